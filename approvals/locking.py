@@ -7,7 +7,7 @@ overdue. So whatever a transition checks stays true until it commits.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -59,6 +59,7 @@ class Locked:
         self._events: list[Event] = []
         self._resumes: list[ResumeCommand] = []
         self._topics: set[str] = set()
+        self._kept: str | None = None
 
     @cached_property
     def policy(self) -> snapshot.Policy:
@@ -160,13 +161,22 @@ class Locked:
         elif run.is_overdue(self.now):
             self.end_run(RunStatus.ABANDONED, by=CLOCK, cause="the run passed its deadline")
 
+    def keep(self) -> None:
+        """Commit what has been written so far even if the transition goes on to refuse, which undoes the rest.
+
+        For what is true whatever the answer: an expiry, lost authority, an audited conflict.
+        """
+        self.flush()
+        self._kept = transaction.savepoint()
+
     def flush(self) -> None:
         if self._events:
             outbox.store(self._events, self.policy)
         if self._resumes:
             statements.insert(self._resumes)
         if self._topics:
-            transaction.on_commit(lambda: wakeups.announce(self._topics), robust=True)
+            transaction.on_commit(partial(wakeups.announce, self._topics), robust=True)
+        self._events, self._resumes, self._topics = [], [], set()
 
 
 @contextmanager
