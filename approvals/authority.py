@@ -15,6 +15,7 @@ def recheck(tx: Locked, request: ApprovalRequest, *, claiming: bool = False) -> 
         return None
     if not tx.run.is_open:
         tx.close(request, Status.CANCELLED, by=POLICY, cause="its run has ended")
+        tx.keep()
         return None
     if not (cause := _run_changed(tx, request)):
         call = calls.read_verified(request, tx.run)
@@ -29,6 +30,7 @@ def recheck(tx: Locked, request: ApprovalRequest, *, claiming: bool = False) -> 
             escalation.record_due(tx, request)  # so that it precedes any vote that it made possible
             return call
     tx.close(request, Status.STALE, by=POLICY, cause=cause)
+    tx.keep()
     return None
 
 

@@ -126,6 +126,7 @@ def recheck(tx: Locked, standing: StandingApproval) -> bool:
         StandingApproval.objects.filter(pk=standing.pk).update(checked_revision=policy.workspace.revision)
         return True
     _end(tx, standing, "standing.lapsed", by=POLICY, cause=cause)
+    tx.keep()
     return False
 
 
