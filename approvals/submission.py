@@ -17,6 +17,7 @@ from audit.events import POLICY
 from core import clock, statements
 from core.errors import TooManyPending
 from core.statements import prepared
+from runs import call_ids
 from runs.models import Run
 from runs.opening import require_runtime
 from workspaces.models import Level, Runner
@@ -37,6 +38,7 @@ class Submission:
     call_id: str | None = None
     attempt: int = 1
     claim_id: str | None = None
+    twin_group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,8 @@ def _known(tx: Locked, new: ApprovalRequest, claim_id: str | None) -> ApprovalRe
 
 def _require_same(tx: Locked, known: ApprovalRequest, new: ApprovalRequest) -> None:
     if known.fingerprint != new.fingerprint:
-        tx.record("call.conflict", known, by=tx.runner.actor, call_id=known.call_id, tool=new.tool)
+        tx.record("call.conflict", known, by=tx.runner.actor, call_id=call_ids.for_people(known.call_id), tool=new.tool)
+        tx.keep()
         used = "call_id" if new.call_id is not None else "claim_id"
         detail = f"This {used} belongs to a call with another tool, arguments or scope. Use a new one."
         raise RequestConflict("call_conflict", detail, known)
@@ -145,7 +148,7 @@ def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str) 
         request,
         by=tx.runner.actor,
         tool=request.tool,
-        call_id=request.call_id,
+        call_id=call_ids.for_people(request.call_id),
         attempt=request.attempt,
         digest=request.digest,
         level=request.level,

@@ -25,6 +25,14 @@ class OnDeny(models.TextChoices):
     FAIL = "fail"
 
 
+class CallIdScheme(models.TextChoices):
+    """How a run's derived call ids are made (see `call_ids.py`). The first such id decides."""
+
+    UNDECIDED = "undecided"
+    PLAIN = "plain"
+    KEYED = "keyed"
+
+
 class Run(models.Model):
     """One job of a runner. Its row is the lock for everything in it."""
 
@@ -39,6 +47,8 @@ class Run(models.Model):
     tools = models.JSONField(null=True, blank=True)
     on_deny = models.CharField(max_length=8, choices=OnDeny, default=OnDeny.CONTINUE)
     resumable = models.BooleanField(default=False)
+    # Null counts as plain: such a run was opened by a server that did not keep track.
+    call_id_scheme = models.CharField(max_length=16, choices=CallIdScheme, null=True)  # noqa: DJ001
 
     attempt = models.PositiveIntegerField(default=1)
     status = models.CharField(max_length=16, choices=RunStatus, default=RunStatus.RUNNING)

@@ -12,7 +12,7 @@ from audit.models import Event
 from core import clock, statements
 from core.errors import Conflict, InvalidRequest, RuntimeNotAllowed
 from core.statements import prepared
-from runs.models import OnDeny, Run
+from runs.models import CallIdScheme, OnDeny, Run
 from workspaces.models import Runner
 
 
@@ -66,6 +66,7 @@ def _create(opening: Opening, runner: Runner, record: Callable[[Event], None]) -
         workspace_id=runner.workspace_id,
         runner_id=runner.pk,
         created_at=now,
+        call_id_scheme=CallIdScheme.UNDECIDED,
         heartbeat_due=next_heartbeat(opening.heartbeat_seconds, now),
         **vars(opening),
     )
