@@ -13,6 +13,18 @@ class SweeperClock(models.Model):
         return f"last pass at {self.passed_at}"
 
 
+class WebClock(models.Model):
+    """One row, which the web processes write."""
+
+    # When one of them could last have taken a heartbeat. Kept only where Celery sweeps.
+    served_at = models.DateTimeField(null=True)
+    # What `/readyz` writes, to learn whether the database takes writes.
+    probed_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"last served at {self.served_at}"
+
+
 class Postponement(models.Model):
     """A run that made one sweep fail. That sweep leaves it alone for a while, and gets on with the rest."""
 

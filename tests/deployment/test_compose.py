@@ -15,10 +15,24 @@ from approvals import wakeups
 from tests.support import services, stored
 from tests.support.api import Api
 from tests.support.ports import eventually, free_port
+from tests.support.receiver import SECRET, Receiver
 
 ROOT = Path(__file__).parents[2]
 OURS = ("migrate", "web", "worker", "beat")
 RULES = [{"name": "hurried", "tools": ["hurried"], "level": "review", "review_seconds": 1}]
+SCRIPT = """
+import secondkey_client
+
+def refund(amount):
+    with open("effects.txt", "a") as effects:
+        print(amount, file=effects)
+    return {"refunded": amount}
+
+with secondkey_client.Client().run("refunds") as run:
+    outcome = run.call(refund, {"amount": 120}, call_id="order-1")
+    assert (outcome.status, outcome.result) == ("succeeded", {"refunded": 120}), outcome
+    assert run.call(refund, {"amount": 120}, call_id="order-1").result == outcome.result
+"""
 
 
 @pytest.fixture
@@ -168,3 +182,52 @@ def test_the_files_commands_serve_sweep_and_outlast_redis(compose, installation,
     unread = agent.ask("hurried")
     redis.start()
     eventually(lambda: stored.status(installation, unread) == "expired")
+
+
+@pytest.fixture
+def endpoint(installation):
+    installation.environ |= {"SECONDKEY_PRIVATE_HOSTS": "127.0.0.1", "HOOK_SECRET": SECRET}
+    receiver = Receiver()
+    yield receiver
+    receiver.stop()
+
+
+@pytest.fixture
+def pgbouncer(postgres):
+    pooler = services.PgBouncer(postgres)
+    yield pooler
+    pooler.remove()
+
+
+@pytest.mark.postgresql
+@pytest.mark.parametrize("route", ["postgres", "pgbouncer"])
+def test_a_scripts_call_is_announced_by_webhook_approved_run_once_and_sealed(
+    compose, installation, redis, endpoint, request, route
+):
+    stack = Natively(compose, installation, database=request.getfixturevalue(route).new_database(), redis=redis.url)
+    assert stack.start("migrate").wait() == 0, installation.log.read_text()
+    web, worker, beat = (stack.start(name) for name in ("web", "worker", "beat"))
+    installation.apply(channels=[endpoint.channel()])
+    agent, bo = installation.api(runner="agent"), installation.api(user="bo@example.com")
+    installation.wait_until_ready(web)
+    script = installation.start("python", "-c", SCRIPT, SECONDKEY_URL=installation.url, SECONDKEY_TOKEN=agent.token)
+
+    def announcements():
+        assert [each.poll() for each in (worker, beat, script)] == [None] * 3, installation.log.read_text()
+        return endpoint.of("approval.requested")
+
+    [announcement] = eventually(announcements)
+    asked, effects = bo.read(announcement.verified()["data"]), installation.folder / "effects.txt"
+    assert (asked.status, effects.exists()) == ("pending", False)
+    bo.approve(asked)
+    assert script.wait(60) == 0, installation.log.read_text()
+    assert effects.read_text() == "120\n"
+
+    # Before the export, which would seal by itself whatever the worker had left.
+    eventually(lambda: not stored.rows(installation, "SELECT 1 FROM audit_unsealed"))
+    installation.run("audit", "export", "export")
+    verify = ["verify", "export/events.jsonl", "--checkpoint", "export/checkpoint.txt", "--key", "export/keys.txt"]
+    assert installation.start("secondkey-client", *verify).wait() == 0, installation.log.read_text()
+    log = (installation.folder / "export/events.jsonl").read_text()
+    assert [log.count(f'"approval.{each}"') for each in ("requested", "approved", "running", "succeeded")] == [1] * 4
+    assert "Traceback" not in installation.log.read_text()

@@ -57,7 +57,6 @@ def source(tmp_path_factory):
 def elsewhere(uv, tmp_path):
     run(uv, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
     installation = Installation(tmp_path, bin=tmp_path / "venv/bin")
-    installation.environ.pop("PYTHONPATH", None)
     yield installation
     installation.close()
 
@@ -110,3 +109,19 @@ def test_a_git_url_installs_and_serves(source, elsewhere, install):
     url = f"git+{source.as_uri()}"
     install(f"secondkey @ {url}", f"secondkey-client @ {url}#subdirectory=client")
     serves_a_reviewed_call_and_a_styled_page(elsewhere)
+
+
+def test_every_module_of_the_server_and_celerys_transport_import_in_the_image(installation):
+    code = """
+import importlib, importlib.util, pkgutil, django
+assert not importlib.util.find_spec("pytest")
+django.setup()
+for package in map(importlib.import_module, ["secondkey", "approvals", "runs", "workspaces", "audit", "core"]):
+    for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
+        if not module.name.endswith("__main__"):
+            importlib.import_module(module.name)
+import secondkey.celery, secondkey_client.gateway.service
+secondkey.celery.app.connection().transport
+"""
+    variables = {"DJANGO_SETTINGS_MODULE": "secondkey.settings", "SECONDKEY_REDIS_URL": "redis://127.0.0.1:9"}
+    assert installation.start("python", "-c", code, **variables).wait() == 0, installation.log.read_text()

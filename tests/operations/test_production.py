@@ -5,7 +5,6 @@ import re
 import resource
 import ssl
 import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from tests.support import services, stored
+from tests.support import runtime, services, stored
 from tests.support.api import Api, CountingTool
 from tests.support.ports import eventually, free_port, is_listening
 from tests.support.workspace import PASSWORD
@@ -69,15 +68,21 @@ def submit_form(client, path, **fields):
     return client.post(path, data=fields, headers={"Origin": str(client.base_url).rstrip("/")}, follow_redirects=True)
 
 
-def test_production_works_behind_tls_and_outlasts_each_web_process_and_the_database(elsewhere, postgres):
+def test_production_works_behind_tls_and_outlasts_each_web_process_and_the_database(
+    elsewhere, postgres, tmp_path_factory
+):
     port, second = free_port(), free_port()
-    site = elsewhere(SECONDKEY_DATABASE_URL=postgres.new_database(), SECONDKEY_PUBLIC_URL=f"https://127.0.0.1:{port}")
+    site = elsewhere(
+        bin=runtime.programs(tmp_path_factory),
+        SECONDKEY_DATABASE_URL=postgres.new_database(),
+        SECONDKEY_PUBLIC_URL=f"https://127.0.0.1:{port}",
+    )
     site.run("migrate")
     site.apply(rules=[{"name": "quick", "level": "allow", "tools": ["ping"]}])
     site.run("password", "bo@example.com", input=PASSWORD)
     private = site.api(runner="agent")
-    check = [sys.executable, ROOT / "manage.py", "check", "--deploy", "--fail-level", "WARNING"]
-    checked = subprocess.run(check, env=site.environ, capture_output=True, text=True)
+    check = [site.bin / "django-admin", "check", "--settings=secondkey.settings", "--deploy", "--fail-level=WARNING"]
+    checked = subprocess.run(check, env=site.environ, cwd=site.folder, capture_output=True, text=True)
     assert checked.returncode == 0, checked.stderr
     servers = {each: site.serve(port=each) for each in (site.port, second)}
 

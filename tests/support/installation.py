@@ -27,6 +27,8 @@ class Installation:
         self.folder, self.bin, self.port = Path(folder), Path(bin), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.environ = {**clean_environ(), "SECONDKEY_DATA_DIR": str(self.folder / "data"), **variables}
+        if self.bin != BIN:  # another environment must not borrow the checkout's modules
+            self.environ.pop("PYTHONPATH", None)
         self.log = self.folder / "processes.log"
         self._started = []
 

@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL and Redis servers, on loopback."""
+"""Throwaway PostgreSQL, PgBouncer and Redis servers, on loopback."""
 
 import glob
 import os
@@ -94,3 +94,29 @@ class Redis:
     def stop(self):
         self.process.kill()
         self.process.wait()
+
+
+class PgBouncer:
+    """In transaction mode, in front of `postgres`. It resets a server connection after every transaction."""
+
+    def __init__(self, postgres):
+        path = program("pgbouncer", "/usr/sbin/pgbouncer")
+        self._postgres, self.port = postgres, free_port()
+        self._folder = Path(tempfile.mkdtemp(prefix="secondkey-pgbouncer-"))
+        self._folder.chmod(0o755)
+        (self._folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=secondkey\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 4\nserver_reset_query_always = 1\n"
+        )
+        user = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}  # it refuses to run as root
+        self.process = subprocess.Popen([path, "--quiet", self._folder / "pgbouncer.ini"], **user)
+        eventually(lambda: is_listening(self.port))
+
+    def new_database(self):
+        return self._postgres.new_database().replace(f":{self._postgres.port}/", f":{self.port}/")
+
+    def remove(self):
+        self.process.kill()
+        self.process.wait()
+        shutil.rmtree(self._folder)

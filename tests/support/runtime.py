@@ -1,0 +1,48 @@
+"""An environment that holds what the Dockerfile installs and nothing else, so no development tool can stand in."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+from tests.support import services
+from tests.support.installation import clean_environ
+
+ROOT = Path(__file__).parents[2]
+
+
+def programs(tmp_path_factory):
+    """The environment's `bin` folder. Each test process builds it once."""
+    return _install(tmp_path_factory.getbasetemp() / "runtime")
+
+
+@cache
+def _install(folder):
+    uv = services.program("uv", ROOT / ".tools/bin/uv")
+    context, environment = folder / "source", folder / "venv"
+    _copy_build_context(context)
+    [line] = re.findall(r"/pip install (.*)", (ROOT / "Dockerfile").read_text())
+    # uv stands in for pip, and keeps its cache: the same pins take it seconds, and pip a minute.
+    requirements = [word for word in shlex.split(line) if word != "--no-cache-dir"]
+    for arguments in (
+        ["venv", "--python", sys.executable, environment],
+        ["pip", "install", "--python", environment, *requirements],
+    ):
+        done = subprocess.run([uv, *arguments], cwd=context, env=clean_environ(), capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+    shutil.rmtree(context)  # the image keeps only the environment
+    return environment / "bin"
+
+
+def _copy_build_context(context):
+    for name in re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
+        (context / name).parent.mkdir(parents=True, exist_ok=True)
+        if (ROOT / name).is_dir():
+            shutil.copytree(
+                ROOT / name, context / name, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True
+            )
+        else:
+            shutil.copy(ROOT / name, context / name)
