@@ -1,4 +1,4 @@
-"""The paths into its arguments that a tool declares secret, such as `card.number` or `items.*.pin`."""
+"""The paths into its arguments that a tool declares secret or public, such as `card.number` or `items.*.pin`."""
 
 import re
 from functools import lru_cache
@@ -19,23 +19,23 @@ def parse_secret_path(path: str) -> SecretPath:
         segment, position = match[1], match.end()
         bare = _ESCAPED.sub("_", segment)
         if not segment:
-            raise ValueError(f"The secret path {path!r} has an empty part. {_EXAMPLE}")
+            raise ValueError(f"The path {path!r} has an empty part. {_EXAMPLE}")
         if bare != bare.strip():
-            raise ValueError(f"The secret path {path!r} has a space at the edge of a part. {_EXAMPLE}")
+            raise ValueError(f"The path {path!r} has a space at the edge of a part. {_EXAMPLE}")
         if "[" in bare or "]" in bare or bare == "$":
-            raise ValueError(f"The secret path {path!r} uses JSONPath syntax. {_EXAMPLE}")
+            raise ValueError(f"The path {path!r} uses JSONPath syntax. {_EXAMPLE}")
         if "*" in bare and bare != "*":
-            raise ValueError(f"In the secret path {path!r}, * must stand alone between dots. {_EXAMPLE}")
+            raise ValueError(f"In the path {path!r}, * must stand alone between dots. {_EXAMPLE}")
         segments.append(None if segment == "*" else _ESCAPED.sub(r"\1", segment))
         if not match[2]:
             return tuple(segments)
-    raise ValueError(f"The secret path {path!r} ends in a backslash that escapes nothing.")
+    raise ValueError(f"The path {path!r} ends in a backslash that escapes nothing.")
 
 
 def check_secret_path(path: str) -> None:
-    """Raise ValueError, saying what is wrong, unless a tool can declare this path secret."""
+    """Raise ValueError, saying what is wrong, unless a tool can declare this path."""
     if not isinstance(path, str):
-        raise ValueError(f"A secret path must be text. {_EXAMPLE}")
+        raise ValueError(f"A path must be text. {_EXAMPLE}")
     if len(path) > _LONGEST:
-        raise ValueError(f"A secret path can have at most {_LONGEST} characters.")
+        raise ValueError(f"A path can have at most {_LONGEST} characters.")
     parse_secret_path(path)

@@ -87,10 +87,10 @@ class RuleAdmin(ReplayedAdmin):
 @admin.register(Tool, site=site)
 class ToolAdmin(ReplayedAdmin):
     section = keys.TOOLS
-    blurb = "What a tool's arguments must look like, and which of them are secret."
+    blurb = "What a tool's arguments must look like, and which of them are secret or public."
     guide = "admin/guides/tool.html"
     removal = "Runners can still call it, but its arguments will no longer be checked or masked as it declares."
-    list_display = ("name", "has_schema", "idempotent", "masked")
+    list_display = ("name", "has_schema", "idempotent", "masked", "shown")
 
     @admin.display(boolean=True)
     def has_schema(self, tool: Tool) -> bool:
@@ -99,6 +99,10 @@ class ToolAdmin(ReplayedAdmin):
     @admin.display(description="secrets")
     def masked(self, tool: Tool) -> str:
         return listed(tool.secrets)
+
+    @admin.display(description="public")
+    def shown(self, tool: Tool) -> str:
+        return listed(tool.public)
 
 
 @admin.register(Runner, site=site)

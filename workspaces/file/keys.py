@@ -72,7 +72,7 @@ RUNNERS = Section(
 TOOLS = Section(
     "tools",
     Tool,
-    {"name": WORD, "schema": OBJECT, "idempotent": FLAG, "secrets": WORDS},
+    {"name": WORD, "schema": OBJECT, "idempotent": FLAG, "secrets": WORDS, "public": WORDS},
     required=("name",),
 )
 RULES = Section(

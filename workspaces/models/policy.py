@@ -37,6 +37,12 @@ class Tool(models.Model):
         validators=[validators.secret_paths],
         help_text="Arguments to mask in previews, such as card.number or items.*.pin",
     )
+    public = models.JSONField(
+        default=list,
+        blank=True,
+        validators=[validators.secret_paths],
+        help_text="Arguments that only sound secret, such as from_token. Previews never mask them for their name.",
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="tool_name_per_workspace")]

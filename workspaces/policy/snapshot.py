@@ -35,6 +35,9 @@ class Policy:
     def secret_paths(self, name: str) -> list[str]:
         return [path for tool in self.tools_for(name) for path in tool.secrets]
 
+    def public_paths(self, name: str) -> list[str]:
+        return [path for tool in self.tools_for(name) for path in tool.public]
+
 
 def current(workspace_id: UUID) -> Policy:
     return at(workspace_id, _revision(workspace_id)[0])
