@@ -4,13 +4,14 @@ import hmac
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
-from approvals import authority
+from approvals import authority, calls
 from approvals.calls import Call
 from approvals.locking import Locked, RequestConflict, locked
 from approvals.models import ApprovalRequest, ContentBlob
 from approvals.states import Status
-from core import clock, crypto
+from core import clock, crypto, strict_json
 from runs.models import Run
 from workspaces.models import Runner
 
@@ -66,6 +67,18 @@ def hashed(run: Run, claim_id: str) -> str:
     return crypto.digest("claim", run.id.bytes + claim_id.encode())
 
 
+def idempotency_key(request: ApprovalRequest, run: Run, runner: Runner, submitted: Call) -> str:
+    """A UUID that a rerun meets again even if the database has lost the request, so that the target can refuse it.
+
+    So it uses no id that the database gave the run or the runner, and the call as it was before any edit.
+    """
+    if request.call_id is None or not request.has_derived_key:
+        return str(request.id)
+    names = [str(run.workspace_id), runner.name, run.key, request.call_id]
+    call = [submitted.tool, submitted.arguments, submitted.scope]
+    return str(UUID(crypto.digest("idempotency", strict_json.canonical([*names, *call]))[:32], version=4))
+
+
 def _authorised(tx: Locked, request: ApprovalRequest, preconditions: dict[str, str]) -> Call | None:
     call = authority.recheck(tx, request, claiming=True)
     if call and call.preconditions != preconditions:
@@ -76,4 +89,5 @@ def _authorised(tx: Locked, request: ApprovalRequest, preconditions: dict[str, s
 
 def _grant(tx: Locked, request: ApprovalRequest, call: Call) -> Grant:
     assert request.finish_by is not None
-    return Grant(call.arguments, call.scope, str(request.id), (request.finish_by - tx.now).total_seconds())
+    key = idempotency_key(request, tx.run, tx.runner, calls.read(request, original=True) if request.edited else call)
+    return Grant(call.arguments, call.scope, key, (request.finish_by - tx.now).total_seconds())

@@ -1,9 +1,11 @@
 """The transaction that every change to a run or its requests happens in.
 
-It locks the run's row, and only then reads the clock, the policy and the request, and settles what is
-overdue. So whatever a transition checks stays true until it commits.
+It locks the run's row, makes sure that the database has not gone back in time, and only then reads the clock, the
+policy and the request, and settles what is overdue. So whatever a transition checks stays true until it commits.
 """
 
+import logging
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -14,7 +16,7 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import QuerySet, Subquery
 
-from approvals import outbox, wakeups
+from approvals import outbox, rewinds, voiding, wakeups
 from approvals.models import ApprovalRequest, ResumeCommand
 from approvals.models.request import by_id
 from approvals.states import AWAITED, MOVES, Status, closed_as
@@ -26,7 +28,7 @@ from core.errors import Conflict, DomainError, Unavailable
 from core.statements import prepared
 from runs.models import OnDeny, Run, RunStatus
 from workspaces import tokens
-from workspaces.models import Member, Runner
+from workspaces.models import Member, Runner, Workspace
 from workspaces.policy import snapshot
 
 P = TypeVar("P", Member, Runner)
@@ -36,6 +38,10 @@ OVERDUE: dict[str, str] = {
     Status.APPROVED: "the runner did not claim it in time",
     Status.RUNNING: "no receipt came in time",
 }
+# Recovering from a rewind takes one more try. Needing a third means that something is wrong.
+_TRIES = 3
+
+log = logging.getLogger(__name__)
 
 
 class RequestConflict(Conflict):
@@ -53,8 +59,8 @@ class Busy(Exception):
 class Locked:
     """A locked run, and the only writer of its requests."""
 
-    def __init__(self, run: Run, revision: UUID) -> None:
-        self.run, self._revision = run, revision
+    def __init__(self, run: Run, revision: UUID, database: rewinds.Inspection | None = None) -> None:
+        self.run, self._revision, self._database = run, revision, database
         self.now = clock.now()
         self._events: list[Event] = []
         self._resumes: list[ResumeCommand] = []
@@ -169,9 +175,17 @@ class Locked:
         self.flush()
         self._kept = transaction.savepoint()
 
+    def undo(self) -> bool:
+        """Go back to the last `keep`. Returns False if there was none, so that nothing is to commit."""
+        if self._kept:
+            transaction.savepoint_rollback(self._kept)
+        return bool(self._kept)
+
     def flush(self) -> None:
         if self._events:
             outbox.store(self._events, self.policy)
+            if self._database:
+                self._database.mark(self._events[-1].id)
         if self._resumes:
             statements.insert(self._resumes)
         if self._topics:
@@ -181,29 +195,67 @@ class Locked:
 
 @contextmanager
 def locked_run(run_id: UUID, *, wait: bool = True, ahead: Callable[[], None] = lambda: None) -> Iterator[Locked]:
-    """`ahead` may name what the transition will read (see `prepared.ahead`), to be fetched along with the lock."""
-    refusal, lock = None, _lock if wait else _lock_if_free
-    # Durable: inside an outer transaction, the refusal raised below would undo what it reports.
+    """`ahead` may name what the transition will read (see `prepared.ahead`), to be fetched along with the lock.
+
+    A domain error undoes every write since the last `tx.keep()`.
+    """
+    lock = _lock if wait else _lock_if_free
+    for _ in range(_TRIES):
+        refusal, marks = None, rewinds.marks()
+        # Durable: inside an outer transaction, the refusal raised below would undo what it reports.
+        with transaction.atomic(durable=True):
+            lock.ahead(run_id)
+            _outlook.ahead(run_id)
+            rewinds.read_ahead(marks)
+            ahead()
+            if not (runs := lock(run_id)):
+                raise Busy
+            [(revision, first_due)] = _outlook(run_id)
+            # Before any deadline is applied, which would record that a call never ran.
+            if (database := rewinds.inspect(marks)).is_sound:
+                tx = Locked(runs[0], revision, database)
+                if (first_due and first_due <= tx.now) or tx.run.is_overdue(tx.now):
+                    tx.settle()
+                    tx.keep()
+                try:
+                    yield tx
+                    tx.flush()
+                except DomainError as error:
+                    if isinstance(error, Unavailable) or not tx.undo():
+                        raise
+                    refusal = error
+        if refusal:
+            raise refusal
+        if database.is_sound:
+            return
+        _recover_from_rewind()
+    raise Unavailable("The database keeps changing its identity. Do its connections lead to different servers?")
+
+
+def check_for_rewind() -> None:
+    """For the sweeps, so that a rewind is noticed while no transition happens, also one that lost only a revocation."""
+    if not rewinds.mark_newest_event():
+        _recover_from_rewind()
+
+
+def _recover_from_rewind() -> None:
+    """Void what a database that went back in time could release again, unless another process just has."""
     with transaction.atomic(durable=True):
-        lock.ahead(run_id)
-        _outlook.ahead(run_id)
-        ahead()
-        if not (runs := lock(run_id)):
-            raise Busy
-        [(revision, first_due)] = _outlook(run_id)
-        tx = Locked(runs[0], revision)
-        if (first_due and first_due <= tx.now) or tx.run.is_overdue(tx.now):
-            tx.settle()
-        try:
-            yield tx
-        except Unavailable:
-            raise
-        except DomainError as error:
-            # What led to the refusal (an expiry, lost authority, an audited conflict) is committed first.
-            refusal = error
-        tx.flush()
-    if refusal:
-        raise refusal
+        rewinds.lock()
+        if sign := rewinds.inspect(rewinds.marks()).rewind:
+            counts: defaultdict[UUID, Counter[str]] = defaultdict(Counter)
+            unclaimed = ApprovalRequest.objects.filter(
+                due_at__isnull=False, status__in=[Status.PENDING, Status.APPROVED]
+            )
+            runs = Run.objects.filter(pk__in=unclaimed.values("run_id")).select_related("workspace").order_by("pk")
+            for run in runs.select_for_update(no_key=True, of=["self"]):
+                tx = Locked(run, run.workspace.revision)
+                counts[run.workspace_id] += voiding.void_run(tx)
+                tx.flush()
+            for workspace_id in Workspace.objects.values_list("pk", flat=True):
+                voiding.void_workspace(workspace_id, counts[workspace_id], sign)
+            log.error("The database went back in time: %s. Run `secondkey doctor`.", sign)
+        rewinds.accept(voided=bool(sign), warning=sign or "")
 
 
 @contextmanager

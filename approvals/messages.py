@@ -26,6 +26,12 @@ _SENTENCES: dict[str, str] = {
     Refusal.TOOL: "This call did not run: {reason} Use only the tools that you were given.",
     Refusal.ARGUMENTS: "This call did not run, as its arguments are invalid ({reason}). Correct them and call again.",
 }
+MAY_HAVE_RUN = "The database went back in time while this call waited, so it may already have run or been denied."
+
+
+def may_have_run(request: ApprovalRequest) -> bool:
+    """Whether "it has not run" is only true as far as the database knows."""
+    return request.rewound_at is not None and request.claimed_at is None
 
 
 def code(request: ApprovalRequest) -> str | None:
@@ -36,6 +42,8 @@ def message(request: ApprovalRequest) -> str:
     parts = [_SENTENCES[request.refusal or request.status].format(cause=request.cause, reason=request.reason)]
     if request.refusal == Refusal.PERSON and request.reason:
         parts.append(f"Their reason: {request.reason}")
+    if may_have_run(request):
+        parts.append(f"{MAY_HAVE_RUN} Ask a person to check before you repeat it.")
     if request.edited and not request.refusal:
         parts.append("A reviewer edited its arguments.")
     if request.erased_at and request.result_id:

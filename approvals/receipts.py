@@ -107,6 +107,7 @@ def _store(tx: Locked, row: EffectReceipt) -> None:
 
 def _conflict(tx: Locked, request: ApprovalRequest, row: EffectReceipt, detail: str) -> RequestConflict:
     tx.record("receipt.conflict", request, by=tx.runner.actor, kept=row.contradicts, **_describe(row))
+    tx.keep()
     return RequestConflict("receipt_conflict", detail, request)
 
 

@@ -16,6 +16,7 @@ from django.core.cache import cache
 from django.core.wsgi import get_wsgi_application
 from playwright.sync_api import sync_playwright
 
+from approvals import rewinds
 from core import clock as real_clock
 from secondkey import startup
 from secondkey.server.application import Application
@@ -65,6 +66,7 @@ def django_db_setup(request, django_db_blocker):
         request.getfixturevalue("postgres")
     with django_db_blocker.unblock():
         startup.prepare(migrate=True)
+        rewinds.accept(voided=False)
         yield store.snapshot()
         startup.release_connections()
 

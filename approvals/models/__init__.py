@@ -1,4 +1,5 @@
 from approvals.models.content import ContentBlob
+from approvals.models.identity import DatabaseIdentity
 from approvals.models.owed import OutboxEntry, ResumeCommand
 from approvals.models.records import Edit, EffectReceipt, Vote
 from approvals.models.request import ApprovalRequest
@@ -8,6 +9,7 @@ from approvals.models.sweeper import Postponement, SweeperClock
 __all__ = [
     "ApprovalRequest",
     "ContentBlob",
+    "DatabaseIdentity",
     "Edit",
     "EffectReceipt",
     "OutboxEntry",

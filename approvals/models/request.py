@@ -89,6 +89,10 @@ class ApprovalRequest(models.Model):
     reconciled_by = models.EmailField(blank=True)
     reconciled_note = models.TextField(blank=True)
     erased_at = models.DateTimeField(null=True)
+    # When the database was found to have gone back in time while this call waited. It may have run before that.
+    rewound_at = models.DateTimeField(null=True)
+    # Null in requests from before idempotency keys were derived from the call. Their key is their id.
+    has_derived_key = models.BooleanField(null=True, default=True)
 
     class Meta:
         constraints = [

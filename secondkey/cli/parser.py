@@ -68,6 +68,9 @@ def build_parser() -> ArgumentParser:
 def _add_operations(add: Callable[..., ArgumentParser]) -> None:
     """These take the store as they find it: none may begin by migrating it or making keys."""
     doctor = add("doctor", help="check the store, keys, Redis, sweeps and channels, and say how to fix them")
+    doctor.add_argument(
+        "--dismiss-rewind", action="store_true", help="first clear the warning that the database went back in time"
+    )
     doctor.set_defaults(function="secondkey.cli.doctor.doctor", prepare=False)
 
     backup = add("backup", help="write the data and the keys to one file, also beside a running server")

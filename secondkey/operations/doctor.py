@@ -13,6 +13,7 @@ from django.conf import settings
 from django.db import Error, connection
 from django.db.migrations.loader import MigrationLoader
 
+from approvals import rewinds
 from approvals.models import ContentBlob
 from audit.models import Unsealed
 from audit.queueing import QueueForSealing
@@ -41,7 +42,7 @@ def examine() -> Iterator[tuple[str, Finding]]:
     yield from (("store", finding) for finding in reach)
     usable = all(finding.level == "ok" for finding in reach)
     checks: list[tuple[str, Callable[[], Iterator[Finding]]]] = [
-        *([("store", _store)] if usable else []),
+        *([("store", _store), ("store", _rewind)] if usable else []),
         ("keys", lambda: _keys(usable)),
         ("redis", _redis),
         *([("sweeps", _sweeps), ("channels", _channels)] if usable else []),
@@ -96,6 +97,17 @@ def _store() -> Iterator[Finding]:
             fix = "Find out who removed it, then back up and restore into a new database."
             yield Finding("problem", f"The trigger {guard.name} is missing or disabled.", fix)
     require_in_service()
+
+
+def _rewind() -> Iterator[Finding]:
+    lost = "Later revocations of tokens, members and passwords, and changes of policy, may be lost."
+    if sign := rewinds.inspect(rewinds.marks()).rewind:
+        fix = "Start the server, which voids the approvals that may have been used since, and run this again."
+        yield Finding("problem", f"The database went back in time, or is a copy: {sign}. {lost}", fix)
+    elif found := rewinds.warning():
+        text = f"On {found.voided_at:%Y-%m-%d at %H:%M} UTC the database went back in time, or became a copy"
+        fix = "Repeat those, settle the unknown outcomes in the portal, and run `secondkey doctor --dismiss-rewind`."
+        yield Finding("problem", f"{text}: {found.warning}. {lost}", fix)
 
 
 def _keys(store_usable: bool) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError, OperationalError, connection, connections, transaction
 from django.db.migrations.executor import MigrationExecutor
 
+from approvals import rewinds
 from core import keys
 from core.errors import SetupError
 from secondkey import startup
@@ -56,6 +57,7 @@ def move(path: Path) -> int:
     finally:
         connections[_SOURCE].close()
     startup.prepare(migrate=True)
+    rewinds.accept(voided=False)
     return rows
 
 

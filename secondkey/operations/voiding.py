@@ -1,18 +1,17 @@
 """After a restore: whatever was open in the backup may have gone on since, so none of it may go on again."""
 
-import secrets
 from collections import Counter, defaultdict
-from datetime import timedelta
 from uuid import UUID
 
 from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models import Q
 
-from approvals import claims
+from approvals import rewinds
 from approvals.locking import Locked
-from approvals.models import ApprovalRequest, StandingApproval
+from approvals.models import ApprovalRequest
 from approvals.states import Status
+from approvals.voiding import end_standing_approvals, spend_claim
 from audit import events
 from audit.events import Actor
 from core import clock
@@ -49,6 +48,7 @@ def void(taken_at: str | None = None) -> Voided:
             data = {"taken_at": taken_at, **counts[workspace_id]}
             events.record("store.restored", data, workspace_id=workspace_id, by=RESTORE)
         Session.objects.all().delete()  # someone may have signed out since, or lost their laptop
+        rewinds.accept(voided=True)
         Closure.objects.all().delete()
     return sum(counts.values(), Counter())
 
@@ -57,9 +57,10 @@ def _void_run(tx: Locked) -> Voided:
     counts: Voided = Counter()
     for request in tx.open_requests():
         if request.status == Status.APPROVED:
-            _take_claim(tx, request)
-        cause = _WAS_PENDING if request.status == Status.PENDING else _WAS_RELEASED
-        tx.close(request, Status.CANCELLED, by=RESTORE, cause=cause)
+            spend_claim(tx, request, by=RESTORE, cause=_WAS_RELEASED)
+        else:
+            cause = _WAS_PENDING if request.status == Status.PENDING else _WAS_RELEASED
+            tx.close(request, Status.CANCELLED, by=RESTORE, cause=cause)
         counts[str(request.status)] += 1
     if tx.run.is_open:
         # It may have made calls that the backup never saw, and would make them again under the same ids.
@@ -68,31 +69,13 @@ def _void_run(tx: Locked) -> Voided:
     return counts
 
 
-def _take_claim(tx: Locked, request: ApprovalRequest) -> None:
-    """Its one claim was probably made. Spending it leads to `unknown`, which people see and which holds repeats."""
-    finish_by = tx.now + timedelta(seconds=request.execution_seconds)
-    tx.move(
-        request,
-        Status.RUNNING,
-        by=RESTORE,
-        data={"finish_by": clock.rfc3339(finish_by), "cause": _CAUSE},
-        claim_hash=claims.hashed(tx.run, secrets.token_hex()),
-        claimed_at=tx.now,
-        finish_by=finish_by,
-    )
-
-
 def _void_workspace(workspace_id: UUID) -> Voided:
     now = clock.now()
     # An ended run may have been restarted since.
     barred = Run.objects.filter(workspace_id=workspace_id, restartable=True).exclude(ended_at=None)
     counts = Counter(barred=barred.update(restartable=False))
-    # Each of these may have been used up or revoked since.
-    standing = StandingApproval.objects.filter(workspace_id=workspace_id, ended_at=None, expires_at__gt=now)
-    for each in standing.select_related("source"):
-        data = {"standing": str(each.id), "tool": each.tool, "cause": _CAUSE}
-        events.record("standing.lapsed", data, workspace_id=workspace_id, by=RESTORE, run_id=each.source.run_id)
-    counts["standing"] = standing.update(ended_at=now, cause=_CAUSE)
+    counts["standing"] = end_standing_approvals(workspace_id, by=RESTORE, cause=_CAUSE)
+    # Each of these may have been used or revoked since.
     invited = Invitation.objects.filter(
         workspace_id=workspace_id, accepted_at=None, revoked_at=None, expires_at__gt=now
     )

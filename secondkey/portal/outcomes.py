@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from approvals import messages
 from approvals.models import ApprovalRequest
 from approvals.states import Decision, Refusal, Status
 
@@ -39,6 +40,8 @@ class Outcome:
     label: str
     sentence: str
     steps: tuple[Step, Step, Step]
+    # Why the call may have run although nothing here says so.
+    doubt: str = ""
 
 
 def outcome_of(request: ApprovalRequest) -> Outcome:
@@ -47,7 +50,10 @@ def outcome_of(request: ApprovalRequest) -> Outcome:
         sentence = f"{request.reconciled_by} established this afterwards."
     else:
         sentence = sentence.format(cause=request.cause)
-    return Outcome(tone, label, sentence, (Step("done", "Asked", request.created_at), _decided(request), _ran(request)))
+    steps = (Step("done", "Asked", request.created_at), _decided(request), _ran(request))
+    if messages.may_have_run(request):
+        return Outcome(tone, label, f"As far as the database knows: {sentence}", steps, messages.MAY_HAVE_RUN)
+    return Outcome(tone, label, sentence, steps)
 
 
 def in_a_sentence(request: ApprovalRequest) -> str:

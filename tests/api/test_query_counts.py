@@ -79,7 +79,7 @@ def reviewed_cycle(acme, count):
 
 
 def test_the_statements_of_a_reviewed_cycle(acme, count):
-    assert reviewed_cycle(acme, count) == {"open": 4, "submit": 11, "read": 3, "approve": 11, "claim": 8, "receipt": 9}
+    assert reviewed_cycle(acme, count) == {"open": 4, "submit": 12, "read": 3, "approve": 12, "claim": 9, "receipt": 10}
 
 
 @pytest.mark.postgresql
@@ -93,7 +93,7 @@ def test_a_call_that_policy_allows_is_submitted_and_claimed_at_once(acme, count)
     run, _ = count(acme.agent, "/runs", {"key": "one"})
     call = {"call_id": "1", "tool": "refund", "arguments": {}, "claim_id": "c"}
     request, statements = count(acme.agent, f"/runs/{run['id']}/approvals", call)
-    assert (request["status"], statements) == ("running", 9)
+    assert (request["status"], statements) == ("running", 10)
 
 
 def test_a_list_takes_the_same_number_however_many_rows_it_has(acme, count):

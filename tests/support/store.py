@@ -5,11 +5,24 @@ from contextlib import closing
 
 from django.db import connection, transaction
 
+from approvals import high_water
+
 _KEPT = {"django_migrations", "django_content_type", "auth_permission", "secondkey_keyrecord"}
 
 
 def snapshot():
-    """Returns a function that puts the database back as it is now."""
+    """Returns a function that puts the database back as it is now, without the server taking that for a rewind."""
+    put_back = dump()
+
+    def restore():
+        put_back()
+        high_water.forget()
+
+    return restore
+
+
+def dump():
+    """Returns a function that puts the rows back as they are now, behind the server's back."""
     if connection.vendor == "sqlite":
         pristine = sqlite3.connect(":memory:")
         connection.ensure_connection()
@@ -47,3 +60,4 @@ def copy_schema(file):
     with closing(sqlite3.connect(file, isolation_level=None)) as copy:
         connection.connection.backup(copy)
         copy.execute("DELETE FROM secondkey_keyrecord")
+        copy.execute("DELETE FROM approvals_databaseidentity")

@@ -1,0 +1,63 @@
+"""High-water marks: the newest audit event known to have committed, remembered outside the database.
+
+Events are never deleted, so a database that lacks a marked event has gone back in time. Each process keeps a mark in
+memory, and all share one in the data folder, which outlives a restart.
+"""
+
+import os
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from uuid import UUID
+
+from django.conf import settings
+
+FILE_NAME = "high-water-mark"
+# Every record is padded to this size, so that one write replaces the whole of the one before.
+_RECORD_BYTES = 160
+
+
+@dataclass(frozen=True)
+class Mark:
+    # The log's first event, which tells this database and its copies from another that shares the data folder.
+    origin: UUID
+    # The marked event lies shortly after this position. Event ids have no index, and positions do.
+    after: int
+    event: UUID
+    at: datetime
+
+
+_in_memory: list[Mark] = []
+
+
+def read() -> list[Mark]:
+    """This process's mark and the data folder's, where there are any."""
+    with suppress(OSError, ValueError):
+        checksum, _, text = os.pread(_file(), _RECORD_BYTES, 0).strip().partition(b" ")
+        # Processes read and write without a lock, so a read can catch half of a write.
+        if int(checksum) == zlib.crc32(text):
+            origin, after, event, at = text.decode().split()
+            return [*_in_memory, Mark(UUID(origin), int(after), UUID(event), datetime.fromisoformat(at))]
+    return list(_in_memory)
+
+
+def advance(mark: Mark) -> None:
+    """Call once the event has committed, in a database that was found to hold the earlier marks."""
+    _in_memory[:] = [mark]
+    text = f"{mark.origin} {mark.after} {mark.event} {mark.at.isoformat()}".encode()
+    with suppress(OSError):  # a read-only or full data folder leaves the mark in memory
+        os.pwrite(_file(), (b"%d %s" % (zlib.crc32(text), text)).ljust(_RECORD_BYTES), 0)
+
+
+def forget() -> None:
+    """Drop both marks, for a database that is being replaced on purpose."""
+    _in_memory.clear()
+    with suppress(OSError):
+        os.ftruncate(_file(), 0)
+
+
+@cache
+def _file() -> int:
+    return os.open(settings.DATA_DIR / FILE_NAME, os.O_RDWR | os.O_CREAT, 0o600)
