@@ -16,6 +16,7 @@ SENTENCES = {
     "approval.succeeded": "{who} reported that the call to {tool} succeeded",
     "approval.failed": "{who} reported that the call to {tool} failed",
     "approval.unknown": "The outcome of the call to {tool} became unknown",
+    "approval.stop_requested": "{who} asked the overdue call to {tool} to stop",
     "call.conflict": "{who} used the id of an earlier call for another call to {tool}, and was refused",
     "call.edited": "{who} edited the arguments of the call to {tool}",
     "vote.cast": "{who} voted to {decision}",

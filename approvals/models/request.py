@@ -11,6 +11,7 @@ from approvals.states import CLAIMED, LAPSED, MOVES, OPEN, Decision, Refusal, St
 from core import limits
 from core.statements import prepared
 from core.triggers import Refuse, never_deleted
+from runs import call_ids
 from runs.models import Run
 from workspaces.models import Level, Runner, Workspace
 
@@ -81,6 +82,8 @@ class ApprovalRequest(models.Model):
     refusal = models.CharField(max_length=32, choices=Refusal, blank=True)
     standing = models.ForeignKey("StandingApproval", models.PROTECT, null=True, related_name="requests", db_index=False)
     holds_repeats = models.BooleanField(default=False)
+    # Shared by identical calls whose callers all still wait in one process, so that none is a retry of another.
+    twin_group = models.CharField(max_length=limits.ID_CHARS, null=True)  # noqa: DJ001 (most calls have none)
 
     claim_hash = models.CharField(max_length=64, null=True)  # noqa: DJ001 (keeps its index small)
     claimed_at = models.DateTimeField(null=True)
@@ -179,6 +182,10 @@ class ApprovalRequest(models.Model):
     @property
     def url(self) -> str:
         return f"{settings.PUBLIC_URL}/requests/{self.id}/"
+
+    @property
+    def shown_call_id(self) -> str | None:
+        return call_ids.for_people(self.call_id)
 
     @property
     def is_open(self) -> bool:

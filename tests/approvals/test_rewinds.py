@@ -43,6 +43,7 @@ def test_only_what_could_run_unseen_is_ended(acme, tool):
     acme.bo.approve(waiting)
     standing.make(ApprovalRequest.objects.get(pk=running.id), by=acme.member("bo"), digest=running.digest, seconds=600)
     acme.agent.claim(running)
+    _ = acme.cy  # a token that is made after the copy would be lost
     go_back = store.dump()
     acme.cy.deny(waiting)
     go_back()
@@ -100,9 +101,7 @@ def test_a_process_that_notices_late_leaves_later_approvals_alone(acme, tool):
     assert (acme.agent.execute(later, tool).status, len(rewinds_in_log(acme))) == ("succeeded", 1)
 
 
-def test_the_sweeps_notice_the_loss_of_a_mere_revocation_and_everyone_is_warned_until_it_is_dismissed(
-    acme, installation
-):
+def test_the_sweeps_notice_a_lost_revocation_and_everyone_is_warned_until_it_is_dismissed(acme, installation):
     acme.agent.ask()
     go_back = store.dump()
     acme.apply(runners=[])
