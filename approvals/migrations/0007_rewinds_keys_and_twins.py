@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("approvals", "0005_triggers_by_column")]
+    dependencies = [("approvals", "0006_web_clock")]
 
     operations = [
         migrations.CreateModel(
@@ -15,6 +15,7 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.AddField("approvalrequest", "rewound_at", models.DateTimeField(null=True)),
+        migrations.AddField("approvalrequest", "twin_group", models.CharField(max_length=256, null=True)),
         # Existing requests must not get the default: a target may already know their keys.
         migrations.SeparateDatabaseAndState(
             database_operations=[
