@@ -83,6 +83,7 @@ def _authorised(tx: Locked, request: ApprovalRequest, preconditions: dict[str, s
     call = authority.recheck(tx, request, claiming=True)
     if call and call.preconditions != preconditions:
         tx.close(request, Status.STALE, by=tx.runner.actor, cause="its preconditions no longer hold")
+        tx.keep()
         return None
     return call
 
