@@ -2,12 +2,10 @@
 
 from datetime import datetime, timedelta
 
-from approvals.access import require_role
 from approvals.locking import locked
 from approvals.models import ApprovalRequest
-from approvals.quorum import Panel
-from core.errors import Forbidden
-from workspaces.models import Member, Role, Workspace
+from approvals.permissions import Permissions, require
+from workspaces.models import Member, Workspace
 
 
 def held_until(request: ApprovalRequest, workspace: Workspace, now: datetime) -> datetime | None:
@@ -21,10 +19,8 @@ def held_until(request: ApprovalRequest, workspace: Workspace, now: datetime) ->
 def lift(request: ApprovalRequest, *, by: Member) -> ApprovalRequest:
     """Let policy judge the next identical call afresh. The denied call stays denied."""
     with locked(request) as (tx, request):
-        member = require_role(tx.current(by), Role.REVIEWER)
-        if not Panel.of(request, tx.run, tx.policy).may_deny(member):
-            raise Forbidden("Only a reviewer who could deny this call can lift its hold.")
+        require(Permissions.under_lock(tx, by, request).why_no_say())
         if request.holds_repeats:
             tx.update(request, holds_repeats=False)
-            tx.record("hold.lifted", request, by=member.actor, tool=request.tool, digest=request.digest)
+            tx.record("hold.lifted", request, by=by.actor, tool=request.tool, digest=request.digest)
         return request

@@ -1,17 +1,21 @@
-"""Who may vote on a request, and whether the votes are enough."""
+"""Whose votes count for a request, and whether they are enough."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from approvals.models import ApprovalRequest, Vote
 from approvals.states import Decision, Status
 from core import clock
 from runs.models import Run
-from workspaces.models import Member
+from workspaces import grants
+from workspaces.models import Member, Role
 from workspaces.policy import requirements
 from workspaces.policy.requirements import Requirement
 from workspaces.policy.snapshot import Policy
+
+Approvers = dict[Member, list[Requirement]]
 
 
 @dataclass(frozen=True)
@@ -19,22 +23,20 @@ class Panel:
     """A request's requirements, seen against the workspace's members as they are now."""
 
     needed: list[Requirement]
-    interested: frozenset[str]
+    run: Run
     policy: Policy
-    # Seconds since the request was made, which is all that an escalation depends on.
+    # When the request was made, and for how many seconds it has waited, which is all that an escalation depends on.
+    asked_at: datetime | None = None
     waited: float = 0
 
     @classmethod
     def of(cls, request: ApprovalRequest, run: Run, policy: Policy, now: datetime | None = None) -> "Panel":
         # Where policy let the call through, any reviewer may still stop it before its claim.
-        panel = cls.of_run(requirements.load(request.requirements) or [Requirement()], run, policy)
+        needed = requirements.load(request.requirements) or [Requirement()]
         # A request stops waiting when it is decided or ends, and so escalates no further.
         until = request.decided_at or ((now or clock.now()) if request.status == Status.PENDING else request.changed_at)
-        return replace(panel, waited=(min(until, request.expires_at) - request.created_at).total_seconds())
-
-    @classmethod
-    def of_run(cls, needed: list[Requirement], run: Run, policy: Policy) -> "Panel":
-        return cls(needed, frozenset({policy.runners[run.runner_id].owner, run.on_behalf_of}), policy)
+        waited = (min(until, request.expires_at) - request.created_at).total_seconds()
+        return cls(needed, run, policy, request.created_at, waited)
 
     @property
     def teams(self) -> list[str]:
@@ -45,28 +47,63 @@ class Panel:
         return any(each.includes(member, self.waited) for each in self.needed)
 
     def counts_for(self, member: Member) -> list[Requirement]:
-        return [each for each in self.needed if each.counts(member, self.interested, self.waited)]
+        """The requirements that an approval by this member would count for, if they gave it now."""
+        interested = (self.policy.runners[self.run.runner_id].owner, self.run.on_behalf_of)
+        return [each for each in self.needed if each.counts(member, interested, self.waited)]
 
-    def approvers(self, votes: Iterable[Vote]) -> dict[Member, list[Requirement]]:
-        """Each approval with the requirements that its voter met then, and still meets."""
+    def still_counts_for(self, member: Member, grants_seen: int) -> list[Requirement]:
+        """Those that the member has met without a break since they had this many grants (see `workspaces.grants`)."""
+        new = member.grants[grants_seen:]
+        if grants.role(Role.REVIEWER) in new:
+            return []
+        kept = {"", *(team for team in member.teams if grants.team(team) not in new)}
+        owned_the_runner = grants.independence(self.run.runner_id) in new
+        return [
+            each
+            for each in self.counts_for(member)
+            if kept.intersection(each.teams(self.waited)) and not (each.separate_duties and owned_the_runner)
+        ]
+
+    def approvers(self, votes: Iterable[Vote]) -> Approvers:
+        """Each approval with the requirements that its voter met when they voted, and has met ever since."""
+        assert self.asked_at
         counted = {}
         for vote in votes:
-            member, then = self.policy.members[vote.member_id], requirements.load(vote.counts_for)
-            still = [each for each in self.counts_for(member) if each in then]
-            if vote.decision == Decision.APPROVE and still:
-                counted[member] = still
+            # A snapshot that was read before the votes may not know a new member.
+            if vote.decision == Decision.APPROVE and (member := self.policy.members.get(vote.member_id)):
+                # A later escalation must not support a vote that was cast for the first team.
+                then = replace(self, waited=(vote.at - self.asked_at).total_seconds())
+                met = requirements.load(vote.counts_for)
+                if still := [each for each in then.still_counts_for(member, vote.grants_seen) if each in met]:
+                    counted[member] = still
         return counted
 
-    def missing(self, approvers: dict[Member, list[Requirement]]) -> dict[Requirement, int]:
+    def missing(self, approvers: Approvers) -> dict[Requirement, int]:
         """How many more approvals each unmet requirement needs."""
         short = {each: each.quorum - sum(each in met for met in approvers.values()) for each in self.needed}
         return {each: count for each, count in short.items() if count > 0}
 
-    def disqualified(self, request: ApprovalRequest) -> str | None:
-        """The email of a counted approver who would not count today."""
+    def deciders(self, request: ApprovalRequest) -> Approvers:
+        """Those who approved a decided request, with the requirements that they have met ever since."""
         members = {member.email: member for member in self.policy.members.values()} if request.decided_by else {}
-        for approver in request.decided_by:
-            member = members.get(approver["email"])
-            if not member or not set(requirements.load(approver["counts_for"])) <= set(self.counts_for(member)):
-                return str(approver["email"])
+        return {
+            member: self.still_counts_for(member, entry.get("grants_seen", 0))
+            for entry in request.decided_by
+            if (member := members.get(entry["email"]))
+        }
+
+    def disqualified(self, request: ApprovalRequest) -> str | None:
+        """The email of a counted approver who has stopped qualifying since, even if only for a while."""
+        still = {member.email: met for member, met in self.deciders(request).items()}
+        for entry in request.decided_by:
+            if not set(requirements.load(entry["counts_for"])) <= set(still.get(entry["email"], ())):
+                return str(entry["email"])
         return None
+
+
+def decided_by(approvers: Approvers) -> list[dict[str, Any]]:
+    """The approvers as `ApprovalRequest.decided_by` stores them."""
+    return [
+        {"email": member.email, "counts_for": requirements.dump(met), "grants_seen": len(member.grants)}
+        for member, met in approvers.items()
+    ]

@@ -2,29 +2,32 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db.models import F, Q, QuerySet
 
-from approvals import authority, calls, decisions
+from approvals import authority, calls, decisions, quorum
 from approvals.access import require_role
 from approvals.calls import Call
-from approvals.locking import Locked, locked, locked_run
+from approvals.locking import Locked, RequestConflict, locked, locked_run
 from approvals.models import ApprovalRequest, StandingApproval
+from approvals.permissions import Permissions, require, suffices_alone
 from approvals.quorum import Panel
 from approvals.states import Decision, Status
-from audit.events import POLICY, Actor
+from audit.events import Actor
 from core import clock, crypto, strict_json
-from core.errors import Forbidden, InvalidRequest, Unavailable
+from core.errors import InvalidRequest, Unavailable
 from core.statements import prepared
-from runs.models import Run
 from workspaces.models import Member, Role
+from workspaces.policy import requirements
 from workspaces.policy.evaluation import Evaluation
 from workspaces.policy.snapshot import Policy
 
 MOST_USES = 10_000
+# The preconditions by which the MCP gateway says which tool a name stands for. Others, such as a file's hash, only
+# guard the time between a call's submission and its claim.
+_TOOL_IDENTITY = ("tool_definition", "upstream", "upstream_settings")
 _ACTOR = Actor("system", "standing approval")
 
 
@@ -43,20 +46,23 @@ def make(
         member = require_role(tx.current(by), Role.REVIEWER)
         authority.recheck(tx, request)
         # Only a true repeat is answered with the first: another reach must not be reported as made.
-        first = live(tx.now).filter(source=request, maker=member, max_uses=max_uses).first()
-        if first and first.free == sorted(set(free)) and first.life == timedelta(seconds=seconds):
+        first = StandingApproval.objects.filter(source=request).first()
+        asked = (member.pk, max_uses, sorted(set(free)), timedelta(seconds=seconds))
+        if first and request.decision and first.state_at(tx.now) == "active" and _terms(first) == asked:
             return first
-        decisions.require_as_reviewed(request, digest)
+        require(Permissions.under_lock(tx, member, request).why_not_stand(digest))
+        if first:
+            raise RequestConflict("not_pending", "This call already has a standing approval.", request)
         call = calls.read(request)
-        if obstacle := why_not(request, tx.run, call.judge(tx.policy, tx.run), member, tx.policy):
-            raise Forbidden(obstacle)
         _check_reach(call, seconds, max_uses, free, tx.policy)
         decisions.vote(tx, request, Decision.APPROVE, member=member, digest=digest, reason=reason)
+        assert request.status == Status.APPROVED, "A vote that is enough on its own must approve the call."
         standing = StandingApproval.objects.create(
             workspace_id=request.workspace_id,
             runner_id=request.runner_id,
             tool=request.tool,
             maker_id=member.pk,
+            grants_seen=len(member.grants),
             source=request,
             free=sorted(set(free)),
             fingerprint=_fingerprint(call, free),
@@ -71,24 +77,11 @@ def make(
         return standing
 
 
-def why_not(request: ApprovalRequest, run: Run, evaluation: Evaluation, member: Member, policy: Policy) -> str | None:
-    """Why this member's approval of this request cannot stand for others, if it cannot."""
-    if not policy.workspace.standing_seconds:
-        return "This workspace allows no standing approvals."
-    if not evaluation.allows_standing:
-        return "A standing approval needs review rules that match the call, and all of them must say `standing`."
-    # The calls that it covers will not have waited, so a team that this one escalated to has no say in them.
-    panel = replace(Panel.of(request, run, policy), waited=0)
-    if panel.missing({member: panel.counts_for(member)}):
-        return "A standing approval needs a reviewer whose one vote is enough."
-    return None
-
-
 def revoke(standing: StandingApproval, *, by: Member) -> None:
     """Anyone who could stop a call may stop this. Calls that it approved and that are unclaimed go stale."""
     with locked_run(standing.source.run_id) as tx:
         member = require_role(tx.current(by), Role.REVIEWER, Role.ADMIN)
-        _end(tx, standing, "standing.revoked", by=member.actor, cause=f"{member.email} revoked it")
+        authority.end_standing(tx, standing, "standing.revoked", by=member.actor, cause=f"{member.email} revoked it")
 
 
 def live(now: datetime) -> QuerySet[StandingApproval]:
@@ -109,25 +102,11 @@ def settle(workspace_id: UUID) -> None:
 
 
 def recheck(tx: Locked, standing: StandingApproval) -> bool:
-    """Whether it still holds. One that lost its authority lapses for good."""
-    policy, source = tx.policy, standing.source
-    if standing.checked_revision == policy.workspace.revision:
-        return True
-    evaluation = calls.read(source).judge(policy, source.run)
-    if not policy.runners[standing.runner_id].enabled:
-        cause = "its runner was disabled"
-    elif evaluation.verdict != standing.verdict or not evaluation.allows_standing:
-        cause = "the policy for its call changed"
-    elif standing.life.total_seconds() > policy.workspace.standing_seconds:
-        cause = "the workspace no longer allows one that lasts so long"
-    elif why_not(source, source.run, evaluation, policy.members[standing.maker_id], policy):
-        cause = "its maker no longer qualifies"
-    else:
-        StandingApproval.objects.filter(pk=standing.pk).update(checked_revision=policy.workspace.revision)
-        return True
-    _end(tx, standing, "standing.lapsed", by=POLICY, cause=cause)
-    tx.keep()
-    return False
+    """Whether it still holds. If so, it is not looked at again until its workspace changes."""
+    revision, holds = tx.policy.workspace.revision, authority.recheck_standing(tx, standing)
+    if holds and standing.checked_revision != revision:
+        StandingApproval.objects.filter(pk=standing.pk).update(checked_revision=revision)
+    return holds
 
 
 def read_ahead(tx: Locked, call: Call) -> None:
@@ -135,9 +114,11 @@ def read_ahead(tx: Locked, call: Call) -> None:
     _candidates.ahead(tx.run.runner_id, call.tool, tx.now)
 
 
-def take(tx: Locked, call: Call, evaluation: Evaluation) -> StandingApproval | None:
+def take(
+    tx: Locked, call: Call, evaluation: Evaluation, request: ApprovalRequest | None = None
+) -> StandingApproval | None:
     """Spend one use of a standing approval that covers this new call, if there is one."""
-    panel = Panel.of_run(evaluation.requirements, tx.run, tx.policy)
+    panel = Panel(evaluation.requirements, tx.run, tx.policy)
     for standing in _candidates(tx.run.runner_id, call.tool, tx.now):
         maker = tx.policy.members.get(standing.maker_id)
         if (
@@ -146,7 +127,8 @@ def take(tx: Locked, call: Call, evaluation: Evaluation) -> StandingApproval | N
             and recheck(tx, standing)
             and evaluation.allows_standing
             and standing.verdict == evaluation.verdict
-            and not panel.missing({maker: panel.counts_for(maker)})
+            and suffices_alone(maker, panel, standing.grants_seen)
+            and _does_the_same(request, call, standing)
             # Other runs spend it under locks of their own, so the count is checked by the UPDATE itself.
             and live(tx.now).filter(pk=standing.pk).update(uses=F("uses") + 1)
         ):
@@ -166,7 +148,7 @@ def approve(tx: Locked, request: ApprovalRequest, standing: StandingApproval) ->
         standing=standing,
         decision=Decision.APPROVE,
         decided_at=tx.now,
-        decided_by=[{"email": maker.email, "counts_for": request.requirements}],
+        decided_by=quorum.decided_by({maker: requirements.load(request.requirements)}),
         reason=f"Covered by a standing approval from {maker.email}.",
     )
 
@@ -184,6 +166,27 @@ def _fingerprint(call: Call, free: Collection[int]) -> str:
     return crypto.digest("standing", strict_json.canonical([call.tool, call.scope, pinned]))
 
 
+def _does_the_same(request: ApprovalRequest | None, call: Call, standing: StandingApproval) -> bool:
+    """Equal arguments can still reach another tool, or write something that the reviewer never saw."""
+    source = standing.source
+    if request and request.terms == source.terms:
+        return True
+    reviewed = calls.read(source).preconditions
+    if any(call.preconditions.get(name) != reviewed.get(name) for name in _TOOL_IDENTITY):
+        return False
+    # A free argument, such as a file's content, is expected to change the diff.
+    return not request or bool(standing.free) or _files_after(request) == _files_after(source)
+
+
+def _files_after(request: ApprovalRequest) -> list[tuple[str, object]]:
+    changes = calls.read_context(request).changes if request.has_changes else []
+    return [(each["path"], each["after"]) for each in changes]
+
+
+def _terms(standing: StandingApproval) -> tuple[object, ...]:
+    return standing.maker_id, standing.max_uses, standing.free, standing.life
+
+
 def _check_reach(call: Call, seconds: int, max_uses: int | None, free: Collection[int], policy: Policy) -> None:
     if not 1 <= seconds <= policy.workspace.standing_seconds:
         raise InvalidRequest("seconds", f"must be from 1 to {policy.workspace.standing_seconds}.")
@@ -191,8 +194,3 @@ def _check_reach(call: Call, seconds: int, max_uses: int | None, free: Collectio
         raise InvalidRequest("max_uses", f"must be from 1 to {MOST_USES}.")
     if not set(free) <= set(range(len(call.arguments))):
         raise InvalidRequest("free", "names an argument that the call does not have.")
-
-
-def _end(tx: Locked, standing: StandingApproval, event: str, *, by: Actor, cause: str) -> None:
-    if StandingApproval.objects.filter(pk=standing.pk, ended_at=None).update(ended_at=tx.now, cause=cause):
-        tx.record(event, by=by, standing=str(standing.id), tool=standing.tool, cause=cause)

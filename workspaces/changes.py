@@ -12,16 +12,16 @@ from django.db import transaction
 
 from audit import events
 from audit.events import Actor
-from core import crypto, strict_json
+from core import clock, crypto, strict_json
 from core.errors import Forbidden
-from workspaces import tokens
-from workspaces.models import Channel, Example, Member, Role, Rule, Runner, Tool, User, Workspace
+from workspaces import grants, tokens
+from workspaces.models import Channel, Example, Invitation, Member, Role, Rule, Runner, Tool, User, Workspace
 
 Removable: TypeAlias = Member | Runner | Tool | Rule | Channel | Example
 Part: TypeAlias = Workspace | Removable
 Fields: TypeAlias = dict[str, Any]
 
-_UNDESCRIBED = {"id", "workspace", "user", "revision", "key_id", "ciphertext"}
+_UNDESCRIBED = {"id", "workspace", "user", "revision", "key_id", "ciphertext", "grants"}
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,13 @@ def save(part: Part, *, by: Actor) -> Change | None:
         before, after = _stored(part), describe(part)
         if before is not None and strict_json.canonical(before) == strict_json.canonical(after):
             return None
-        part.save()
-        if isinstance(part, Member) and not part.active:
-            # Otherwise adding the person again would revive tokens that everyone took for dead.
-            for token in part.tokens.filter(revoked_at=None):
-                tokens.revoke(token, by=by)
+        if isinstance(part, Member):
+            _save_member(part, before, after, by)
+        else:
+            part.save()
+        if isinstance(part, Runner) and before and before["owner"] not in ("", part.owner):
+            for former_owner in part.workspace.members.filter(user__email=before["owner"]):
+                grants.add(former_owner, {grants.independence(part.pk)})
         return _record(part, before, after, by)
 
 
@@ -111,6 +113,25 @@ def differences(before: Fields | None, after: Fields | None) -> list[tuple[str, 
         for key in before | after
         if strict_json.canonical(before.get(key)) != strict_json.canonical(after.get(key))
     ]
+
+
+def _save_member(member: Member, before: Fields | None, after: Fields, by: Actor) -> None:
+    held, holds = grants.held(before), grants.held(after)
+    if before:
+        grants.add(member, holds - held)
+    member.save()
+    if not member.active:
+        # Otherwise adding the person again would revive tokens that everyone took for dead.
+        for token in member.tokens.filter(revoked_at=None):
+            tokens.revoke(token, by=by)
+    # Otherwise an open link would give back what was just taken away.
+    still_open = Invitation.objects.filter(workspace=member.workspace, expires_at__gt=clock.now())
+    if held - holds or (before and before["active"] and not member.active):
+        for invitation in still_open.filter(email=member.email):
+            invitation.revoke(by=by, cause="the member was removed, or lost a role or a team")
+    if grants.role(Role.ADMIN) in held - holds:
+        for invitation in still_open.filter(invited_by=member.user):
+            invitation.revoke(by=by, cause="its maker is no longer an admin")
 
 
 def _stand_in(secret: str) -> str:

@@ -10,13 +10,11 @@ import secrets
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 
-from audit import events
 from audit.events import Actor
 from core import clock
 from core.errors import Forbidden, NotFound
@@ -51,7 +49,7 @@ def create(
     for earlier in open_for(invitation.email).filter(workspace=workspace):
         revoke(earlier, by=by)
     invitation.save()
-    _record("invitation.created", invitation, by)
+    invitation.record("invitation.created", by=by)
     return invitation, f"{settings.PUBLIC_URL}/accounts/invitations/{secret}/"
 
 
@@ -59,8 +57,7 @@ def create(
 def revoke(invitation: Invitation, *, by: Actor) -> None:
     """One that was accepted or revoked already stays as it is."""
     changes.lock(invitation.workspace)
-    if Invitation.objects.filter(pk=invitation.pk, accepted_at=None, revoked_at=None).update(revoked_at=clock.now()):
-        _record("invitation.revoked", invitation, by)
+    invitation.revoke(by=by)
 
 
 def open_for(email: str) -> QuerySet[Invitation]:
@@ -134,21 +131,10 @@ def _join(invitation: Invitation, user: User) -> Member:
     member.roles, member.teams = [*member.roles, *invitation.roles], [*member.teams, *invitation.teams]
     invitation.accepted_at = clock.now()
     invitation.save(update_fields=["accepted_at"])
-    _record("invitation.accepted", invitation, member.actor)
+    invitation.record("invitation.accepted", by=member.actor)
     changes.save(member, by=member.actor)
     return member
 
 
 def _hash(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
-
-
-def _record(event: str, invitation: Invitation, by: Actor) -> None:
-    data: dict[str, Any] = {
-        "invitation": str(invitation.id),
-        "email": invitation.email,
-        "roles": invitation.roles,
-        "teams": invitation.teams,
-        "expires_at": clock.rfc3339(invitation.expires_at),
-    }
-    events.record(event, data, workspace_id=invitation.workspace_id, by=by)

@@ -19,6 +19,8 @@ class Vote(models.Model):
     reason = models.TextField(blank=True)
     # The requirements that the voter satisfied when they voted.
     counts_for = models.JSONField(default=list)
+    # The length of the voter's `grants` then: see `workspaces.grants`.
+    grants_seen = models.PositiveIntegerField(default=0)
     at = models.DateTimeField()
 
     class Meta:

@@ -17,6 +17,8 @@ class StandingApproval(models.Model):
     runner = models.ForeignKey(Runner, models.PROTECT, related_name="+", db_index=False)
     tool = models.CharField(max_length=limits.TOOL_CHARS)
     maker = models.ForeignKey(Member, models.PROTECT, related_name="+", db_index=False)
+    # The length of the maker's `grants` when they made it: see `workspaces.grants`.
+    grants_seen = models.PositiveIntegerField(default=0)
     source = models.OneToOneField(ApprovalRequest, models.PROTECT, related_name="made_standing")
     # Which arguments may differ, by their place among the sorted keys: the keys are content, and not stored here.
     free = models.JSONField(default=list)

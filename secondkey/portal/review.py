@@ -1,17 +1,18 @@
 """A request as one member faces it: who has voted, who still must, and what this member can do."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from approvals import calls, history, holds, reading, standing
+from approvals import history, holds, reading
 from approvals.models import ApprovalRequest, EffectReceipt, Vote
-from approvals.quorum import Panel
-from approvals.states import Refusal, Status
+from approvals.permissions import Permissions
+from approvals.states import Decision, Refusal, Status
 from core import clock
-from core.errors import Unavailable
+from core.errors import DomainError, Unavailable
 from secondkey.channels import summary
-from workspaces.models import Level, Member, Role
+from workspaces.models import Member, Role
 from workspaces.policy import snapshot
 from workspaces.policy.requirements import Requirement
 
@@ -34,7 +35,7 @@ class Need:
 
 
 class Review:
-    """This only chooses what to offer. Each action checks for itself, under the lock."""
+    """This only chooses what to offer. Each action asks `Permissions` again, under the lock."""
 
     def __init__(self, approval: ApprovalRequest, member: Member, *, seen_digest: str | None = None) -> None:
         self.approval, self.member = approval, member
@@ -42,9 +43,10 @@ class Review:
         self.votes: list[Vote] = list(approval.votes.select_related("member__user").order_by("at"))
         # Read after the votes, so that it knows every voter.
         self.policy = snapshot.current(approval.workspace_id)
-        self.panel = Panel.of(approval, approval.run, self.policy)
+        self.may = Permissions.of(member, approval, self.policy).given(self.votes)
+        self.panel = self.may.panel
         self.is_pending = approval.status == Status.PENDING
-        self.is_on_panel = self.panel.may_deny(member)
+        self.is_on_panel = not self.may.why_no_say()
 
     @property
     def is_outdated(self) -> bool:
@@ -52,62 +54,54 @@ class Review:
 
     @cached_property
     def needs(self) -> list[Need]:
-        approvers, voted = self.panel.approvers(self.votes), {vote.member_id for vote in self.votes}
-        silent = sorted((each for pk, each in self.policy.members.items() if pk not in voted), key=str)
+        approvers = self.may.approvers
+        members = sorted(self.policy.members.values(), key=str)
         return [
             Need(
                 need,
                 [who for who, met in approvers.items() if need in met],
-                [who for who in silent if need in self.panel.counts_for(who)],
+                [who for who in members if need in self.panel.counts_for(who) and need not in approvers.get(who, ())],
                 need.escalate_to in need.teams(self.panel.waited)[1:],
                 self.approval.created_at + timedelta(seconds=need.escalate_seconds),
             )
             for need in self.panel.needed
         ]
 
+    @cached_property
+    def lost_votes(self) -> list[Vote]:
+        """Approvals that are not counted, or were not when the request was approved."""
+        approval = self.approval
+        if self.is_pending:
+            return [vote for vote in self.votes if vote.member not in self.may.approvers]
+        if approval.decision == Decision.APPROVE:
+            return [vote for vote in self.votes if vote.member.email not in approval.deciders]
+        return []
+
     @property
     def why_not_approve(self) -> str:
-        if not self.member.has(Role.REVIEWER):
-            return "Deciding takes the role reviewer."
-        if not self.is_on_panel:
-            return f"Only team {' or '.join(self.panel.teams)} can decide this."
-        if not self.panel.counts_for(self.member):
-            return "Duties are separated: you own this runner or it acts for you, so you can only deny."
-        if any(vote.member_id == self.member.pk for vote in self.votes):
-            return "You have approved. It waits for others, and you can still deny it."
-        return ""
+        if refusal := self.may.why_not_an_approver():
+            return refusal.detail
+        return "You have approved. It waits for others, and you can still deny it." if self.may.has_approved else ""
 
     @property
     def can_approve(self) -> bool:
-        return self.is_pending and not self.is_outdated and not self.why_not_approve
+        return not self.may.why_not_approve(self.seen_digest) and not self.may.has_approved
 
     @property
     def can_deny(self) -> bool:
-        return self.is_on_panel and self.approval.status in (Status.PENDING, Status.APPROVED)
+        return not self.may.why_not_deny()
 
     @property
     def can_edit(self) -> bool:
-        rules = [rule for rule in self.approval.rules if rule["level"] == Level.REVIEW]
-        editable = any(not rule["error"] for rule in rules) and not self.approval.has_changes
-        # The stored rules may have changed since, so today's have the last word.
-        names = {rule["name"] for rule in rules}
-        editable &= all(rule.editable for rule in self.policy.rules if rule.name in names)
-        return editable and self.is_pending and not self.is_outdated and bool(self.panel.counts_for(self.member))
+        return self._allows(self.may.why_not_edit)
 
     @property
     def can_stand(self) -> bool:
-        approval, policy = self.approval, self.policy
-        if not self.can_approve or not any(rule.standing for rule in policy.rules):
-            return False
-        try:
-            evaluation = calls.read(approval).judge(policy, approval.run)
-        except Unavailable:
-            return False
-        return not standing.why_not(approval, approval.run, evaluation, self.member, policy)
+        return self._allows(self.may.why_not_stand)
 
     @property
     def can_cancel(self) -> bool:
-        return self.member.has(Role.REVIEWER) and self.approval.is_open
+        return self.approval.is_open and not self.may.why_not_cancel()
 
     @property
     def can_reconcile(self) -> bool:
@@ -153,3 +147,9 @@ class Review:
             [(each.id, each.status) for each in self.lookalikes],
             *(self.panel.teams, self.told),
         ]
+
+    def _allows(self, why_not: Callable[[str], DomainError | None]) -> bool:
+        try:
+            return not why_not(self.seen_digest)
+        except Unavailable:  # the page must open, and offer Deny, even if the call cannot be read
+            return False

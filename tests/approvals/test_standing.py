@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from approvals import standing, sweeps
-from approvals.models import ApprovalRequest
+from approvals.models import ApprovalRequest, StandingApproval
 from core.errors import Conflict, Forbidden, InvalidRequest
 from tests.support.workspace import MEMBERS
 
@@ -186,3 +186,81 @@ def test_a_reach_past_the_limits_or_another_digest_approves_nothing(acme, reach,
     with pytest.raises(error):
         stand(acme, request, **reach)
     assert acme.agent.read(request).status == "pending"
+
+
+@pytest.mark.parametrize("reach", [{}, {"max_uses": 1}])
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_claim_finds_that_it_has_lapsed_even_if_it_is_used_up(acme, tool, change, reach):
+    stand(acme, **reach)
+    covered = acme.agent.ask("exec", A_PY)
+    acme.apply(**CHANGES[change])
+    assert (acme.agent.execute(covered, tool).approval["status"], tool.calls) == ("stale", [])
+
+
+def test_the_sweep_stops_a_call_whose_used_up_standing_approval_has_lapsed(acme):
+    stand(acme, max_uses=1)
+    covered = acme.agent.ask("exec", A_PY)
+    acme.apply(**CHANGES["the rule stops allowing it"])
+    sweeps.run_pass()
+    assert (acme.agent.read(covered).status, acme.event_names().count("standing.lapsed")) == ("stale", 1)
+
+
+def test_a_covered_call_goes_stale_when_a_rule_that_only_it_matches_stops_allowing_it(acme, tool):
+    long = {"name": "long", "when": "args.timeout > 60", "level": "review", "standing": True}
+    acme.apply(rules=[RULE, long])
+    stand(acme, free=[1])
+    slow, quick = (acme.agent.ask("exec", A_PY | {"timeout": value}) for value in (61, 6))
+    acme.apply(rules=[RULE, long | {"standing": False}])
+    assert acme.agent.execute(slow, tool).approval["status"] == "stale"
+    assert acme.agent.execute(quick, tool).status == "succeeded"
+
+
+def test_a_covered_call_can_be_claimed_after_the_reviewed_call_was_erased(acme, clock, tool):
+    acme.apply(retention_days=1, start_seconds=3 * 86_400)
+    source = acme.agent.ask("exec", A_PY)
+    stand(acme, source, max_uses=1)
+    acme.agent.execute(source, tool)
+    covered = acme.agent.ask("exec", A_PY)
+    clock.advance(86_401)
+    sweeps.run_pass()
+    assert ApprovalRequest.objects.get(pk=source.id).erased_at
+    acme.apply(repeat_seconds=7)
+    assert acme.agent.execute(covered, tool).status == "succeeded"
+
+
+@pytest.mark.parametrize("change", ["its maker loses the role", "its maker is removed"])
+def test_it_does_not_come_back_with_its_maker_though_nobody_noticed_their_absence(acme, tool, change):
+    stand(acme)
+    covered = acme.agent.ask("exec", A_PY)
+    acme.apply(**CHANGES[change])
+    acme.apply(members=MEMBERS)
+    assert acme.agent.ask("exec", A_PY).status == "pending"
+    assert acme.agent.execute(covered, tool).approval["status"] == "stale"
+
+
+def test_an_early_voter_whose_vote_has_become_enough_approves_the_call_with_it(acme):
+    acme.apply(rules=[RULE, RULE | {"name": "money", "team": "finance"}])
+    request = acme.agent.ask("exec", A_PY)
+    acme.ana.approve(request)
+    acme.apply(members=[MEMBERS[0] | {"teams": ["finance"]}])
+    stand(acme, request, "ana")
+    assert acme.agent.read(request).status == "approved"
+    with pytest.raises(Conflict):
+        stand(acme, request, "ana", seconds=60)
+
+
+def test_a_stored_one_whose_call_still_waits_refuses_a_second_clearly(acme):
+    made, waiting = stand(acme), acme.agent.ask("exec", A_PY | {"timeout": 1})
+    StandingApproval.objects.filter(pk=made.pk).update(source=waiting.id)
+    for seconds in (3600, 60):
+        with pytest.raises(Conflict, match="already has a standing approval"):
+            stand(acme, waiting, seconds=seconds)
+
+
+def test_it_does_not_cover_a_changed_tool_definition_whatever_is_free(acme):
+    def ask(**preconditions):
+        return acme.agent.ask("exec", A_PY, preconditions=preconditions)
+
+    stand(acme, ask(tool_definition="one", file="old"), free=[0, 1])
+    asked = [ask(tool_definition="one", file="new"), ask(tool_definition="two", file="old"), ask(file="old")]
+    assert [each.status for each in asked] == ["approved", "pending", "pending"]

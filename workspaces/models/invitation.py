@@ -1,8 +1,10 @@
-from typing import Literal
+from typing import Any, Literal
 from uuid import uuid4
 
 from django.db import models
 
+from audit import events
+from audit.events import Actor
 from core import clock
 from workspaces import validators
 from workspaces.models.people import User
@@ -10,7 +12,7 @@ from workspaces.models.workspace import Workspace
 
 
 class Invitation(models.Model):
-    """A one-time link into a workspace. Only its hash is kept. It changes through `workspaces.invitations`."""
+    """A one-time link into a workspace. Only its hash is kept. See `workspaces.invitations`."""
 
     id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="invitations")
@@ -36,6 +38,21 @@ class Invitation(models.Model):
 
     def __str__(self) -> str:
         return f"invitation of {self.email}"
+
+    def record(self, event: str, *, by: Actor, **more: str) -> None:
+        data: dict[str, Any] = {
+            "invitation": str(self.id),
+            "email": self.email,
+            "roles": self.roles,
+            "teams": self.teams,
+            "expires_at": clock.rfc3339(self.expires_at),
+        }
+        events.record(event, data | more, workspace_id=self.workspace_id, by=by)
+
+    def revoke(self, *, by: Actor, **more: str) -> None:
+        """Call under the workspace's lock. One that was accepted or revoked already stays as it is."""
+        if Invitation.objects.filter(pk=self.pk, accepted_at=None, revoked_at=None).update(revoked_at=clock.now()):
+            self.record("invitation.revoked", by=by, **more)
 
     @property
     def state(self) -> Literal["open", "accepted", "revoked", "expired"]:

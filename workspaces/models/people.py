@@ -70,6 +70,8 @@ class Member(models.Model):
     slack_id = models.CharField(max_length=32, blank=True)
     # The chat ids that the person linked themselves, by field name. `apply` leaves those alone.
     linked = models.JSONField(default=list, blank=True, editable=False)
+    # What they have been given since they first joined, in order: see `workspaces.grants`.
+    grants = models.JSONField(default=list, blank=True, editable=False)
 
     class Meta:
         constraints = [

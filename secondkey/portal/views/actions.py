@@ -34,7 +34,7 @@ def action(act: Callable[[HttpRequest, Member, ApprovalRequest], str]) -> View:
     @signed_in
     @wraps(act)
     def view(request: HttpRequest, id: UUID) -> HttpResponse:
-        member, approval = find(request, ApprovalRequest, id, Role.REVIEWER)
+        member, approval = find(request, ApprovalRequest, id)
         try:
             messages.info(request, act(request, member, approval))
         except (RequestConflict, InvalidRequest) as error:

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_http_methods
 from approvals import calls, decisions, edits, previews, reading, showing
 from approvals.locking import RequestConflict
 from approvals.models import ApprovalRequest
-from approvals.quorum import Panel
+from approvals.permissions import Permissions, require
 from approvals.states import Decision
 from core import limits, strict_json
 from core.errors import Forbidden, InvalidRequest, TooLarge
@@ -30,15 +30,11 @@ class Editor:
     def __init__(self, approval: ApprovalRequest, member: Member) -> None:
         self.approval, self.member = approval, member
         self.policy = snapshot.current(approval.workspace_id)
-        decisions.require_approver(Panel.of(approval, approval.run, self.policy), member)
+        self.may = Permissions.of(member, approval, self.policy)
+        require(self.may.why_not_an_approver())
         self.call = calls.read(approval)
         self.paths = showing.secret_paths(self.call, calls.read_preview(approval), self.policy)
         self.text = previews.editable_json(self.call.arguments, secret_paths=self.paths)
-
-    def require_editable(self, digest: str | None) -> None:
-        decisions.require_as_reviewed(self.approval, digest)
-        if obstacle := edits.why_not_editable(self.approval, self.call.judge(self.policy, self.approval.run)):
-            raise RequestConflict("not_editable", obstacle, self.approval)
 
     def parse(self, text: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments as typed, and with the values behind their masks put back."""
@@ -84,7 +80,7 @@ def edit(request: HttpRequest, id: UUID) -> HttpResponse:
     context: dict[str, Any] = {"approval": approval, "text": text, "lines": min(max(text.count("\n") + 2, 8), 28)}
     context["digest"] = form.get("digest", "") if step else approval.digest
     try:
-        editor.require_editable(context["digest"])
+        require(editor.may.why_not_edit(context["digest"]))
         if step in ("save", "approve"):
             messages.info(request, editor.save(text, approve=step == "approve"))
             return redirect("request", id)

@@ -11,12 +11,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from approvals import access, calls, decisions, reading, showing, standing
+from approvals import access, calls, reading, showing, standing
 from approvals.locking import RequestConflict
 from approvals.models import ApprovalRequest, StandingApproval
+from approvals.permissions import Permissions, require
 from approvals.previews import Node, Object, StructuredPreview, Text
 from core import clock
-from core.errors import Forbidden, InvalidRequest, Unavailable
+from core.errors import InvalidRequest, Unavailable
 from secondkey.portal.membership import find, member_required, signed_in
 from workspaces.models import Member, Role
 from workspaces.policy import snapshot
@@ -75,13 +76,11 @@ def make(request: HttpRequest, id: UUID) -> HttpResponse:
             standing.make(approval, by=member, digest=digest, free=reach.free, **limits)
             messages.success(request, f"Approved. Calls like it are allowed for {reach.life}.")
             return redirect("request", id)
-        decisions.require_as_reviewed(approval, digest)
+        require(Permissions.of(member, approval, policy).why_not_stand(digest))
     except RequestConflict as conflict:
         messages.error(request, f"No standing approval was made. {conflict.detail}")
         back = redirect("request", id)
         return HttpResponse(headers={"HX-Redirect": back["Location"]}) if "HX-Request" in request.headers else back
-    if obstacle := standing.why_not(approval, approval.run, call.judge(policy, approval.run), member, policy):
-        raise Forbidden(obstacle)
     shown = showing.show(approval, policy)
     arguments = _arguments(call, shown.preview, reach.free)
     page = {"approval": approval, "shown": shown, "arguments": arguments, "reach": reach, "scope": call.scope}

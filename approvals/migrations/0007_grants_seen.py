@@ -1,0 +1,20 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("approvals", "0006_web_clock"),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name="standingapproval",
+            name="grants_seen",
+            field=models.PositiveIntegerField(default=0),
+        ),
+        migrations.AddField(
+            model_name="vote",
+            name="grants_seen",
+            field=models.PositiveIntegerField(default=0),
+        ),
+    ]
