@@ -61,6 +61,6 @@ def test_an_upgrade_ends_the_links_of_those_who_were_demoted_since_their_link_wa
     acme.apply(members=[each for each in demoted if each != BO])
     Invitation.objects.update(revoked_at=None)
 
-    [migration] = import_module("workspaces.migrations.0007_member_grants").Migration.operations[-1:]
+    [migration] = import_module("workspaces.migrations.0008_member_grants").Migration.operations[-1:]
     migration.code(apps, None)
     assert [Visitor(acme).get(link).status_code for link in links] == [404, 200]

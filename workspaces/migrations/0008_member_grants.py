@@ -25,7 +25,7 @@ def end_links_of_demoted_members(apps, schema_editor):
 class Migration(migrations.Migration):
     dependencies = [
         ("audit", "0002_sealing"),
-        ("workspaces", "0006_portal_only"),
+        ("workspaces", "0007_public_paths"),
     ]
 
     operations = [

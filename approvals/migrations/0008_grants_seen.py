@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("approvals", "0006_web_clock"),
+        ("approvals", "0007_rewinds_keys_and_twins"),
     ]
 
     operations = [
