@@ -19,6 +19,7 @@ from approvals.models import ApprovalRequest, ContentBlob
 from approvals.states import LAPSED, Status
 from core import clock, limits
 from core.errors import Unavailable
+from runs import call_ids
 
 SEARCHED_REQUESTS = 2000
 SEARCHED_BYTES = 32 * limits.MIB
@@ -88,7 +89,13 @@ def _worth_knowing() -> Q:
 
 def _words_of(request: ApprovalRequest, preview: ContentBlob) -> Iterator[str]:
     yield from (str(request.id), request.tool, request.runner.name, request.run.on_behalf_of, *request.deciders)
-    for said in (request.run.title, request.run.key, request.call_id, request.reason, request.reconciled_note):
+    for said in (
+        request.run.title,
+        request.run.key,
+        call_ids.for_people(request.call_id),
+        request.reason,
+        request.reconciled_note,
+    ):
         if said:
             yield str(previews.split_text(said))
     # Erased or damaged content matches nothing, and the rest of the search goes on.

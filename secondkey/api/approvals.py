@@ -33,6 +33,7 @@ class Submit(ApiView):
             call_id=body.get("call_id"),
             attempt=body["attempt"],
             claim_id=body.get("claim_id"),
+            twin_group=body.get("twin_group"),
         )
         done = submit(run, submission, by=runner)
         return answer(shapes.approval(done.request, runner, done.grant), status=201 if done.created else 200)
