@@ -49,13 +49,13 @@ def test_a_condition_that_cannot_be_evaluated_adds_reviewers_to_a_rule_that_allo
 
 
 @pytest.mark.once
-def test_a_nul_anywhere_or_an_answer_that_is_no_boolean_allows_nothing(acme):
+def test_a_nul_that_is_read_or_an_answer_that_is_no_boolean_allows_nothing(acme):
     acme.apply(rules=[rule(level="allow", when="args.ok"), rule("path", "allow", when="args.path == '/tmp'")])
     assert {acme.agent.ask("refund", good).level for good in ({"ok": True}, {"path": "/tmp"})} == {"allow"}
-    nuls = [{"path": "/tmp\0/../etc"}, {"ok\0": True}, {"ok": True, "x": [{"y": "\0"}]}]
+    nuls = [{"path": "/tmp\0/../etc"}, {"ok\0": True}]
     for arguments in [*nuls, *({"ok": value} for value in (False, 1, "true", [True], None))]:
         assert acme.agent.ask("refund", arguments).level == "review", arguments
-    assert acme.agent.ask("refund", {"ok": True}, scope={"a": "\0"}).level == "review"
+    assert acme.agent.ask("refund", {"ok": True, "x": [{"y": "\0"}]}, scope={"a": "\0"}).level == "allow"
 
 
 @pytest.mark.once

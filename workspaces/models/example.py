@@ -7,8 +7,7 @@ from core import limits, strict_json
 from workspaces import validators
 from workspaces.models.workspace import Level, Workspace
 from workspaces.policy import patterns
-
-_RUN_FACTS = {"key": str, "attempt": int, "resumable": bool, "title": str, "runtime": str, "on_behalf_of": str}
+from workspaces.policy.conditions import RUN_FIELDS
 
 
 class Example(models.Model):
@@ -51,8 +50,8 @@ class Example(models.Model):
 
 def _run_problem(run: dict[str, Any]) -> str | None:
     for key, value in run.items():
-        if key not in _RUN_FACTS:
-            return f"A run has no {key!r}. Use {', '.join(_RUN_FACTS)}."
-        if type(value) is not (wanted := _RUN_FACTS[key]):
+        if key not in RUN_FIELDS:
+            return f"A run has no {key!r}. Use {', '.join(RUN_FIELDS)}."
+        if type(value) is not (wanted := RUN_FIELDS[key]):
             return f"{key} must be { {str: 'text', int: 'a whole number', bool: 'true or false'}[wanted] }."
     return None

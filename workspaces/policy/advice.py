@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from workspaces.models import Level, Member, Rule, Runner, Workspace
-from workspaces.policy import patterns
+from workspaces.policy import conditions, patterns
 from workspaces.policy.requirements import Requirement
 
 
@@ -20,6 +20,11 @@ def warnings(workspace: Workspace) -> list[str]:
 
 
 def _about(rule: Rule, members: list[Member], runners: list[Runner]) -> Iterator[str]:
+    if rule.when:
+        try:
+            conditions.check(rule.when)
+        except ValueError as error:  # an earlier version saved it
+            yield f"Rule {rule} has a faulty condition: {error}"
     for name in sorted(set(rule.runners) - {runner.name for runner in runners}):
         yield f"Rule {rule} names {name}, which is not an enabled runner."
     callable_tools = [pattern for runner in runners for pattern in runner.tools]

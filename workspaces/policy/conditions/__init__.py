@@ -1,0 +1,53 @@
+"""A rule's `when`: a CEL expression over a call.
+
+The CEL library parses a condition, checks its types and supplies its functions. `interpreter` walks the parsed tree,
+because the library's own evaluation is unsafe for JSON from an agent: it finds `"900" == 900` false, and it converts
+the whole call before it starts, which cuts text at a NUL and fails on any integer past 64 bits.
+"""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from workspaces.policy import confinement
+from workspaces.policy.conditions import interpreter, library, mistakes
+from workspaces.policy.conditions.mistakes import RUN_FIELDS
+from workspaces.policy.conditions.values import CannotEvaluate
+
+__all__ = ["RUN_FIELDS", "CannotEvaluate", "check", "holds"]
+
+# Every call but those whose cost grows no faster than the call does. A pattern must be written in the condition.
+_MAY_BE_COSTLY = re.compile(
+    r"""\b(?!(?:has|size|int|uint|double|string|type|in|contains|startsWith|endsWith|lowerAscii|upperAscii|trim)\("""
+    r"""|matches\(r?(?:"[^"]*"|'[^']*')\))\w+\s*\(|//.*\n"""
+)
+
+
+def check(source: str) -> None:
+    """Raise ValueError, with the reason, unless this condition may be saved."""
+    mistakes.refuse(library.parse(source))
+
+
+def holds(source: str, facts: dict[str, Any]) -> bool:
+    if not _may_be_costly(source) and confinement.is_small(facts):
+        return _evaluate(source, facts)
+    try:
+        return confinement.run(_evaluate, source, facts)
+    except confinement.TooCostly:
+        raise CannotEvaluate("it takes too much time or memory") from None
+
+
+@lru_cache(maxsize=4096)
+def _may_be_costly(source: str) -> bool:
+    return bool(_MAY_BE_COSTLY.search(source))
+
+
+def _evaluate(source: str, facts: dict[str, Any]) -> bool:
+    try:
+        tree = library.parse(source)
+    except ValueError:
+        raise CannotEvaluate("it is not a valid condition") from None
+    result = interpreter.evaluate(tree, facts)
+    if not isinstance(result, bool):
+        raise CannotEvaluate("the result is neither true nor false")
+    return result
