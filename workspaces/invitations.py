@@ -10,6 +10,7 @@ import secrets
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
@@ -64,6 +65,12 @@ def open_for(email: str) -> QuerySet[Invitation]:
     return Invitation.objects.filter(email=email, accepted_at=None, revoked_at=None, expires_at__gt=clock.now())
 
 
+def offered_to(email: str) -> list[Invitation]:
+    """The invitations that this address can still accept."""
+    found = open_for(email).select_related("workspace", "invited_by").order_by("workspace__name")
+    return [each for each in found if _maker_is_admin(each)]
+
+
 def find(secret: str) -> Invitation:
     """The invitation behind a link, if it can still be accepted."""
     invitation = Invitation.objects.select_related("workspace", "invited_by").filter(hash=_hash(secret)).first()
@@ -71,11 +78,8 @@ def find(secret: str) -> Invitation:
         raise NotFound("This invitation is not known here. Check that you copied the whole link.")
     if invitation.state != "open":
         raise NotFound(f"This invitation {_ENDED[invitation.state]}. Ask an admin for a new one.")
-    # Otherwise an admin could keep a link as a way back in after their removal.
-    if invitation.invited_by:
-        maker = invitation.workspace.members.filter(user=invitation.invited_by).first()
-        if not maker or not maker.has(Role.ADMIN):
-            raise NotFound("Whoever made this invitation is no longer an admin. Ask an admin for a new one.")
+    if not _maker_is_admin(invitation):
+        raise NotFound("Whoever made this invitation is no longer an admin. Ask an admin for a new one.")
     return invitation
 
 
@@ -97,6 +101,16 @@ def accept(secret: str, *, user: User) -> Member:
         if accounts.confinement(user) not in (None, invitation.workspace_id):
             raise Forbidden("Prove that this address is yours before you join a second workspace.")
         return _join(invitation, user)
+
+
+@transaction.atomic
+def accept_without_link(invitation_id: UUID, *, user: User) -> Member:
+    """For a person who has proven their address, as by single sign-on, which says more than the link would."""
+    if invitation := open_for(user.email).filter(pk=invitation_id).first():
+        changes.lock(invitation.workspace)
+    if not invitation or accounts.confinement(user) or invitation not in offered_to(user.email):
+        raise NotFound("This invitation is no longer open. Ask an admin for a new one.")
+    return _join(invitation, user)
 
 
 def accept_with_password(secret: str, password: str) -> Member:
@@ -134,6 +148,14 @@ def _join(invitation: Invitation, user: User) -> Member:
     invitation.record("invitation.accepted", by=member.actor)
     changes.save(member, by=member.actor)
     return member
+
+
+def _maker_is_admin(invitation: Invitation) -> bool:
+    """Otherwise an admin could keep a link as a way back in after their removal."""
+    if not invitation.invited_by:
+        return True
+    maker = invitation.workspace.members.filter(user=invitation.invited_by).first()
+    return bool(maker and maker.has(Role.ADMIN))
 
 
 def _hash(secret: str) -> str:
