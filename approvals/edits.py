@@ -7,10 +7,9 @@ from typing import Any, get_args
 from approvals import authority, calls, escalation, previews
 from approvals.access import require_role
 from approvals.calls import Call
-from approvals.decisions import require_approver, require_as_reviewed
-from approvals.locking import Locked, RequestConflict, locked
+from approvals.locking import Locked, locked
 from approvals.models import ApprovalRequest, ContentBlob, Edit
-from approvals.quorum import Panel
+from approvals.permissions import Permissions, require
 from core import clock, limits
 from core.errors import InvalidRequest
 from workspaces.models import Level, Member, Role
@@ -23,26 +22,15 @@ def edit(request: ApprovalRequest, arguments: dict[str, Any], *, by: Member, dig
         member = require_role(tx.current(by), Role.REVIEWER)
         authority.recheck(tx, request)
         if request.erased_at:
-            require_as_reviewed(request, digest)
+            require(Permissions.under_lock(tx, member, request).why_not_edit(digest))
         call = calls.read(request)
         edited = replace(call, arguments=arguments)
         fingerprint = edited.fingerprint(request.runner_id)
         if request.edits.filter(member=member, previous_digest=digest, fingerprint=fingerprint).exists():
             return request
-        require_approver(Panel.of(request, tx.run, tx.policy, tx.now), member)
-        require_as_reviewed(request, digest)
-        if obstacle := why_not_editable(request, call.judge(tx.policy, tx.run)):
-            raise RequestConflict("not_editable", obstacle, request)
+        require(Permissions.under_lock(tx, member, request).why_not_edit(digest))
         _store(tx, request, edited, _judge(tx, edited), member)
         return request
-
-
-def why_not_editable(request: ApprovalRequest, evaluation: Evaluation) -> str | None:
-    if request.has_changes:
-        return "A call with `changes` cannot be edited: its diff would no longer be true."
-    if not evaluation.editable:
-        return "A call can be edited only if review rules match it, and all of them say `editable`."
-    return None
 
 
 def _judge(tx: Locked, edited: Call) -> Evaluation:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from approvals import calls
+from approvals import authority, calls
 from approvals.calls import Call
 from approvals.models import ApprovalRequest
 from approvals.quorum import Panel
@@ -146,7 +146,7 @@ def _fate(request: ApprovalRequest, call: Call, policy: Policy) -> _Fate:
 def _holds(request: ApprovalRequest, call: Call, policy: Policy) -> bool:
     return (
         _admitted(request, policy)
-        and call.judge(policy, request.run).verdict == request.verdict
+        and authority.verdict_holds(request, call.judge(policy, request.run), request.run, policy)
         and not (request.status == Status.APPROVED and Panel.of(request, request.run, policy).disqualified(request))
     )
 
