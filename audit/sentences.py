@@ -23,6 +23,7 @@ SENTENCES = {
     "review.escalated": "The call to {tool} waited for team {team}, and was escalated to team {to}",
     "delivery.retried": "{who} retried a delivery through the channel {channel}",
     "channel.tested": "{who} sent a test through the channel {channel}",
+    "policy.replayed": "{who} replayed the {kind} {name} on past calls",
     "value.revealed": "{who} revealed a masked value ({kind})",
     "hold.lifted": "{who} let a denied call to {tool} be asked again",
     "receipt.recorded": "{who} sent a receipt that says {outcome}",

@@ -7,6 +7,7 @@ import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from unittest import mock
 
 import psycopg
 import pytest
@@ -120,7 +121,8 @@ def test_a_backup_without_its_keys_needs_them_and_brings_every_value_over_to_sql
     target.run("restore", file)
     target.run("backup", again := tmp_path / "again")
     before, after = (list(archive.read(io.BytesIO(each.read_bytes()))[1]) for each in (file, again))
-    assert [record for record in before if record not in after] == []
+    identity = before[before.index({"table": "approvals_databaseidentity", "columns": mock.ANY}) + 1]
+    assert [record for record in before if record not in after] == [identity]  # which says where the data is
     assert len(after) == len(before) + 2  # the restore's own event, and its place in the queue for sealing
 
 
