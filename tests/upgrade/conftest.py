@@ -22,5 +22,6 @@ def release(request, tmp_path_factory):
     archive = subprocess.run([services.program("git"), "archive", commit], cwd=ROOT, capture_output=True)
     if archive.returncode:
         services.missing(f"Commit {commit} of this repository")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
     return {"PYTHONPATH": os.pathsep.join(map(str, [folder, folder / "client"]))}
