@@ -13,10 +13,10 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import F, QuerySet
+from django.db.models import F, Max, Q, QuerySet
 
-from approvals import authority, escalation, retention, standing
-from approvals.locking import Busy, Locked, locked_run
+from approvals import authority, escalation, retention, standing, uptime
+from approvals.locking import Busy, Locked, check_for_rewind, locked_run
 from approvals.models import ApprovalRequest, Postponement, SweeperClock
 from approvals.states import Status
 from audit import sealing
@@ -24,11 +24,11 @@ from audit.events import CLOCK, POLICY
 from core import clock
 from core.errors import Unavailable
 from runs.models import Run, RunStatus
+from runs.opening import next_heartbeat
 
 BATCH = 200
 # One sweep's share of a pass. A backlog in one then delays the others by no more than this.
 BUDGET_SECONDS = 2.0
-GAP = timedelta(seconds=3 * settings.SWEEP_SECONDS)
 POSTPONE = timedelta(minutes=1)
 
 log = logging.getLogger(__name__)
@@ -45,33 +45,24 @@ class Sweep:
 
 def run_pass() -> dict[str, int]:
     """Run every sweep once. Returns how many runs each of them took up."""
+    check_for_rewind()
     now = clock.now()
     state, _ = SweeperClock.objects.get_or_create(pk=1, defaults={"passed_at": now, "steady_since": now})
+    if state.steady_since > clock.horizon(now):
+        uptime.note_gap()
     counts, alive_at = {}, state.passed_at
     seal_at = time.monotonic()
     for sweep in SWEEPS:
         # First, and again between slow sweeps, so that neither their failure nor their backlog holds it up.
         if time.monotonic() >= seal_at:
-            alive_at = _alive_since(alive_at)
+            alive_at = uptime.note_gap_since(alive_at)
             sealing.sweep()
             seal_at = time.monotonic() + settings.SWEEP_SECONDS
         # A store that hangs, or a suspended machine, can also stall us in the middle of a pass.
-        alive_at = _alive_since(alive_at)
+        alive_at = uptime.note_gap_since(alive_at)
         counts[sweep.name] = _run(sweep)
-    SweeperClock.objects.update(passed_at=_alive_since(alive_at))
+    SweeperClock.objects.update(passed_at=uptime.note_gap_since(alive_at))
     return counts
-
-
-def _alive_since(moment: datetime) -> datetime:
-    """Note any gap since `moment`, and return the time now."""
-    if (now := clock.now()) - moment > GAP:
-        note_gap()
-    return now
-
-
-def note_gap() -> None:
-    """We may have been down. Heartbeats could not arrive then, so every run gets one more period."""
-    SweeperClock.objects.update(steady_since=clock.now())
 
 
 def _run(sweep: Sweep) -> int:
@@ -92,7 +83,9 @@ def _run(sweep: Sweep) -> int:
 
 def _batch(sweep: Sweep, skipped: Collection[UUID]) -> list[UUID]:
     now = clock.now()
-    postponed = Postponement.objects.filter(sweep=sweep.name, until__gt=now).values("run_id")
+    # One that ends later than any could was stored before the clock went back.
+    in_force = Q(until__gt=now, until__lte=clock.horizon(now) + POSTPONE)
+    postponed = Postponement.objects.filter(in_force, sweep=sweep.name).values("run_id")
     rows = sweep.find(now).exclude(target__in=postponed).exclude(target__in=skipped)
     return list(rows.values_list("target", flat=True)[:BATCH])
 
@@ -120,12 +113,24 @@ def _open_runs() -> QuerySet[Run]:
     return Run.objects.filter(ended_at=None).annotate(target=F("id"))
 
 
-def _steady_seconds(now: datetime) -> int:
-    return int((now - SweeperClock.objects.get().steady_since).total_seconds())
+def _runs_due_too_late(now: datetime) -> QuerySet[Run]:
+    """Runs whose next heartbeat is due more than a period from now: the clock has gone back since their last."""
+    horizon, too_late = clock.horizon(now), Q(pk__in=[])
+    ahead = Run.objects.filter(ended_at=None, heartbeat_due__gt=horizon)
+    for seconds, latest in ahead.values_list("heartbeat_seconds").annotate(Max("heartbeat_due")):
+        if latest > (limit := horizon + timedelta(seconds=seconds)) and len(too_late) < BATCH:
+            too_late |= Q(heartbeat_seconds=seconds, heartbeat_due__gt=limit)
+    return _open_runs().filter(too_late)
+
+
+def _restart_period(tx: Locked) -> bool:
+    tx.update_run(heartbeat_due=next_heartbeat(tx.run.heartbeat_seconds, tx.now))
+    return True
 
 
 def _silent_runs(now: datetime) -> QuerySet[Run]:
-    return _open_runs().filter(heartbeat_due__lte=now, heartbeat_seconds__lte=_steady_seconds(now))
+    up = uptime.current(now)
+    return _open_runs().filter(heartbeat_due__lte=up.until, heartbeat_seconds__lte=up.seconds)
 
 
 def _abandon(tx: Locked) -> bool:
@@ -174,6 +179,7 @@ SWEEPS = (
     # Expiry and lapsed claims, and then abandonment by deadline: taking the lock is all that they need.
     Sweep("overdue", lambda now: _open_requests().filter(due_at__lte=now).order_by("due_at")),
     Sweep("deadlines", lambda now: _open_runs().filter(deadline__lte=now)),
+    Sweep("clock", _runs_due_too_late, _restart_period),
     Sweep("heartbeats", _silent_runs, _abandon),
     Sweep("orphans", lambda now: _open_requests().filter(run__ended_at__isnull=False), _cancel_orphans),
     Sweep("authority", lambda now: _open_requests().exclude(checked_revision=F("workspace__revision")), _recheck),

@@ -32,8 +32,7 @@ app.conf.update(
     worker_hijack_root_logger=False,
     # Or Celery closes the process's whole pool around every task, under the courier's threads.
     CELERY_DB_REUSE_MAX=sys.maxsize,
-    # The schedule is fixed, so beat needs no file to remember it in.
-    beat_scheduler="celery.beat:Scheduler",
+    beat_scheduler="secondkey.beat:Scheduler",
     beat_schedule={
         # A pass that no worker took in time is dropped: the next one does the same work.
         "sweep": {"task": "secondkey.sweep", "schedule": settings.SWEEP_SECONDS, "options": {"expires": 5}}

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import dj_database_url
 
@@ -44,6 +44,8 @@ NAMES = {
 }
 # Kubernetes gives every pod variables like these for each service whose name starts with `secondkey`.
 _SERVICE_LINK = re.compile(r"(^|_)(SERVICE_(HOST|PORT(_\w+)?)|PORT_\d+_(TCP|UDP)\w*)$")
+# Options of a rediss:// URL, each with its default first.
+_TLS_CHECKS = {"ssl_cert_reqs": ("required", "optional", "none"), "ssl_check_hostname": ("true", "false")}
 
 
 def check_names() -> None:
@@ -118,6 +120,22 @@ def url(name: str, *schemes: str, default: str = "") -> str:
     if value and not valid:
         raise SetupError(f"{PREFIX}{name} must be a URL such as {schemes[0]}://host:port.")
     return value
+
+
+def redis_url() -> str:
+    """With its certificate checks spelt out: Celery makes none by default, nor if it cannot read what is asked."""
+    address = url("REDIS_URL", "redis", "rediss")
+    parts = urlsplit(address)
+    options = dict(parse_qsl(parts.query))
+    if parts.scheme != "rediss":
+        if any(name.startswith("ssl_") for name in options):
+            raise SetupError(f"{PREFIX}REDIS_URL has TLS options, so it must start with rediss://.")
+        return address
+    for name, choices in _TLS_CHECKS.items():
+        options[name] = options.get(name, choices[0]).lower().removeprefix("cert_")
+        if options[name] not in choices:
+            raise SetupError(f"In {PREFIX}REDIS_URL, {name} must be one of: {', '.join(choices)}.")
+    return f"rediss://{parts.netloc}{parts.path}?{urlencode(options)}"
 
 
 def public_url() -> str:

@@ -20,7 +20,7 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 DEBUG = env.flag("DEBUG")
 DATA_DIR = env.data_dir()
 PUBLIC_URL = env.public_url()
-REDIS_URL = env.url("REDIS_URL", "redis", "rediss")
+REDIS_URL = env.redis_url()
 PRIVATE_HOSTS = env.hosts("PRIVATE_HOSTS")
 SLACK_API = env.url("SLACK_API", "https", "http", default="https://slack.com/api")
 TELEGRAM_API = env.url("TELEGRAM_API", "https", "http", default="https://api.telegram.org")

@@ -101,8 +101,10 @@ def _alone(migrate: bool) -> AbstractContextManager[None]:
 @contextmanager
 def _advisory_lock() -> Iterator[None]:
     # On a connection of its own, whose end frees the lock however the migration ends.
-    with _connect() as holder:
-        holder.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+    # And in a transaction, as a pooler would keep a session's lock after we had gone.
+    with _connect() as holder, holder.transaction():
+        holder.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        holder.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
         yield
 
 

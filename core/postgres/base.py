@@ -8,6 +8,7 @@ from django.db.backends.postgresql import base
 from psycopg.pq import TransactionStatus
 
 from core.postgres.pipeline import Pipeline, Statement
+from core.postgres.session import Session
 
 _Django: Any = base.DatabaseWrapper  # its type stubs leave out the methods that a backend overrides
 
@@ -66,20 +67,29 @@ class DatabaseWrapper(_Django):  # type: ignore[misc]
         connection = super().get_new_connection(conn_params)
         if "statements" not in vars(connection):  # one from the pool still has its prepared statements
             try:
-                connection.statements = Pipeline(connection)
+                connection.autocommit = True  # a rollback must not undo the settings
+                connection.statements = Pipeline(connection, Session(connection))
             except BaseException:
                 connection.close()
                 if self.pool:  # Django does not hold it yet, so nothing else would free its place
                     self.pool.putconn(connection)
                 raise
         self._pipeline: Pipeline = connection.statements
+        self.session: Session = self._pipeline.session
         return connection
 
     def create_cursor(self, name: Any = None) -> Any:
         self._ahead.clear()
         if self._unsent:
             self._send()
+        if self.session.needs_settings and not self.autocommit:
+            self._pipeline.begin()
         return super().create_cursor(name)
+
+    def chunked_cursor(self) -> Any:
+        self.ensure_connection()
+        # Outside a transaction, a server-side cursor would stay behind in a session that is no longer ours.
+        return self.cursor() if self.session.is_pooled and self.autocommit else super().chunked_cursor()
 
     def _set_autocommit(self, autocommit: bool) -> None:
         self._forget()  # between transactions, only reads can be unsent

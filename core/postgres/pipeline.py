@@ -4,10 +4,13 @@ Django's cursors put the values into the SQL, so the server plans every statemen
 its converters anew for each. Here both are done once for each connection. And a statement waits until some answer is
 needed, as a round trip costs more than most statements do. The server still runs them in order, each with a snapshot
 of its own.
+
+Through a pooler, statements are sent with their text each time, as the next transaction may get another session.
 """
 
+import hashlib
 import select
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,17 +18,16 @@ from psycopg import Connection, OperationalError, abc, adapters, errors, pq
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.types.datetime import TimestamptzLoader
 
+from core.postgres.session import Session
+
 _DONE = (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK)
 _TEXT, _BINARY, _END = PyFormat.TEXT, PyFormat.BINARY, pq.ExecStatus.PIPELINE_SYNC
-
-# These are lookups by key, so one plan serves all values. It is kept until the table is next analysed, so it should
-# prefer an index even while the table is small. And compiling a plan takes far longer than any query here.
-_PLANNING = b"SET plan_cache_mode = force_generic_plan; SET random_page_cost = 1.1; SET jit = off"
 
 
 @dataclass(slots=True)
 class Statement:
-    name: bytes
+    # A prepared statement's name, or through a pooler its SQL.
+    command: bytes
     converter: abc.Transformer
     values: Sequence[Any]
     formats: Any
@@ -34,10 +36,14 @@ class Statement:
 
 
 class Pipeline:
-    def __init__(self, connection: Connection[Any]) -> None:
+    def __init__(self, connection: Connection[Any], session: Session) -> None:
+        self.session = session
         self._connection, self._link = connection, connection.pgconn
         self._known: dict[str, tuple[bytes, abc.Transformer]] = {}
-        self._require_done(self._link.exec_(_PLANNING))
+        self._execute: Callable[..., Any] = self._link.exec_params if session.is_pooled else self._link.exec_prepared
+        self._queue: Callable[..., None] = (
+            self._link.send_query_params if session.is_pooled else self._link.send_query_prepared
+        )
 
     @property
     def status(self) -> int:
@@ -45,12 +51,18 @@ class Pipeline:
 
     def statement(self, sql: str, parameters: Sequence[Any] = ()) -> Statement:
         """`sql` has `%s` for each parameter."""
-        name, converter = self._known.get(sql) or self._prepare(sql, len(parameters))
+        command, converter = self._known.get(sql) or self._prepare(sql, len(parameters))
         values = converter.dump_sequence(parameters, [_BINARY if type(each) is bytes else _TEXT for each in parameters])
-        return Statement(name, converter, values, converter.formats)
+        return Statement(command, converter, values, converter.formats)
+
+    def begin(self) -> None:
+        """Start a transaction that has the session's settings, for an ordinary cursor to go on with."""
+        self._require_done(self._link.exec_("; ".join(["BEGIN", *self.session.as_commands()]).encode()))
 
     def run(self, statements: list[Statement]) -> None:
         """Raises the first error. The server skips what follows it, a COMMIT included."""
+        if self.session.needs_settings:
+            statements = [self.statement(self.session.as_query()), *statements]
         try:
             results = self._exchange(statements)
         except BaseException:
@@ -63,10 +75,10 @@ class Pipeline:
     def _exchange(self, statements: list[Statement]) -> list[Any]:
         link = self._link
         if len(statements) == 1:
-            return [link.exec_prepared(statements[0].name, statements[0].values, statements[0].formats)]
+            return [self._execute(statements[0].command, statements[0].values, param_formats=statements[0].formats)]
         link.enter_pipeline_mode()
         for each in statements:
-            link.send_query_prepared(each.name, each.values, each.formats)
+            self._queue(each.command, each.values, param_formats=each.formats)
         link.pipeline_sync()
         while link.flush():
             self._wait(select.POLLIN | select.POLLOUT)
@@ -89,13 +101,16 @@ class Pipeline:
         self._link.consume_input()
 
     def _prepare(self, sql: str, count: int) -> tuple[bytes, abc.Transformer]:
-        name, numbered = b"secondkey_%d" % len(self._known), sql % tuple(f"${n + 1}" for n in range(count))
-        self._require_done(self._link.prepare(name, numbered.encode()))
+        command = numbered = (sql % tuple(f"${n + 1}" for n in range(count))).encode()
+        if not self.session.is_pooled:
+            # Named after its text, so that even a pooler that we failed to notice cannot run another in its place.
+            command = b"secondkey_" + hashlib.sha256(numbered).hexdigest()[:32].encode()
+            self._require_done(self._link.prepare(command, numbered))
         context = self._connection.cursor()
         # Django's loader is Python, and only labels the time as UTC, which the session is in already.
         times = adapters.types["timestamptz"].oid
         context.adapters.register_loader(times, adapters.get_loader(times, pq.Format.TEXT) or TimestamptzLoader)
-        self._known[sql] = name, Transformer(context)
+        self._known[sql] = command, Transformer(context)
         return self._known[sql]
 
     def _require_done(self, result: Any) -> None:

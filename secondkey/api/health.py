@@ -1,10 +1,14 @@
+import logging
+
 from django.db import Error
 from django.http import HttpRequest, HttpResponse
 
 from core.errors import Unavailable
 from secondkey.api import problems
 from secondkey.api.base import answer
-from secondkey.models import KeyRecord
+from secondkey.operations import readiness
+
+log = logging.getLogger(__name__)
 
 
 def alive(request: HttpRequest | None = None) -> HttpResponse:
@@ -15,7 +19,8 @@ def alive(request: HttpRequest | None = None) -> HttpResponse:
 
 def ready(request: HttpRequest) -> HttpResponse:
     try:
-        KeyRecord.objects.exists()
-    except Error:
-        return problems.respond(Unavailable("The store did not answer."))
+        readiness.require_ready()
+    except (Error, OSError, Unavailable) as error:
+        log.error("Not ready: %s", error)
+        return problems.respond(Unavailable("The store is unreachable, read-only or out of disk. The log says which."))
     return answer({"status": "ready"})

@@ -11,6 +11,7 @@ from secondkey import startup
 from secondkey.cli.init import first_step
 from secondkey.cli.ports import listen
 from secondkey.operations.models import require_in_service
+from secondkey.server import open_files
 
 APPLICATION = "secondkey.asgi:application"
 
@@ -33,6 +34,7 @@ def serve(arguments: Namespace) -> None:
 def server_options() -> dict[str, Any]:
     return {
         "lifespan": "on",
+        "http": open_files.Protocol,
         "ws": "none",
         "log_config": None,
         "access_log": False,

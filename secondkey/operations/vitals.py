@@ -6,6 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpRequest
 
+from approvals import rewinds
 from approvals.models import SweeperClock
 from core import clock
 
@@ -15,7 +16,8 @@ PATIENCE = timedelta(seconds=60)
 def sweep_lag() -> timedelta | None:
     """The time since the sweeps last finished a pass, if they ever did."""
     passed_at = SweeperClock.objects.values_list("passed_at", flat=True).first()
-    return None if passed_at is None else max(clock.now() - passed_at, timedelta())
+    # A pass that seems to lie ahead came before the clock went back. Sweeps that still run replace it at once.
+    return None if passed_at is None else abs(clock.now() - passed_at)
 
 
 def sweeps_stopped() -> bool:
@@ -25,4 +27,5 @@ def sweeps_stopped() -> bool:
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
-    return {"sweeps_stopped": sweeps_stopped}  # a template calls it only if it shows it
+    # A template calls each only if it shows it.
+    return {"sweeps_stopped": sweeps_stopped, "rewind_warning": rewinds.warning}

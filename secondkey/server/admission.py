@@ -1,6 +1,8 @@
 """What one caller may hold of a web process: memory for a body, and places among the waiters."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 from django.conf import settings
@@ -9,7 +11,7 @@ from django.db import Error, close_old_connections
 from django.http import parse_cookie
 
 from core.errors import Unauthenticated, Unavailable
-from secondkey.server import connections
+from secondkey.server import connections, open_files
 from secondkey.server.bridge import Environ
 from workspaces import tokens
 
@@ -36,22 +38,45 @@ def token_of(environ: Environ) -> str:
 
 
 class Places:
-    """How many callers are parked on each token. Only the event loop uses it."""
+    """How many callers are parked, on each token and in all. Only the event loop uses it."""
 
-    def __init__(self) -> None:
+    def __init__(self, connections: int) -> None:
+        """`connections` is how many the process can hold. A quarter of them stay free for callers who do not wait."""
         self._taken: Counter[str] = Counter()
+        self._parked, self._most_parked = 0, connections * 3 // 4
+        self._polling, self._most_polling = 0, connections * 7 // 8
+
+    @contextmanager
+    def long_poll(self) -> Iterator[None]:
+        """Around a request that may wait. A burst must be refused here, as each holds a file while it is queued."""
+        if self._polling >= self._most_polling:
+            raise _full()
+        self._polling += 1
+        try:
+            yield
+        finally:
+            self._polling -= 1
 
     def take(self, token: str) -> str:
+        # Clients pause before they repeat after a 503. After an early 200 they would ask again at once.
+        if self._parked >= self._most_parked:
+            raise _full()
         if self._taken[token] >= settings.WAITERS_PER_TOKEN:
-            # Clients pause before they repeat after a 503. After an early 200 they would ask again at once.
             raise Unavailable(
                 f"This token has {self._taken[token]} callers waiting, which is SECONDKEY_WAITERS_PER_TOKEN. "
                 "Repeat the request."
             )
         self._taken[token] += 1
+        self._parked += 1
         return token
 
     def give_back(self, token: str) -> None:
+        self._parked -= 1
         self._taken[token] -= 1
         if not self._taken[token]:
             del self._taken[token]
+
+
+def _full() -> Unavailable:
+    open_files.report_shortage()
+    return Unavailable("This server has as many callers waiting as its limit on open files allows. Repeat the request.")

@@ -1,36 +1,38 @@
 """The ASGI application."""
 
 import asyncio
+import re
 import signal
 import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from functools import partial
 from types import FrameType
 from typing import Any
 
 from django.conf import settings
 
-from approvals import sweeps, wakeups
+from approvals import uptime, wakeups
 from core.errors import DomainError, SetupError
 from secondkey import startup
 from secondkey.api import health, problems
 from secondkey.channels.courier import Courier
-from secondkey.operations import logs
+from secondkey.operations import logs, readiness
 from secondkey.operations.models import require_in_service
-from secondkey.server import admission, background, bridge, connections
+from secondkey.server import admission, background, bridge, connections, open_files
 from secondkey.server.bridge import Answer, Receive, Scope, Send
 from secondkey.server.threads import Threads
 from secondkey.server.tracing import Trace
 from secondkey.server.waiting import ENVIRON_KEY, Hub, Waiter
+
+_LONG_POLL = re.compile(rb"(?:^|&)wait=(?!0(?:&|$))")
 
 
 class Application:
     def __init__(self, django: bridge.Wsgi, *, sweep: bool | None = None) -> None:
         """By default the server sweeps and delivers unless there is a Redis, and so a Celery, to do it."""
         self._django = django
-        self._places = admission.Places()
         self._sweep = not settings.REDIS_URL if sweep is None else sweep
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -50,26 +52,35 @@ class Application:
         except DomainError as error:
             await _refusal(error).send_early(receive, trace.send)
             return
+        try:
+            with self._places.long_poll() if _LONG_POLL.search(scope["query_string"]) else nullcontext():
+                answer = await self._answer(scope, body, receive, trace)
+        except DomainError as error:
+            answer = _refusal(error)
+            answer.headers.append(("Connection", "close"))  # or a refused waiter would still hold an open file
+        if answer:
+            await (trace.quoted_in(answer) if answer.status == 500 else answer).send(trace.send)
+
+    async def _answer(self, scope: Scope, body: bytes, receive: Receive, trace: Trace) -> Answer | None:
+        """Call the view, and again after each wait that it asks for. None if it streamed its answer."""
         loop, waiter, place = asyncio.get_running_loop(), Waiter(self.hub), None
         try:
             while True:
                 waiter.reset()
                 environ = bridge.environ(scope, body) | {ENVIRON_KEY: waiter}
                 answer = await self._threads.run(partial(self._call, environ, trace, receive, loop))
+                if answer and answer.status == 503:
+                    readiness.doubt()
                 if waiter.park_seconds <= 0:
-                    break
+                    return answer
                 if place is None:
                     place = self._places.take(admission.token_of(environ))
                 del environ, answer  # a parked caller should cost as little as possible
                 await _sleep_while_connected(waiter, receive)
-        except DomainError as error:
-            answer = _refusal(error)
         finally:
             self.hub.discard(waiter)
             if place is not None:
                 self._places.give_back(place)
-        if answer:
-            await (trace.quoted_in(answer) if answer.status == 500 else answer).send(trace.send)
 
     async def _vet(self, scope: Scope) -> None:
         await self._threads.run(partial(admission.require_known, bridge.environ(scope, b"")))
@@ -95,16 +106,17 @@ class Application:
     @asynccontextmanager
     async def _running(self) -> AsyncIterator[None]:
         self.hub = Hub()
+        self._places = admission.Places(open_files.connection_limit())
         self._threads = Threads(settings.THREADS, connections.adopt_thread)
         async with self._threads, AsyncExitStack() as stack:
             chores = stack.enter_context(ThreadPoolExecutor(2, thread_name_prefix="background"))
             await background.in_thread(chores, startup.prepare)
             await background.in_thread(chores, require_in_service)
-            if self._sweep:
-                await background.in_thread(chores, sweeps.note_gap)
+            await background.in_thread(chores, uptime.note_gap)
             loops = [background.recheck(self.hub, chores), background.purge_sessions(chores)]
             loops += [background.sweep(chores)] if self._sweep else []
-            loops += [background.listen(self.hub)] if settings.REDIS_URL else []
+            if settings.REDIS_URL:
+                loops += [background.listen(self.hub), background.note_serving(self.hub, self._threads)]
             tasks = [asyncio.create_task(loop) for loop in loops]
             courier = Courier()
             if self._sweep:

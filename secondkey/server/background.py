@@ -12,7 +12,9 @@ from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
 from django.db import close_old_connections
 
-from approvals import sweeps, wakeups, watching
+from approvals import sweeps, uptime, wakeups, watching
+from secondkey.server import connections
+from secondkey.server.threads import Threads
 from secondkey.server.waiting import Hub
 
 RECHECK_SECONDS = 1.0
@@ -39,6 +41,24 @@ async def sweep(threads: Executor) -> None:
             await in_thread(threads, sweeps.run_pass)
         except Exception:
             log.exception("A pass of the sweeps failed.")
+        await asyncio.sleep(settings.SWEEP_SECONDS)
+
+
+async def note_serving(hub: Hub, request_threads: Threads) -> None:
+    """Tell Celery's sweeps that heartbeats can arrive. It queues as one would, so an overload counts as an outage."""
+
+    def note() -> None:
+        connections.drop_if_broken()
+        try:
+            uptime.note_serving()
+        finally:
+            close_old_connections()
+
+    while not hub.draining:
+        try:
+            await request_threads.run(note)
+        except Exception as error:
+            log.warning("The store cannot be written to, so missed heartbeats go unnoticed: %s", error)
         await asyncio.sleep(settings.SWEEP_SECONDS)
 
 

@@ -18,7 +18,7 @@ from django.dispatch import receiver
 
 _KEEP_SECONDS = 60
 # A frozen process must not keep a run locked, and a request must get its 503 before every thread waits behind it.
-_LIMITS = "SET lock_timeout = '10s'; SET statement_timeout = '30s'; SET idle_in_transaction_session_timeout = '60s'"
+_LIMITS = {"lock_timeout": "10s", "statement_timeout": "30s", "idle_in_transaction_session_timeout": "60s"}
 _thread = threading.local()
 
 
@@ -56,4 +56,4 @@ def _keep(connection: Any, **_: Any) -> None:
     if connection is kept:
         # Django gives a connection back at the edge of a request once this has passed, or after an error.
         connection.close_at = time.monotonic() + _KEEP_SECONDS
-        connection.connection.execute(_LIMITS)
+        connection.session.set(_LIMITS)

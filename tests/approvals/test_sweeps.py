@@ -2,8 +2,9 @@ import threading
 
 import pytest
 
-from approvals import locking, sweeps
+from approvals import locking, sweeps, uptime
 from runs.models import Run
+from secondkey.operations import vitals
 from tests.support.gate import approved, at_once, damage, later, on_run, rule, run_status, running, stored
 from tests.support.workspace import RUNNERS
 
@@ -85,6 +86,67 @@ def test_after_a_gap_in_the_passes_a_run_gets_one_more_period(acme, clock, stopp
     assert run_status(acme.agent, run) == "running"
     sweep_for(6, clock)
     assert run_status(acme.agent, run) == "abandoned"
+
+
+@pytest.fixture
+def with_celery(settings, acme, stopped):
+    """The sweeps run apart from the web processes. Nothing connects to this Redis but to send a hint."""
+    settings.REDIS_URL = "redis://127.0.0.1:9"
+
+
+def serve_and_sweep_for(seconds, clock):
+    for _ in range(seconds):
+        uptime.note_serving()
+        sweep_for(1, clock)
+
+
+@pytest.mark.parametrize("clock_was_ahead", [0, 3600])
+def test_a_run_gets_a_whole_period_once_a_web_process_is_back(acme, clock, with_celery, clock_was_ahead):
+    run = acme.agent.open_run(heartbeat_seconds=5)
+    clock.advance(clock_was_ahead)
+    serve_and_sweep_for(2, clock)
+    clock.advance(-clock_was_ahead)
+    sweep_for(8, clock)
+    serve_and_sweep_for(4, clock)
+    assert run_status(acme.agent, run) == "running"
+    serve_and_sweep_for(3, clock)
+    assert run_status(acme.agent, run) == "abandoned"
+
+
+@pytest.mark.parametrize("passes_while_ahead", [0, 1])
+def test_silent_runs_are_found_after_the_clock_steps_forward_and_back(acme, clock, stopped, passes_while_ahead):
+    before, beating = (acme.agent.open_run(heartbeat_seconds=5) for _ in range(2))
+    sweeps.run_pass()
+    clock.advance(3600)
+    meanwhile = [acme.agent.open_run(heartbeat_seconds=seconds) for seconds in (4, 5)]
+    on_run(acme.agent, beating, "heartbeat")
+    sweep_for(passes_while_ahead, clock)
+    clock.advance(-3600)
+    for _ in range(2):
+        sweep_for(4, clock)
+        assert on_run(acme.agent, beating, "heartbeat").status == "running"
+    assert [run_status(acme.agent, run) for run in (before, *meanwhile)] == ["abandoned"] * 3
+
+
+def test_a_postponement_does_not_last_until_the_clock_has_caught_up(acme, clock, monkeypatch):
+    request = acme.agent.ask()
+    clock.advance(601 + 3600)
+    with monkeypatch.context() as patch:
+        patch.setattr(locking.Locked, "flush", lambda tx: 1 / 0)
+        sweeps.run_pass()
+    clock.advance(-3600)
+    assert stored(request) == ["pending"]
+    sweeps.run_pass()
+    assert stored(request) == ["expired"]
+
+
+def test_sweeps_that_stopped_while_the_clock_was_ahead_do_not_pass_for_running(db, clock):
+    clock.advance(3600)
+    sweeps.run_pass()
+    clock.advance(-3500)
+    assert vitals.sweeps_stopped()
+    sweeps.run_pass()
+    assert not vitals.sweeps_stopped()
 
 
 def test_a_pass_out_of_time_stops_and_the_next_takes_up_the_backlog(acme, clock, monkeypatch):

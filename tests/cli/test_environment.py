@@ -111,3 +111,16 @@ def test_a_database_url_gives_a_pool_and_keeps_its_options(load):
 def test_the_settings_page_lists_exactly_the_settings():
     documented = set(re.findall(r"SECONDKEY_([A-Z_]+)", (ROOT / "docs/settings.md").read_text()))
     assert documented == environment.NAMES
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("rediss://host?ssl_cert_reqs=requird", "ssl_cert_reqs must be one of"),
+        ("rediss://host?ssl_check_hostname=maybe", "ssl_check_hostname must be one of"),
+        ("redis://host?ssl_ca_certs=/ca.pem", "must start with rediss://"),
+    ],
+)
+def test_a_redis_url_whose_tls_options_could_be_misread_is_refused(load, url, cause):
+    with pytest.raises(SetupError, match=cause):
+        load(REDIS_URL=url)

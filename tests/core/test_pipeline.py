@@ -16,7 +16,7 @@ from django.db import (
 
 from approvals import access, locking
 from core import clock, statements
-from core.postgres import pipeline
+from core.postgres import session
 from runs.models import Run
 from tests.support.gate import approved, at_once, stored
 
@@ -125,7 +125,7 @@ def test_a_connection_that_dies_while_it_is_set_up_gives_its_place_in_the_pool_b
     spare.settings_dict["OPTIONS"]["pool"].update(min_size=1, max_size=1)
     try:
         with monkeypatch.context() as patch:
-            patch.setattr(pipeline, "_PLANNING", KILL.encode())
+            patch.setattr(session, "_INSPECT", KILL)
             with pytest.raises(OperationalError):
                 spare.ensure_connection()
         assert spare.read("SELECT 1", [], locks=False) == [[1]]

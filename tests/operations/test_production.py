@@ -145,7 +145,9 @@ def test_a_full_disk_gives_503_until_there_is_room_and_the_doctor_finds_what_is_
     roomy = resource.prlimit(server.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (1, roomy[1]))
     assert [agent.submit(run, call_id="one").problem for _ in range(3)] == [UNAVAILABLE] * 3
+    assert [Api._http.get(installation.url + path).status_code for path in ("/readyz", "/healthz")] == [503, 200]
     resource.prlimit(server.pid, resource.RLIMIT_FSIZE, roomy)
+    assert Api._http.get(f"{installation.url}/readyz").status_code == 200
     assert (agent.submit(run, call_id="one").http, len(agent.pending())) == (201, 1)
 
     assert installation.run("doctor").stdout.count("\nok ") == 7

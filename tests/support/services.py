@@ -80,7 +80,9 @@ class Postgres:
 
 
 class Redis:
-    def __init__(self):
+    def __init__(self, *options):
+        """`{port}` in an option stands for the server's port."""
+        self._options = options
         self._program = program("redis-server", "valkey-server")
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
@@ -88,6 +90,7 @@ class Redis:
 
     def start(self):
         command = [self._program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        command += [str(each).format(port=self.port) for each in self._options]
         self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
         eventually(lambda: is_listening(self.port))
 
@@ -97,9 +100,9 @@ class Redis:
 
 
 class PgBouncer:
-    """In transaction mode, in front of `postgres`. It resets a server connection after every transaction."""
+    """In transaction mode, in front of `postgres`. With `reset`, no session state outlives a transaction."""
 
-    def __init__(self, postgres):
+    def __init__(self, postgres, *, reset=True):
         path = program("pgbouncer", "/usr/sbin/pgbouncer")
         self._postgres, self.port = postgres, free_port()
         self._folder = Path(tempfile.mkdtemp(prefix="secondkey-pgbouncer-"))
@@ -107,7 +110,7 @@ class PgBouncer:
         (self._folder / "pgbouncer.ini").write_text(
             f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=secondkey\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\nauth_type = any\n"
-            "pool_mode = transaction\ndefault_pool_size = 4\nserver_reset_query_always = 1\n"
+            f"pool_mode = transaction\ndefault_pool_size = 4\nserver_reset_query_always = {reset:d}\n"
         )
         user = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}  # it refuses to run as root
         self.process = subprocess.Popen([path, "--quiet", self._folder / "pgbouncer.ini"], **user)

@@ -1,0 +1,97 @@
+"""Our settings and statements hold on a direct connection, and through PgBouncer in transaction mode."""
+
+from contextlib import nullcontext
+from urllib.parse import urlsplit
+
+import psycopg
+import pytest
+from django.db import OperationalError, connection, connections, transaction
+
+from tests.support import services
+
+pytestmark = pytest.mark.postgresql
+SETTINGS = "SELECT current_setting('synchronous_commit'), current_setting('lock_timeout'), current_setting('jit')"
+
+
+@pytest.fixture(scope="module")
+def pgbouncer(postgres):
+    pooler = services.PgBouncer(postgres, reset=False)
+    yield pooler
+    pooler.remove()
+
+
+@pytest.fixture(params=["postgres", "pgbouncer"])
+def url(request, db):
+    return request.getfixturevalue(request.param).new_database()
+
+
+@pytest.fixture
+def connect(url, postgres):
+    """Opens one of our connections, to a database whose `synchronous_commit` is as given."""
+    made, address = [], urlsplit(url)
+
+    def open_one(commit_level="off"):
+        with psycopg.connect(postgres.url(), autocommit=True) as admin:
+            admin.execute(f"ALTER DATABASE {address.path[1:]} SET synchronous_commit = {commit_level}")
+        made.append(ours := connection.copy(f"spare-{len(made)}"))
+        ours.settings_dict.update(NAME=address.path[1:], PORT=address.port, OPTIONS={})
+        connections[ours.alias] = ours
+        ours.ensure_connection()
+        return ours
+
+    yield open_one
+    for each in made:
+        each.close()
+        del connections[each.alias]
+
+
+def by_pipeline(ours, sql):
+    return ours.read(sql, [], locks=False)
+
+
+def by_cursor(ours, sql, kind="cursor"):
+    with getattr(ours, kind)() as cursor:
+        cursor.execute(sql)
+        return list(map(list, cursor.fetchall()))
+
+
+def by_iterator(ours, sql):
+    return by_cursor(ours, sql, "chunked_cursor")
+
+
+def test_two_connections_never_run_each_others_statements(connect):
+    one, two = connect(), connect()
+    answers = [by_pipeline(ours, f"SELECT {n}") for ours, n in [(one, 1), (two, 2), (two, 1), (one, 2), (one, 1)]]
+    assert answers == [[[1]], [[2]], [[1]], [[2]], [[1]]]
+
+
+def test_every_statement_has_our_settings_and_no_other_client_gets_them(connect, url):
+    ours = connect()
+    ours.session.set({"lock_timeout": "10s"})
+    for send in (by_pipeline, by_cursor, by_iterator):
+        for within in (nullcontext, transaction.atomic):
+            with within(ours.alias):
+                assert [send(ours, SETTINGS) for _ in range(2)] == [[["on", "10s", "off"]]] * 2, (send, within)
+            with psycopg.connect(url, autocommit=True) as stranger:
+                assert stranger.execute(SETTINGS).fetchone() == ("off", "0", "on")
+                assert stranger.execute("SELECT count(*) FROM pg_cursors").fetchone() == (0,)
+
+
+@pytest.mark.parametrize(("servers", "ours"), [("local", "on"), ("remote_apply", "remote_apply")])
+def test_a_weaker_commit_is_raised_and_a_stronger_one_is_kept(connect, servers, ours):
+    assert by_cursor(connect(servers), "SHOW synchronous_commit") == [[ours]]
+
+
+def test_a_time_out_ends_a_statement_outside_a_transaction_too(connect):
+    ours = connect()
+    ours.session.set({"statement_timeout": "100ms"})
+    for send in (by_pipeline, by_cursor):
+        with pytest.raises(OperationalError, match="statement timeout"):
+            send(ours, "SELECT pg_sleep(20)::text")
+
+
+def test_a_transaction_can_still_choose_its_isolation_as_a_backup_does(connect):
+    ours = connect()
+    with transaction.atomic(ours.alias), ours.cursor() as cursor:
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        assert by_pipeline(ours, "SHOW transaction_isolation") == [["repeatable read"]]
