@@ -46,6 +46,23 @@ class Context:
 
 
 @dataclass(frozen=True)
+class Paths:
+    """The paths into a call's arguments that are always masked, and those that are never masked for their name."""
+
+    secret: list[str]
+    public: list[str]
+
+    def preview(self, call: Call, context: Context) -> dict[str, Any]:
+        return previews.preview(
+            arguments=call.arguments,
+            scope=call.scope,
+            secret_paths=self.secret,
+            public_paths=self.public,
+            **vars(context),
+        )
+
+
+@dataclass(frozen=True)
 class Frozen:
     """A call's blobs, yet to be stored."""
 
@@ -59,17 +76,18 @@ def freeze_context(context: Context, workspace_id: UUID) -> ContentBlob | None:
     return ContentBlob.of(vars(context), workspace_id) if context != Context() else None
 
 
-def freeze(call: Call, context: Context, context_blob: ContentBlob | None, policy: Policy) -> Frozen:
+def freeze(
+    call: Call, context: Context, context_blob: ContentBlob | None, policy: Policy, paths: Paths | None = None
+) -> Frozen:
+    """An edit gives the `paths` of the version before it, so that it exposes nothing which that one masked."""
+    paths = paths or Paths(policy.secret_paths(call.tool), policy.public_paths(call.tool))
     content = {
         "arguments": call.arguments,
         "scope": call.scope,
         "preconditions": call.preconditions,
         "context": context_blob and context_blob.digest,
     }
-    shown = previews.preview(
-        arguments=call.arguments, scope=call.scope, secret_paths=policy.secret_paths(call.tool), **vars(context)
-    )
-    preview = {"salt": secrets.token_hex(16), "preview": shown}
+    preview = {"salt": secrets.token_hex(16), "preview": paths.preview(call, context), "public_paths": paths.public}
     return Frozen(
         ContentBlob.of(content, policy.workspace.id),
         ContentBlob.of(preview, policy.workspace.id),
@@ -109,5 +127,6 @@ def read_context(request: ApprovalRequest) -> Context:
 
 
 def read_preview(request: ApprovalRequest) -> dict[str, Any]:
+    """As it was stored. What people are shown comes from `masking.preview`, which applies later declarations."""
     preview: dict[str, Any] = request.preview.read()["preview"]
     return preview

@@ -59,6 +59,8 @@ class FileDiff:
             notes.append("The encoding changes: UTF-8 text becomes binary data, or text in another encoding.")
         if isinstance(before, Binary) and isinstance(after, Lines):
             notes.append("The encoding changes: binary data, or text in another encoding, becomes UTF-8 text.")
+        if any(isinstance(side, Lines) and side.crlf for side in (before, after)):
+            notes.append("Lines end in CRLF.")
         old, new = _lines(before), _lines(after)
         if old and new:
             if (was := _endings(old)) != (now := _endings(new)) and was and now:

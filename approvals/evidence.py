@@ -2,16 +2,20 @@
 
 A proof shows that an event is in the log, but not that none was left out. So taking evidence writes an event of its
 own, which commits to the others and says which previews were erased. That event is sealed too, and comes last.
+
+A preview that shows a value which has since been declared secret is withheld. Its bytes cannot be masked without
+breaking their hash, so the file treats it as erased, and the last event says that it was only withheld.
 """
 
 import json
 from base64 import b64encode
 from dataclasses import dataclass
 from hashlib import sha256
+from typing import Any
 
 from django.db import transaction
 
-from approvals import reading
+from approvals import masking, reading
 from approvals.models import ApprovalRequest, ContentBlob
 from audit import events, merkle, proofs
 from audit.events import Actor
@@ -19,6 +23,7 @@ from audit.models import Checkpoint, Event
 from audit.proofs import Proven
 from audit.sentences import parse
 from core.errors import Unavailable
+from workspaces.policy import snapshot
 
 FORMAT = "secondkey-evidence-1"
 _TAKEN = "evidence.exported"
@@ -26,10 +31,12 @@ _TAKEN = "evidence.exported"
 
 @dataclass(frozen=True)
 class Preview:
-    """One version of the call, redacted. `content` is None once it was erased."""
+    """One version of the call, redacted. `content` is None if it was erased or is withheld."""
 
     hash: str
     content: bytes | None
+    # In place of a withheld one: the same version with today's masks, which no hash covers.
+    remasked: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,7 @@ def take(request: ApprovalRequest, *, by: Actor) -> Evidence:
         "tool": request.tool,
         "events_hash": sha256(b"".join(merkle.leaf_hash(bytes(each.leaf)) for each in told)).hexdigest(),
         "erased": [each.hash for each in previews if each.content is None],
+        "withheld": [each.hash for each in previews if each.remasked],
     }
     taken = events.build(
         _TAKEN, data, workspace_id=request.workspace_id, by=by, run_id=request.run_id, approval_id=request.id
@@ -89,7 +97,9 @@ def _previews(request: ApprovalRequest, told: list[Event]) -> list[Preview]:
     hashes = [found for each in told if (found := parse(bytes(each.leaf))["data"].get("preview_hash"))]
     # Events, then the request, then its edits: an edit meanwhile can only add blobs after those that we need.
     current = ApprovalRequest.objects.values_list("preview_id", flat=True).get(pk=request.pk)
-    versions = [*request.edits.order_by("version").values_list("previous_preview_id", flat=True), current]
+    edits = list(request.edits.order_by("version").values_list("previous_preview_id", "content_id"))
+    versions = [*(preview for preview, _ in edits), current]
+    contents = [request.original_id, *(content for _, content in edits)]
     blobs = ContentBlob.objects.in_bulk(versions[: len(hashes)])
     previews = [
         Preview(named, None if blobs[pk].erased_at else blobs[pk].read_bytes())
@@ -98,4 +108,9 @@ def _previews(request: ApprovalRequest, told: list[Event]) -> list[Preview]:
     altered = any(each.content is not None and sha256(each.content).hexdigest() != each.hash for each in previews)
     if altered or not previews or len(previews) != len(hashes):
         raise Unavailable("The store is damaged: this call's previews are not those that its events name.")
+    policy = snapshot.current(request.workspace_id)
+    for index, (preview, content) in enumerate(zip(previews, contents, strict=False)):
+        version = masking.Version(request, json.loads(preview.content), content) if preview.content else None
+        if version and version.shows_a_secret(policy):
+            previews[index] = Preview(preview.hash, None, version.preview(policy))
     return previews

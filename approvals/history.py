@@ -14,12 +14,14 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from approvals import previews, retries
+from approvals import masking, previews, retries
 from approvals.models import ApprovalRequest, ContentBlob
 from approvals.states import LAPSED, Status
 from core import clock, limits
 from core.errors import Unavailable
 from runs import call_ids
+from workspaces.policy import snapshot
+from workspaces.policy.snapshot import Policy
 
 SEARCHED_REQUESTS = 2000
 SEARCHED_BYTES = 32 * limits.MIB
@@ -52,9 +54,10 @@ def page(requests: QuerySet[ApprovalRequest], *, size: int, before: ApprovalRequ
     affordable = sum(total <= SEARCHED_BYTES for total in accumulate(each.preview.size for each in candidates))
     searched = candidates[: min(max(affordable, 1), SEARCHED_REQUESTS)]
     blobs = {blob.id: blob for blob in ContentBlob.objects.filter(pk__in=[each.preview_id for each in searched])}
+    policies = {pk: snapshot.current(pk) for pk in {each.workspace_id for each in searched}}
     found, last = [], None
     for last in searched:
-        haystack = "\n".join(_words_of(last, blobs[last.preview_id])).casefold()
+        haystack = "\n".join(_words_of(last, blobs[last.preview_id], policies[last.workspace_id])).casefold()
         if all(word in haystack for word in words):
             found.append(last)
         if len(found) == size:
@@ -87,7 +90,7 @@ def _worth_knowing() -> Q:
     return recent | Q(status=Status.UNKNOWN)
 
 
-def _words_of(request: ApprovalRequest, preview: ContentBlob) -> Iterator[str]:
+def _words_of(request: ApprovalRequest, preview: ContentBlob, policy: Policy) -> Iterator[str]:
     yield from (str(request.id), request.tool, request.runner.name, request.run.on_behalf_of, *request.deciders)
     for said in (
         request.run.title,
@@ -100,7 +103,7 @@ def _words_of(request: ApprovalRequest, preview: ContentBlob) -> Iterator[str]:
             yield str(previews.split_text(said))
     # Erased or damaged content matches nothing, and the rest of the search goes on.
     with suppress(Unavailable):
-        shown = preview.read()["preview"]
+        shown = masking.Version(request, preview.read(), request.content_id).preview(policy)
         yield from _scalars([shown["arguments"], shown["scope"], shown["prompt"], shown["reason"]])
         yield from (change["path"] for change in shown["changes"])
 

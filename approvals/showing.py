@@ -1,22 +1,18 @@
 """A stored call as a page shows it, and the audited way to see behind one of its masks."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from approvals import calls, previews
-from approvals.access import require_role
+from approvals import calls, masking, previews
 from approvals.locking import RequestConflict, locked
 from approvals.models import ApprovalRequest, Edit
+from approvals.permissions import Permissions, require
 from approvals.previews import Caution, Mask, StructuredPreview
-from approvals.quorum import Panel
-from core.errors import Forbidden, NotFound
-from workspaces.models import Member, Role
+from core.errors import NotFound
+from workspaces.models import Member
 from workspaces.policy import snapshot
 from workspaces.policy.snapshot import Policy
-
-_WHOLE_MASK = re.compile(r"⟦masked [^⟦⟧]*⟧")
 
 
 @dataclass(frozen=True)
@@ -38,25 +34,26 @@ class Edited:
 
 def show(request: ApprovalRequest, policy: Policy, *, with_changes: bool = False) -> Shown:
     call = calls.read_verified(request, request.run) if request.is_open else calls.read(request)
-    context, stored = calls.read_context(request), calls.read_preview(request)
+    context, version = calls.read_context(request), masking.Version.latest(request)
+    paths = version.paths(policy)
     preview = previews.structured_preview(
         arguments=call.arguments,
         scope=call.scope,
         prompt=context.prompt,
         reason=context.reason,
         changes=context.changes if with_changes else [],
-        secret_paths=secret_paths(call, stored, policy),
+        secret_paths=paths.secret,
+        public_paths=paths.public,
     )
-    return Shown(preview, sorted({*preview.warnings, *map(Caution, stored["warnings"])}))
+    return Shown(preview, sorted({*preview.warnings, *map(Caution, version.preview(policy)["warnings"])}))
 
 
 def show_edits(request: ApprovalRequest, first: Edit, policy: Policy) -> Edited:
     asked, edited = calls.read(request, original=True), calls.read(request)
-    paths = [
-        *secret_paths(asked, first.previous_preview.read()["preview"], policy),
-        *secret_paths(edited, calls.read_preview(request), policy),
-    ]
-    before, after = _masked(asked, paths), _masked(edited, paths)
+    then = masking.Version(request, first.previous_preview.read(), request.original_id).paths(policy)
+    now = masking.paths(request, policy)
+    paths = calls.Paths(then.secret + now.secret, [path for path in now.public if path in then.public])
+    before, after = (paths.preview(call, calls.Context())["arguments"] for call in (asked, edited))
     old, new = dict(_leaves(asked.arguments, before)), dict(_leaves(edited.arguments, after))
     hidden = any(old[path] != new[path] and old[path][1] == new[path][1] for path in old.keys() & new.keys())
     return Edited(before, after, hidden)
@@ -75,30 +72,9 @@ def _leaves(value: Any, shown: Any, path: tuple[object, ...] = ()) -> Iterator[t
 
 
 def secret_paths(call: calls.Call, stored_preview: dict[str, Any], policy: Policy) -> list[str]:
-    """The paths declared today, and those masked at submission: dropping a declaration must not expose history."""
-    declared = policy.secret_paths(call.tool)
-    return [*declared, *_masked_before(call.arguments, stored_preview["arguments"], _masked(call, declared), ())]
-
-
-def _masked(call: calls.Call, paths: list[str]) -> Any:
-    shown = previews.preview(
-        arguments=call.arguments, scope={}, prompt=None, reason=None, changes=[], secret_paths=paths
-    )
-    return shown["arguments"]
-
-
-def _masked_before(value: Any, then: Any, today: Any, path: tuple[str, ...]) -> Iterator[str]:
-    if then == today:
-        return
-    if isinstance(value, dict):
-        for (key, child), *shown in zip(value.items(), then.values(), today.values(), strict=True):
-            part = re.sub(r"\W", r"\\\g<0>", key) or "*"
-            yield from _masked_before(child, shown[0], shown[1], (*path, part))
-    elif isinstance(value, list):
-        for index, child in enumerate(value):
-            yield from _masked_before(child, then[index], today[index], (*path, str(index)))
-    elif isinstance(then, str) and _WHOLE_MASK.fullmatch(then):
-        yield ".".join(path)
+    today = calls.Paths(policy.secret_paths(call.tool), [])
+    shown = today.preview(call, calls.Context())["arguments"]
+    return [*today.secret, *masking._masked_before(call.arguments, stored_preview["arguments"], shown, ())]
 
 
 def reveal(request: ApprovalRequest, address: str, *, by: Member, digest: str) -> Mask:
@@ -107,12 +83,10 @@ def reveal(request: ApprovalRequest, address: str, *, by: Member, digest: str) -
     shown = show(request, snapshot.current(request.workspace_id), with_changes=address.startswith("changes."))
     mask, searched = shown.preview.mask_at(address), request.digest
     with locked(request) as (tx, request):
-        member = require_role(tx.current(by), Role.REVIEWER)
-        if not Panel.of(request, tx.run, tx.policy).may_deny(member):
-            raise Forbidden("Only a reviewer who can decide this call can reveal its values.")
+        require(Permissions.under_lock(tx, by, request).why_no_say())
         if not digest == searched == request.digest:
             raise RequestConflict("digest_mismatch", "The call was edited. Reload the page to see it.", request)
         if mask is None:
             raise NotFound("There is no such masked value.")
-        tx.record("value.revealed", request, by=member.actor, digest=digest, address=address, kind=mask.kind)
+        tx.record("value.revealed", request, by=by.actor, digest=digest, address=address, kind=mask.kind)
         return mask

@@ -4,7 +4,7 @@ from approvals.previews.binary import Binary
 from approvals.previews.editing import MaskError, editable_json, restore_masks
 from approvals.previews.flat import holds_mask, preview
 from approvals.previews.shortening import shorten
-from approvals.previews.spans import MARKER, Caution, Escape, Mask, Plain, Span, Text
+from approvals.previews.spans import MARKER, Caution, Escape, Lookalike, Mask, Plain, Span, Text
 from approvals.previews.structured import (
     Array,
     Change,
@@ -25,6 +25,7 @@ __all__ = [
     "Change",
     "Escape",
     "Lines",
+    "Lookalike",
     "Mask",
     "MaskError",
     "Node",

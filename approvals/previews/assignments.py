@@ -8,8 +8,9 @@ import string
 from collections.abc import Iterator
 
 from approvals.previews.names import STEMS, secret_kind
-from approvals.previews.shapes import Found
 from approvals.previews.shell import NEXT_OPTION, OPERATOR
+from approvals.previews.source_code import SourceCode
+from approvals.previews.values import Secrecy, looks_random, weigh
 
 AUTH_SCHEME = re.compile(
     r"(?i:bearer|basic|token|bot|digest|negotiate|ntlm|oauth|dpop|ssws|api-?key|key) +(?=\S)", re.ASCII
@@ -58,6 +59,9 @@ _LOOKS_RANDOM = re.compile(r"(?=\S{4})[A-Za-z/-]{0,40}+(?:\d|[@#%!+*^]\S)")
 _COOKIE = re.compile(r"(?:; ?)?[\w.-]{1,100}=")
 _BLOCK_START = re.compile(r"[|>][+-]?[ \t]*(?=\r?\n)")
 _BLOCK_LINE = re.compile(r"[\r\n]++([ \t]++)")
+_NESTED_LINE = re.compile(
+    r"""[\r\n]++([ \t]*+)(- )?(?:[\w.-]{1,100}+: )?["']?(?:([\w+/=.~-]++)["']?(?=[\r\n]|\Z))?[^\r\n]*+"""
+)
 _JSON_START = re.compile(r"""[\[{](?:[\s"'\[\]{}]|\d++[,\]])""")
 _JSON_PART = re.compile(
     r"""[\s,:]*+(?:(?P<open>[\[{])|(?P<close>[\]}])|true|false|null|(?P<number>-?\d[\d.eE+-]*+)"""
@@ -106,6 +110,14 @@ def _block(text: str, position: int, indent: int) -> Iterator[tuple[int, int]]:
         yield line.end(), position
 
 
+def _nested(text: str, name_start: int, position: int) -> Iterator[tuple[int, int]]:
+    """The values that look random in a YAML list or mapping. The others are mostly the names of secrets."""
+    parent = _LINE_START.match(text[max(0, name_start - 80) : name_start].rpartition("\n")[2])
+    while parent and (line := _NESTED_LINE.match(text, position)) and len(line[1]) + bool(line[2]) > len(parent[1]):
+        position = line.end()
+        yield line.span(3) if line[3] and looks_random(line[3]) else (position, position)
+
+
 def _json_values(text: str, position: int) -> Iterator[tuple[int, int]]:
     depth = 0
     while part := _JSON_PART.match(text, position):
@@ -124,7 +136,7 @@ def _values(text: str, name_start: int, match: re.Match[str], kind: str) -> Iter
     before = text[name_start - 1 : name_start]
     flag = text[name_start] == "-"
     if form == "tag":
-        if before == "<" and not text.startswith(" ", start):
+        if before == "<" and not text.startswith((" ", '/"', "/'", "/<"), start):
             yield start, _end(_REST_OF_LINE, text, start)
         return
     if form == "item" and not (flag and match["close"]):
@@ -174,12 +186,11 @@ def _after_colon(text: str, name_start: int, match: re.Match[str], start: int, k
         yield start, start + len(text[start : _end(_WORD, text, start)].rstrip(",}]"))
 
 
-def _kind(text: str, lowered: str, start: int, match: re.Match[str]) -> str | None:
-    end = match.start("close" if match["close"] else match.lastgroup or 0)
+def _kind(text: str, lowered: str, start: int, end: int, value_start: int) -> str | None:
     name = lowered[start:end]
     if name == "identified":
-        return "password" if _QUOTE.match(text, match.end()) else None
-    if name.startswith("--no-") or (name == "pwd" and text.startswith("/", match.end())):
+        return "password" if _QUOTE.match(text, value_start) else None
+    if name.startswith("--no-") or (name == "pwd" and text.startswith("/", value_start)):
         return None
     if text[start - 1 : start] in ("?", "&") and _QUERY_NAMES.fullmatch(name):
         return "key" if name == "key" else "signature"
@@ -188,34 +199,41 @@ def _kind(text: str, lowered: str, start: int, match: re.Match[str]) -> str | No
     return secret_kind(text[start:end])
 
 
-def find_assignments(text: str) -> Iterator[Found]:
+def find_assignments(text: str) -> Iterator[tuple[int, int, str, Secrecy]]:
+    """Start, end, kind, and how sure it is."""
     # Unlike `str.lower`, this never changes the length, so positions carry over.
     lowered = text.encode("ascii", "replace").lower().decode()
-    position = 0
+    position, nested_until, code = 0, 0, SourceCode(text)
     while match := _NAME_END.search(lowered, position):
         lead = text[max(position, match.start() - 48) : match.start()]
         name_start = match.start() - len(lead) + len(lead.rstrip(_NAME_CHARACTERS))
-        position = match.end()
-        if kind := _kind(text, lowered, name_start, match):
-            for start, position in _values(text, name_start, match, kind):
-                if position > start:
-                    yield start, position, kind
+        name_end, position = match.start("close" if match["close"] else match.lastgroup or 0), match.end()
+        if not (kind := _kind(text, lowered, name_start, name_end, position)):
+            continue
+        name, separator = text[name_start:name_end], text[name_end:position]
+        if separator.rstrip() == ":" and position >= nested_until:
+            for start, nested_until in _nested(text, name_start, position):
+                if nested_until > start:
+                    yield start, nested_until, kind, Secrecy.SURE
+        assigns = match.lastgroup in ("spaced", "tight") and not _JSON_START.match(text, position)
+        if assigns and code.is_expression(name_start, name, separator, position):
+            continue
+        for start, position in _values(text, name_start, match, kind):
+            if position > start:
+                secrecy = weigh(name, kind, text[start:position])
+                if secrecy == Secrecy.GUESS and follows_a_scheme(text, start, position):
+                    secrecy = Secrecy.SURE
+                if secrecy != Secrecy.NONE:
+                    yield start, position, kind, secrecy
 
 
-# Programs that take a password without naming it.
-_OPTION = re.compile(
-    r"""curl [^\n;|&]{0,200}?(?<= )(?:-u ?|--user[ =])["']?[^\s:"']{0,100}+:"""
-    r"|mysql[^\n;|&]{0,200}? -p|sshpass -p ?|docker login[^\n;|&]{0,200}? -p "
-)
+def follows_a_scheme(text: str, start: int, end: int) -> bool:
+    """One word after `Bearer` or `Basic` is a credential, however it looks."""
+    return text[max(0, start - 7) : start].lower().endswith(("bearer ", "basic ")) and " " not in text[start:end]
 
 
-def find_options(text: str) -> Iterator[Found]:
-    position = 0
-    while match := _OPTION.search(text, position):
-        start = position = match.end()
-        if opening := _QUOTE.match(text, start):
-            start, position = _quoted(text, opening, "password")
-        elif not _NOT_A_SECRET.match(text, start):
-            position = _end(_WORD, text, start)
-        if position > start:
-            yield start, position, "password"
+def read_word(text: str, start: int) -> tuple[int, int]:
+    """The range of the shell word at `start`, without its quotes. It is empty for a variable or other code."""
+    if opening := _QUOTE.match(text, start):
+        return _quoted(text, opening, "password")
+    return start, start if _NOT_A_SECRET.match(text, start) else _end(_WORD, text, start)

@@ -4,83 +4,104 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from approvals.previews.commands import passwords_in_argv
 from approvals.previews.names import secret_kind
 from approvals.previews.shell import NEXT_OPTION
 from core.secret_paths import SecretPath, parse_secret_path
 
 
 class Context(NamedTuple):
-    kind: str | None = None  # set when the whole value is a secret
+    kind: str | None = None  # set when the whole value is taken for a secret
+    name: str = ""  # the name that suggests so. Empty where it is certain, as for a declared path.
     shown: int = 0  # leading characters of that value which are only its name, as in `--password=`
-    paths: tuple[SecretPath, ...] = ()  # what is left of the declared paths that lead through here
+    paths: tuple[SecretPath, ...] = ()  # what is left of the secret paths that lead through here
+    public: tuple[SecretPath, ...] = ()  # the same for public paths
     named_items: bool = False  # in a list of headers or variables
+    program: str = ""  # in the list of this program's arguments
 
 
 ORDINARY = Context()
 
 _NAME_KEYS = ("name", "Name", "key", "Key", "header", "field", "ParameterKey")
 _VALUE_KEYS = frozenset({"value", "Value", "values", "Values", "ParameterValue"})
+_PROGRAM_KEYS = ("command", "cmd", "program", "executable")
+_ARGV_KEYS = frozenset({"args", "argv", "arguments"})
 _NAMED_ITEMS = re.compile(r"(?i:headers|env|environ|environment|params|query|variables)\Z")
 _FLAG = re.compile(r"--?+(?!no-)[\w-]{1,64}")
 _ASSIGNMENT = re.compile(r"(-{0,2})[\w-]{1,64}=")
-_USER = re.compile(r"[^\s:]{0,100}:")
+_LONGEST_ARGV = 200
 
 
-def arguments_context(secret_paths: Sequence[str]) -> Context:
-    return Context(paths=tuple(map(parse_secret_path, secret_paths))) if secret_paths else ORDINARY
+def arguments_context(secret_paths: Sequence[str], public_paths: Sequence[str] = ()) -> Context:
+    return Context(
+        paths=tuple(map(parse_secret_path, secret_paths)), public=tuple(map(parse_secret_path, public_paths))
+    )
 
 
-def _step(parent: Context, step: str | int, kind: str | None, shown: int, named_items: bool) -> Context:
-    paths = parent.paths and tuple(path[1:] for path in parent.paths if path[0] in (None, str(step)))
+def named(name: str, shown: int = 0) -> Context:
+    kind = secret_kind(name)
+    return Context(kind, name, shown) if kind else ORDINARY
+
+
+def _follow(paths: tuple[SecretPath, ...], step: str | int) -> tuple[SecretPath, ...]:
+    return tuple(path[1:] for path in paths if path and path[0] in (None, str(step)))
+
+
+def _step(parent: Context, step: str | int, own: Context) -> Context:
+    """`own` is what the child's key or neighbours say of it."""
+    if parent.kind and not parent.name:
+        return Context(own.kind or parent.kind)
+    if parent.kind and not own.kind:
+        own = Context(parent.kind, parent.name)
+    if not parent.paths and not parent.public:
+        return own
+    paths, public = _follow(parent.paths, step), _follow(parent.public, step)
     if () in paths:
         return Context("secret")
-    return Context(kind, shown, paths, named_items) if kind or paths or named_items else ORDINARY
+    if () in public and own.name:
+        own = ORDINARY
+    return own._replace(paths=paths, public=public)
 
 
 def entries(value: dict[str, Any], context: Context) -> Iterator[tuple[str, Any, Context]]:
     for key, child in value.items():
-        kind = secret_kind(key)
-        if context.kind:
-            yield key, child, Context(kind or context.kind)
-            continue
+        own = named(key)
         if key in _VALUE_KEYS:
             names = (value.get(name_key) for name_key in _NAME_KEYS)
-            kind = next(filter(None, (secret_kind(name) for name in names if isinstance(name, str))), None)
-        elif kind and key.lower() == "pwd" and isinstance(child, str) and child.startswith("/"):
-            kind = None  # the working directory
-        named_items = isinstance(child, list) and bool(_NAMED_ITEMS.search(key))
-        yield key, child, _step(context, key, kind, 0, named_items)
+            own = next((named(name) for name in names if isinstance(name, str) and secret_kind(name)), ORDINARY)
+        elif own.kind and key.lower() == "pwd" and isinstance(child, str) and child.startswith("/"):
+            own = ORDINARY  # the working directory
+        if isinstance(child, list):
+            programs = (value.get(each) for each in _PROGRAM_KEYS if key in _ARGV_KEYS)
+            program = next((each[-200:] for each in programs if isinstance(each, str)), "")
+            own = own._replace(named_items=bool(_NAMED_ITEMS.search(key)), program=program)
+        yield key, child, _step(context, key, own)
 
 
-def _item_secret(value: list[Any], index: int, named_items: bool) -> tuple[str | None, int]:
+def _named_by_neighbour(value: list[Any], index: int, named_items: bool) -> Context:
     item, previous = value[index], value[index - 1] if index else None
     text = item if isinstance(item, str) else ""
     if isinstance(previous, str):
         if previous.startswith("-"):
-            if previous in ("-u", "--user") and value[0] == "curl" and (user := _USER.match(text)):
-                return "password", user.end()
-            if previous == "-p" and ((index == 2 and value[0] == "sshpass") or value[:2] == ["docker", "login"]):
-                return "password", 0
-            if _FLAG.fullmatch(previous) and not NEXT_OPTION.match(text) and (kind := secret_kind(previous)):
-                return kind, 0
+            if _FLAG.fullmatch(previous) and not NEXT_OPTION.match(text) and secret_kind(previous):
+                return named(previous)
         elif len(value) == 2 and _FLAG.fullmatch(f"-{previous}"):
             kind = secret_kind(previous)
             if kind and (named_items or kind == "authorization"):
-                return kind, 0
+                return named(previous)
     # Elsewhere `PASSWORD=x reboot` may be a command line, of which only `x` is the secret.
-    if "=" in text and (name := _ASSIGNMENT.match(text)) and (name[1] or named_items):
-        kind = secret_kind(name[0])
-        if kind and not text.startswith("PWD=/"):
-            return kind, name.end()
-    if text.startswith("-p") and value[0] in ("mysql", "mysqldump", "mysqladmin"):
-        return "password", 2
-    return None, 0
+    name = "=" in text and not text.startswith("PWD=/") and _ASSIGNMENT.match(text)
+    if name and (name[1] or named_items):
+        return named(name[0][:-1], name.end())
+    return Context(named_items=True) if named_items and isinstance(item, list) else ORDINARY
 
 
 def items(value: list[Any], context: Context) -> Iterator[tuple[int, Any, Context]]:
+    may_be_argv = not context.kind and value and isinstance(value[0], str)
+    passwords = passwords_in_argv(value[:_LONGEST_ARGV], context.program) if may_be_argv else {}
     for index, child in enumerate(value):
-        if context.kind:
-            yield index, child, context
+        if index in passwords:
+            own = Context("password", shown=passwords[index])
         else:
-            kind, shown = _item_secret(value, index, context.named_items)
-            yield index, child, _step(context, index, kind, shown, context.named_items)
+            own = ORDINARY if context.kind else _named_by_neighbour(value, index, context.named_items)
+        yield index, child, _step(context, index, own)

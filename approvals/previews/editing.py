@@ -10,7 +10,7 @@ from typing import Any
 from approvals.previews.context import ORDINARY, Context, arguments_context, entries, items
 from approvals.previews.invisible import visible_spans
 from approvals.previews.redaction import Repeats, find_hidden, find_repeats, spelling
-from approvals.previews.spans import MASK_TEXT, Escape, mask_label
+from approvals.previews.spans import MASK_TEXT, Escape, Lookalike, mask_label
 
 # The steps to a value. For an object's key, the steps to the object and then None.
 Place = tuple[str | int | None, ...]
@@ -37,7 +37,7 @@ def _json_characters(text: str) -> str:
     return "".join(
         json.dumps(chr(span.code_point))[1:-1]
         if isinstance(span, Escape)
-        else json.dumps(span.text, ensure_ascii=False)[1:-1]
+        else json.dumps(span.text, ensure_ascii=isinstance(span, Lookalike))[1:-1]
         for span in visible_spans(text)
     )
 
@@ -45,8 +45,7 @@ def _json_characters(text: str) -> str:
 class _Form:
     """The arguments as JSON text with numbered masks, and what each of those stands for."""
 
-    def __init__(self, arguments: dict[str, Any], secret_paths: Sequence[str]) -> None:
-        context = arguments_context(secret_paths)
+    def __init__(self, arguments: dict[str, Any], context: Context) -> None:
         self.originals: dict[str, _Original] = {}
         self._repeats = find_repeats(arguments, context)[0]
         self.text = self._write(arguments, context, ())
@@ -155,17 +154,23 @@ class _Restoration:
                     raise MaskError(f"This edit would expose the value behind mask #{number}.")
 
 
-def editable_json(arguments: dict[str, Any], *, secret_paths: Sequence[str] = ()) -> str:
+def editable_json(
+    arguments: dict[str, Any], *, secret_paths: Sequence[str] = (), public_paths: Sequence[str] = ()
+) -> str:
     """The arguments as indented JSON, with numbered masks, and invisible characters as JSON escapes."""
-    return _Form(arguments, secret_paths).text
+    return _Form(arguments, arguments_context(secret_paths, public_paths)).text
 
 
 def restore_masks(
-    edited: dict[str, Any], *, original: dict[str, Any], secret_paths: Sequence[str] = ()
+    edited: dict[str, Any],
+    *,
+    original: dict[str, Any],
+    secret_paths: Sequence[str] = (),
+    public_paths: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Put the values back into a parsed edit of `editable_json(original)`, or raise MaskError."""
-    restoration = _Restoration(_Form(original, secret_paths).originals)
+    context = arguments_context(secret_paths, public_paths)
+    restoration = _Restoration(_Form(original, context).originals)
     restored: dict[str, Any] = restoration.restore(edited, ())
-    context = arguments_context(secret_paths)
     restoration.require_hidden(restored, context, (), find_repeats(restored, context)[0])
     return restored

@@ -5,13 +5,21 @@ from typing import Any
 
 from approvals.previews.binary import describe_binary
 from approvals.previews.context import ORDINARY, Context, arguments_context, entries, items
-from approvals.previews.redaction import Repeats, as_text, find_hidden, find_repeats, spelling
+from approvals.previews.redaction import (
+    Repeats,
+    are_crlf_files,
+    as_text,
+    find_hidden,
+    find_repeats,
+    is_crlf_text,
+    spelling,
+)
 from approvals.previews.spans import MASK_TEXT, Caution
 
 
 def _redact(value: Any, context: Context, repeats: Repeats, warnings: set[Caution]) -> Any:
     if isinstance(value, str):
-        return as_text(value, find_hidden(value, context, repeats), warnings)
+        return as_text(value, find_hidden(value, context, repeats), warnings, crlf=is_crlf_text(value))
     if isinstance(value, list):
         return [_redact(child, place, repeats, warnings) for _, child, place in items(value, context)]
     if isinstance(value, dict):
@@ -27,9 +35,19 @@ def _redact(value: Any, context: Context, repeats: Repeats, warnings: set[Cautio
     return as_text(spelling(value), hidden, warnings) if hidden else value
 
 
-def _side(side: Any, repeats: Repeats, warnings: set[Caution]) -> Any:
+def _text(text: str | None, repeats: Repeats, warnings: set[Caution], *, crlf: bool = False) -> str | None:
+    return text and as_text(text, find_hidden(text, ORDINARY, repeats), warnings, crlf=crlf)
+
+
+def _change(change: dict[str, Any], repeats: Repeats, warnings: set[Caution]) -> dict[str, Any]:
+    crlf = are_crlf_files(change)
+    sides = {part: _side(change.get(part), repeats, warnings, crlf=crlf) for part in ("before", "after")}
+    return {"path": _text(change["path"], repeats, warnings), **sides}
+
+
+def _side(side: Any, repeats: Repeats, warnings: set[Caution], *, crlf: bool) -> Any:
     if not isinstance(side, dict):
-        return _redact(side, ORDINARY, repeats, warnings)
+        return _text(side, repeats, warnings, crlf=crlf)
     warnings.add(Caution.BINARY_CONTENT)
     binary = describe_binary(side["base64"])
     return {"size": binary.size, "sha256": binary.sha256}
@@ -43,20 +61,18 @@ def preview(
     reason: str | None,
     changes: list[dict[str, Any]],
     secret_paths: Sequence[str] = (),
+    public_paths: Sequence[str] = (),
 ) -> dict[str, Any]:
     """The whole call, with secrets masked and invisible characters made visible."""
     warnings: set[Caution] = set()
-    context = arguments_context(secret_paths)
+    context = arguments_context(secret_paths, public_paths)
     repeats, repeats_in_words = find_repeats(arguments, context)
     return {
         "arguments": _redact(arguments, context, repeats, warnings),
         "scope": _redact(scope, ORDINARY, repeats, warnings),
-        "prompt": _redact(prompt, ORDINARY, repeats_in_words, warnings),
-        "reason": _redact(reason, ORDINARY, repeats_in_words, warnings),
-        "changes": [
-            {part: _side(change.get(part), repeats, warnings) for part in ("path", "before", "after")}
-            for change in changes
-        ],
+        "prompt": _text(prompt, repeats_in_words, warnings),
+        "reason": _text(reason, repeats_in_words, warnings),
+        "changes": [_change(change, repeats, warnings) for change in changes],
         "warnings": sorted(warning.value for warning in warnings),
     }
 

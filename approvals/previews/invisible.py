@@ -3,7 +3,8 @@
 import re
 from functools import lru_cache
 
-from approvals.previews.spans import Caution, Escape, Plain, Span
+from approvals.previews.lookalikes import find_lookalikes
+from approvals.previews.spans import Caution, Escape, Lookalike, Plain, Span
 
 _DIRECTION = r"\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
 _CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f"
@@ -44,10 +45,11 @@ _ORDINARY = "|".join(
 _FLAG_TAGS = "|".join(
     "".join(chr(0xE0000 + ord(letter)) for letter in f"{region}\x7f") for region in ("beng", "bsct", "bwls")
 )
-_SUSPECT = re.compile(
-    rf"([{_INVISIBLE}{_MASK_BRACKETS}{_ESCAPE_BRACKETS}]"
-    rf"(?:(?<=[\x00-\xff])|(?<=\U0001f3f4\U000e0067)(?:{_FLAG_TAGS})|(?!{_ORDINARY})))"
-)
+_CANDIDATE = f"[{_INVISIBLE}{_MASK_BRACKETS}{_ESCAPE_BRACKETS}]"
+_UNLESS_ORDINARY = rf"(?:(?<=[\x00-\xff])|(?<=\U0001f3f4\U000e0067)(?:{_FLAG_TAGS})|(?!{_ORDINARY}))"
+_SUSPECT = re.compile(f"({_CANDIDATE}{_UNLESS_ORDINARY})")
+# A CR after a backslash stays suspect: the line seems to continue, while a shell starts a new command.
+_SUSPECT_IN_CRLF = re.compile(rf"({_CANDIDATE}(?!(?<=\r)(?<!\\\r)\n){_UNLESS_ORDINARY})")
 _DIRECTION_CONTROL = re.compile(f"[{_DIRECTION}]")
 
 
@@ -62,9 +64,16 @@ def _span(found: str) -> Escape | Plain:
     return Escape(ord(found), (Caution.INVISIBLE_CHARACTERS,))
 
 
-def make_visible(text: str, warnings: set[Caution]) -> str:
-    """Return the text with visible escapes, and add what they call for to `warnings`."""
-    parts = _SUSPECT.split(text)
+def uses_crlf(text: str) -> bool:
+    """Whether it has line breaks, and all of them are CRLF."""
+    return "\r\n" in text and text.count("\r\n") == text.count("\n")
+
+
+def make_visible(text: str, warnings: set[Caution], *, crlf: bool = False) -> str:
+    """Return the text with visible escapes, and add what it calls for to `warnings`. With `crlf`, line ends stay."""
+    if not text.isascii() and any(find_lookalikes(text)):
+        warnings.add(Caution.LOOKALIKE_LETTERS)
+    parts = (_SUSPECT_IN_CRLF if crlf else _SUSPECT).split(text)
     if len(parts) == 1:
         return text
     found = parts[1::2]
@@ -78,16 +87,18 @@ def make_visible(text: str, warnings: set[Caution]) -> str:
     return "".join(parts)
 
 
-def visible_spans(text: str) -> list[Span]:
+def visible_spans(text: str, *, crlf: bool = False) -> list[Span]:
+    suspects = (_SUSPECT_IN_CRLF if crlf else _SUSPECT).finditer(text)
+    marked: list[tuple[int, Span]] = [(match.start(), _span(match[0])) for match in suspects]
+    marked += [(match.start(), Lookalike(match[0])) for match in find_lookalikes(text)]
     spans: list[Span] = []
     position = 0
-    for match in _SUSPECT.finditer(text):
-        span = _span(match[0])
-        if isinstance(span, Escape):
-            if match.start() > position:
-                spans.append(Plain(text[position : match.start()]))
+    for start, span in sorted(marked, key=lambda each: each[0]):
+        if not isinstance(span, Plain):
+            if start > position:
+                spans.append(Plain(text[position:start]))
             spans.append(span)
-            position = match.end()
+            position = start + (1 if isinstance(span, Escape) else len(span.text))
     if position < len(text):
         spans.append(Plain(text[position:]))
     return spans

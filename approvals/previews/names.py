@@ -21,6 +21,7 @@ _ABOUT = re.compile(
     "(?:id|name|file|path|dir|url|uri|arn|ref|env|type|kind|count|length|len|size|limit|field|label|hint"
     "|prompt|version|format|method|mode|rule|error|provider|manager|store|day|second)s?"
     "|policy|timeout|prefix|hashers|validators|required|enabled|at|expiry|expires|ttl|age|stdin|reset|strength|authentication"
+    "|form|class|view|template|widget|button|message|title|help|pattern|regex"
 )
 _ANYWHERE = [
     (re.compile(r"pass ?(?:word|wd|phrase|code)(?!less)"), "password"),
@@ -29,6 +30,12 @@ _ANYWHERE = [
     (re.compile(r"secrets?(?:key|accesskey)?\b"), "secret"),
 ]
 _NOT_CREDENTIALS = "page|next|continuation|pagination|sync|idempotency|cancellation|max|min|per|stop|eos|bos|pad"
+# Words that make a token a currency, whose symbol or address is what the call is about.
+_ASSET = re.compile(
+    r"(?:from|to|buy|sell|base|quote|in|out|input|output|src|dst|source|dest|destination|target|pay|payment|fee|gas"
+    r"|reward|stake|staking|collateral|deposit|asset|swap|lp)[_-]?token\Z",
+    re.IGNORECASE,
+)
 _AT_THE_END = [
     (re.compile(rf"(?:\b|^next)(?:{_NOT_CREDENTIALS}) ?token$"), None),
     (re.compile(r"token$|(?:access|api|auth|refresh|bearer|session) ?tokens$|\b(?:jwt|bearer)$"), "token"),
@@ -75,3 +82,7 @@ def _kind(name: str) -> str | None:
 def secret_kind(name: str) -> str | None:
     """The kind of secret that goes by this name, in any case style, or None."""
     return _kind(name[-_LONGEST_NAME:])
+
+
+def names_an_asset(name: str) -> bool:
+    return _ASSET.match(name.lstrip("-")) is not None

@@ -2,16 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from approvals.previews.assignments import AUTH_SCHEME, find_assignments, find_options
+from approvals.previews.assignments import AUTH_SCHEME, find_assignments, follows_a_scheme
+from approvals.previews.commands import find_in_commands
 from approvals.previews.context import ORDINARY, Context, entries, items
-from approvals.previews.invisible import make_visible, visible_spans
-from approvals.previews.shapes import Found, find_private_keys, find_tokens, find_url_passwords
+from approvals.previews.invisible import make_visible, uses_crlf, visible_spans
+from approvals.previews.shapes import find_private_keys, find_url_passwords
 from approvals.previews.shell import hidden_in
-from approvals.previews.spans import Caution, Mask, Span, mask_label
+from approvals.previews.spans import Caution, Escape, Mask, Span, mask_label
+from approvals.previews.values import Secrecy, weigh
+from core.token_shapes import find_tokens
 
 # Start, end, kind and warnings.
 Hidden = tuple[int, int, str, tuple[Caution, ...]]
@@ -22,6 +25,8 @@ _SHORTEST_FIND = len("pw=x")
 _SHORTEST_REPEAT = 6
 # Each costs a pass over all of the call's text.
 _MOST_REPEATS = 32
+# Windows editors start a file with this, so in CRLF text it is shown without a warning.
+_BYTE_ORDER_MARK = Escape(0xFEFF, ())
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,11}|[A-Z]{1,12}")
 
 
@@ -31,19 +36,40 @@ def spelling(value: Any) -> str:
     return json.dumps(value) if value is None or isinstance(value, bool) else repr(value)
 
 
-def _secret_start(text: str, context: Context) -> int:
+def is_crlf_text(value: Any) -> bool:
+    """Whether an argument is a Windows file's text. A single CRLF inside a value more often smuggles in a header."""
+    return isinstance(value, str) and uses_crlf(value) and (value.endswith("\n") or value.count("\n") > 1)
+
+
+def are_crlf_files(change: dict[str, Any]) -> bool:
+    """Where line endings change or are mixed, each CR is part of what the reviewer must see."""
+    sides = [side for side in (change.get("before"), change.get("after")) if isinstance(side, str) and "\n" in side]
+    return bool(sides) and all(map(uses_crlf, sides))
+
+
+def _whole_secret(value: Any, context: Context) -> Hidden | None:
+    if not context.kind or value is None or isinstance(value, bool):
+        return None
+    text = spelling(value)
     scheme = context.kind == "authorization" and AUTH_SCHEME.match(text, context.shown)
-    return scheme.end() if scheme else context.shown
+    start = scheme.end() if scheme else context.shown
+    secrecy = weigh(context.name, context.kind, text[start:]) if context.name else Secrecy.SURE
+    if secrecy == Secrecy.NONE and context.name.lower() == "password" and not text.startswith(("${", "{{"), start):
+        secrecy = Secrecy.SURE  # a poor password, such as `none`, is still one
+    if start >= len(text) or secrecy == Secrecy.NONE:
+        return None
+    is_guess = secrecy == Secrecy.GUESS and not follows_a_scheme(text, start, len(text))
+    return start, len(text), context.kind, hidden_in(text[start:]) + ((Caution.MASKED_GUESS,) if is_guess else ())
 
 
 def _whole_secrets(value: Any, context: Context) -> Iterator[tuple[str, str]]:
     for _, child, place in entries(value, context) if isinstance(value, dict) else items(value, context):
         if isinstance(child, dict | list):
             yield from _whole_secrets(child, place)
-        elif place.kind and isinstance(child, str):
-            secret = child[_secret_start(child, place) :]
+        elif place.kind and (whole := _whole_secret(child, place)):
+            secret = spelling(child)[whole[0] :]
             # Beside a real secret, `credentials` often holds a user, a region or a type.
-            sure = place.kind not in ("credential", "authorization", "cookie") or len(secret) >= 20
+            sure = not place.name or place.kind not in ("credential", "authorization", "cookie") or len(secret) >= 20
             if sure and len(secret) >= _SHORTEST_REPEAT and "\n" not in secret:
                 yield secret, place.kind
 
@@ -61,65 +87,66 @@ def find_repeats(arguments: dict[str, Any], context: Context) -> tuple[Repeats, 
     return in_deeds, in_words
 
 
-def _find(text: str) -> list[Found]:
-    found = [*find_tokens(text), *find_assignments(text)]
+def _find(text: str, repeats: Repeats) -> list[Hidden]:
+    """Each find has at most one warning here. Of two that start together, the surer comes first."""
+    sure = [*find_tokens(text)]
     if "://" in text and "@" in text:
-        found += find_url_passwords(text)
+        sure += find_url_passwords(text)
     if "PRIVATE KEY" in text:
-        found += find_private_keys(text)
-    if " -p" in text or " -u" in text or " --user" in text:
-        found += find_options(text)
-    return found
+        sure += find_private_keys(text)
+    if " " in text:
+        sure += find_in_commands(text)
+    found: list[Hidden] = [(*each, ()) for each in sure]
+    for start, end, kind, secrecy in find_assignments(text):
+        found.append((start, end, kind, (Caution.MASKED_GUESS,) if secrecy == Secrecy.GUESS else ()))
+    for secret, kind in repeats.items():
+        end = 0
+        while (start := text.find(secret, end)) >= 0:
+            end = start + len(secret)
+            found.append((start, end, kind, (Caution.MASKED_REPEAT,)))
+    return sorted(found, key=lambda each: each[0])
 
 
 def find_hidden(value: Any, context: Context = ORDINARY, repeats: Repeats | None = None) -> list[Hidden]:
     """The ranges of a scalar's spelling to hide, in order and apart."""
-    if context.kind and value is not None and not isinstance(value, bool):
-        text = spelling(value)
-        start = _secret_start(text, context)
-        return [(start, len(text), context.kind, hidden_in(text[start:]))] if start < len(text) else []
+    if whole := _whole_secret(value, context):
+        return [whole]
     if not isinstance(value, str) or len(value) < _SHORTEST_FIND:
         return []
-    found = [(start, False, end, kind) for start, end, kind in _find(value)]
-    for secret, kind in repeats.items() if repeats else ():
-        end = 0
-        while (start := value.find(secret, end)) >= 0:
-            end = start + len(secret)
-            found.append((start, True, end, kind))
-    if not found:
-        return []
-    found.sort(key=lambda each: each[0])
-    merged: list[tuple[int, bool, int, str]] = []
-    for start, repeat, end, kind in found:
-        if not merged or start >= merged[-1][2]:
-            merged.append((start, repeat, end, kind))
-        elif end > merged[-1][2]:
-            merged[-1] = (merged[-1][0], merged[-1][1] or repeat, end, merged[-1][3])
-    return [
-        (start, end, kind, hidden_in(value[start:end]) + ((Caution.MASKED_REPEAT,) if repeat else ()))
-        for start, repeat, end, kind in merged
-    ]
+    merged: list[Hidden] = []
+    for start, end, kind, notes in _find(value, repeats or {}):
+        if not merged or start >= merged[-1][1]:
+            merged.append((start, end, kind, notes))
+        elif end > merged[-1][1]:
+            first, _, first_kind, earlier = merged[-1]
+            merged[-1] = (first, end, first_kind, tuple(dict.fromkeys(earlier + notes)))
+    return [(start, end, kind, hidden_in(value[start:end]) + notes) for start, end, kind, notes in merged]
 
 
-def as_text(text: str, hidden: Iterable[Hidden], warnings: set[Caution]) -> str:
+def _opens_with_a_mark(text: str, hidden: Sequence[Hidden]) -> bool:
+    return text.startswith("\ufeff") and not (hidden and hidden[0][0] == 0)
+
+
+def as_text(text: str, hidden: Sequence[Hidden], warnings: set[Caution], *, crlf: bool = False) -> str:
     """The same as joining `as_spans`, without an object for each piece. Adds to `warnings`."""
-    parts = []
-    position = 0
+    parts = [_BYTE_ORDER_MARK.text] if crlf and _opens_with_a_mark(text, hidden) else []
+    position = len(parts)
     for start, end, kind, notes in hidden:
-        parts.append(make_visible(text[position:start], warnings))
+        parts.append(make_visible(text[position:start], warnings, crlf=crlf))
         parts.append(f"⟦{mask_label(kind, end - start, notes)}⟧")
         warnings.update(notes)
         position = end
-    parts.append(make_visible(text[position:], warnings))
+    parts.append(make_visible(text[position:], warnings, crlf=crlf))
     return "".join(parts)
 
 
 def as_spans(
-    text: str, hidden: Iterable[Hidden], address: str, position: int = 0, stop: int | None = None
+    text: str, hidden: Sequence[Hidden], address: str, position: int = 0, stop: int | None = None, *, crlf: bool = False
 ) -> tuple[Span, ...]:
-    spans: list[Span] = []
+    spans: list[Span] = [_BYTE_ORDER_MARK] if crlf and not position and _opens_with_a_mark(text, hidden) else []
+    position += len(spans)
     for start, end, kind, notes in hidden:
-        spans += visible_spans(text[position:start])
+        spans += visible_spans(text[position:start], crlf=crlf)
         spans.append(Mask(kind, text[start:end], notes, f"{address}:{start}"))
         position = end
-    return (*spans, *visible_spans(text[position:stop]))
+    return (*spans, *visible_spans(text[position:stop], crlf=crlf))

@@ -13,6 +13,8 @@ class Caution(StrEnum):
     DIRECTION_CONTROLS = "direction_controls"
     IMITATED_MARKER = "imitated_marker"
     INVISIBLE_CHARACTERS = "invisible_characters"
+    LOOKALIKE_LETTERS = "lookalike_letters"
+    MASKED_GUESS = "masked_guess"
     MASKED_PATH = "masked_path"
     MASKED_REPEAT = "masked_repeat"
     MASKED_SHELL_SYNTAX = "masked_shell_syntax"
@@ -28,6 +30,8 @@ _MESSAGES = {
     Caution.DIRECTION_CONTROLS: "The call holds characters that change the order in which text is shown.",
     Caution.IMITATED_MARKER: "The runner sent text that looks like a mask or an escape. It is neither.",
     Caution.INVISIBLE_CHARACTERS: "The call holds invisible characters.",
+    Caution.LOOKALIKE_LETTERS: "A word mixes letters of different alphabets, so it may not be what it looks like.",
+    Caution.MASKED_GUESS: "A value is masked only because of its name. It may be what the call is about.",
     Caution.MASKED_PATH: "A masked value looks like a file path.",
     Caution.MASKED_REPEAT: "A masked value appears again elsewhere in the call, and is masked there too.",
     Caution.MASKED_SHELL_SYNTAX: "A masked value holds shell syntax, so it could be a command.",
@@ -50,9 +54,7 @@ MASK_TEXT = re.compile(r"⟦masked|, \d{1,9} characters?(?:, [a-z ,]{1,120})?(?:
 
 def mask_label(kind: str, length: int, warnings: tuple[Caution, ...]) -> str:
     label = f"masked {kind}, {length} character{'' if length == 1 else 's'}"
-    for warning in warnings:
-        label += f", {_NOTES[warning]}"
-    return label
+    return label + "".join(f", {_NOTES[warning]}" for warning in warnings if warning in _NOTES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +120,23 @@ _CONTROL_NAMES = {
     "\x85": "NEXT LINE",
 }
 
-Span = Plain | Mask | Escape
+
+@dataclass(frozen=True, slots=True)
+class Lookalike:
+    """A word of the runner's that mixes alphabets. It is shown as it is, and pages highlight it."""
+
+    text: str
+    warnings = (Caution.LOOKALIKE_LETTERS,)
+    type = "lookalike"
+
+    @property
+    def name(self) -> str:
+        """Its letters that are not plain Latin ones, by name."""
+        letters = dict.fromkeys(each for each in self.text if not each.isascii())
+        return ", ".join(unicodedata.name(each, "UNNAMED CHARACTER") for each in list(letters)[:8])
+
+
+Span = Plain | Mask | Escape | Lookalike
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +145,8 @@ class Text:
 
     spans: tuple[Span, ...]
     literal: bool = False
+    # Its lines end in CRLF, which is left unescaped. Whoever shows it says so once.
+    crlf: bool = False
     type = "text"
 
     @property

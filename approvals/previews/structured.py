@@ -9,9 +9,17 @@ from itertools import accumulate
 from typing import Any
 
 from approvals.previews.binary import Binary, describe_binary
-from approvals.previews.context import ORDINARY, Context, arguments_context, entries, items
-from approvals.previews.names import secret_kind
-from approvals.previews.redaction import Repeats, as_spans, as_text, find_hidden, find_repeats, spelling
+from approvals.previews.context import ORDINARY, Context, arguments_context, entries, items, named
+from approvals.previews.redaction import (
+    Repeats,
+    are_crlf_files,
+    as_spans,
+    as_text,
+    find_hidden,
+    find_repeats,
+    is_crlf_text,
+    spelling,
+)
 from approvals.previews.spans import Caution, Mask, Text
 
 
@@ -37,7 +45,9 @@ class Lines:
 
     type = "lines"
 
-    def __init__(self, text: str, address: str, repeats: Repeats) -> None:
+    def __init__(self, text: str, address: str, repeats: Repeats, *, crlf: bool = False) -> None:
+        # Its lines end in CRLF, which they do not show.
+        self.crlf = crlf
         self._text = text
         self._address = address
         self._hidden = find_hidden(text, ORDINARY, repeats)
@@ -54,19 +64,21 @@ class Lines:
     @cached_property
     def warnings(self) -> tuple[Caution, ...]:
         warnings: set[Caution] = set()
-        as_text(self._text, self._hidden, warnings)
+        as_text(self._text, self._hidden, warnings, crlf=self.crlf)
         return tuple(sorted(warnings))
 
     def __len__(self) -> int:
         return len(self.unmasked)
 
     def __getitem__(self, index: int) -> Text:
-        """The line, counted from 0, without its line feed."""
+        """The line, counted from 0, without its line ending."""
         index = range(len(self))[index]
         start = self._starts[index]
-        stop = start + len(self.unmasked[index].removesuffix("\n"))
+        line = self.unmasked[index]
+        ending = "\r\n" if self.crlf and not line.endswith("\\\r\n") else "\n"
+        stop = start + len(line.removesuffix(ending))
         hidden = self._hidden[bisect_left(self._hidden, (start,)) : bisect_left(self._hidden, (stop,))]
-        return Text(as_spans(self._text, hidden, self._address, start, stop))
+        return Text(as_spans(self._text, hidden, self._address, start, stop, crlf=self.crlf))
 
     def __iter__(self) -> Iterator[Text]:
         return map(self.__getitem__, range(len(self)))
@@ -131,9 +143,9 @@ def _texts(node: Node) -> Iterator[Text]:
             yield from _texts(child)
 
 
-def _text(value: Any, context: Context, address: str, repeats: Repeats) -> Text:
-    spans = as_spans(spelling(value), find_hidden(value, context, repeats), address)
-    return Text(spans, literal=not isinstance(value, str))
+def _text(value: Any, context: Context, address: str, repeats: Repeats, *, crlf: bool = False) -> Text:
+    spans = as_spans(spelling(value), find_hidden(value, context, repeats), address, crlf=crlf)
+    return Text(spans, literal=not isinstance(value, str), crlf=crlf)
 
 
 def _node(value: Any, context: Context, address: str, repeats: Repeats) -> Node:
@@ -141,7 +153,7 @@ def _node(value: Any, context: Context, address: str, repeats: Repeats) -> Node:
         children = items(value, context)
         return Array(tuple(_node(child, place, f"{address}.{at}", repeats) for at, child, place in children))
     if not isinstance(value, dict):
-        return _text(value, context, address, repeats)
+        return _text(value, context, address, repeats, crlf=is_crlf_text(value))
     # Addresses go into URLs and the audit log, so they count keys rather than name them.
     addresses = {key: f"{address}.{rank}" for rank, key in enumerate(sorted(value))}
     return Object(
@@ -152,10 +164,16 @@ def _node(value: Any, context: Context, address: str, repeats: Repeats) -> Node:
     )
 
 
-def _side(side: Any, address: str, repeats: Repeats) -> Side:
-    if isinstance(side, dict):
-        return describe_binary(side["base64"])
-    return None if side is None else Lines(side, address, repeats)
+def _change(change: dict[str, Any], address: str, repeats: Repeats) -> Change:
+    crlf = are_crlf_files(change)
+
+    def side(name: str) -> Side:
+        content = change.get(name)
+        if isinstance(content, dict):
+            return describe_binary(content["base64"])
+        return None if content is None else Lines(content, f"{address}.{name}", repeats, crlf=crlf)
+
+    return Change(_text(change["path"], ORDINARY, f"{address}.path", repeats), side("before"), side("after"))
 
 
 def structured_preview(
@@ -166,29 +184,23 @@ def structured_preview(
     reason: str | None,
     changes: list[dict[str, Any]],
     secret_paths: Sequence[str] = (),
+    public_paths: Sequence[str] = (),
 ) -> StructuredPreview:
     """What `preview` shows, as spans. Its masks hold the hidden values, so it stays on the server."""
-    context = arguments_context(secret_paths)
+    context = arguments_context(secret_paths, public_paths)
     repeats, repeats_in_words = find_repeats(arguments, context)
     return StructuredPreview(
         arguments=_node(arguments, context, "arguments", repeats),
         scope=_node(scope, ORDINARY, "scope", repeats),
         prompt=None if prompt is None else _text(prompt, ORDINARY, "prompt", repeats_in_words),
         reason=None if reason is None else _text(reason, ORDINARY, "reason", repeats_in_words),
-        changes=tuple(
-            Change(
-                _text(change["path"], ORDINARY, f"changes.{index}.path", repeats),
-                _side(change.get("before"), f"changes.{index}.before", repeats),
-                _side(change.get("after"), f"changes.{index}.after", repeats),
-            )
-            for index, change in enumerate(changes)
-        ),
+        changes=tuple(_change(change, f"changes.{index}", repeats) for index, change in enumerate(changes)),
     )
 
 
 def split_text(text: str, *, key: str = "") -> Text:
     """The spans of text from outside a call, such as a run's title, as it would show under `key`."""
-    return _text(text, Context(secret_kind(key)), "text", {})
+    return _text(text, named(key), "text", {})
 
 
 def split_revealed(text: str) -> Text:

@@ -2,6 +2,8 @@
 
 import re
 
+from ._token_shapes import TOKEN
+
 MASK = "[masked]"
 _MAX_ERROR = 2000
 
@@ -41,7 +43,16 @@ def is_secret_key(key: str) -> bool:
     return bool(_SECRET_KEY.search(key))
 
 
+def without_secrets(text: str) -> str:
+    """For text that people or models read."""
+    return masked(re.sub(TOKEN, MASK, text))
+
+
 def masked(text: str) -> str:
+    """Call ids and target digests are derived from this and `is_secret_key`, so neither may ever change its answer.
+
+    If an id shifted, a script that is run again would repeat its call. New shapes go in `_token_shapes.py`.
+    """
     for pattern in _SECRETS:
         text = pattern.sub(rf"\g<1>{MASK}", text)
     return text
@@ -58,7 +69,7 @@ def error_text(error: BaseException) -> str:
 
 def safe_error(whole: str, *, limit: int = _MAX_ERROR, escape: bool = True) -> str:
     # Masking sees well past the cut, so a secret that lies across it is still recognised.
-    text = masked(whole[: limit * 10])
+    text = without_secrets(whole[: limit * 10])
     text = printable(text) if escape else text
     if len(text) > limit or len(whole) > limit * 10:
         return f"{text[:limit]}... (cut from {len(whole)} characters)"

@@ -13,14 +13,16 @@ from django.db import InterfaceError, OperationalError
 from django.urls import Resolver404, resolve
 
 from core.errors import SetupError, Unavailable
+from core.token_shapes import find_tokens
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _OURS = ("secondkey", "approvals", "runs", "workspaces", "audit", "core")
 # Any other exception's text can quote what it choked on, such as an argument.
 _QUOTABLE = (OperationalError, InterfaceError, Unavailable, SetupError, ImportError)
+# Beside tokens of a known shape: a channel's secret however short, links that sign someone in, and a URL's account.
 _CREDENTIAL = re.compile(
-    r"secondkey_[\w-]{43}|whsec_\S+|x(?:ox[a-z]|app)-[\w-]+|(?<=/bot)\d+:[\w-]+"
+    r"whsec_\S+|x(?:ox[a-z]|app)-[\w-]+|(?<=/bot)\d+:[\w-]+"
     r"|(?<=/invitations/)[\w-]{20,}|(?<=/reset/key/)[\w-]+|(?<=://)[^/\s]+(?=@)"
 )
 
@@ -68,12 +70,23 @@ def _without_secrets(logger: Any, method: str, line: Any) -> Any:
     record, text = line["_record"], line["event"]
     if path := getattr(getattr(record, "request", None), "path", None):  # Django's own lines quote it
         text = text.replace(path, describe_path(path)["route"])
-    line.update(getattr(record, "fields", {}), event=_CREDENTIAL.sub("[masked]", text), logger=record.name)
+    line.update(getattr(record, "fields", {}), event=_masked(text), logger=record.name)
     if current := request_id.get():
         line["request_id"] = current
     if (failure := line.pop("exc_info", None)) and failure[1]:
-        line["exception"] = _CREDENTIAL.sub("[masked]", _trace(failure[1]))
+        line["exception"] = _masked(_trace(failure[1]))
     return line
+
+
+def _masked(text: str) -> str:
+    parts, position = [], 0
+    for start, end in sorted(
+        [*(each[:2] for each in find_tokens(text)), *(m.span() for m in _CREDENTIAL.finditer(text))]
+    ):
+        if start >= position:
+            parts += [text[position:start], "[masked]"]
+        position = max(position, end)
+    return "".join(parts) + text[position:]
 
 
 def _trace(error: BaseException | None) -> str:

@@ -6,7 +6,7 @@ from html import escape
 from django.utils.safestring import SafeString
 
 from approvals import previews
-from approvals.previews import MARKER, Array, Escape, Mask, Node, Object, Text
+from approvals.previews import MARKER, Array, Escape, Lookalike, Mask, Node, Object, Text
 
 _SHELL = re.compile(r"(&&|\|\||\$\(|[;|&`<>]+|\bsudo\b)")
 _SQL = re.compile(
@@ -21,6 +21,7 @@ _PROSE_KEYS = {"body", "message", "text", "subject", "description", "comment", "
 # Unquoted, such a string would pass for a number, a boolean, null or nothing, or its edges would not show.
 _NEEDS_QUOTES = re.compile(r"\A(?:|-?\d[\d.eE+-]*|true|false|null|\{\}|\[\])\Z|\A\s|[ \t]\Z")
 _MASK = re.compile(r"(⟦[^⟦⟧]*⟧)")
+_LINE_BREAK = re.compile(r"\r?\n")
 _LONG = 300
 
 
@@ -30,10 +31,11 @@ def spans(text: Text, *, revealable: bool = False, stress: re.Pattern[str] | Non
     for span in text.spans:
         if isinstance(span, Mask):
             parts.append(_mask(span, revealable))
-        elif isinstance(span, Escape):
-            parts.append(f'<span class="escape" title="{escape(span.name)}">{span.text}</span>')
+        elif isinstance(span, Escape | Lookalike):
+            parts.append(f'<span class="escape" title="{escape(span.name)}">{escape(span.text)}</span>')
         else:
-            pieces = enumerate(stress.split(span.text) if stress else [span.text])
+            plain = span.text.replace("\r\n", "\n")
+            pieces = enumerate(stress.split(plain) if stress else [plain])
             parts += [f"<b>{escape(piece)}</b>" if index % 2 else escape(piece) for index, piece in pieces]
     return SafeString("".join(parts))
 
@@ -51,8 +53,12 @@ def flat(text: str) -> SafeString:
             kind = "escape" if piece[0] == "⟨" else "mask" if piece.startswith("⟦masked") else "cut"
             parts.append(f'<span class="{kind}">{escape(piece)}</span>')
         else:
-            parts.append(escape(piece).replace("\n", '<span class="cut">↵</span> '))
+            parts.append(_LINE_BREAK.sub(_line_break, escape(piece)))
     return SafeString("".join(parts))
+
+
+def _line_break(ending: re.Match[str]) -> str:
+    return f'<span class="cut">{"↵" if len(ending[0]) == 1 else "␍↵"}</span> '
 
 
 def typed(text: str) -> SafeString:
@@ -108,6 +114,8 @@ def _value(text: Text, revealable: bool, key: str) -> str:
         # Says up front how much there is, so that padding cannot make the start pass for the whole.
         amount = f"{lines:,} lines" if lines > 1 else f"{len(plain):,} characters"
         size = f'<p class="size">{amount}, all shown</p>'
+    if text.crlf:
+        size += '<p class="size">Lines end in CRLF.</p>'
     return f'{size}<div class="{" ".join(classes)}" dir="{"auto" if is_prose else "ltr"}">{html}</div>'
 
 

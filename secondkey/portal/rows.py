@@ -1,7 +1,7 @@
 """A request as one row of a list."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -9,13 +9,15 @@ from uuid import UUID
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from approvals import history, previews, reading
-from approvals.models import ApprovalRequest, ContentBlob, Vote
+from approvals import history, masking, messages, previews, reading
+from approvals.inbox import Progress
+from approvals.models import ApprovalRequest, ContentBlob
 from approvals.states import Status
 from core import clock
 from core.errors import Unavailable
 from secondkey.portal import markup
-from workspaces.policy import requirements
+from workspaces.policy import requirements, snapshot
+from workspaces.policy.snapshot import Policy
 
 _ROOM = 240
 _VALUE_ROOM = 140
@@ -35,15 +37,15 @@ class Gist:
 
 _ERASED = Gist(SafeString('<span class="muted">Content erased after the retention period</span>'), shortened=True)
 _UNREADABLE = Gist(SafeString('<span class="badge error">The content cannot be read</span>'), shortened=True)
-# By preview, which never changes and can be megabytes.
-_gists: dict[UUID, Gist] = {}
+# By preview, which never changes and can be megabytes, and by the policy's revision, which can declare a path secret.
+_gists: dict[tuple[UUID, UUID], Gist] = {}
 
 
 @dataclass(frozen=True)
 class Row:
     approval: ApprovalRequest
     gist: Gist
-    votes: int
+    progress: Progress | None
     is_repeat: bool
 
     @property
@@ -54,10 +56,17 @@ class Row:
 
     @property
     def has_warnings(self) -> bool:
-        return self.gist.has_warnings or any(rule["error"] for rule in self.approval.rules)
+        has_broken_rule = any(rule["error"] for rule in self.approval.rules)
+        return self.gist.has_warnings or has_broken_rule or messages.may_have_run(self.approval)
+
+    @property
+    def votes(self) -> int:
+        return self.progress.votes if self.progress else 0
 
     @property
     def quorum(self) -> int:
+        if self.progress:
+            return self.progress.quorum
         return max((each.quorum for each in requirements.load(self.approval.requirements)), default=1)
 
     @property
@@ -65,29 +74,49 @@ class Row:
         return sorted({each.team for each in requirements.load(self.approval.requirements)} - {""})
 
 
-def rows(requests: Iterable[ApprovalRequest], votes: Mapping[UUID, Sequence[Vote]] | None = None) -> list[Row]:
-    """The requests come from `history.listed`. This makes two queries at most."""
+def rows(requests: Iterable[ApprovalRequest], progress: Mapping[UUID, Progress] | None = None) -> list[Row]:
+    """The requests come from `history.listed`."""
     now = clock.now()
     found = [reading.as_of(each, now) for each in requests]
-    gists = {each.preview_id: _ERASED if each.preview.erased_at else _gists.get(each.preview_id) for each in found}
-    if len(_gists) > _MOST_KEPT:
-        _gists.clear()
-    unread = ContentBlob.objects.filter(pk__in=[pk for pk, gist in gists.items() if gist is None])
-    for blob in unread.iterator(chunk_size=4):
-        try:
-            gists[blob.id] = _gists[blob.id] = _gist(blob.read()["preview"])
-        except Unavailable:
-            gists[blob.id] = _UNREADABLE
+    gists = _gists_of(found)
     repeated = history.with_lookalikes(each for each in found if each.status == Status.PENDING)
     return [
         Row(
             each,
-            gists[each.preview_id] or _UNREADABLE,
-            votes=len((votes or {}).get(each.id, ())),
+            gists[each.preview_id],
+            progress=(progress or {}).get(each.id),
             is_repeat=bool(each.repeats_id) or each.id in repeated,
         )
         for each in found
     ]
+
+
+def _gists_of(requests: list[ApprovalRequest]) -> dict[UUID, Gist]:
+    """By the id of each preview."""
+    policies = {pk: snapshot.current(pk) for pk in {each.workspace_id for each in requests}}
+    gists: dict[UUID, Gist] = {}
+    unread: dict[UUID, ApprovalRequest] = {}
+    for each in requests:
+        kept = _ERASED if each.preview.erased_at else _gists.get(_key(each, policies[each.workspace_id]))
+        if kept:
+            gists[each.preview_id] = kept
+        else:
+            unread[each.preview_id] = each
+    if len(_gists) > _MOST_KEPT:
+        _gists.clear()
+    for blob in ContentBlob.objects.filter(pk__in=unread).iterator(chunk_size=4):
+        request = unread[blob.id]
+        policy = policies[request.workspace_id]
+        try:
+            preview = masking.Version(request, blob.read(), request.content_id).preview(policy)
+            gists[blob.id] = _gists[_key(request, policy)] = _gist(preview)
+        except Unavailable:
+            gists[blob.id] = _UNREADABLE
+    return gists
+
+
+def _key(request: ApprovalRequest, policy: Policy) -> tuple[UUID, UUID]:
+    return request.preview_id, policy.workspace.revision
 
 
 def _gist(preview: dict[str, Any]) -> Gist:

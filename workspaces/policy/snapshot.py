@@ -29,8 +29,9 @@ class Policy:
         return [tool for tool in self.tools if patterns.matches(tool.name, name)]
 
     def is_idempotent(self, name: str) -> bool:
-        """Some matching entry says so, and none says otherwise."""
-        return {tool.idempotent for tool in self.tools_for(name)} - {None} == {True}
+        """Some matching entry says so, and none says otherwise. The gateway's reads are, unless an entry says not."""
+        stated = {tool.idempotent for tool in self.tools_for(name)} - {None}
+        return stated == {True} if stated else name in ("resources/read", "prompts/get")
 
     def secret_paths(self, name: str) -> list[str]:
         return [path for tool in self.tools_for(name) for path in tool.secrets]

@@ -34,7 +34,7 @@ def verify(data: bytes, source: str, keys: Sequence[Key]) -> list[str]:
     if len(hashes) != len(document["previews"]):
         raise NotVerified(f"{source} holds {len(document['previews'])} previews, but its events name {len(hashes)}.")
     previews = [
-        f"Preview {n}: {_preview(each, f'{source}, preview {n}', named, named in listing['data']['erased'])}"
+        f"Preview {n}: {_preview(each, f'{source}, preview {n}', named, listing['data'])}"
         for n, (each, named) in enumerate(zip(document["previews"], hashes, strict=True), 1)
     ]
     return [
@@ -80,13 +80,16 @@ def _proven(entry: Any, where: str, checkpoint: Checkpoint) -> bytes:
     return leaf
 
 
-def _preview(entry: Any, where: str, named: str, erased: bool) -> str:
+def _preview(entry: Any, where: str, named: str, listing: dict[str, Any]) -> str:
+    erased = named in listing["erased"]
     if isinstance(entry, dict) and entry.get("erased") is not erased:
         raise NotVerified(f"{where}: the sealed events say that it was {'' if erased else 'not '}erased.")
     _require(entry, where, hash=str, erased=bool, content=type(None) if erased else str)
     found = named if erased else sha256(entry["content"].encode(errors="surrogatepass")).hexdigest()
     if not named == found == entry["hash"]:
         raise NotVerified(f"{where} was changed: it is not the one that the sealed events name.")
+    if named in listing.get("withheld", ()):
+        return "withheld, as it shows a value that has since been declared secret. Only its hash is here."
     if erased:
         return "erased before this evidence was taken. Only its hash is left."
     shown = json.dumps(json.loads(entry["content"])["preview"], ensure_ascii=False)

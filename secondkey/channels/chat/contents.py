@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from approvals import diffs, previews, showing
+from approvals import diffs, messages, previews, showing
 from approvals.previews import Binary, Caution, Lines
 from core.errors import Unavailable
 from secondkey.channels.messages import Subject
@@ -49,8 +49,13 @@ def contents_of(subject: Subject, measure: Measure) -> Contents:
     if preview is None:
         return Contents({heading: fit(text, ROOM // 2, measure) for heading, text in sections.items()}, False)
     changes, whole = _changes(subject, preview["changes"])
+    warnings = [Caution(code).message for code in preview["warnings"]]
+    if may_have_run := messages.may_have_run(request):
+        warnings.append(messages.MAY_HAVE_RUN)
+    # A mask can be revealed only in the portal.
+    whole = whole and not may_have_run and Caution.MASKED_GUESS not in preview["warnings"]
     sections |= {
-        "Warnings": "\n".join(Caution(code).message for code in preview["warnings"]),
+        "Warnings": "\n".join(warnings),
         "Arguments": _json(preview["arguments"]),
         "Scope": _json(preview["scope"]) if preview["scope"] else "",
         "Changes": changes,

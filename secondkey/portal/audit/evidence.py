@@ -81,7 +81,7 @@ def _step(proven: Proven) -> dict[str, Any]:
 
 
 def _version(event: dict[str, Any], preview: Preview) -> dict[str, Any]:
-    shown = json.loads(preview.content)["preview"] if preview.content else {}
+    shown = json.loads(preview.content)["preview"] if preview.content else preview.remasked or {}
     values = [each for part, value in shown.items() if value for each in _values(part, value)]
     return {
         "event": event,
@@ -99,10 +99,11 @@ def _values(path: str, value: Any) -> Iterator[tuple[str, str]]:
         for index, child in enumerate(value):
             yield from _values(f"{path}[{index}]", child)
     elif isinstance(value, str):
+        path += " (lines end in CRLF)" if "\r\n" in value else ""
         yield path, f'"{value}"' if markup.needs_quotes(value) else value
     else:
         yield path, json.dumps(value)
 
 
 def _lines(text: str) -> SafeString:
-    return SafeString("\n".join(map(markup.flat, text.split("\n"))))
+    return SafeString("\n".join(map(markup.flat, text.replace("\r\n", "\n").split("\n"))))

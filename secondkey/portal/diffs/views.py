@@ -13,8 +13,8 @@ from django.views.decorators.http import require_safe
 
 from approvals import diffs, showing
 from approvals.models import ApprovalRequest, ContentBlob
+from approvals.permissions import Permissions
 from approvals.previews import Lines
-from approvals.quorum import Panel
 from core.errors import NotFound
 from secondkey.portal import markup
 from secondkey.portal.diffs.layout import Gap
@@ -96,7 +96,7 @@ def _in_turn(request: HttpRequest, approval: ApprovalRequest, answer: Callable[[
 def _compare(approval: ApprovalRequest, member: Member) -> tuple[list[diffs.FileDiff], Canvas]:
     policy = snapshot.current(approval.workspace_id)
     found = diffs.compare(showing.show(approval, policy, with_changes=True).preview.changes)
-    return found, Canvas.new(revealable=Panel.of(approval, approval.run, policy).may_deny(member))
+    return found, Canvas.new(revealable=not Permissions.of(member, approval, policy).why_no_say())
 
 
 def _renderer(approval: ApprovalRequest, found: list[diffs.FileDiff], index: int, canvas: Canvas) -> FileRenderer:

@@ -38,7 +38,7 @@ def inbox(request: HttpRequest, member: Member) -> HttpResponse:
     totals = [lists[0].count() if narrowed else counts["mine"], lists[1].count()]
 
     def context() -> dict[str, Any]:
-        every, split = rows([*firsts[0], *firsts[1]], waiting.votes), len(firsts[0])
+        every, split = rows([*firsts[0], *firsts[1]], waiting.progress), len(firsts[0])
         tools = reading.with_status(visible, Status.PENDING, now).order_by("tool").values_list("tool", flat=True)
         return {
             "counts": counts,
@@ -54,7 +54,7 @@ def inbox(request: HttpRequest, member: Member) -> HttpResponse:
             "public_url": settings.PUBLIC_URL,
         }
 
-    shown = [[(each.id, each.digest, len(waiting.votes.get(each.id, ()))) for each in first] for first in firsts]
+    shown = [[(each.id, each.digest, waiting.progress.get(each.id)) for each in first] for first in firsts]
     return live.respond(
         request,
         state=[counts, totals, shown],

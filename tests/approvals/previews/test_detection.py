@@ -166,4 +166,4 @@ def test_a_private_key_is_masked_line_by_line(newline):
 
 
 def test_a_quoted_passphrase_in_text_is_masked_with_a_warning():
-    assert split_text('PASSWORD="a; rm -rf ~"').warnings == ("masked_shell_syntax", "masked_whitespace")
+    assert split_text('PASSWORD="a; rm -rf ~"').warnings == ("masked_guess", "masked_shell_syntax", "masked_whitespace")

@@ -109,7 +109,7 @@ def test_containers_and_numbers_under_a_secret_name_keep_their_shape():
 def test_a_mask_over_a_whole_value_says_what_it_may_be_hiding(value, notes, warnings):
     shown = show(arguments={"token": value})
     assert shown["arguments"] == {"token": f"⟦masked token, {len(value)} characters{notes}⟧"}
-    assert shown["warnings"] == warnings
+    assert shown["warnings"] == sorted([*warnings, "masked_guess"] if warnings else [])
 
 
 def test_an_ordinary_authorization_header_keeps_its_scheme_and_raises_no_warning():

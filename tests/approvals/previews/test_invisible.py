@@ -80,5 +80,5 @@ def test_an_escape_names_its_character():
 )
 def test_a_runner_cannot_pass_its_text_off_as_a_marker(text):
     shown = split_text(text)
-    assert shown.warnings == ("imitated_marker",)
+    assert set(shown.warnings) - {"lookalike_letters"} == {"imitated_marker"}
     assert text not in str(shown)

@@ -25,6 +25,7 @@ NOTHING = {"arguments": {}, "scope": {}, "prompt": None, "reason": None, "change
 PIECES = [
     *"\"'\\ \n\r;|&`=:@[]{},⟦⟧⟨\u202e\u200d\ufe0f\0🙂م",
     *["password", "token=", "pw: ", 'pw="', "--secret ", "Cookie: a=", "Authorization: Bearer ", "pw: |\n "],
+    *["\r\n", "\ufeff", "p\u0430y", "redis-cli -a "],
     *["$(", "https://a:", "hunter2", "U+200B⟩", "gh" + "p_" + "a1B2" * 9, "-----BEGIN " + "PRIVATE KEY-----"],
 ]
 texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).map("".join)
@@ -64,9 +65,12 @@ def test_both_forms_agree_and_account_for_every_character(arguments, text):
     flat, tree = preview(**call), structured_preview(**call)
     assert_alike(tree.arguments, flat["arguments"], arguments)
     assert list(tree.warnings) == flat["warnings"]
-    lines, ending = tree.changes[0].after, "\n" if text.endswith("\n") else ""
-    assert "\n".join(map(str, lines)) + ending == flat["changes"][0]["after"]
-    assert "\n".join(map(source, lines)) + ending == text
+    lines = tree.changes[0].after
+    # A line leaves out its ending, unless a backslash comes before the CR.
+    endings = ["\r\n" if lines.crlf and not each.endswith("\\\r\n") else "\n" for each in lines.unmasked]
+    endings = [ending if line.endswith("\n") else "" for line, ending in zip(lines.unmasked, endings, strict=True)]
+    assert "".join(f"{line}{end}" for line, end in zip(lines, endings, strict=True)) == flat["changes"][0]["after"]
+    assert "".join(source(line) + end for line, end in zip(lines, endings, strict=True)) == text
 
 
 @seeded
