@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from approvals import outbox, reading
+from approvals import outbox, reading, retries
 from approvals.access import require_role
 from approvals.locking import Locked, locked, locked_run
 from approvals.models import ApprovalRequest
@@ -26,9 +26,13 @@ def cancel(request: ApprovalRequest, *, by: Principal) -> ApprovalRequest:
     with locked(request) as (tx, request):
         if isinstance(by, Member):
             require_role(tx.current(by), Role.REVIEWER)
+        cause = "a reviewer cancelled it" if isinstance(by, Member) else "the runner cancelled it"
         if request.is_open:
-            who = "a reviewer" if isinstance(by, Member) else "the runner"
-            tx.close(request, Status.CANCELLED, by=by.actor, cause=f"{who} cancelled it")
+            tx.close(request, Status.CANCELLED, by=by.actor, cause=cause)
+        elif request.status == Status.UNKNOWN and retries.is_overdue(request):
+            # Its tool may still be running, and the runner stops it once the request is no longer merely overdue.
+            tx.update(request, cause=cause)
+            tx.record("approval.stop_requested", request, by=by.actor, tool=request.tool, digest=request.digest)
         return request
 
 

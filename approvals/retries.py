@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db.models import Case, Q, QuerySet, When
 
-from approvals.locking import Locked
+from approvals.locking import OVERDUE, Locked
 from approvals.models import ApprovalRequest
 from approvals.states import Status
 from core.statements import prepared
@@ -18,12 +18,24 @@ def identical(fingerprint: str) -> QuerySet[ApprovalRequest]:
     return ApprovalRequest.objects.filter(_is(fingerprint))
 
 
-def earlier_call(tx: Locked, tool: str, fingerprint: str) -> ApprovalRequest | None:
+def earlier_call(tx: Locked, tool: str, fingerprint: str, twin_group: str | None = None) -> ApprovalRequest | None:
     """An identical call that a person just denied in this run, or else one whose effect is in doubt."""
     denied_since = tx.now - timedelta(seconds=tx.policy.workspace.repeat_seconds)
     found = _weighing(fingerprint, tx.run.id, tx.run.runner_id, tx.now, denied_since, tx.now - UNKNOWN_WINDOW)
+    found = [each for each in found if not _is_awaited_twin(each, twin_group)]
     earlier = max(found, key=lambda each: (each.holds_repeats, each.created_at), default=None)
     return earlier if earlier and (earlier.status == Status.DENIED or not tx.policy.is_idempotent(tool)) else None
+
+
+def is_overdue(request: ApprovalRequest) -> bool:
+    """Whether a claimed call is past its time with nobody having stopped it, so that its tool may run on."""
+    return request.cause == OVERDUE[Status.RUNNING]
+
+
+def _is_awaited_twin(earlier: ApprovalRequest, twin_group: str | None) -> bool:
+    """A call cannot be a retry of one whose caller is still waiting for it."""
+    may_be_running = earlier.status == Status.RUNNING or is_overdue(earlier)
+    return may_be_running and twin_group is not None and earlier.twin_group == twin_group
 
 
 @prepared
@@ -31,7 +43,7 @@ def _weighing(
     fingerprint: str, run_id: UUID, runner_id: int, now: datetime, denied_since: datetime, claimed_since: datetime
 ) -> QuerySet[ApprovalRequest]:
     """A union, so that each part reads a few entries of one index however long the history is."""
-    requests = ApprovalRequest.objects.only("status", "reason", "holds_repeats", "created_at")
+    requests = ApprovalRequest.objects.only("status", "reason", "holds_repeats", "created_at", "cause", "twin_group")
     denied = Q(status=Status.DENIED, run_id=run_id, holds_repeats=True, decided_at__gt=denied_since)
     unknown = Q(status=Status.UNKNOWN, claimed_at__gt=claimed_since)
     ended = requests.filter(_is(fingerprint), denied | unknown, status__in=[Status.DENIED, Status.UNKNOWN])

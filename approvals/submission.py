@@ -1,6 +1,6 @@
 """Submitting a call: find its request, or freeze it and apply policy."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -15,10 +15,10 @@ from approvals.models import ApprovalRequest
 from approvals.states import LAPSED, OPEN, Decision, Refusal, Status
 from audit.events import POLICY
 from core import clock, statements
-from core.errors import TooManyPending
+from core.errors import Conflict, TooManyPending
 from core.statements import prepared
 from runs import call_ids
-from runs.models import Run
+from runs.models import CallIdScheme, Run
 from runs.opening import require_runtime
 from workspaces.models import Level, Runner
 from workspaces.policy import requirements, snapshot
@@ -76,15 +76,20 @@ def submit(run: Run, submission: Submission, *, by: Runner) -> Submitted:
         has_changes=bool(context.changes),
         fingerprint=call.fingerprint(run.runner_id),
         terms=calls.terms(call, context),
+        twin_group=submission.twin_group,
     )
     with locked_run(run.id, ahead=lambda: _read_known_ahead(request)) as tx:
         runner = tx.current(by)
         tx.require_attempt(submission.attempt)
         if known := _known(tx, request, submission.claim_id):
             _require_same(tx, known, request)
+            if known.status == Status.APPROVED and known.twin_group != request.twin_group:
+                # The caller that is about to claim it is the one that will wait for it.
+                tx.update(known, twin_group=request.twin_group)
             return Submitted(known, False, claims.regrant(tx, known, submission.claim_id, call.preconditions))
         tx.require_open()
         require_runtime(runner, tx.run.runtime)
+        _require_one_id_scheme(tx, request.call_id)
         _admit(tx, request, call, frozen.preview_hash)
         grant = None
         if submission.claim_id and request.status == Status.APPROVED:
@@ -119,12 +124,24 @@ def _require_same(tx: Locked, known: ApprovalRequest, new: ApprovalRequest) -> N
         raise RequestConflict("call_conflict", detail, known)
 
 
+def _require_one_id_scheme(tx: Locked, call_id: str | None) -> None:
+    """With two ways to derive ids in one run, a rerun would miss its earlier calls and repeat them."""
+    if scheme := call_ids.scheme_of(call_id):
+        if tx.run.call_id_scheme == CallIdScheme.UNDECIDED:
+            tx.update_run(call_id_scheme=scheme)
+        elif scheme != call_ids.scheme_of_run(tx.run):
+            detail = (
+                "Another version of secondkey-client derived this run's call ids, so this could be a repeat."
+            )
+            raise Conflict("run_conflict", f"{detail} Run the script again with the current client.")
+
+
 def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str) -> None:
     evaluation = call.judge(tx.policy, tx.run)
     if evaluation.level == Level.REVIEW:
         standing.read_ahead(tx, call)
         _pending_of_runner.ahead(tx.run.runner_id, tx.now)
-    ruling = _rule(tx, request, evaluation)
+    ruling = _rule(tx, request, call, evaluation)
     needs_review = ruling.level == Level.REVIEW and not ruling.refusal
     # What a built-in rule holds is for a person to see, whatever was approved before.
     cover = standing.take(tx, call, evaluation) if needs_review and not ruling.repeats else None
@@ -169,7 +186,7 @@ def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str) 
         tx.move(request, Status.APPROVED, by=POLICY, decision=Decision.APPROVE, **decided)
 
 
-def _rule(tx: Locked, request: ApprovalRequest, evaluation: Evaluation) -> _Ruling:
+def _rule(tx: Locked, request: ApprovalRequest, call: Call, evaluation: Evaluation) -> _Ruling:
     """Policy's verdict, with the allowlist, the schema and the built-in rules on top."""
     if not tx.run.allows(request.tool, tx.runner):
         return _Ruling(Level.DENY, refusal=Refusal.TOOL, reason=f"{request.tool} is not among this run's tools.")
@@ -177,7 +194,10 @@ def _rule(tx: Locked, request: ApprovalRequest, evaluation: Evaluation) -> _Ruli
         return _Ruling(Level.DENY, refusal=Refusal.ARGUMENTS, reason=_masked(evaluation.violation))
     if evaluation.level == Level.DENY:
         return _Ruling(Level.DENY, refusal=Refusal.POLICY, reason=f"Denied by {evaluation.grounds}.")
-    earlier = retries.earlier_call(tx, request.tool, request.fingerprint)
+    earlier = retries.earlier_call(tx, request.tool, request.fingerprint, request.twin_group)
+    if not earlier and call.scope.keys() == {"upstream"}:
+        # A gateway's call that named no upstream may have gone to this one.
+        earlier = retries.earlier_call(tx, request.tool, replace(call, scope={}).fingerprint(tx.run.runner_id))
     if earlier and earlier.status == Status.DENIED:
         return _Ruling(evaluation.level, refusal=Refusal.PERSON, reason=earlier.reason, repeats=earlier)
     if earlier or evaluation.level == Level.REVIEW:

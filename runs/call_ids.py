@@ -9,6 +9,7 @@ import re
 from core import crypto
 from runs.models import CallIdScheme, Run
 
+PLAIN_ENDING = r":[0-9a-f]{20}:[0-9]+$"
 _DERIVED = re.compile(r"(?P<tool>.+):(?P<keyed>auto-)?[0-9a-f]{20}:(?P<number>\d+)")
 
 

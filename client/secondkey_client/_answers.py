@@ -1,7 +1,7 @@
 """Reads the API's documents. Whatever does not have the promised shape is refused, never guessed at."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any
@@ -24,6 +24,7 @@ class RunState:
     status: str
     heartbeat_seconds: float | None
     allowlists: list[list[str]]
+    call_id_seed: str | None = field(default=None, repr=False)
 
     @property
     def is_open(self) -> bool:
@@ -57,6 +58,7 @@ def read_run(document: Document, key: str) -> RunState:
         status=one_line(read(document, "status", str)),
         heartbeat_seconds=read(document, "heartbeat_seconds", int, float, optional=True),
         allowlists=read(document, "allowlists", list, optional=True) or [],
+        call_id_seed=read(document, "call_id_seed", str, optional=True),
     )
 
 
@@ -66,7 +68,7 @@ def read_request(document: Document) -> Outcome:
         raise unexpected("has a `status` that this client does not know")
     decision = read(document, "decision", dict, optional=True) or {}
     result = document.get("result")
-    message = _read_text(document, "message") or f"The call's status is {status}."
+    message = read_text(document, "message") or f"The call's status is {status}."
     # A person who reconciles a call says how it ended, but cannot supply what it returned.
     omitted = bool(document.get("result_omitted") or (document.get("reconciled") and result is None))
     if status in ("failed", "unknown") and isinstance(result, dict) and list(result) == ["error"]:
@@ -78,11 +80,11 @@ def read_request(document: Document) -> Outcome:
         call_id=read(document, "call_id", str, optional=True),
         tool=read(document, "tool", str),
         status=status,
-        code=_read_text(document, "code"),
+        code=read_text(document, "code"),
         message=message,
         url=one_line(read(document, "url", str)),
         expires_at=_read_time(document, "expires_at"),
-        reason=_read_text(decision, "reason") or None,
+        reason=read_text(decision, "reason") or None,
         edited=document.get("edited") is True,
         result=result,
         result_omitted=omitted,
@@ -103,7 +105,7 @@ def _read_id(document: Document) -> str:
     return value
 
 
-def _read_text(document: Document, name: str) -> str | None:
+def read_text(document: Document, name: str) -> str | None:
     text = read(document, name, str, optional=True)
     return None if text is None else printable(text.replace("\r\n", "\n"))
 

@@ -1,14 +1,17 @@
 """Several calls that are all checked before any is asked for, and all decided before any runs."""
 
 import re
+import time
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from . import _json
+from . import _json, _twins
 from ._answers import TOOL_NAME
 from ._call import Call, Proposal
 from ._effects import Steps
-from ._errors import InvalidCall
+from ._errors import InvalidCall, SecondkeyError
 from ._outcome import OPEN, Outcome
 from ._tools import Function
 
@@ -19,6 +22,7 @@ Arguments: TypeAlias = Mapping[str, Any] | None
 Entry: TypeAlias = "tuple[Function, Arguments] | tuple[Function, Arguments, CallOptions]"
 
 _MAX_ARGUMENTS = 2**20
+_ROOM_POLL_SECONDS = 2
 
 
 def entries(calls: Iterable[Entry]) -> list[tuple[Function, Arguments, "CallOptions"]]:
@@ -76,10 +80,15 @@ def _check(proposal: Proposal, earlier: list[Proposal]) -> None:
 
 def _see_through(run: "RunProtocol", drafts: list["Draft"], until: float) -> Steps[list[Outcome]]:
     calls: list[Call] = []
-    try:
+    twins: list[_twins.Twin] = []
+    with ExitStack() as cleanup:
         for draft in drafts:
-            calls.append(run.begin(draft.proposal))
-            yield from run.submit(calls[-1], claim=False)
+            twins.append(cleanup.enter_context(_twins.waiting(draft.proposal)))
+            call = run.begin(replace(draft.proposal, twin_group=twins[-1].group))
+            cleanup.callback(run.note_settled, call)
+            if not (yield from _submit_when_there_is_room(run, call, calls, until)):
+                return [*(each.outcome for each in calls), *(_not_asked(each) for each in drafts[len(calls) :])]
+            calls.append(call)
         for call in calls:
             yield from run.announce(call)
         for call in calls:
@@ -90,11 +99,41 @@ def _see_through(run: "RunProtocol", drafts: list["Draft"], until: float) -> Ste
                 if call.outcome.status == "pending":
                     yield from call.reread()
         else:
-            for call, draft in zip(calls, drafts, strict=True):
+            for call, draft, twin in zip(calls, drafts, twins, strict=True):
                 # Another executor still has this one, and the order holds.
-                if (yield from call.finish(draft.function, until)).status in OPEN:
+                if (yield from call.finish(draft.function, until, twin)).status in OPEN:
                     break
+                if call.leaves_no_doubt:
+                    twin.settled()
         return [call.outcome for call in calls]
-    finally:
-        for call in calls:
-            run.note_settled(call)
+
+
+def _submit_when_there_is_room(run: "RunProtocol", call: Call, earlier: list[Call], until: float) -> Steps[bool]:
+    """False if `until` came first. The limit on pending requests is waited out while the batch's own count for it."""
+    while True:
+        try:
+            yield from run.submit(call, claim=False)
+            return True
+        except SecondkeyError as error:
+            pending = [each for each in earlier if each.outcome.status == "pending"]
+            if error.code != "too_many_pending" or not pending:
+                raise
+        for each in pending:
+            yield from run.announce(each)
+        if time.monotonic() >= until:
+            return False
+        # Not for long, as reviewers may make room by deciding any of the others.
+        yield from pending[0].wait(min(until, time.monotonic() + _ROOM_POLL_SECONDS))
+
+
+def _not_asked(draft: "Draft") -> Outcome:
+    return Outcome(
+        status="pending",
+        code="too_many_pending",
+        message="This call has not been asked for yet, as too many others wait for a decision. Repeat the batch.",
+        id="",
+        call_id=draft.proposal.call_id,
+        tool=draft.proposal.tool,
+        url="",
+        expires_at=None,
+    )

@@ -8,13 +8,14 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from . import _tools, _watch
+from . import _kept_receipts, _tools, _watch
 from ._answers import RunState, read, read_approvers, read_request, unexpected
 from ._effects import Invoke, Outage, Sleep, Steps
-from ._errors import InvalidCall, SecondkeyError, UnexpectedAnswer
+from ._errors import ConfigurationError, InvalidCall, SecondkeyError, Unavailable, UnexpectedAnswer
 from ._grant import Grant, Stopwatch
 from ._outcome import OPEN, Outcome
 from ._receipts import Receipt
+from ._twins import Twin
 from ._wire import Document, Wire, logger
 
 Preconditions = Mapping[str, str] | Callable[[], Mapping[str, str] | Awaitable[Mapping[str, str]]]
@@ -36,6 +37,8 @@ class Proposal:
     reason: str | None = None
     changes: Sequence[Mapping[str, Any]] | None = None
     preconditions: Preconditions | None = None
+    #: A running identical call with the same group does not hold this one for review. See `_twins`.
+    twin_group: str | None = None
 
 
 class Call:
@@ -49,10 +52,13 @@ class Call:
         self.grant: Grant | None = None
         #: The people who approved it. There are none where policy did.
         self.approvers: list[str] = []
+        #: Policy says that its tool is safe to repeat.
+        self.is_idempotent = False
         self._wire = wire
         self._run = run
         self._id: str | None = None
         self._spent = False
+        self._receipt_is_kept = False
 
     def submit(self, *, claim: bool) -> Steps[Outcome]:
         """With `claim`, a call that policy allows is granted in the same round trip."""
@@ -63,8 +69,16 @@ class Call:
             "preconditions": (yield from self._preconditions()),
             "attempt": self._run.attempt,
             "claim_id": self.claim_id if claim else None,
+            # A server that gives no seed does not know this field either, and would refuse the call.
+            "twin_group": self.proposal.twin_group if self._run.call_id_seed else None,
         }
-        yield from self._wire.retrying(lambda: self._post(f"/runs/{self._run.id}/approvals", body))
+
+        def attempt() -> Steps[None]:
+            # First, because this call may be a rerun or a repeat of one whose receipt is still here.
+            yield from _kept_receipts.send_all(self._wire)
+            yield from self._post(f"/runs/{self._run.id}/approvals", body)
+
+        yield from self._wire.retrying(attempt)
         return self.outcome
 
     def wait(self, until: float = math.inf) -> Steps[Outcome]:
@@ -100,8 +114,8 @@ class Call:
         if self.grant is None:
             raise RuntimeError("A tool cannot run without a grant.")
         self._spent = True
-        watchers = _watch.until_grant_ends(self.grant), _watch.until_withdrawn(self._wire, self.outcome.id, self.grant)
-        return (yield from _tools.execute(function, self.grant, watchers))
+        watcher = _watch.until_withdrawn(self._wire, self._run, self.outcome.id, self.grant)
+        return (yield from _tools.execute(function, self.grant, [watcher]))
 
     def reread(self) -> Steps[Outcome]:
         self._accept((yield from self._wire.request("GET", f"/approvals/{self._id}")))
@@ -125,15 +139,15 @@ class Call:
     def record(self, receipt: Receipt) -> Steps[Outcome]:
         """Store the receipt, then raise any interruption. The result survives a failure to store it."""
         self._spent = True
-        fields = receipt.stored_fields()
+        fields, loss = receipt.stored()
         interruption = None if isinstance(receipt.error, Exception) else receipt.error
         while True:
             try:
                 stored = yield from self._store(receipt.outcome, fields, brief=interruption is not None)
                 break
             except SecondkeyError as error:
-                if "result" in fields and (isinstance(error, InvalidCall) or error.http_status == 413):
-                    fields = {"result_omitted": True}
+                if "result" in fields and _kept_receipts.is_about_the_result(error):
+                    fields, loss = {"result_omitted": True}, f"is not stored ({error})"
                     continue
                 stored = self._unrecorded(receipt, error)
                 break
@@ -144,6 +158,8 @@ class Call:
                 if interruption is not None:
                     raise
                 interruption = error
+        if loss:
+            logger.warning("The result of %s %s. A rerun will not get it whole. See %s", stored.tool, loss, stored.url)
         self.outcome = replace(
             stored,
             result=receipt.result,
@@ -156,18 +172,25 @@ class Call:
             raise interruption
         return self.outcome
 
-    def finish(self, function: _tools.Function, until: float = math.inf) -> Steps[Outcome]:
+    def finish(self, function: _tools.Function, until: float = math.inf, twin: Twin | None = None) -> Steps[Outcome]:
         """Every step after `submit`. The outcome is still open only if `until` came first."""
         while self.grant is None:
             yield from self.wait(until)
             if self.outcome.status != "approved":
                 return self.outcome
             yield from self.claim()
-        return (yield from self.record((yield from self.execute(function))))
+        receipt = yield from self.execute(function)
+        if twin and receipt.outcome == "unknown":
+            twin.give_up()
+        return (yield from self.record(receipt))
 
     @property
     def is_settled(self) -> bool:
         return self._id is not None and self.outcome.status not in OPEN
+
+    @property
+    def leaves_no_doubt(self) -> bool:
+        return self.is_settled and self.outcome.recorded and self.outcome.status != "unknown"
 
     def _require_unspent(self) -> None:
         # The server repeats a grant to whoever shows its claim id, which would release the call twice.
@@ -199,6 +222,9 @@ class Call:
         left = max(0, min(_HOLD_SECONDS, until - time.monotonic()))
         if left < 1:
             yield Sleep(left)
+        if self.outcome.status == "running":
+            # Its executor may be another process on this machine, which could not send the receipt.
+            yield from _kept_receipts.send_all(self._wire)
         path = f"/approvals/{self._id}?wait={int(left)}"
         return (yield from self._wire.exchange("GET", path, hold=int(left)))
 
@@ -212,6 +238,7 @@ class Call:
         ):
             raise unexpected("is about another call")
         self._id, self.outcome, self.approvers = outcome.id, outcome, read_approvers(document)
+        self.is_idempotent = document.get("idempotent") is True
 
     def _read_grant(self, document: Document, since_asked: Stopwatch) -> Grant:
         grant = Grant(
@@ -233,7 +260,9 @@ class Call:
         path = f"/approvals/{self._id}/receipt"
         body = {"claim_id": self.claim_id, "outcome": outcome, **fields}
 
-        def attempt() -> Steps[Outcome]:
+        has_failed = False
+
+        def send() -> Steps[Outcome]:
             try:
                 stored = read_request((yield from self._wire.exchange("POST", path, body, brief=brief)))
                 if stored.id != self._id or stored.status != outcome:
@@ -245,13 +274,39 @@ class Call:
                 raise Outage("an answer that does not confirm the receipt") from error
             return stored
 
-        return self._wire.retrying(attempt, brief=brief)
+        def attempt() -> Steps[Outcome]:
+            nonlocal has_failed
+            try:
+                return (yield from send())
+            except BaseException as error:
+                # At the first failure, as the process may not live through the retries.
+                if not has_failed and _may_be_taken_later(error):
+                    has_failed = True
+                    self._receipt_is_kept = _kept_receipts.keep(self._wire.settings, self.outcome.id, body)
+                raise
+
+        stored = yield from self._wire.retrying(attempt, brief=brief)
+        self._forget_kept_receipt()
+        return stored
+
+    def _forget_kept_receipt(self) -> None:
+        if self._receipt_is_kept:
+            self._receipt_is_kept = False
+            _kept_receipts.forget(self._wire.settings, self.outcome.id)
 
     def _unrecorded(self, receipt: Receipt, cause: SecondkeyError) -> Outcome:
+        if not _may_be_taken_later(cause):
+            self._forget_kept_receipt()
+        later = "The receipt is kept on this machine, and will be sent later. " if self._receipt_is_kept else ""
         message = (
             f"The outcome of {self.proposal.tool} is '{receipt.outcome}', but Secondkey has not confirmed "
-            f"its receipt and may show it as unknown. Do not repeat the call. {cause}"
+            f"its receipt and may show it as unknown. Do not repeat the call. {later}{cause}"
         )
         logger.warning("%s See %s", message, self.outcome.url)
         code = _CODES[receipt.outcome]
         return replace(self.outcome, status=receipt.outcome, code=code, message=message, recorded=False)
+
+
+def _may_be_taken_later(error: BaseException) -> bool:
+    """Whether a receipt is worth keeping: it did not arrive, or only the token was refused."""
+    return not isinstance(error, SecondkeyError) or isinstance(error, Unavailable | ConfigurationError)

@@ -12,8 +12,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from ._effects import Effect, Invoke, Outage, Reply, Sleep, Steps, T
+from ._effects import Effect, Invoke, Outage, Reply, Reserve, Sleep, Steps, T
 from ._errors import ConfigurationError
+from ._forks import ForkAware
 from ._settings import API_PATH, Settings
 from ._text import error_text
 from ._watch import watched
@@ -22,27 +23,36 @@ if TYPE_CHECKING:
     import httpx2
 
 
-class BlockingDriver:
+# Connections that a forked process inherited. They are the parent's to use and to close.
+_inherited: list[object] = []
+
+
+class BlockingDriver(ForkAware):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._lock = threading.Lock()
         self._users = 0
-        self._http: httpx2.Client
+        self._http: httpx2.Client | None = None
+        super().__init__()
 
     def __enter__(self) -> Self:
         import httpx2
 
         with self._lock, _translated(self._settings):
-            if not self._users:
-                self._http = httpx2.Client(**_http_options(self._settings))
+            self._http = self._http or httpx2.Client(**_http_options(self._settings))
             self._users += 1
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
-            if not self._users:
-                self._http.close()
+            if not self._users and self._http:
+                http, self._http = self._http, None
+                http.close()
+
+    def after_fork(self) -> None:
+        _inherited.append(self._http)
+        self._lock, self._http = threading.Lock(), None
 
     def drive(self, steps: Steps[T]) -> T:
         resume: Callable[[Any], Effect] = steps.send
@@ -68,33 +78,44 @@ class BlockingDriver:
                 value.close()
                 raise TypeError("The function returned a coroutine, which only AsyncClient can run.")
             return value
-        with _translated(self._settings):
+        if isinstance(effect, Reserve):
+            # The tool runs in the caller's own thread.
+            return lambda: None
+        # Entered again, because the user's code may have forked since `drive` began.
+        with self, _translated(self._settings):
+            assert self._http is not None
             reply = self._http.request(effect.method, effect.path, content=effect.body, timeout=effect.timeout)
         return Reply(reply.status_code, reply.content)
 
 
-class AsyncDriver:
+class AsyncDriver(ForkAware):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._users = 0
-        self._http: httpx2.AsyncClient
+        self._http: httpx2.AsyncClient | None = None
+        super().__init__()
 
     async def __aenter__(self) -> Self:
         import httpx2
 
-        if not self._users:
-            with _translated(self._settings):
-                self._http = httpx2.AsyncClient(**_http_options(self._settings))
+        with _translated(self._settings):
+            self._http = self._http or httpx2.AsyncClient(**_http_options(self._settings))
         self._users += 1
         return self
 
     async def __aexit__(self, *_: object) -> None:
         import anyio
 
-        self._users -= 1
-        if not self._users:
+        self._users = max(0, self._users - 1)
+        if not self._users and self._http:
+            http, self._http = self._http, None
             with anyio.CancelScope(shield=True):
-                await self._http.aclose()
+                await http.aclose()
+
+    def after_fork(self) -> None:
+        _inherited.append(self._http)
+        # The child runs event loops of its own, and a connection must not outlive its loop.
+        self._users, self._http = 0, None
 
     async def drive(self, steps: Steps[T]) -> T:
         import anyio
@@ -118,20 +139,28 @@ class AsyncDriver:
                     interrupted = interrupted or not isinstance(error, Exception)
 
     async def _perform(self, effect: Effect) -> Any:
-        import anyio.to_thread
+        import anyio
+
+        from . import _threads
 
         if isinstance(effect, Sleep):
             return await anyio.sleep(effect.seconds)
         if isinstance(effect, Invoke):
             if effect.may_block:
-                value = await anyio.to_thread.run_sync(effect.function, abandon_on_cancel=True)
+                value = await _threads.run(effect.function)
             else:
                 value = effect.function()
             if effect.watchers and inspect.isawaitable(value):
                 return await watched(value, [partial(self.drive, steps) for steps in effect.watchers])
             return await value if inspect.isawaitable(value) else value
-        with _translated(self._settings):
-            reply = await self._http.request(effect.method, effect.path, content=effect.body, timeout=effect.timeout)
+        if isinstance(effect, Reserve):
+            return await _threads.reserve(effect.seconds)
+        async with self:
+            assert self._http is not None
+            with _translated(self._settings):
+                reply = await self._http.request(
+                    effect.method, effect.path, content=effect.body, timeout=effect.timeout
+                )
         return Reply(reply.status_code, reply.content)
 
 

@@ -1,4 +1,4 @@
-"""The three things that the protocol asks of the outside world.
+"""The things that the protocol asks of the outside world.
 
 The protocol is written once, as generators that yield these. A driver performs each one, blocking or not, and
 sends back its value or throws in its exception.
@@ -35,6 +35,13 @@ class Invoke:
 
 
 @dataclass(frozen=True)
+class Reserve:
+    """Queue, for at most `seconds`, until a plain tool may start. Gives a function that frees the place."""
+
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Reply:
     status: int
     body: bytes = field(repr=False)
@@ -45,5 +52,5 @@ class Outage(Exception):
 
 
 T = TypeVar("T")
-Effect: TypeAlias = Send | Sleep | Invoke
+Effect: TypeAlias = Send | Sleep | Invoke | Reserve
 Steps: TypeAlias = Generator[Effect, Any, T]

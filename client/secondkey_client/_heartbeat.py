@@ -1,5 +1,6 @@
 """Tells the server that a run's process is alive."""
 
+import os
 import threading
 from contextlib import suppress
 
@@ -19,10 +20,13 @@ class Heartbeat:
         # Two beats in a row can be lost without harm.
         self._interval = max(longest_silence / 4, 0.05)
         self._stopped = threading.Event()
+        self._process = os.getpid()
         threading.Thread(target=self._beat, name="secondkey-heartbeat", daemon=True).start()
 
     def stop(self) -> None:
-        self._stopped.set()
+        # A forked process has no such thread, and may have inherited the event's lock in use.
+        if os.getpid() == self._process:
+            self._stopped.set()
 
     def _beat(self) -> None:
         path, body = f"/runs/{self._run.id}/heartbeat", {"attempt": self._run.attempt}

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 # Stops cycles and runaway recursion. The server applies its own, lower limit.
@@ -14,8 +14,11 @@ class NotJSON(ValueError):
     """Names the place and the type of the offending value, and never quotes it."""
 
 
-def plain(value: object, path: str, depth: int = 0) -> Any:
-    """A copy made of JSON's own types, which later changes to `value` cannot reach."""
+def plain(value: object, path: str, depth: int = 0, *, convert: Callable[[object], object] | None = None) -> Any:
+    """A copy made of JSON's own types, which later changes to `value` cannot reach.
+
+    `convert` gives a stand-in for a value of another type, or NotImplemented.
+    """
     if depth > _MAX_DEPTH:
         raise NotJSON(f"{path[:60]}... is nested too deeply, or contains itself")
     if isinstance(value, float) and not math.isfinite(value):
@@ -23,13 +26,15 @@ def plain(value: object, path: str, depth: int = 0) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple):
-        return [plain(item, f"{path}[{index}]", depth + 1) for index, item in enumerate(value)]
+        return [plain(item, f"{path}[{index}]", depth + 1, convert=convert) for index, item in enumerate(value)]
     if not isinstance(value, Mapping):
+        if convert and (converted := convert(value)) is not NotImplemented:
+            return plain(converted, path, depth + 1, convert=convert)
         raise NotJSON(f"{path} is of type {type(value).__name__}, which JSON cannot hold")
     for key in value:
         if not isinstance(key, str):
             raise NotJSON(f"{path} has a key of type {type(key).__name__}, and JSON keys are strings")
-    return {key: plain(item, f"{path}[{key[:60]!r}]", depth + 1) for key, item in value.items()}
+    return {key: plain(item, f"{path}[{key[:60]!r}]", depth + 1, convert=convert) for key, item in value.items()}
 
 
 def encode(value: object, name: str) -> bytes:
@@ -49,6 +54,15 @@ def decode(body: bytes) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         return None
     return document if isinstance(document, dict) else None
+
+
+def comparable(value: Any) -> Any:
+    """With 1.0 as 1, since the server takes calls that differ only in that for identical."""
+    if isinstance(value, Mapping):
+        return {key: comparable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [comparable(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def digest(value: object) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _json
+from ._doubts import leaves_doubt
 from ._text import MASK, error_text, is_secret_key, safe_error
 
 NOT_STARTED = "The tool was not run: its grant ran out before it could start."
@@ -12,31 +13,14 @@ _MAX_RESULT = 4 * 2**20
 # More than for an exception, as a returned error often holds a program's output.
 _MAX_RETURNED_TEXT = 8000
 
-# Errors that leave it open whether the other side acted. By name, so no library need be installed.
-_HTTPX_DOUBTS = {"TimeoutException", "NetworkError", "RemoteProtocolError"}
-_DOUBTS = {
-    "builtins": {"TimeoutError", "ConnectionError", "InterruptedError", "KeyboardInterrupt"},
-    "asyncio": {"CancelledError", "IncompleteReadError"},
-    "concurrent": {"CancelledError", "BrokenExecutor"},
-    "http": {"IncompleteRead"},
-    "multiprocessing": {"TimeoutError"},
-    "smtplib": {"SMTPServerDisconnected"},
-    "ssl": {"SSLEOFError", "SSLZeroReturnError"},
-    "subprocess": {"TimeoutExpired"},
-    "aiohttp": {"ClientConnectionError", "ClientPayloadError"},
-    "anyio": {"BrokenResourceError", "EndOfStream", "IncompleteRead"},
-    "httpx": _HTTPX_DOUBTS,
-    "httpx2": _HTTPX_DOUBTS,
-    "requests": {"Timeout", "ConnectionError", "ChunkedEncodingError"},
-    "urllib3": {"TimeoutError", "ProtocolError"},
-}
-
 
 @dataclass(frozen=True)
 class Receipt:
     outcome: str
+    #: What the tool gave, untouched. It goes to the caller.
     result: Any = None
     error: BaseException | None = None
+    is_returned_error: bool = False
 
     @classmethod
     def of_return(cls, value: object) -> "Receipt":
@@ -44,24 +28,35 @@ class Receipt:
             return value
         if isinstance(value, Exception):
             return cls.of_error(value)
-        return cls("failed", _safe_report(value)) if _reports_error(value) else cls("succeeded", value)
+        return cls("failed", value, is_returned_error=True) if _reports_error(value) else cls("succeeded", value)
 
     @classmethod
     def of_error(cls, error: BaseException, *, unrelated: BaseException | None = None) -> "Receipt":
         """`unrelated` is what the caller was already handling, which Python chains on as well."""
-        in_doubt = not isinstance(error, Exception) or _leaves_doubt(error, unrelated)
+        in_doubt = not isinstance(error, Exception) or leaves_doubt(error, unrelated)
         return cls("unknown" if in_doubt else "failed", {"error": error_text(error)}, error)
 
     def stored_fields(self) -> dict[str, Any]:
-        """The result as the receipt carries it, copied so that every retry is an exact repeat."""
+        return self.stored()[0]
+
+    def stored(self) -> tuple[dict[str, Any], str | None]:
+        """The result as the receipt carries it, and what a replay will lack, if anything.
+
+        It is a copy, so that every retry is an exact repeat.
+        """
+        # Loaded on first use, to keep a hook quick to start.
+        from ._results import json_form
+
         try:
-            result = _json.plain(self.result, "result")
+            whole = _json.plain(self.result, "result", convert=json_form)
+            result = _safe(whole) if self.is_returned_error else whole
             if len(_json.encode(result, "result")) <= _MAX_RESULT:
-                return {"result": result}
-        except Exception:
+                return {"result": result}, None if result == whole else "is an error, so it is stored masked and cut"
+            cause = "it is over the limit of 4 MiB"
+        except Exception as error:
             # Reading a result can run the user's code, and nothing that it raises may cost the receipt.
-            pass
-        return {"result_omitted": True}
+            cause = error_text(error)
+        return {"result_omitted": True}, f"is not stored ({cause})"
 
 
 def _reports_error(value: object) -> bool:
@@ -71,17 +66,8 @@ def _reports_error(value: object) -> bool:
     return any(isinstance(status, int) and status != 0 for status in statuses)
 
 
-def _safe_report(value: object) -> object:
-    """A returned error with its text masked and cut. What is not JSON goes to the caller alone, as it is."""
-    try:
-        report = _json.plain(value, "result")
-        safe = _safe(report)
-    except Exception:
-        return value
-    return value if safe == report else safe
-
-
 def _safe(value: Any, key: str = "") -> Any:
+    """A returned error with its text masked and cut."""
     if isinstance(value, dict):
         # An MCP image or blob is not text, and a cut would make it invalid.
         binary = ("data", "blob") if "mimeType" in value else ("blob",) if "uri" in value else ()
@@ -105,20 +91,3 @@ def _member(value: object, name: str) -> object:
         return getattr(value, name, None)
     except Exception:
         return None
-
-
-def _leaves_doubt(error: BaseException, unrelated: BaseException | None) -> bool:
-    seen = {id(unrelated)}
-    queue: list[object] = [error]
-    while queue:
-        link = queue.pop()
-        if not isinstance(link, BaseException) or id(link) in seen:
-            continue
-        seen.add(id(link))
-        for kind in type(link).__mro__:
-            if kind.__name__ in _DOUBTS.get(kind.__module__.partition(".")[0], ()):
-                return True
-        queue += [link.__cause__, link.__context__, *link.args]
-        if isinstance(link, BaseExceptionGroup):
-            queue += link.exceptions
-    return False

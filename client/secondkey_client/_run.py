@@ -1,19 +1,21 @@
 """A run's side of the protocol, shared by the blocking and the async client."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, Literal, TypedDict
 from urllib.parse import urlencode, urlsplit
 
-from . import _json, _tools
+from . import _json, _kept_receipts, _tools, _twins
 from ._answers import RunState, read, read_run
 from ._call import Call, Preconditions, Proposal
 from ._call_ids import CallIds
-from ._effects import Invoke, Steps
+from ._effects import Invoke, Reserve, Steps
 from ._errors import InvalidCall, SecondkeyError, Unavailable, UnexpectedAnswer
 from ._heartbeat import Heartbeat
 from ._outcome import Outcome
@@ -68,6 +70,7 @@ class RunProtocol:
         self._call_ids = CallIds()
         self._announced: set[str] = set()
         self._unsettled: set[str] = set()
+        self._process = os.getpid()
 
     @property
     def state(self) -> RunState:
@@ -78,6 +81,7 @@ class RunProtocol:
     def open(self) -> Steps[None]:
         if self._state is None:
             self._adopt((yield from self.wire.request("POST", "/runs", self._opening)))
+            yield from _kept_receipts.send_all(self.wire)
         elif self._heartbeat is None:
             self._start_heartbeat()
 
@@ -98,7 +102,11 @@ class RunProtocol:
 
     def leave(self, *, clean: bool) -> Steps[None]:
         """End the run if that can cancel nothing. A failure here must not cost the caller its results."""
+        # A forked process leaves the run to its parent, which may have more calls to make.
+        clean = clean and os.getpid() == self._process
         try:
+            if clean:
+                yield from _kept_receipts.send_all(self.wire)
             if clean and self.state.is_open and not self._unsettled and not (yield from self._has_open()):
                 self._stop_heartbeat()
                 yield from self.end("completed", brief=True)
@@ -116,16 +124,11 @@ class RunProtocol:
     ) -> Steps[Outcome]:
         until = deadline_of(options.get("wait"))
         draft = yield from self.draft(function, arguments, options)
-        call = self.begin(draft.proposal)
         try:
-            yield from self.submit(call, claim=True)
-            yield from self.announce(call)
-            outcome = yield from call.finish(draft.function, until)
+            outcome = yield from self._see_through(draft, until)
         except BaseException:
             draft.give_back()
             raise
-        finally:
-            self.note_settled(call)
         if outcome.status in ("pending", "running"):
             draft.give_back()
         return outcome
@@ -151,7 +154,7 @@ class RunProtocol:
 
         draft = Draft(function, proposal, lambda: None)
         if proposal.call_id is None:
-            call_id = self._call_ids.take(self.state.id, tool, proposal.arguments, proposal.scope or {})
+            call_id = self._call_ids.take(self.state, tool, proposal.arguments, proposal.scope or {})
             draft = Draft(function, replace(proposal, call_id=call_id), partial(self._call_ids.give_back, call_id))
         try:
             if objection and not (yield from self._was_asked(draft.proposal)):
@@ -186,6 +189,24 @@ class RunProtocol:
     def note_settled(self, call: Call) -> None:
         if call.is_settled and call.outcome.recorded:
             self._unsettled.discard(str(call.proposal.call_id))
+
+    def _see_through(self, draft: Draft, until: float) -> Steps[Outcome]:
+        with ExitStack() as cleanup:
+            place = cleanup.enter_context(ExitStack())
+            if not _tools.is_async(draft.function):
+                place.callback((yield Reserve(until - time.monotonic())))
+            twin = cleanup.enter_context(_twins.waiting(draft.proposal))
+            call = self.begin(replace(draft.proposal, twin_group=twin.group))
+            cleanup.callback(self.note_settled, call)
+            yield from self.submit(call, claim=True)
+            if call.grant is None and call.outcome.status != "approved":
+                # Waiting for people must not keep other tools from running.
+                place.close()
+            yield from self.announce(call)
+            outcome = yield from call.finish(draft.function, until, twin)
+            if call.leaves_no_doubt:
+                twin.settled()
+            return outcome
 
     def _was_asked(self, proposal: Proposal) -> Steps[bool]:
         """Whether submitting this call id would meet a request, and not make one."""

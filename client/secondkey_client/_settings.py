@@ -37,7 +37,7 @@ def is_seconds(value: object) -> bool:
 
 
 def state_folder(name: str) -> str:
-    """Where the hook or the gateway keeps what must outlive its process."""
+    """Where the client keeps what must outlive its process."""
     home = os.environ.get("XDG_STATE_HOME", "")
     return os.path.join(home if os.path.isabs(home) else os.path.expanduser("~/.local/state"), "secondkey", name)
 

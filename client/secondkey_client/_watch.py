@@ -1,38 +1,51 @@
-"""Stops an async tool that has lost its right to run. Each watcher returns the reason, when there is one."""
+"""Stops an async tool that has lost its right to run. A watcher returns the reason, when there is one."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ._answers import read_request
+from ._answers import RunState, read, read_request
 from ._effects import Outage, Sleep, Steps
-from ._errors import SecondkeyError
+from ._errors import ConfigurationError, SecondkeyError
 from ._grant import Grant
 from ._wire import Wire
 
-_GRANT_ENDED = "its grant ended"
+# The server holds a request only while the call is `running`, so an overdue one is polled.
+_OVERDUE_POLL_SECONDS = 1.0
+_CANCELLED = "its request was cancelled, or its run ended"
 
 
 class Stopped(TimeoutError):
     """The tool was cancelled part of the way through, so its effect is in doubt."""
 
 
-def until_grant_ends(grant: Grant) -> Steps[str]:
-    # In short naps, because the loop's clock stands still while a laptop sleeps.
-    while left := grant.seconds_left:
-        yield Sleep(min(left, 5))
-    return _GRANT_ENDED
-
-
-def until_withdrawn(wire: Wire, request_id: str, grant: Grant) -> Steps[str]:
+def until_withdrawn(wire: Wire, run: RunState, request_id: str, grant: Grant) -> Steps[str]:
+    """The end of the grant alone stops nothing: the tool finishes, and its late receipt settles the request."""
     while True:
         # First, so that a quick tool costs no request.
-        yield Sleep(0.5)
-        # Not knowing is no reason to break off an effect, and the grant still bounds it.
+        yield Sleep(0.5 if grant.seconds_left else _OVERDUE_POLL_SECONDS)
+        # Not knowing is no reason to break off an effect.
         with suppress(Outage, SecondkeyError):
-            outcome = read_request((yield from wire.exchange("GET", f"/approvals/{request_id}?wait=25", hold=25)))
-            if outcome.id == request_id and outcome.status != "running":
-                return "its request was cancelled, or its run ended" if grant.seconds_left else _GRANT_ENDED
+            try:
+                if (yield from _is_withdrawn(wire, run, request_id)):
+                    return _CANCELLED
+            except ConfigurationError as error:
+                # Nobody could stop it any more. Within its grant, a token may merely have been replaced.
+                if error.http_status == 401 and not grant.seconds_left:
+                    return "its grant ended, and Secondkey no longer accepts the runner's token"
+
+
+def _is_withdrawn(wire: Wire, run: RunState, request_id: str) -> Steps[bool]:
+    document = yield from wire.exchange("GET", f"/approvals/{request_id}?wait=25", hold=25)
+    outcome = read_request(document)
+    if outcome.id != request_id or outcome.status == "running":
+        return False
+    if document.get("overdue") is not True:
+        return True
+    # The end of a run leaves an overdue request as it is. Another process may have completed the run meanwhile.
+    latest = yield from wire.exchange("GET", f"/runs/{run.id}")
+    is_stopped = read(latest, "status", str) in ("cancelled", "failed", "abandoned")
+    return is_stopped or read(latest, "attempt", int) != run.attempt
 
 
 async def watched(work: Awaitable[Any], watchers: Sequence[Callable[[], Awaitable[str]]]) -> Any:

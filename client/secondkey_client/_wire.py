@@ -27,6 +27,8 @@ _MAX_BODY = 16 * 2**20
 class Wire:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        #: The kept receipts that the server has refused from this token, which are not sent again.
+        self.refused_receipts: set[str] = set()
         self._has_answered = False
 
     def request(

@@ -7,14 +7,14 @@ from functools import partial
 from typing import NoReturn
 from urllib.parse import parse_qs, urlencode, urlsplit
 
-from ._answers import read, unexpected
+from ._answers import read, read_text, unexpected
 from ._client import BaseClient, Client
 from ._drivers import AsyncDriver, BlockingDriver
 from ._effects import Invoke, Sleep, Steps
 from ._errors import InvalidCall, Unavailable, UnexpectedAnswer
 from ._outcome import EXECUTED
 from ._settings import is_seconds
-from ._text import error_text
+from ._text import error_text, one_line
 from ._tools import is_async
 from ._wire import Document, logger
 
@@ -37,6 +37,13 @@ class Resume:
     call_id: str | None
     #: The request's status when the command was written.
     status: str
+    #: `approve` or `deny`, and None where the request ended without a decision.
+    verdict: str | None = None
+    #: The emails of those who decided.
+    decided_by: tuple[str, ...] = ()
+    reason: str | None = None
+    #: Who recorded what became of an unknown outcome.
+    reconciled_by: str | None = None
 
 
 class NotSuspended(Exception):
@@ -142,4 +149,12 @@ def _read_command(document: Document) -> Resume:
     if not isinstance(document, dict):
         raise unexpected("does not list resume commands")
     texts = {name: read(document, name, str) for name in ("id", "run", "run_key", "run_status", "approval", "status")}
-    return Resume(**texts, call_id=read(document, "call_id", str, optional=True))
+    decision = read(document, "decision", dict, optional=True) or {}
+    return Resume(
+        **texts,
+        call_id=read(document, "call_id", str, optional=True),
+        verdict=read(decision, "verdict", str, optional=True),
+        decided_by=tuple(one_line(str(email)) for email in read(decision, "by", list, optional=True) or ()),
+        reason=read_text(decision, "reason"),
+        reconciled_by=read_text(document, "reconciled_by"),
+    )

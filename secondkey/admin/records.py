@@ -13,6 +13,7 @@ from approvals.models import ApprovalRequest, EffectReceipt
 from approvals.states import Status
 from audit.models import Event
 from core import clock
+from runs import call_ids
 from runs.models import Run, RunStatus
 from secondkey.admin.cells import badge
 from secondkey.admin.site import site
@@ -64,11 +65,19 @@ class RunAdmin(RecordAdmin):
 class RequestAdmin(RecordAdmin):
     blurb = "Every call and what became of it. Read-only: the portal shows the call, and takes decisions."
     list_display = ("tool", "state", "level", "runner", "created_at", "portal")
-    fields = ("id", "workspace", *list_display, "call_id", "matched", "decision", "people", "decided_at", "digest")
+    fields = ("id", "workspace", *list_display, "caller_id", "matched", "decision", "people", "decided_at", "digest")
     list_filter = (StatusFilter,)
     list_select_related = ("runner",)
     ordering = ("-created_at",)
     search_fields = ("=tool", "=call_id")
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
+    ) -> tuple[QuerySet[Any], bool]:
+        # A match on a plain hash would confirm a guess at the arguments behind it.
+        if search_term:
+            queryset = queryset.exclude(call_id__regex=call_ids.PLAIN_ENDING)
+        return super().get_search_results(request, queryset, search_term)
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
         found = super().get_object(request, object_id, from_field)
@@ -77,6 +86,10 @@ class RequestAdmin(RecordAdmin):
     @admin.display(description="status")
     def state(self, request: ApprovalRequest) -> str:
         return badge(request.status_at(clock.now()))
+
+    @admin.display(description="call id")
+    def caller_id(self, request: ApprovalRequest) -> str | None:
+        return call_ids.for_people(request.call_id)
 
     @admin.display(description="rules that matched")
     def matched(self, request: ApprovalRequest) -> str:

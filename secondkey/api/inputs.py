@@ -93,6 +93,7 @@ class Submit(Strict):
     preconditions = Strings(default=dict, help_text="To be stated again at the claim.")
     attempt = attempt()
     claim_id = Identifier(required=False, help_text="Claims at once if policy allows a new call.")
+    twin_group = Identifier(required=False, help_text="Shared by identical calls whose callers all still wait.")
 
 
 class Decide(Strict):

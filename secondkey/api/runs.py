@@ -31,21 +31,21 @@ class Runs(RunView):
         runner, body = self.runner, self.body(inputs.OpenRun)
         body["title"] = storable(body.get("title", ""), TITLE_CHARS)
         run, created = lifecycle.start_run(Opening(**body), by=runner)
-        return answer(shapes.run(run, runner, is_new=created), status=201 if created else 200)
+        return answer(shapes.run_for_its_runner(run, runner, is_new=created), status=201 if created else 200)
 
 
 class OneRun(RunView):
     @route("get_run", "Read a run", RUN)
     def get(self, request: Request, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
-        return answer(shapes.run(reading.settled_run(run), runner))
+        return answer(shapes.run_for_its_runner(reading.settled_run(run), runner))
 
 
 class Heartbeat(RunView):
     @route("heartbeat", "Show that a run is alive", RUN, body=inputs.Heartbeat)
     def post(self, request: Request, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
-        return answer(shapes.run(lifecycle.heartbeat(run, **self.body(inputs.Heartbeat)), runner))
+        return answer(shapes.run_for_its_runner(lifecycle.heartbeat(run, **self.body(inputs.Heartbeat)), runner))
 
 
 class End(RunView):
@@ -59,11 +59,13 @@ class End(RunView):
             return answer(shapes.run(lifecycle.cancel_run(run, by=principal), run.runner))
         body = self.body(inputs.EndRun)
         run = lifecycle.end_run(run, RunStatus(body["status"]), by=principal, attempt=body["attempt"])
-        return answer(shapes.run(run, principal))
+        return answer(shapes.run_for_its_runner(run, principal))
 
 
 class Restart(RunView):
     @route("restart_run", "Start a run over as a new attempt", RUN, body=inputs.RestartRun)
     def post(self, request: Request, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
-        return answer(shapes.run(lifecycle.restart_run(run, by=runner, **self.body(inputs.RestartRun)), runner))
+        return answer(
+            shapes.run_for_its_runner(lifecycle.restart_run(run, by=runner, **self.body(inputs.RestartRun)), runner)
+        )

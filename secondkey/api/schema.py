@@ -40,6 +40,9 @@ _MAYBE_TIME = _typed("string", null=True, format="date-time")
 _TEXTS, _FLAG, _WHOLE = _typed("array", items=_TEXT), _typed("boolean"), _typed("integer")
 _STATUS = _typed("string", enum=Status.values)
 _RUN_STATUS = _typed("string", enum=[*RunStatus.values, WAITING])
+_DECISION = _object(
+    {"verdict": _typed("string", enum=Decision.values), "by": _TEXTS, "reason": _MAYBE_TEXT, "at": _TIME}, null=True
+)
 
 RUN, APPROVAL, RESUME = _ref("Run"), _ref("ApprovalRequest"), _ref("ResumeCommand")
 APPROVALS, RESUMES = _list_of(APPROVAL), _list_of(RESUME)
@@ -62,7 +65,8 @@ COMPONENTS = {
             "resumable": _FLAG,
             "created_at": _TIME,
             "ended_at": _MAYBE_TIME,
-        }
+        },
+        optional={"call_id_seed": _TEXT | {"description": "What to derive call ids from. For the runner alone."}},
     ),
     "ApprovalRequest": _object(
         {
@@ -80,10 +84,7 @@ COMPONENTS = {
             "created_at": _TIME,
             "expires_at": _TIME,
             "start_by": _TIME,
-            "decision": _object(
-                {"verdict": _typed("string", enum=Decision.values), "by": _TEXTS, "reason": _MAYBE_TEXT, "at": _TIME},
-                null=True,
-            ),
+            "decision": _DECISION,
             "edited": _FLAG,
             "reconciled": _FLAG,
             "repeats": _MAYBE_TEXT | {"description": "The identical request that a built-in rule acted on."},
@@ -102,6 +103,8 @@ COMPONENTS = {
         },
         optional={
             "preview": _typed("object", null=True, description="The call, redacted. For people alone."),
+            "overdue": _FLAG | {"description": "Its grant ran out and nobody stopped it. For the runner alone."},
+            "idempotent": _FLAG | {"description": "Policy says that the tool is. For the runner alone."},
             "unreadable": _FLAG | {"description": "The stored preview or result is damaged."},
         },
     ),
@@ -114,6 +117,8 @@ COMPONENTS = {
             "approval": _ID,
             "call_id": _MAYBE_TEXT,
             "status": _STATUS,
+            "decision": _DECISION,
+            "reconciled_by": _MAYBE_TEXT,
         }
     ),
     "Problem": _object(

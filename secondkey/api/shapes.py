@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from approvals import calls, messages, reading
+from approvals import calls, messages, reading, retries
 from approvals.claims import Grant
 from approvals.models import ApprovalRequest, ResumeCommand
 from core.clock import rfc3339
 from core.errors import Unavailable
+from runs import call_ids
 from runs.models import Run
 from workspaces.models import Member, Principal, Runner
-from workspaces.policy import patterns
+from workspaces.policy import patterns, snapshot
 
 
 def run(run: Run, runner: Runner, *, is_new: bool = False) -> dict[str, Any]:
@@ -32,19 +33,18 @@ def run(run: Run, runner: Runner, *, is_new: bool = False) -> dict[str, Any]:
     }
 
 
+def run_for_its_runner(found: Run, runner: Runner, *, is_new: bool = False) -> dict[str, Any]:
+    """With the seed, a person could test guesses at the secrets in a call."""
+    return {**run(found, runner, is_new=is_new), "call_id_seed": call_ids.seed(found)}
+
+
 def public(request: ApprovalRequest) -> dict[str, Any]:
-    """The fields that need no stored content."""
-    decision = {
-        "verdict": request.decision,
-        "by": request.deciders,
-        "reason": request.reason or None,
-        "at": rfc3339(request.decided_at),
-    }
+    """The fields that need no stored content, as people may see them."""
     return {
         "id": str(request.id),
         "run": str(request.run_id),
         "attempt": request.attempt,
-        "call_id": request.call_id,
+        "call_id": call_ids.for_people(request.call_id),
         "tool": request.tool,
         "level": request.level,
         "status": request.status,
@@ -55,7 +55,7 @@ def public(request: ApprovalRequest) -> dict[str, Any]:
         "created_at": rfc3339(request.created_at),
         "expires_at": rfc3339(request.expires_at),
         "start_by": rfc3339(request.start_by),
-        "decision": decision if request.decision else None,
+        "decision": _decision(request),
         "edited": request.edited,
         "reconciled": bool(request.reconciled_by),
         "repeats": request.repeats_id and str(request.repeats_id),
@@ -71,7 +71,7 @@ def approval(request: ApprovalRequest, reader: Principal, grant: Grant | None = 
     if isinstance(reader, Member):
         return {**public(request), "preview": None if request.erased_at else calls.read_preview(request)}
     result = request.result.read() if not request.erased_at and request.result else None
-    return {**public(request), "result": result, "grant": grant and vars(grant)}
+    return {**_for_its_runner(request, reader), "result": result, "grant": grant and vars(grant)}
 
 
 def approval_as_far_as_readable(request: ApprovalRequest, reader: Principal) -> dict[str, Any]:
@@ -79,7 +79,8 @@ def approval_as_far_as_readable(request: ApprovalRequest, reader: Principal) -> 
     try:
         return approval(request, reader)
     except Unavailable:
-        return {**public(request), "unreadable": True}
+        fields = public(request) if isinstance(reader, Member) else _for_its_runner(request, reader)
+        return {**fields, "unreadable": True}
 
 
 def resume(command: ResumeCommand, run_status: str) -> dict[str, Any]:
@@ -92,4 +93,27 @@ def resume(command: ResumeCommand, run_status: str) -> dict[str, Any]:
         "approval": str(request.id),
         "call_id": request.call_id,
         "status": command.status,
+        "decision": _decision(request),
+        "reconciled_by": request.reconciled_by or None,
+    }
+
+
+def _for_its_runner(request: ApprovalRequest, runner: Runner) -> dict[str, Any]:
+    policy = snapshot.at(runner.workspace_id, runner.workspace.revision)
+    return {
+        **public(request),
+        "call_id": request.call_id,
+        "overdue": retries.is_overdue(request),
+        "idempotent": policy.is_idempotent(request.tool),
+    }
+
+
+def _decision(request: ApprovalRequest) -> dict[str, Any] | None:
+    if not request.decision:
+        return None
+    return {
+        "verdict": request.decision,
+        "by": request.deciders,
+        "reason": request.reason or None,
+        "at": rfc3339(request.decided_at),
     }

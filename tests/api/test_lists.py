@@ -60,7 +60,8 @@ def test_a_resume_is_listed_from_the_decision_until_it_is_acknowledged(acme):
     acme.bo.approve(request)
     (command,) = acme.agent.get("/resumes").results
     about = {"run": run.id, "run_key": "job", "run_status": "running", "approval": request.id, "call_id": "x"}
-    assert command == {"id": command["id"], "status": "approved", **about}
+    decided = {"decision": acme.agent.read(request).decision, "reconciled_by": None}
+    assert command == {"id": command["id"], "status": "approved", **about, **decided}
     assert acme.agent.get("/resumes").results == [command]
     assert [acme.agent.post(f"/resumes/{command['id']}/ack").http for _ in range(2)] == [200, 200]
     assert acme.agent.get("/resumes").results == []

@@ -11,6 +11,13 @@ def acme_keys():
     return {"rules": RULES}
 
 
+@pytest.fixture(autouse=True)
+def state_home(tmp_path, monkeypatch):
+    """Keeps the client's files out of the real home folder."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return tmp_path / "state"
+
+
 @pytest.fixture
 def desk(acme):
     return Desk(acme.agent, acme.bo)

@@ -13,6 +13,7 @@ RULES = [
     {"name": "refunds", "tools": ["refund"], "level": "review", "editable": True},
     {"name": "short-review", "tools": ["short_review"], "level": "review", "review_seconds": 1},
     {"name": "short-grant", "tools": ["short_grant"], "level": "review", "execution_seconds": 1},
+    {"name": "slow", "tools": ["slow"], "level": "allow", "execution_seconds": 1},
 ]
 
 

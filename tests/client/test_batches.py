@@ -2,7 +2,7 @@
 
 import pytest
 
-from secondkey_client import InvalidCall, UnexpectedAnswer
+from secondkey_client import InvalidCall, SecondkeyError, UnexpectedAnswer
 from tests.client.fault_proxy import answer
 from tests.client.harness import counting, raising
 
@@ -77,6 +77,36 @@ def test_a_batch_that_breaks_off_goes_on_where_it_stopped(agent, desk, proxy):
             run.call_all(batch)
         assert [(each.ok, each.replayed) for each in run.call_all(batch)] == [(True, True), (True, False)]
     assert (len(first.calls), len(second.calls), len(desk.requests())) == (1, 1, 2)
+
+
+def test_a_batch_over_the_limit_on_pending_requests_is_asked_for_as_room_is_made(agent, acme, desk):
+    acme.apply(max_pending_per_run=2)
+    refund, seen = counting("refund"), []
+
+    def review(asked):
+        seen.append(len(refund.calls))
+        desk.approve(asked)
+
+    with agent.run(on_wait=review) as run:
+        outcomes = run.call_all([(refund, {"n": n}) for n in range(5)])
+    assert (statuses(outcomes), seen) == (["succeeded"] * 5, [0] * 5)
+    assert refund.calls == [{"n": n} for n in range(5)]
+
+
+def test_a_batch_over_the_limit_that_cannot_wait_goes_on_when_repeated(agent, acme, desk):
+    acme.apply(max_pending_per_run=2)
+    refund = counting("refund")
+    batch = [(refund, {"n": n}) for n in range(3)]
+    with agent.run(on_wait=None) as run:
+        asked = run.call_all(batch, wait=0)
+        assert [each.code for each in asked] == ["approval_pending", "approval_pending", "too_many_pending"]
+        with pytest.raises(SecondkeyError, match="too_many_pending"):
+            run.call_all([(refund, {"n": "another batch"})], wait=0)
+        desk.approve(asked[0])
+        desk.approve(asked[1])
+        desk.approve(run.call_all(batch, wait=0)[2])
+        assert statuses(run.call_all(batch, wait=0)) == ["succeeded"] * 3
+    assert (len(refund.calls), len(desk.requests()), run.status) == (3, 3, "completed")
 
 
 def test_a_denial_that_fails_the_run_stops_the_whole_batch(agent, desk):

@@ -1,22 +1,39 @@
 """What a tool does, and what is recorded of it."""
 
+import asyncio
+import dataclasses
+import enum
 import http.client
 import json
+import socket
 import subprocess
 import types
 import urllib.error
+import urllib.request
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from pathlib import PurePosixPath
+from uuid import UUID
 
 import httpx2
+import pydantic
 import pytest
+import requests
 
+from secondkey_client import Client
 from tests.client.harness import counting, raising
 
 pytestmark = pytest.mark.once
 
 
-def caused_by(cause):
-    error = RuntimeError("the payment service failed")
+def caused_by(cause, error=None):
+    error = error or RuntimeError("the payment service failed")
     error.__cause__ = cause
+    return error
+
+
+def while_handling(earlier, error):
+    error.__context__ = earlier
     return error
 
 
@@ -35,6 +52,17 @@ def test_an_exception_is_failed_or_unknown_by_its_kind(agent, desk):
         StopIteration(): "failed",
         caused_by(KeyError("order")): "failed",
         subprocess.CalledProcessError(1, "make"): "failed",
+        ConnectionRefusedError(): "failed",
+        caused_by(ConnectionRefusedError()): "failed",
+        caused_by(while_handling(asyncio.CancelledError(), TimeoutError()), httpx2.ConnectTimeout("")): "failed",
+        ExceptionGroup("both", [ConnectionRefusedError(), ConnectionRefusedError()]): "failed",
+        ExceptionGroup("both", [ConnectionRefusedError(), ConnectionResetError()]): "unknown",
+        while_handling(TimeoutError(), ConnectionRefusedError()): "unknown",
+        while_handling(TimeoutError(), httpx2.ConnectError("")): "unknown",
+        caused_by(httpx2.ReadTimeout(""), httpx2.ConnectError("")): "unknown",
+        caused_by(ConnectionRefusedError(), TimeoutError()): "unknown",
+        requests.ConnectionError(ConnectionResetError()): "unknown",
+        requests.ConnectionError(): "unknown",
         TimeoutError(): "unknown",
         BrokenPipeError(): "unknown",
         subprocess.TimeoutExpired("make", 1): "unknown",
@@ -55,6 +83,27 @@ def test_an_exception_is_failed_or_unknown_by_its_kind(agent, desk):
         "tool_execution_failed",
         "tool_outcome_unknown",
     }
+
+
+async def async_get(url):
+    async with httpx2.AsyncClient(trust_env=False) as client:
+        await client.get(url)
+
+
+@pytest.mark.parametrize(
+    "get",
+    [urllib.request.urlopen, requests.get, httpx2.get, lambda url: asyncio.run(async_get(url))],
+    ids=["urllib", "requests", "httpx2", "async httpx2"],
+)
+def test_a_refused_connection_is_a_failure_that_may_be_tried_again(desk, monkeypatch, get):
+    monkeypatch.setenv("no_proxy", "*")
+    lookup = counting("lookup", lambda url: get(url))
+    with socket.socket() as reserved, Client(desk.url, desk.runner_token).run("job") as run:
+        reserved.bind(("127.0.0.1", 0))
+        arguments = {"url": f"http://127.0.0.1:{reserved.getsockname()[1]}"}
+        outcomes = [run.call(lookup, arguments, wait=0) for _ in range(2)]
+    assert ([each.status for each in outcomes], len(lookup.calls)) == (["failed", "failed"], 2)
+    assert "may have had some effect" in outcomes[0].message
 
 
 def test_a_timeout_that_the_caller_is_handling_is_not_the_tools(agent):
@@ -98,12 +147,41 @@ def test_a_returned_error_is_failed_and_reaches_the_caller(agent, desk):
     [object(), [float("inf")], {1: 2}, "\ud800", "x" * (4 * 2**20 + 1), nested(70), nested(500), 10**2000],
     ids=["object", "infinite", "integer key", "surrogate", "large", "deep", "very deep", "long integer"],
 )
-def test_a_result_that_cannot_be_stored_still_reaches_the_caller(agent, value):
+def test_a_result_that_cannot_be_stored_still_reaches_the_caller(agent, caplog, value):
     lookup = counting("lookup", lambda: value)
     first, second = agent.call(lookup), agent.call(lookup)
     assert first.result is value
+    assert caplog.text.count("The result of lookup is not stored") == 1
     assert (first.ok, first.recorded, first.result_omitted) == (True, True, True)
     assert (second.ok, second.result, second.result_omitted, len(lookup.calls)) == (True, None, True, 1)
+
+
+class Colour(enum.Enum):
+    RED = 1
+
+
+@dataclasses.dataclass
+class Line:
+    price: Decimal
+    days: list[date]
+
+
+class Invoice(pydantic.BaseModel):
+    id: UUID
+    total: Decimal
+
+
+def test_common_types_are_stored_as_json(agent, caplog):
+    line, invoice = Line(Decimal("1.10"), [date(2030, 1, 2)]), Invoice(id=UUID(int=1), total=Decimal("2.50"))
+    value = [line, invoice, datetime(2030, 1, 2, tzinfo=UTC), UUID(int=2), Colour.RED, PurePosixPath("/a")]
+    lookup = counting("lookup", lambda: value)
+    first, second = agent.call(lookup), agent.call(lookup)
+    assert (first.result is value, second.replayed, second.result_omitted, caplog.text) == (True, True, False, "")
+    assert second.result == [
+        {"price": "1.10", "days": ["2030-01-02"]},
+        {"id": str(UUID(int=1)), "total": "2.50"},
+        *("2030-01-02T00:00:00+00:00", str(UUID(int=2)), 1, "/a"),
+    ]
 
 
 def test_results_at_the_limits_are_stored(agent):

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from audit.models import Event
 from secondkey_client import AsyncClient, current_grant
 from tests.client.fault_proxy import FOREVER, answer
 from tests.client.harness import counting
@@ -28,20 +29,63 @@ def call(desk, proxy):
     return call
 
 
-def test_an_async_tool_is_cancelled_when_its_grant_ends_with_the_server_out_of_reach(call, desk, proxy):
+@pytest.fixture
+def overdue(desk, clock, monkeypatch):
+    """Lets the running call's time run out on the server, and gives its request."""
+    monkeypatch.setattr("secondkey_client._watch._OVERDUE_POLL_SECONDS", 0.05)
+
+    def overdue():
+        clock.advance(241)
+        request = desk.get(desk.requests()[0]["id"])
+        assert request.status == "unknown"
+        return request
+
+    return overdue
+
+
+def test_an_async_tool_outlives_its_grant_and_its_receipt_settles_the_request(call, desk, proxy, overdue):
+    async def slow():
+        await asyncio.sleep(current_grant().seconds_left)
+        overdue()
+        await asyncio.to_thread(eventually, lambda: proxy.count("read") >= 2)
+        return "done"
+
+    outcome = call(slow, "slow")
+    assert (outcome.status, outcome.result, desk.get(outcome.id).status) == ("succeeded", "done", "succeeded")
+
+
+@pytest.mark.parametrize("what", ["run", "request", "restart"])
+def test_an_overdue_tool_can_still_be_stopped(call, acme, desk, proxy, overdue, what):
     steps = []
 
     async def slow():
-        proxy.spoil("wait", answer(503), FOREVER)
+        request = overdue()
+        await asyncio.to_thread(eventually, lambda: proxy.count("read"))
+        if what == "request":
+            desk.api.act(request, "cancel")
+        elif what == "run":
+            desk.api.post(f"/runs/{request.run}/end", status="cancelled")
+        else:
+            acme.agent.post(f"/runs/{request.run}/restart", attempt=2)
         try:
             await asyncio.sleep(50)
         finally:
             await asyncio.sleep(0.01)
-            steps.append(("cleaned up", current_grant().seconds_left))
+            steps.append("cleaned up")
 
-    outcome = call(slow, "short_grant")
-    assert (outcome.status, desk.get(outcome.id).status, steps) == ("unknown", "unknown", [("cleaned up", 0)])
-    assert "its grant ended" in outcome.message
+    outcome = call(slow, "lookup")
+    assert (outcome.status, outcome.recorded, steps) == ("unknown", True, ["cleaned up"])
+    assert Event.objects.filter(name="approval.stop_requested").count() == (what == "request")
+
+
+def test_an_overdue_tool_stops_once_its_token_is_refused(call, proxy, overdue):
+    async def slow():
+        proxy.spoil("wait", answer(401, b'{"code": "unauthenticated"}'), FOREVER)
+        await asyncio.sleep(50)
+
+    outcome = call(slow, "slow")
+    assert outcome.status == "unknown"
+    assert "its grant ended, and Secondkey no longer accepts" in outcome.message
 
 
 @pytest.mark.parametrize("what", ["run", "request"])
@@ -79,13 +123,15 @@ def test_an_outage_does_not_break_off_a_tool(call, proxy):
     assert call(patient, "lookup").ok
 
 
-def test_a_returned_error_is_masked_and_cut_for_the_model_and_the_record(agent, acme):
+def test_a_returned_error_is_whole_for_its_caller_and_masked_and_cut_for_the_record(agent, acme, caplog):
     image = {"type": "image", "mimeType": "image/png", "data": "A" * 20_000}
     text = {"type": "text", "text": "No route to postgres://app:hunter2@db\r\n" + "x" * 100_000}
     returned = {"isError": True, "content": [text, image], "api_key": "hunter2"}
     outcome = agent.call(counting("lookup", lambda: returned))
-    assert outcome.result == acme.agent.read({"id": outcome.id}).result
-    assert "hunter2" not in str(outcome.result)
-    shown, kept = outcome.result["content"]
+    assert (outcome.status, outcome.result is returned) == ("failed", True)
+    assert "stored masked and cut" in caplog.text
+    stored = acme.agent.read({"id": outcome.id}).result
+    assert "hunter2" not in str(stored) + outcome.message + caplog.text
+    shown, kept = stored["content"]
     assert shown["text"].startswith("No route to postgres://app:[masked]@db\r\n")
     assert (len(shown["text"]) < 8100, kept) == (True, image)
