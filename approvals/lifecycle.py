@@ -6,6 +6,7 @@ from approvals import outbox, reading, retries
 from approvals.access import require_role
 from approvals.locking import Locked, locked, locked_run
 from approvals.models import ApprovalRequest
+from approvals.permissions import Permissions, require
 from approvals.states import Status
 from core import clock
 from core.errors import Conflict
@@ -25,8 +26,9 @@ def start_run(opening: Opening, *, by: Runner) -> tuple[Run, bool]:
 def cancel(request: ApprovalRequest, *, by: Principal) -> ApprovalRequest:
     with locked(request) as (tx, request):
         if isinstance(by, Member):
-            require_role(tx.current(by), Role.REVIEWER)
-        cause = "a reviewer cancelled it" if isinstance(by, Member) else "the runner cancelled it"
+            require(Permissions.under_lock(tx, by, request).why_not_cancel())
+        who = "the runner" if isinstance(by, Runner) else "a reviewer" if by.has(Role.REVIEWER) else "an admin"
+        cause = f"{who} cancelled it"
         if request.is_open:
             tx.close(request, Status.CANCELLED, by=by.actor, cause=cause)
         elif request.status == Status.UNKNOWN and retries.is_overdue(request):

@@ -130,9 +130,7 @@ def _require_one_id_scheme(tx: Locked, call_id: str | None) -> None:
         if tx.run.call_id_scheme == CallIdScheme.UNDECIDED:
             tx.update_run(call_id_scheme=scheme)
         elif scheme != call_ids.scheme_of_run(tx.run):
-            detail = (
-                "Another version of secondkey-client derived this run's call ids, so this could be a repeat."
-            )
+            detail = "Another version of secondkey-client derived this run's call ids, so this could be a repeat."
             raise Conflict("run_conflict", f"{detail} Run the script again with the current client.")
 
 
@@ -144,7 +142,7 @@ def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str) 
     ruling = _rule(tx, request, call, evaluation)
     needs_review = ruling.level == Level.REVIEW and not ruling.refusal
     # What a built-in rule holds is for a person to see, whatever was approved before.
-    cover = standing.take(tx, call, evaluation) if needs_review and not ruling.repeats else None
+    cover = standing.take(tx, call, evaluation, request) if needs_review and not ruling.repeats else None
     if needs_review and not cover:
         _require_room(tx)
     tx.update(

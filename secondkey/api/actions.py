@@ -56,7 +56,7 @@ class Receipt(Action):
 
 
 class Cancel(Action):
-    @route("cancel", "Cancel a request (runner or reviewer)", APPROVAL)
+    @route("cancel", "Cancel a request (its runner, a reviewer who may deny it, or an admin)", APPROVAL)
     def post(self, request: Request, id: UUID) -> HttpResponse:
         found = self.find(id)
         self.body(inputs.NoBody)

@@ -183,8 +183,7 @@ def test_an_id_that_is_reused_in_another_run_names_another_call(agent, tmp_path)
 def test_commands_do_and_give_the_same_through_exec(programs):
     # Each waits until its twin has started, and then prints much and fails.
     script = (
-        'echo x >> "$0"; for i in $(seq 300); do [ $(wc -l < "$0") -ge 2 ] && break; sleep 0.1; done'
-        "; seq 9999; exit 3"
+        'echo x >> "$0"; for i in $(seq 300); do [ $(wc -l < "$0") -ge 2 ] && break; sleep 0.1; done; seq 9999; exit 3'
     )
     results = {}
     for name, prefix in {"ungated": [], "gated": ["secondkey-client", "exec", "--wait", "0", "--"]}.items():

@@ -26,7 +26,7 @@ ROUTES = {
     "reveal": ("POST", {"bo"}),
     "decide_several": ("POST", {"bo"}),
     "decide": ("POST", {"bo"}),
-    "cancel": ("POST", {"bo"}),
+    "cancel": ("POST", {"bo", "ad"}),
     "lift": ("POST", {"bo"}),
     "reconcile": ("POST", {"bo"}),
     "cancel_run": ("POST", {"bo", "ad"}),
