@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any, get_args
 
-from approvals import authority, calls, escalation, previews
+from approvals import authority, calls, error_masking, escalation, previews
 from approvals.access import require_role
 from approvals.calls import Call
 from approvals.locking import Locked, locked
@@ -12,9 +12,11 @@ from approvals.models import ApprovalRequest, ContentBlob, Edit
 from approvals.permissions import Permissions, require
 from core import clock, limits
 from core.errors import InvalidRequest
+from runs.models import Run
 from workspaces.models import Level, Member, Role
 from workspaces.policy import requirements
 from workspaces.policy.evaluation import Evaluation, Time
+from workspaces.policy.snapshot import Policy
 
 
 def edit(request: ApprovalRequest, arguments: dict[str, Any], *, by: Member, digest: str) -> ApprovalRequest:
@@ -29,16 +31,17 @@ def edit(request: ApprovalRequest, arguments: dict[str, Any], *, by: Member, dig
         if request.edits.filter(member=member, previous_digest=digest, fingerprint=fingerprint).exists():
             return request
         require(Permissions.under_lock(tx, member, request).why_not_edit(digest))
-        _store(tx, request, edited, _judge(tx, edited), member)
+        _store(tx, request, edited, judge(edited, tx.policy, tx.run), member)
         return request
 
 
-def _judge(tx: Locked, edited: Call) -> Evaluation:
+def judge(edited: Call, policy: Policy, run: Run) -> Evaluation:
+    """What policy says about the edited call. Raises InvalidRequest if the edit cannot be saved."""
     if previews.holds_mask(edited.arguments):
         raise InvalidRequest("arguments", "holds a redaction mask, which would reach the tool as plain text.")
-    evaluation = edited.judge(tx.policy, tx.run)
+    evaluation = edited.judge(policy, run)
     if evaluation.violation:
-        raise InvalidRequest("arguments", f"do not fit the tool's schema: {evaluation.violation}")
+        raise InvalidRequest("arguments", f"do not fit the tool's schema: {error_masking.violation(evaluation)}")
     if evaluation.level == Level.DENY:
         raise InvalidRequest("arguments", f"would be denied by {evaluation.grounds}.")
     return evaluation

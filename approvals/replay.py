@@ -1,11 +1,12 @@
-"""What a change of policy would have done to recent calls, and what it would do to open ones. It only reads."""
+"""What a change of policy would have done to recent calls, and what it would do to open ones."""
 
 import time
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from django.db import transaction
 from django.db.models import QuerySet
 
 from approvals import authority, calls
@@ -13,10 +14,13 @@ from approvals.calls import Call
 from approvals.models import ApprovalRequest
 from approvals.quorum import Panel
 from approvals.states import Refusal, Status
+from audit import events
 from core import clock
 from core.errors import Unavailable
-from workspaces.models import Level
+from workspaces.changes import Part, describe
+from workspaces.models import Level, Member, Rule, Tool
 from workspaces.policy import requirements
+from workspaces.policy.evaluation import Evaluation, covers
 from workspaces.policy.requirements import Requirement
 from workspaces.policy.snapshot import Policy
 
@@ -61,10 +65,30 @@ class Shift:
 
 
 @dataclass
+class RuleTally:
+    """How many of the replayed calls a rule covers, and why its condition could not be evaluated on some."""
+
+    rule: Rule
+    covered: int = 0
+    errors: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def always_failed(self) -> bool:
+        return 0 < self.covered == self.errors.total()
+
+    def __str__(self) -> str:
+        which = "any call" if self.always_failed else _count(self.errors.total(), "call")
+        causes = "; ".join(cause for cause, _ in self.errors.most_common(3))
+        return f"Rule {self.rule} could not be evaluated on {which} of the {self.covered} that it covers: {causes}."
+
+
+@dataclass
 class Replay:
     examined: int = 0
     unreadable: int = 0
     shifts: list[Shift] = field(default_factory=list)
+    # The rules being tried whose conditions could not be evaluated on some calls.
+    failures: list[RuleTally] = field(default_factory=list)
     # Open requests that would lose their authority: a running one becomes unknown, any other stale.
     losing: list[ApprovalRequest] = field(default_factory=list)
     all_open_examined: bool = True
@@ -73,9 +97,16 @@ class Replay:
     def history_summary(self) -> str:
         if not self.examined and not self.unreadable:
             return "There are no calls to replay yet."
-        changed = sum(len(shift.requests) for shift in self.shifts) or "none"
-        sentence = f"Of the last {_count(self.examined, 'call')}, {changed} would have gone differently."
-        return sentence + (f" {self.unreadable} more could not be read." if self.unreadable else "")
+        changed = sum(len(shift.requests) for shift in self.shifts)
+        sentences = [str(each) for each in self.failures]
+        # That a broken rule changes nothing would read as a reassurance.
+        if changed or not any(each.always_failed for each in self.failures):
+            sentences += [
+                f"Of the last {_count(self.examined, 'call')}, {changed or 'none'} would have gone differently."
+            ]
+        if self.unreadable:
+            sentences += [f"{self.unreadable} more could not be read."]
+        return " ".join(sentences)
 
     @property
     def open_summary(self) -> str:
@@ -89,9 +120,25 @@ class Replay:
         return " ".join(parts)
 
 
-def replay(current: Policy, proposed: Policy) -> Replay:
-    """Only what the change itself would alter counts, not what earlier changes of policy already have."""
+def record(part: Part, *, by: Member) -> None:
+    """Audit that an admin tries a condition or a schema on past calls, as the outcome can reveal a masked value.
+
+    Its text stays out of the log, as it may be a correct guess at that value.
+    """
+    if (isinstance(part, Rule) and part.when) or (isinstance(part, Tool) and part.schema):
+        data = {"kind": "rule" if isinstance(part, Rule) else "tool", "name": part.name}
+        with transaction.atomic():
+            events.record("policy.replayed", data, workspace_id=by.workspace_id, by=by.actor)
+
+
+def replay(current: Policy, proposed: Policy, *, trying: Part | None = None) -> Replay:
+    """Only what the change itself would alter counts, not what earlier changes of policy already have.
+
+    It reports the conditions that fail among the changed rules, and in `trying` even if that is unchanged.
+    """
     result = Replay()
+    saved = {rule.name: describe(rule) for rule in current.rules}
+    tallies = [RuleTally(rule) for rule in proposed.rules if rule is trying or describe(rule) != saved.get(rule.name)]
     rows = ApprovalRequest.objects.filter(workspace_id=current.workspace.id, runner_id__in=list(current.runners))
     shifted = defaultdict(list)
     for request, call in _read(rows, original=True):
@@ -100,9 +147,13 @@ def replay(current: Policy, proposed: Policy) -> Replay:
             continue
         result.examined += 1
         request.run.attempt = request.attempt
-        was, would = _Fate(request.level, requirements.load(request.requirements)), _fate(request, call, proposed)
-        if would != was and would != _fate(request, call, current):
+        evaluation = call.judge(proposed, request.run)
+        _tally(tallies, request, proposed, evaluation)
+        was = _Fate(request.level, requirements.load(request.requirements))
+        would = _fate(request, proposed, evaluation)
+        if would != was and would != _fate(request, current, call.judge(current, request.run)):
             shifted[was.level, would.level].append(request)
+    result.failures = [tally for tally in tallies if tally.errors]
     result.shifts = [Shift(was, would, requests) for (was, would), requests in shifted.items()]
     result.shifts.sort(key=lambda shift: (-len(shift.denied), -len(shift.requests)))
 
@@ -131,8 +182,16 @@ def _read(rows: QuerySet[ApprovalRequest], *, original: bool) -> Iterator[tuple[
             return
 
 
-def _fate(request: ApprovalRequest, call: Call, policy: Policy) -> _Fate:
-    evaluation = call.judge(policy, request.run)
+def _tally(tallies: Sequence[RuleTally], request: ApprovalRequest, policy: Policy, evaluation: Evaluation) -> None:
+    errors = {match.rule.name: match.error for match in evaluation.matches}
+    for tally in tallies:
+        if covers(tally.rule, request.tool, policy.runners[request.runner_id].name):
+            tally.covered += 1
+            if error := errors.get(tally.rule.name):
+                tally.errors[error] += 1
+
+
+def _fate(request: ApprovalRequest, policy: Policy, evaluation: Evaluation) -> _Fate:
     if not _admitted(request, policy) or evaluation.violation or evaluation.level == Level.DENY:
         return _Fate(Level.DENY, [])
     if request.repeats_id and request.refusal == Refusal.PERSON and not request.decided_by:

@@ -13,9 +13,11 @@ class DomainError(Exception):
 class InvalidRequest(DomainError):
     code, status = "invalid_request", 400
 
-    def __init__(self, field: str, problem: str) -> None:
+    def __init__(self, field: str | list[str], problem: str) -> None:
+        """`field` is a name, or the keys that lead to a nested field."""
+        self.path = [field] if isinstance(field, str) else field
         # The field may be a key that the caller made up, so it is bounded and made encodable.
-        self.field = field[:200].encode(errors="backslashreplace").decode()
+        self.field = ".".join(self.path)[:200].encode(errors="backslashreplace").decode()
         self.problem = problem
         super().__init__(f"{self.field}: {problem}")
 

@@ -85,7 +85,8 @@ def _check(value: Any, path: tuple[str | int, ...], room: int) -> None:
 
 
 def _error(path: tuple[str | int, ...], problem: str) -> InvalidRequest:
-    return InvalidRequest(".".join(map(str, path)) or "body", problem)
+    keys = [str(key) for key in path]
+    return InvalidRequest(keys if any(keys) else "body", problem)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

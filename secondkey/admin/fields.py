@@ -11,6 +11,7 @@ from django.db import models
 from django.utils.html import escape
 from django.utils.text import capfirst
 
+from approvals import error_masking
 from core import limits, strict_json
 from core.errors import InvalidRequest
 from workspaces.file import shapes
@@ -73,7 +74,8 @@ class JsonObject(forms.Field):
             # A little short of the API's limit, so that it still fits in a workspace file.
             found = strict_json.loads(value, name="JSON", depth=limits.NESTING - 4)
         except InvalidRequest as error:
-            raise ValidationError(f"This {error.problem}" if error.field == "JSON" else error.detail) from None
+            detail = error_masking.invalid_request(error).detail
+            raise ValidationError(f"This {error.problem}" if error.field == "JSON" else detail) from None
         if not isinstance(found, dict):
             raise ValidationError('Give a JSON object, such as {"name": "value"}.')
         if b"\\u0000" in strict_json.dumps(found):

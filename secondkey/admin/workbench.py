@@ -1,10 +1,12 @@
 """Try a call: what policy would say to it. Nothing is stored."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
+from approvals import error_masking
 from secondkey.admin import tenancy
 from secondkey.admin.fields import following
 from workspaces.file import keys
@@ -43,7 +45,7 @@ def _outcome(policy: Policy, call: Example) -> dict[str, Any]:
     interested = {owner, call.run.get("on_behalf_of", "").lower()}
     needed = trial.evaluation.requirements if trial.level == Level.REVIEW else []
     return {
-        "trial": trial,
+        "trial": replace(trial, grounds=error_masking.masked(trial.grounds, trial.evaluation.violation_keys)),
         "reviewers": [
             (each, sorted(member.email for member in policy.members.values() if each.counts(member, interested)))
             for each in needed

@@ -78,4 +78,4 @@ def _validate(shape: type[Strict], data: Any) -> dict[str, Any]:
     while not isinstance(problem, str):
         name, problem = next(iter(problem.items())) if isinstance(problem, Mapping) else ("", problem[0])
         path += [str(name)] if name != "" else []
-    raise InvalidRequest(".".join(path) or "body", problem)
+    raise InvalidRequest(path or "body", problem)

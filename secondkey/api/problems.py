@@ -9,6 +9,7 @@ from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from django.http import Http404, HttpResponse
 from rest_framework.exceptions import MethodNotAllowed, NotAcceptable
 
+from approvals import error_masking
 from approvals.locking import RequestConflict
 from core import limits, strict_json
 from core.errors import DomainError, InvalidRequest, NotFound, TooLarge, Unauthenticated, Unavailable
@@ -29,6 +30,8 @@ class Internal(DomainError):
 
 
 def respond(error: DomainError, **extra: Any) -> HttpResponse:
+    if isinstance(error, InvalidRequest):
+        error = error_masking.invalid_request(error)
     document = {
         "type": "about:blank",
         "title": HTTPStatus(error.status).phrase,

@@ -9,7 +9,7 @@ from cel_expr_python.ext import ext_strings
 
 from tests.support.admin import Admin, address, errors_of
 from tests.support.gate import rule
-from workspaces.file import exporting
+from workspaces.file import exporting, reading
 from workspaces.file.nodes import FileError
 from workspaces.models import Rule, Workspace
 from workspaces.policy import conditions
@@ -173,6 +173,14 @@ def test_a_condition_that_would_fail_on_every_call_is_refused_with_the_cause(acm
     assert not Rule.objects.exists()
     fine = ["args.a.exists(run, run.other)", "args.run.other", "args.a.matches(args.b + ']')", "scope.any == 'run.x'"]
     acme.apply(rules=[rule(f"r{n}", when=when) for n, when in enumerate(fine)])
+
+
+@pytest.mark.parametrize("when", ["!has(args.a)", "! has(args.a)", "! (args.a > 1)", "!!args.a == args.b"])
+def test_an_unquoted_negation_in_the_file_is_refused_and_not_dropped(when):
+    file = "workspace: acme\nrules:\n  - name: a\n    level: deny\n    when: {}\n"
+    with pytest.raises(FileError, match="Put it in quotes"):
+        reading.read(file.format(when).encode())
+    assert reading.read(file.format(repr(when)).encode())
 
 
 @pytest.mark.parametrize("when", ["args.a.matches('[')", "run.on_behalf_off == 'a'"])

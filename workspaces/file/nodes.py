@@ -19,6 +19,7 @@ from core.errors import DomainError
 _STANDARD = "tag:yaml.org,2002:"
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,999})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_STRAY_TAG = re.compile(r"!(?!!(?:str|int|float|bool|null)\s|<)")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _MOST_VALUES = 1_000_000
 
@@ -84,13 +85,20 @@ class Node:
     def text(self) -> str:
         if not isinstance(self.raw, yaml.ScalarNode):
             raise self.error("must be a single value. If it is text, put it in quotes.")
-        if not self.raw.tag.startswith(_STANDARD):
+        if self._starts_with_a_stray_tag:
             raise self.error("starts with `!`, which YAML takes for a tag. Put it in quotes.")
         # JSON, which is YAML too, escapes an emoji as two halves.
         text = str(self.raw.value).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
         if _UNSTORABLE.search(text):
             raise self.error("holds a character that cannot be stored.")
         return text
+
+    @property
+    def _starts_with_a_stray_tag(self) -> bool:
+        """YAML silently drops the `!` of `! has(args.x)`, which would turn the condition around."""
+        mark = self.raw.start_mark
+        start = (mark.buffer or "")[mark.pointer : mark.pointer + 8]
+        return not self.raw.tag.startswith(_STANDARD) or bool(_STRAY_TAG.match(start))
 
     def word(self) -> str:
         return self.text().strip()

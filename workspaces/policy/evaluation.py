@@ -39,7 +39,9 @@ class Evaluation:
     matches: list[Match]
     requirements: list[Requirement]
     schemas: list[str]
+    # How the call breaks a schema. It quotes these keys from the call, so show it through `approvals.error_masking`.
     violation: str | None
+    violation_keys: tuple[str, ...]
 
     @property
     def verdict(self) -> str:
@@ -103,11 +105,17 @@ def evaluate(policy: Policy, facts: Facts) -> Evaluation:
             needed.append(Requirement.of(rule))
     tools = policy.tools_for(facts.tool)
     texts = sorted({strict_json.canonical(tool.schema).decode() for tool in tools if tool.schema})
-    return Evaluation(level, matches, sorted(set(needed)), texts, schemas.violation(texts, facts.args))
+    violation, keys = schemas.violation(texts, facts.args) or (None, ())
+    return Evaluation(level, matches, sorted(set(needed)), texts, violation, keys)
+
+
+def covers(rule: Rule, tool: str, runner: str) -> bool:
+    """Whether the rule is about this call, whatever its condition then says."""
+    return patterns.any_matches(rule.tools, tool) and (not rule.runners or runner in rule.runners)
 
 
 def _match(rule: Rule, facts: Facts) -> Match | None:
-    if not patterns.any_matches(rule.tools, facts.tool) or (rule.runners and facts.runner not in rule.runners):
+    if not covers(rule, facts.tool, facts.runner):
         return None
     try:
         return Match(rule) if not rule.when or conditions.holds(rule.when, vars(facts)) else None

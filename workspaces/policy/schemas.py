@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import jsonschema_rs
 
@@ -13,6 +13,16 @@ from workspaces.policy import confinement
 
 # A reference can recurse, and a pattern that looks around or refers back is matched by backtracking.
 _MAY_BE_COSTLY = re.compile(r'"\$\w*[rR]ef"|"unevaluated|\(\?(?!:)|\\[1-9kbB]')
+# A key is quoted whole or not at all, as part of a token would not be recognised and masked.
+_LONGEST_KEY = 100
+_MOST_KEYS = 5
+
+
+class Violation(NamedTuple):
+    """`text` quotes no value, but it does quote `keys` from the call. Mask those before it is shown or stored."""
+
+    text: str
+    keys: tuple[str, ...] = ()
 
 
 def check(schema: Any) -> None:
@@ -25,28 +35,28 @@ def check(schema: Any) -> None:
             raise ValueError("it holds a NUL character")
         _validator(text)
     except jsonschema_rs.ValidationError as error:
-        raise ValueError(f"Not a valid JSON Schema: {_describe(error)}.") from None
+        raise ValueError(f"Not a valid JSON Schema: {_describe(error).text}.") from None
     except (TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"Not a valid JSON Schema: {error}.") from None
 
 
-def violation(schemas: Iterable[str], arguments: dict[str, Any]) -> str | None:
-    """The first thing wrong with the arguments, without their values. Each schema is JSON text."""
+def violation(schemas: Iterable[str], arguments: dict[str, Any]) -> Violation | None:
+    """The first thing wrong with the arguments. Each schema is JSON text."""
     for schema in schemas:
         cheap = not _MAY_BE_COSTLY.search(schema) and confinement.is_small(arguments)
         try:
             if found := _validate(schema, arguments) if cheap else confinement.run(_validate, schema, arguments):
                 return found
         except confinement.TooCostly:
-            return "checking them against the tool's schema takes too much time or memory"
+            return Violation("checking them against the tool's schema takes too much time or memory")
     return None
 
 
-def _validate(schema: str, arguments: dict[str, Any]) -> str | None:
+def _validate(schema: str, arguments: dict[str, Any]) -> Violation | None:
     try:
         _validator(schema).validate(arguments)
     except jsonschema_rs.ValidationError as error:
-        return storable(_describe(error), 500)
+        return _describe(error)
     return None
 
 
@@ -59,6 +69,22 @@ def _never_fetch(uri: str) -> NoReturn:
     raise ValueError("a $ref must point inside the schema")
 
 
-def _describe(error: jsonschema_rs.ValidationError) -> str:
-    path = ".".join(map(str, error.instance_path))
-    return f"{path}: {error.message}" if path else error.message
+def _describe(error: jsonschema_rs.ValidationError) -> Violation:
+    path, named = [_quotable(str(key)) for key in error.instance_path], []
+    kinds = jsonschema_rs.ValidationErrorKind
+    if isinstance(error.kind, kinds.AdditionalProperties | kinds.UnevaluatedProperties):
+        unexpected = error.kind.unexpected
+        named = [_quotable(key) for key in unexpected[:_MOST_KEYS]]
+        listed = ", ".join(f"'{key}'" for key in named)
+        more = f" and {len(unexpected) - len(named)} more" if len(unexpected) > len(named) else ""
+        message = f"Additional properties are not allowed ({listed}{more} {'were' if named[1:] else 'was'} unexpected)"
+    elif isinstance(error.kind, kinds.PropertyNames):
+        named = [_quotable(str(error.kind.error.instance))]
+        message = storable(error.kind.error.message, 500).replace("the value", f"the key '{named[0]}'", 1)
+    else:
+        message = storable(error.message, 500)
+    return Violation(f"{'.'.join(path)}: {message}" if path else message, (*path, *named))
+
+
+def _quotable(key: str) -> str:
+    return storable(key) if len(key) <= _LONGEST_KEY else f"(a key of {len(key)} characters)"
