@@ -13,6 +13,7 @@ from core import clock
 
 TOKEN = "1234567:stand-in-token"
 GROUP = -100123
+TOPICS = (70, 80)
 
 
 class Refused(Exception):
@@ -74,7 +75,9 @@ class Telegram(JsonService):
             self.refusals.append(refused.answer["description"])
             return refused.answer["error_code"], {}, refused.answer
 
-    def _sendMessage(self, chat_id, reply_parameters=None, **content):
+    def _sendMessage(self, chat_id, reply_parameters=None, message_thread_id=None, **content):
+        if message_thread_id not in (None, *TOPICS):
+            raise Refused(400, "Bad Request: message thread not found")
         now = clock.now().timestamp()
         recent = [at for chat, at in self._group_times if chat == chat_id and now - at < 60]
         if len(recent) >= 20:
@@ -85,7 +88,7 @@ class Telegram(JsonService):
             if now - self._cards_at.get(chat_id, 0) < 1:
                 raise Refused(429, "Too Many Requests: retry after 1", retry_after=1)
             self._cards_at[chat_id] = now
-        message = {**self._envelope(chat_id), **_content(**content)}
+        message = {**self._envelope(chat_id), **_content(**content), "topic": message_thread_id}
         if chat_id < 0:
             self._group_times.append((chat_id, now))
         self.messages[message["message_id"]] = {**message, "parent": (reply_parameters or {}).get("message_id")}
@@ -105,6 +108,9 @@ class Telegram(JsonService):
             raise Refused(400, "Bad Request: MESSAGE_TOO_LONG")
         self.alerts[callback_query_id] = text
         return True
+
+    def _getMe(self):
+        return {"id": 1234567, "is_bot": True, "username": "The_Bot"}
 
     def _setWebhook(self, url, secret_token, **_):
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,256}", secret_token):

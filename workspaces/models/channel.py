@@ -12,6 +12,8 @@ from workspaces import validators
 from workspaces.models.workspace import Workspace
 
 _WHSEC = re.compile(r"whsec_([A-Za-z0-9+/]{4})+([A-Za-z0-9+/]{2}(==)?|[A-Za-z0-9+/]{3}=?)?")
+_SECRET_BYTES = range(24, 65)  # from the Standard Webhooks specification
+_MAKE_A_SECRET = "Make one with `echo whsec_$(openssl rand -base64 32)`, and give it to the endpoint too."
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,9 @@ class Settings:
 SETTINGS = {
     "email": Settings(),
     "slack": Settings({"channel": str}, ("channel",), ("token", "secret", "app_token"), ("token",)),
-    "telegram": Settings({"chat_id": str, "webhook": bool}, ("chat_id",), ("token", "secret"), ("token",)),
+    "telegram": Settings(
+        {"chat_id": str, "topic_id": int, "webhook": bool}, ("chat_id",), ("token", "secret"), ("token",)
+    ),
     "webhook": Settings({"url": str}, ("url",), ("secret",), ("secret",)),
 }
 
@@ -71,6 +75,31 @@ class Channel(models.Model):
             raise ValidationError({"url": "Give an http:// or https:// address."})
         if self.kind == "webhook" and (secret := self.secrets.get("secret")) and not _WHSEC.fullmatch(secret):
             raise ValidationError({"secret": "Give whsec_ and then base64, such as that of `openssl rand -base64 32`."})
+        # One that is stored already stays: the endpoint has it too, so replacing it takes a step at both ends.
+        if (problem := self.secret_problem) and self.secrets != self._stored_secrets():
+            raise ValidationError({"secret": problem})
+        if not 1 <= self.options.get("topic_id", 1) < 2**31:
+            raise ValidationError({"topic_id": "Give the number at the end of the topic's link."})
+
+    @property
+    def secret_problem(self) -> str:
+        """What is wrong with the length of a webhook's signing secret, if anything."""
+        if self.kind != "webhook" or not (secret := self.secrets.get("secret")):
+            return ""
+        size = len(secret.removeprefix("whsec_").rstrip("=")) * 3 // 4
+        if size in _SECRET_BYTES:
+            return ""
+        return f"The signing secret has {size} bytes, and should have 24 to 64. {_MAKE_A_SECRET}"
+
+    @property
+    def removal_warning(self) -> str:
+        """What would be deleted along with the channel. Empty if it has no deliveries."""
+        if not (count := self.deliveries.count()):
+            return ""
+        unsent = self.deliveries.filter(state__in=["owed", "failed"]).count()
+        history = f"{count:,} {'delivery' if count == 1 else 'deliveries'}"
+        history += f", {unsent:,} of them not yet sent" if unsent else ""
+        return f"Removing channel {self} deletes its history of {history}. The audit log is kept."
 
     @property
     def origin(self) -> str:
@@ -94,6 +123,10 @@ class Channel(models.Model):
     @secrets.setter
     def secrets(self, secrets: dict[str, str]) -> None:
         self.key_id, self.ciphertext = crypto.encrypt(strict_json.dumps(secrets), bound_to=self._binding)
+
+    def _stored_secrets(self) -> dict[str, str] | None:
+        stored = Channel.objects.filter(pk=self.pk, kind=self.kind).first()
+        return stored.secrets if stored else None
 
     @property
     def _binding(self) -> bytes:

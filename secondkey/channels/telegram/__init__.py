@@ -19,9 +19,10 @@ class Telegram(Transport):
 
     def send(self, message: Message) -> Reference:
         card, chat = card_of(message, utf16_length), _chat_of(message.channel)
-        body, place = layout.message_of(card), replies.place_of(message.channel)
+        topic = _topic_of(message.channel)
+        body, place = layout.message_of(card) | layout.in_topic(topic), replies.place_of(message.channel)
         # In a chat that the channel has moved to, the first card's number is some other message's.
-        if message.thread and message.thread.get("place") == place:
+        if message.thread and message.thread.get("place") == place and message.thread.get("topic") == topic:
             body["reply_parameters"] = {"message_id": message.thread["message_id"], "allow_sending_without_reply": True}
         sent = bot.call(message.channel.secrets["token"], "sendMessage", chat_id=chat, **body)
         if not (message_id := pick(sent, "message_id", 0)):
@@ -31,6 +32,7 @@ class Telegram(Transport):
             "message_id": message_id,
             "date": pick(sent, "date", 0),
             "place": place,
+            "topic": topic,
             "approvable": bool(card.approve),
         }
 
@@ -57,6 +59,12 @@ def _chat_of(channel: Channel) -> int | str:
     """The Bot API takes an id as a number, and a public chat's @name as text."""
     chat = str(channel.options["chat_id"])
     return int(chat) if re.fullmatch(r"-?[0-9]{1,19}", chat) else chat
+
+
+def _topic_of(channel: Channel) -> int | None:
+    """Links call a forum's General topic 1, but the Bot API takes no id for it."""
+    topic: int | None = channel.options.get("topic_id")
+    return None if topic == 1 else topic
 
 
 transport = Telegram()

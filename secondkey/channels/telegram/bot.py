@@ -7,12 +7,15 @@ from urllib.parse import quote
 from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
 from django.conf import settings
+from django.core.cache import cache
 
+from core import crypto
 from secondkey.channels.chat.incoming import parse, pick
 from secondkey.channels.lease import release_connection
 from secondkey.channels.transport import Permanent, Retry
 
 _LONGEST_ANSWER = 16 * 2**20
+_NAME_SECONDS = 3600
 
 
 def call(token: str, method: str, *, seconds: float = 10, **parameters: Any) -> Any:
@@ -30,6 +33,16 @@ def call(token: str, method: str, *, seconds: float = 10, **parameters: Any) -> 
     if code in (400, 401, 403, 404):
         raise Permanent(why)
     raise Retry(why, after=pick(answer, "parameters.retry_after", 0) or None)
+
+
+def username(token: str) -> str:
+    """The bot's own @name, without the @."""
+    key = "telegram-name:" + crypto.digest("chat", token.encode())
+    if not (name := cache.get(key)):
+        if not (name := pick(call(token, "getMe", seconds=5), "username", "")):
+            raise Retry("Telegram's answer names no bot.")
+        cache.set(key, name, _NAME_SECONDS)
+    return str(name)
 
 
 def _post(url: str, parameters: dict[str, Any], seconds: float) -> tuple[int, dict[str, Any]]:

@@ -26,3 +26,7 @@ def message_of(card: Card) -> dict[str, Any]:
     choices = {"Approve": card.approve, "Deny": card.deny}
     buttons = [{"text": label, "callback_data": ticket} for label, ticket in choices.items() if ticket]
     return {**text_of(parts), "reply_markup": {"inline_keyboard": [buttons] if buttons else []}}
+
+
+def in_topic(topic: int | None) -> dict[str, int]:
+    return {"message_thread_id": topic} if topic else {}

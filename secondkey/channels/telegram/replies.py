@@ -1,6 +1,5 @@
 """Which request a typed `approve` or `deny` means, if any."""
 
-import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,16 +13,16 @@ from secondkey.channels import messages
 from secondkey.channels.chat import cards, deciding, linking, tickets
 from secondkey.channels.chat.contents import contents_of, fit, safe, utf16_length
 from secondkey.channels.models import ASKING, Delivery, Purpose, State
+from secondkey.channels.telegram import commands
+from secondkey.channels.telegram.commands import Command
 from workspaces.models import Channel
 from workspaces.policy import snapshot
 
-_COMMAND = re.compile(
-    r"(?:/(?P<command>approve|deny)(?:@\w+)?|(?P<word>approve|deny))[.!]?"
-    r"(?:\s+(?P<id>[0-9a-f]{8}(?:-[0-9a-f]{4})?))?(?:[\s:,]+(?P<words>.*))?",
-    re.IGNORECASE | re.DOTALL | re.ASCII,
-)
 _MOST_LISTED = 10
 _USUAL_LAG = timedelta(seconds=5)
+# How long after its request ended a card may still be what a lone `approve` meant.
+_RECENT = timedelta(hours=1)
+_RECENT_IF_NOT_UPDATED = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,9 @@ class Typed:
     # Telegram's own clock and numbering, which order it among the cards.
     date: int
     message_id: int
+    # 0 for a reply whose parent Telegram does not name.
     replies_to: int | None
+    topic: int | None
 
 
 def place_of(channel: Channel) -> str:
@@ -44,17 +45,17 @@ def place_of(channel: Channel) -> str:
 
 def answer(channels: Sequence[Channel], typed: Typed) -> str:
     """Act on a message in these channels' chat. Returns what to tell its author, or nothing for mere talk."""
-    if not (found := _COMMAND.fullmatch(typed.text.strip())):
+    if not (command := commands.parse(typed.text)):
         return ""
-    decision = Decision((found["command"] or found["word"]).lower())
-    short_id, words = (found["id"] or "").lower(), found["words"] or ""
+    decision, words = command.decision, command.words
     posted = Delivery.objects.filter(channel__in=channels, request__isnull=False).exclude(purpose=Purpose.UPDATE)
     posted = posted.select_related("request", "channel")
     _let_sends_finish(posted)
     # A channel that moved leaves cards in its former chat, whose numbers mean other messages here.
     posted = posted.filter(Q(reference__isnull=True) | Q(reference__place__in=[place_of(each) for each in channels]))
-    if short_id or typed.replies_to is not None:
-        meant = _named(posted, typed, short_id)
+    is_lone_word = not command.id_prefix and typed.replies_to is None
+    if not is_lone_word:
+        meant = _named(posted, typed, command.id_prefix)
     elif words:
         return deciding.refusal("Reply to a card, or add its id.") if _is_member(channels, typed) else ""
     else:
@@ -65,7 +66,12 @@ def answer(channels: Sequence[Channel], typed: Typed) -> str:
         return _candidates(meant, decision)
     card = next((each for each in meant if (each.reference or {}).get("approvable")), meant[0])
     assert card.request
-    obstacle = _why_not_approve(card, short_id, words) if decision == Decision.APPROVE else ""
+    obstacle = _why_not_approve(card, command) if decision == Decision.APPROVE else ""
+    if not obstacle and is_lone_word and decision == Decision.APPROVE and _could_mean_another(posted, typed, card):
+        obstacle = (
+            "Another request asked here lately, and you could have meant that one. "
+            f"Reply to the card that waits, or send: approve {card.request.id.hex[:8]}"
+        )
     if not card.reference:
         obstacle = "Its card has not arrived yet. Try again when it has."
     return deciding.vote(card.channel, typed.user, card.request, decision, reason=words, obstacle=obstacle)
@@ -88,11 +94,11 @@ def _came_before(card: Delivery, typed: Typed) -> bool:
     return sent is not None and (sent["date"], sent["message_id"]) < (typed.date, typed.message_id)
 
 
-def _named(posted: QuerySet[Delivery], typed: Typed, short_id: str) -> list[Delivery]:
-    if typed.replies_to is not None:
+def _named(posted: QuerySet[Delivery], typed: Typed, id_prefix: str) -> list[Delivery]:
+    if typed.replies_to or not id_prefix:
         posted = posted.filter(reference__message_id=typed.replies_to)
-    if short_id:
-        low, high = (short_id[:8].ljust(32, digit) for digit in "0f")
+    if id_prefix:
+        low, high = (id_prefix.ljust(32, digit) for digit in "0f")
         posted = posted.filter(request__gte=low, request__lte=high)
     return list(posted.filter(reference__isnull=False))
 
@@ -115,17 +121,37 @@ def _waiting(posted: QuerySet[Delivery], typed: Typed) -> list[Delivery]:
     return [
         card
         for card in found
-        if _came_before(card, typed) or (card.state == State.OWED and card.attempts and card.created_at < then)
+        if (_came_before(card, typed) and (card.reference or {}).get("topic") == typed.topic)
+        or (card.state == State.OWED and card.attempts and card.created_at < then)
     ]
 
 
-def _why_not_approve(card: Delivery, short_id: str, words: str) -> str:
+def _could_mean_another(posted: QuerySet[Delivery], typed: Typed, card: Delivery) -> bool:
+    """Whether another request's card asked for a decision here lately.
+
+    Telegram can deliver a reply to a deleted card as a plain message. And a person may still be typing when the
+    request that they read ends and the next card arrives.
+    """
+    then = datetime.fromtimestamp(typed.date, UTC)
+
+    def waited_after(moment: datetime) -> Q:
+        undecided = Q(request__status=Status.PENDING) | Q(request__changed_at__gt=moment)
+        ended_later = Q(request__decided_at__gt=moment) | Q(undecided, request__decided_at=None)
+        return Q(ended_later, request__expires_at__gt=moment)
+
+    not_updated = Q(pk__in=Delivery.objects.filter(card__in=posted, state=State.FAILED).values("card"))
+    others = posted.filter(purpose__in=ASKING).exclude(request=card.request_id)
+    recent = others.filter(waited_after(then - _RECENT) | (not_updated & waited_after(then - _RECENT_IF_NOT_UPDATED)))
+    return any(_came_before(each, typed) and (each.reference or {}).get("topic") == typed.topic for each in recent)
+
+
+def _why_not_approve(card: Delivery, command: Command) -> str:
     request = card.request
     assert request
-    if words:
+    if command.words:
         return "To approve, send the word alone or with an id. More words could be a condition."
     # A card is rewritten in place, so a reply cannot show which version its author read.
-    if (short_id or request.id.hex[:8]) != tickets.short_id(request):
+    if (command.short_id or request.id.hex[:8]) != tickets.short_id(request):
         return "The call was edited. Read its card again, then press Approve or use the id that it now shows."
     if not request.edited:
         offered = (card.reference or {}).get("approvable")

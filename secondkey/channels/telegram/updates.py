@@ -17,6 +17,7 @@ from workspaces.models import Channel
 
 KINDS = ["message", "callback_query"]
 _LINK = re.compile(r"/(?:link|start)(?:@\w+)?(?:\s+(\S+))?\s*", re.IGNORECASE)
+_ADDRESSED = re.compile(r"\s*/(?:approve|deny|reject|link|start)@(\w+)", re.IGNORECASE)
 # Each marks words that the sender did not type here and now.
 _SECOND_HAND = ("forward_origin", "forward_date", "edit_date", "via_bot", "sender_chat", "external_reply")
 _LONGEST_WAIT = 3
@@ -40,7 +41,8 @@ def handle(channels: Sequence[Channel], update: dict[str, Any]) -> None:
         incoming.mark_handled(name)
         reply = {"message_id": pick(message, "message_id", 0), "allow_sending_without_reply": True}
         text = layout.text_of([Part("quote", previews.shorten(said, 2000))])
-        _tell(token, "sendMessage", chat_id=pick(message, "chat.id", 0), reply_parameters=reply, **text)
+        place = {"chat_id": pick(message, "chat.id", 0), **layout.in_topic(_topic_of(message))}
+        _tell(token, "sendMessage", reply_parameters=reply, **place, **text)
 
 
 def _hear(channels: Sequence[Channel], message: dict[str, Any]) -> str:
@@ -50,14 +52,34 @@ def _hear(channels: Sequence[Channel], message: dict[str, Any]) -> str:
     # An older one could be a repeat that is no longer remembered.
     if abs(int(clock.now().timestamp()) - date) > incoming.REMEMBERED_SECONDS // 2:
         return ""
+    if addressed := _ADDRESSED.match(text):
+        try:
+            if addressed[1].lower() != bot.username(channels[0].secrets["token"]).lower():
+                return ""
+        except Undelivered as error:
+            log.warning("A Telegram bot could not learn its own name: %s", error)
+            return deciding.refusal("This bot could not check its own name. Send the command without the @name.")
     if found := _LINK.fullmatch(text):
         return _link(channels, user, found[1], private=pick(message, "chat.type", "") == "private")
     if not (here := _of_chat(channels, pick(message, "chat", {}))):
         return ""
+    typed = replies.Typed(text, user, date, pick(message, "message_id", 0), _parent_of(message), _topic_of(message))
+    return replies.answer(here, typed)
+
+
+def _topic_of(message: dict[str, Any]) -> int | None:
+    """Outside a forum's topics, `message_thread_id` only names the start of a chain of replies."""
+    return pick(message, "message_thread_id", 0) if pick(message, "is_topic_message", False) else None
+
+
+def _parent_of(message: dict[str, Any]) -> int | None:
+    """The message that this one replies to, or 0 if that was deleted and only traces of a reply are left."""
     parent = pick(message, "reply_to_message", {})
     # In a forum, every message counts as a reply to the one that opened its topic.
-    replies_to = pick(parent, "message_id", 0) if parent and "forum_topic_created" not in parent else None
-    return replies.answer(here, replies.Typed(text, user, date, pick(message, "message_id", 0), replies_to))
+    if parent and "forum_topic_created" not in parent:
+        return pick(parent, "message_id", 0)
+    in_reply_chain = "message_thread_id" in message and not _topic_of(message)
+    return 0 if in_reply_chain or "quote" in message or "reply_to_story" in message else None
 
 
 def _link(channels: Sequence[Channel], user: int, code: str | None, *, private: bool) -> str:

@@ -4,6 +4,7 @@ import pytest
 
 from secondkey.channels import routing
 from tests.support.chat import IDS, TELEGRAM
+from tests.support.telegram import TOPICS
 
 once = pytest.mark.once
 
@@ -17,8 +18,7 @@ def test_a_reply_a_short_id_and_a_lone_word_each_decide_the_one_request_meant(te
     assert "Denied by bo" in telegram.say("bo", "DENY too much", to=telegram.service.card(first))
     assert acme.agent.read(first).message.endswith("Their reason: too much")
     assert "Approved by bo" in telegram.say("bo", f"/approve@the_bot {second.id[:8].upper()}")
-    telegram.clock.advance(2)
-    assert "Approved by cy" in telegram.say("cy", "Approve")
+    assert "Approved by cy" in telegram.say("cy", "Approve", to=telegram.service.card(third))
 
     for request in (first, second, third):
         acme.agent.execute(request, tool)
@@ -82,7 +82,7 @@ def test_no_text_and_no_made_up_button_approves_a_shortened_or_portal_only_card(
     for call in (("refund", {"note": "&" * 3700}), ("wire",)):
         request = telegram.ask(*call)
         card = telegram.service.card(request)
-        assert "portal" in telegram.say("bo", "approve")
+        assert telegram.say("bo", "approve").startswith("Nothing was decided.")
         assert "portal" in telegram.say("bo", "approve", to=card)
         assert "portal" in telegram.say("bo", f"approve {request.id[:8]}")
         assert "portal" in telegram.press("bo", f"approve:{request.id.replace('-', '')}:{request.digest[:22]}")
@@ -129,4 +129,89 @@ def test_a_lone_word_could_mean_a_settled_request_whose_card_still_asks(telegram
     telegram.deliver()
     assert "2 requests could be meant" in telegram.send(delayed)
     assert telegram.status(other) == "pending"
+    assert "Denied by bo" in telegram.say("bo", "deny")
+
+
+@once
+def test_a_command_for_another_bot_is_ignored(telegram):
+    request = telegram.ask()
+    card = telegram.service.card(request)
+    for command in ("/approve@some_other_bot", "/deny@the_bot2", "/reject@the", "/link@other_bot CODE", "/start@x"):
+        assert telegram.say("bo", command, to=card) is None
+    assert telegram.status(request) == "pending"
+    assert "Approved by bo" in telegram.say("bo", "/approve@THE_BOT", to=card)
+
+
+@once
+def test_an_addressed_command_decides_nothing_while_the_bot_cannot_learn_its_name(telegram):
+    request, telegram.service._getMe = telegram.ask(), None
+    assert telegram.say("bo", f"/approve@the_bot {request.id[:8]}").startswith("Nothing was decided.")
+    assert telegram.status(request) == "pending"
+
+
+@once
+@pytest.mark.parametrize("ending", ["denied", "expired", "deleted before its update"])
+def test_a_lone_approve_is_not_taken_for_the_next_request_after_one_ended(telegram, acme, clock, ending):
+    """A reply to a deleted card looks just like this, and so does a word typed while the cards changed."""
+    first = telegram.ask()
+    if ending == "deleted before its update":
+        telegram.service.messages.clear()
+    if ending == "expired":
+        clock.advance(601)
+    else:
+        acme.cy.deny(first)
+    telegram.deliver()
+    clock.advance(7200 if ending == "deleted before its update" else 30)
+    second = telegram.ask()
+
+    said = telegram.say("bo", "approve")
+    assert (telegram.status(second), said.startswith("Nothing was decided.")) == ("pending", True)
+    assert second.id[:8] in said
+    assert "Approved by bo" in telegram.say("bo", f"approve {second.id[:8]}")
+
+
+@once
+def test_a_lone_approve_works_when_no_other_request_asked_in_the_last_hour(telegram, acme, clock):
+    acme.cy.deny(telegram.ask())
+    clock.advance(2)
+    telegram.deliver()
+    clock.advance(3700)
+    request = telegram.ask()
+    for trace_of_a_reply in ({"message_thread_id": 1}, {"quote": {"text": "refund"}}):
+        for word in ("approve", "deny"):
+            assert telegram.say("bo", word, **trace_of_a_reply).startswith("Nothing was decided.")
+    assert telegram.status(request) == "pending"
     assert "Approved by bo" in telegram.say("bo", "approve")
+
+
+@once
+def test_reject_denies_and_a_whole_id_names_its_request(telegram, acme):
+    first, second, third = (telegram.ask("refund", {"amount": amount}) for amount in (1, 2, 3))
+    near_miss = first.id[:-1] + ("1" if first.id.endswith("0") else "0")
+    assert "No card here" in telegram.say("bo", f"approve {near_miss}")
+    assert "No card here" in telegram.say("bo", f"deny {second.id}", to=telegram.service.card(first))
+
+    assert "Approved by bo" in telegram.say("bo", f"approve {first.id.upper()}")
+    assert "Denied by bo" in telegram.say("bo", f"/reject {second.id.replace('-', '')} too much")
+    assert "Denied by bo" in telegram.say("bo", "Reject", to=telegram.service.card(third))
+    assert [telegram.status(each) for each in (first, second, third)] == ["approved", "denied", "denied"]
+    assert acme.agent.read(second).message.endswith("Their reason: too much")
+
+
+@once
+def test_cards_go_to_a_forum_topic_and_only_a_word_in_that_topic_means_them(telegram):
+    def within(topic):
+        opening = {"message_id": topic, "forum_topic_created": {"name": "A topic"}}
+        return {"to": opening, "message_thread_id": topic, "is_topic_message": True}
+
+    ours, other = TOPICS
+    telegram.apply(channels=[TELEGRAM | {"webhook": True, "topic_id": ours}])
+    request = telegram.ask()
+    assert telegram.service.card(request)["topic"] == ours
+    assert "No card here" in telegram.say("bo", "approve")
+    assert "No card here" in telegram.say("bo", "approve", **within(other))
+    assert "Approved by bo" in telegram.say("bo", "approve", **within(ours))
+    assert [each["topic"] for each in telegram.service.messages.values()] == [ours, None, other, ours]
+
+    telegram.apply(channels=[TELEGRAM | {"webhook": True, "topic_id": 1}])  # General, in its links
+    assert telegram.service.card(telegram.ask())["topic"] is None
