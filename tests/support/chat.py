@@ -107,8 +107,11 @@ class SlackChat(Chat):
 
     def press(self, name, button, *, elsewhere=False):
         self.service.whispers.clear()
+        forms = len(self.service.views)
         payload = self.service.pressed(f"U{IDS[name]}", button, room="C999" if elsewhere else slack_api.ROOM)
         assert self.post({"payload": json.dumps(payload)}).status_code == 200
+        if not elsewhere:  # where the stand-in refuses the answer
+            eventually(lambda: self.service.whispers or self.service.views[forms:])
         return dict(self.service.whispers).get(f"U{IDS[name]}")
 
     def command(self, name, text):

@@ -24,10 +24,13 @@ class Slack(JsonService):
         self.sockets, self.acks = queue.Queue(), queue.Queue()
         self._ids, self._posted_at, self._socket_server = itertools.count(1), 0, None
         self._updated_at = []
+        self.open = threading.Event()  # while it is clear, the Web API hangs
+        self.open.set()
         super().__init__()
 
     def answer(self, path, headers, body):
         method = path.removeprefix("/api/")
+        self.open.wait(30)
         if self.failures:
             return self.failures.pop(0)
         if headers["Authorization"] != f"Bearer {APP_TOKEN if method == 'apps.connections.open' else TOKEN}":

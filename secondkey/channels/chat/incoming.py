@@ -46,7 +46,7 @@ def was_handled(name: str) -> bool:
 
 
 def mark_handled(name: str) -> None:
-    """Call it afterwards: a crash then repeats a vote, which counts once, and does not lose it."""
+    """Where the service sends again, call it afterwards: a crash then repeats a vote, which counts once."""
     cache.set(_key(name), True, REMEMBERED_SECONDS)
 
 

@@ -3,6 +3,9 @@
 import json
 import logging
 import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 from urllib.parse import parse_qsl
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -14,10 +17,10 @@ from websockets.sync.client import ClientConnection, connect
 
 from secondkey.channels.chat import incoming
 from secondkey.channels.chat.incoming import pick
-from secondkey.channels.lease import release_connection
 from secondkey.channels.listening import Listening
-from secondkey.channels.slack import interactions, web
+from secondkey.channels.slack import acknowledging, web
 from secondkey.channels.transport import Permanent, Retry
+from workspaces.models import Channel
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +38,9 @@ def signed_request(request: HttpRequest) -> HttpResponse:
     ]
     if not channels:
         return HttpResponse("The signature is wrong, or over five minutes old.", status=403, content_type="text/plain")
-    if incoming.was_handled(name := f"slack {signature}"):
-        return HttpResponse()
     form = dict(parse_qsl(body))
-    answer = interactions.handle(channels, incoming.parse(form["payload"]) if "payload" in form else form)
-    incoming.mark_handled(name)
+    payload = incoming.parse(form["payload"]) if "payload" in form else form
+    answer = acknowledging.acknowledge(channels, payload, signature=signature)
     return JsonResponse(answer) if answer else HttpResponse()
 
 
@@ -57,7 +58,12 @@ def listen(listening: Listening) -> None:
 
 
 def _serve(listening: Listening, socket: ClientConnection) -> None:
-    """Returns when Slack asks for a new connection, as it does every few hours."""
+    """Returns when Slack asks for a new connection, as it does every few hours, once all is acknowledged."""
+    with ThreadPoolExecutor(64, "slack-ack") as threads:
+        _receive(listening, socket, threads)
+
+
+def _receive(listening: Listening, socket: ClientConnection, threads: ThreadPoolExecutor) -> None:
     while listening.active:
         try:
             envelope = incoming.parse(socket.recv(timeout=1))
@@ -70,10 +76,15 @@ def _serve(listening: Listening, socket: ClientConnection) -> None:
                 raise Permanent("Socket Mode is turned off in the Slack app's settings.")
             return
         elif envelope_id := pick(envelope, "envelope_id", ""):
-            try:
-                answer = interactions.handle(listening.channels, pick(envelope, "payload", {}))
-            except Exception:  # with no acknowledgement, Slack shows the person that it failed
-                log.exception("A Slack interaction failed.")
-            else:
-                socket.send(json.dumps({"envelope_id": envelope_id, **({"payload": answer} if answer else {})}))
-            release_connection()
+            # A thread each, so that one envelope's wait does not use up the next one's 3 s.
+            threads.submit(_acknowledge, listening.channels, socket, envelope_id, pick(envelope, "payload", {}))
+
+
+def _acknowledge(
+    channels: Sequence[Channel], socket: ClientConnection, envelope_id: str, payload: dict[str, Any]
+) -> None:
+    answer = acknowledging.acknowledge(channels, payload)
+    try:
+        socket.send(json.dumps({"envelope_id": envelope_id, **({"payload": answer} if answer else {})}))
+    except (WebSocketException, OSError):
+        log.warning("The connection to Slack closed before an acknowledgement was sent.")

@@ -1,15 +1,18 @@
 import json
 import logging
+import threading
 from pathlib import Path
 
 import pytest
 import yaml
 
+from approvals import decisions
 from secondkey.channels import courier
 from secondkey.channels.models import Delivery
+from secondkey.channels.slack import interactions
 from tests.support.api import Api
 from tests.support.chat import SECRETS, SLACK, listening
-from tests.support.ports import free_port
+from tests.support.ports import eventually, free_port
 from tests.support.slack import APP_TOKEN, TOKEN, shown, signed
 
 pytestmark = pytest.mark.once
@@ -30,14 +33,19 @@ def test_only_a_fresh_request_signed_with_the_channels_own_secret_counts(slack, 
         Api._http.post(url, data=form, headers=good["headers"] | {"X-Slack-Request-Timestamp": "x"}).status_code == 403
     )
     slack.post(form, secret="another")
-    assert slack.service.whispers == [("U11", "Nothing was decided. This chat has no such request.")]
+    assert eventually(lambda: slack.service.whispers) == [
+        ("U11", "Nothing was decided. This chat has no such request.")
+    ]
     nobody = json.dumps(slack.service.pressed("", slack.buttons(request)["Approve"]))
     for payload in ("[", '{"type": "block_actions", "actions": [1]}', '{"type": "view_submission"}', nobody):
         assert slack.post({"payload": payload}).status_code == 200
+    eventually(lambda: "" in dict(slack.service.whispers))
     assert slack.status(request) == "pending"
 
     slack.service.whispers.clear()
-    assert [Api._http.post(url, **good).status_code for _ in range(2)] == [200, 200]
+    for _ in range(2):
+        assert Api._http.post(url, **good).status_code == 200
+        eventually(lambda: slack.service.whispers)
     assert (slack.status(request), len(slack.service.whispers)) == ("approved", 1)
 
 
@@ -74,6 +82,7 @@ def test_decisions_arrive_over_socket_mode_also_after_slack_asks_for_a_new_conne
         socket.send(json.dumps({"type": "disconnect", "reason": "refresh_requested"}))
         socket = service.sockets.get(timeout=30)
         send(socket, service.pressed("U11", slack.buttons(second)["Deny with a reason"]))
+        eventually(lambda: service.views)
         assert "Denied by bo" in shown(send(socket, submitted(service.views[0], "No."))["payload"]["view"])
 
     assert (slack.status(first), slack.status(second)) == ("approved", "denied")
@@ -127,3 +136,45 @@ def test_a_card_outlasts_the_errors_that_slack_documents_as_passing(slack, clock
         clock.advance(31)
         courier.run_pass()
     assert slack.service.card(request)
+
+
+@pytest.mark.parametrize("socket_mode", [True, False])
+def test_clicks_are_acknowledged_while_slacks_api_still_hangs(slack, monkeypatch, socket_mode):
+    monkeypatch.setattr(interactions, "_API_SECONDS", 60)
+    slack.apply(channels=[SLACK | {"secret_env": "SIGNING", "app_token_env": "APP"}])
+    requests, service = [slack.ask("refund", {"amount": amount}) for amount in range(4)], slack.service
+    clicks = [service.pressed("U11", slack.buttons(each)["Approve"]) for each in requests]
+    with listening():
+        socket = service.sockets.get(timeout=30)
+        service.open.clear()
+        for number, click in enumerate(clicks):
+            if socket_mode:
+                socket.send(json.dumps({"type": "interactive", "envelope_id": f"e{number}", "payload": click}))
+            else:
+                assert slack.post({"payload": json.dumps(click)}).status_code == 200
+        if socket_mode:
+            assert {service.acks.get(timeout=20)["envelope_id"] for _ in clicks} == {"e0", "e1", "e2", "e3"}
+        assert not service.whispers
+        service.open.set()
+        eventually(lambda: len(service.whispers) == 4)
+    assert {slack.status(each) for each in requests} == {"approved"}
+
+
+def test_a_form_that_waits_for_the_database_is_acknowledged_and_answered_later(slack, monkeypatch):
+    request, unlocked, decide = slack.ask(), threading.Event(), decisions.decide
+    slack.press("bo", slack.buttons(request)["Deny with a reason"])
+    monkeypatch.setattr(decisions, "decide", lambda *given, **named: unlocked.wait(10) and decide(*given, **named))
+
+    answer = slack.post({"payload": json.dumps(submitted(slack.service.views[0], "No."))}).json()
+    assert ("not done yet" in shown(answer["view"]), slack.status(request)) == (True, "pending")
+    unlocked.set()
+    assert "Denied by bo" in eventually(lambda: slack.service.whispers)[0][1]
+
+
+def test_a_click_that_fails_after_its_acknowledgement_says_so(slack, monkeypatch):
+    def fail(*given, **named):
+        raise RuntimeError
+
+    request = slack.ask()
+    monkeypatch.setattr(decisions, "decide", fail)
+    assert "may not have been recorded" in slack.press("bo", slack.buttons(request)["Approve"])
