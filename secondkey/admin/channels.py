@@ -1,19 +1,22 @@
 """Pages for channels. A secret can be set and replaced, and is never shown."""
 
+from contextlib import suppress
 from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.contrib.admin.utils import unquote
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.debug import sensitive_variables
 
+from core.errors import Unavailable
 from secondkey.admin import fields, tenancy
 from secondkey.admin.parts import PartAdmin, PartForm
 from secondkey.admin.site import site
-from secondkey.channels import by_hand, summary
+from secondkey.channels import by_hand, health
 from workspaces.file import keys
 from workspaces.models import Channel
 from workspaces.models.channel import SETTINGS
@@ -21,6 +24,7 @@ from workspaces.models.channel import SETTINGS
 _HELP = {
     "channel": "The Slack channel's id, such as C012AB3CD.",
     "chat_id": "The Telegram chat's id, such as -100123.",
+    "topic_id": "In a forum, the topic to post in: the number at the end of its link.",
     "webhook": "Have Telegram call this server, which must be public. Otherwise the server polls.",
     "url": "Where events are posted, such as https://example.com/hook",
     "token": "The bot's token.",
@@ -29,7 +33,7 @@ _HELP = {
 _SECRET_HELP = {
     "slack": "For Slack, the app's signing secret.",
     "telegram": "For Telegram, what it sends with each call to this server's webhook. Without one, one is derived.",
-    "webhook": "For a webhook, the whsec_ secret that signs the messages.",
+    "webhook": "For a webhook, the whsec_ secret that signs the messages: 24 to 64 bytes, in base64.",
 }
 
 
@@ -55,6 +59,13 @@ def _settings_fields(channel: Channel | None) -> dict[str, forms.Field]:
         users = [kind for kind in kinds if name in (*SETTINGS[kind].options, *SETTINGS[kind].secrets)]
         field.widget.attrs["data-kinds"] = " ".join(users)
     return found
+
+
+def _problems(channel: Channel) -> list[str]:
+    problems = [health.trouble(channel)]
+    with suppress(Unavailable):  # which is then the trouble
+        problems.append(channel.secret_problem)
+    return list(filter(None, problems))
 
 
 class ChannelForm(PartForm):
@@ -85,6 +96,7 @@ class ChannelAdmin(PartAdmin):
     section = keys.CHANNELS
     blurb = "How people and systems hear of requests: email, Slack, Telegram and webhooks."
     removal = "Nothing more is sent through it, and its secrets are deleted."
+    change_form_template = "admin/channel_form.html"
     fixed = ("kind",)
     list_display = ("name", "kind", "destination", "health")
     actions = ("send_test",)
@@ -101,7 +113,18 @@ class ChannelAdmin(PartAdmin):
         return redirect(reverse("admin:channels_delivery_changelist") + "?purpose__exact=test")
 
     def health(self, channel: Channel) -> str:
-        return summary.trouble(channel) or "No failure"
+        return " ".join(_problems(channel)) or "No failure"
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *rest: Any, **more: Any) -> Any:
+        # Read again, as a form that failed has put its unsaved values on the instance.
+        if (shown := context.get("original")) and (stored := Channel.objects.filter(pk=shown.pk).first()):
+            context["problems"] = _problems(stored)
+        return super().render_change_form(request, context, *rest, **more)
+
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        channel = self.get_object(request, unquote(object_id))
+        removal = f"{self.removal} {channel.removal_warning if channel else ''}"
+        return super().delete_view(request, object_id, {"removal": removal, **(extra_context or {})})
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         ((_, first),) = super().get_fieldsets(request, obj)

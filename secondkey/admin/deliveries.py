@@ -11,7 +11,7 @@ from secondkey.admin import tenancy
 from secondkey.admin.cells import badge
 from secondkey.admin.records import RecordAdmin
 from secondkey.admin.site import site
-from secondkey.channels import by_hand
+from secondkey.channels import by_hand, health
 from secondkey.channels.models import FAILING, Delivery, State
 
 
@@ -31,10 +31,10 @@ class StateFilter(admin.SimpleListFilter):
 class DeliveryAdmin(RecordAdmin):
     blurb = "What the channels sent in the last 30 days, and what they could not. Select any that failed to retry them."
     actions: Any = ("retry",)
-    list_display = ("created_at", "channel", "purpose", "to", "condition", "attempts", "error", "about")
+    list_display = ("created_at", "channel", "purpose", "to", "condition", "attempts", "problem", "about")
     fields = ("id", "workspace", *list_display, "due_at", "finished_at")
     list_filter = (StateFilter, "purpose")
-    list_select_related = ("channel", "recipient__user", "request")
+    list_select_related = ("channel__progress", "recipient__user", "request")
     ordering = ("-created_at",)
     search_fields = ("=channel__name",)
     search_help_text = "A channel's name."
@@ -54,6 +54,12 @@ class DeliveryAdmin(RecordAdmin):
     @admin.display(description="state")
     def condition(self, delivery: Delivery) -> str:
         return badge("failing" if delivery.failing and delivery.state == State.OWED else delivery.state)
+
+    def problem(self, delivery: Delivery) -> str:
+        """The stored error outlasts a later success, as `failures` needs it to tell whether a failure is news."""
+        wait = health.pause(delivery.channel) if delivery.state == State.OWED else ""
+        paused = f"The channel is paused for another {wait}, as the service asked." if wait else ""
+        return f"{delivery.error if delivery.failing else ''} {paused}".strip()
 
     def about(self, delivery: Delivery) -> str | None:
         request = delivery.request

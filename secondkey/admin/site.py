@@ -14,7 +14,7 @@ from django.urls import URLPattern, URLResolver, path, reverse
 
 from core.errors import DomainError, Forbidden, InvalidRequest
 from secondkey.admin import tenancy, workbench
-from secondkey.channels import summary
+from secondkey.channels import health
 from workspaces.policy import advice, snapshot, trials
 
 # Django's own routes for accounts, for autocompletion and for finding any row by its content type.
@@ -88,7 +88,7 @@ class Site(admin.AdminSite):
             for finding in (
                 *trials.broken_examples(snapshot.current(pk)).values(),
                 *advice.warnings(member.workspace),
-                *summary.warnings(member.workspace),
+                *health.warnings(member.workspace),
             )
         ]
         return super().index(request, {"findings": findings, "workspaces": tenancy.workspaces(request)})

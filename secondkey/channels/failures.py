@@ -12,8 +12,8 @@ from audit.events import Actor
 from core import clock
 from core.errors import Unavailable
 from core.text import storable
-from secondkey.channels.models import Delivery, Purpose, State
-from secondkey.channels.transport import Permanent, Retry, Undelivered
+from secondkey.channels.models import Delivery, Progress, Purpose, State
+from secondkey.channels.transport import Gone, Permanent, Retry, Undelivered
 from workspaces.models import Channel
 
 COURIER = Actor("system", "courier")
@@ -50,7 +50,11 @@ def record(delivery: Delivery, error: Exception, why: str) -> None:
     outcome = {"state": State.FAILED, "due_at": None, "finished_at": now} if final else {"due_at": due_at}
     with transaction.atomic():
         mine = Delivery.objects.filter(pk=delivery.pk, holder=delivery.holder)
-        if mine.update(error=why, holder=None, held_until=None, **outcome) and _is_news(delivery, final):
+        if not mine.update(error=why, holder=None, held_until=None, **outcome):
+            return
+        if isinstance(error, Gone):
+            Progress.disable(delivery.channel)
+        if isinstance(error, Gone) or _is_news(delivery, final):
             log.warning("%s failed: %s", delivery, why)
             audit("delivery.failed", delivery, by=COURIER, error=why, attempts=delivery.attempts, final=final)
 

@@ -5,6 +5,7 @@ from django.db.models import Q
 
 from approvals.models import ApprovalRequest
 from audit.models import Checkpoint, Event
+from core import crypto, strict_json
 from workspaces.models import Channel, Member, Workspace
 
 
@@ -104,9 +105,23 @@ class Progress(models.Model):
     paused_until = models.DateTimeField(null=True)
     last_checkpoint = models.BigIntegerField(default=0)
     listener_error = models.TextField(blank=True)
+    # A digest of the channel's options when its endpoint said that it is gone. A new URL thus enables it again.
+    gone_endpoint = models.CharField(max_length=64, blank=True, db_default="")
 
     def __str__(self) -> str:
         return f"progress of channel {self.pk}"
+
+    @classmethod
+    def disable(cls, channel: Channel) -> None:
+        cls.objects.update_or_create(channel=channel, defaults={"gone_endpoint": _endpoint_of(channel)})
+
+    @classmethod
+    def is_disabled(cls, channel: Channel) -> bool:
+        return cls.objects.filter(channel=channel, gone_endpoint=_endpoint_of(channel)).exists()
+
+
+def _endpoint_of(channel: Channel) -> str:
+    return crypto.digest("endpoint", strict_json.canonical(channel.options))
 
 
 class ListenerState(models.Model):

@@ -18,6 +18,7 @@ from secondkey.channels.transport import Permanent, Reference, Transport, transp
 # Frees a delivery whose courier lives on, but could not store the attempt's outcome.
 HELD = timedelta(minutes=2)
 MOST_TOGETHER = 1000
+_DISABLED = "Not sent: the channel was disabled, as its endpoint had answered 410 Gone."
 
 
 def due(holder: UUID, now: datetime) -> QuerySet[Delivery]:
@@ -35,6 +36,10 @@ def attempt_next(channel_id: int, holder: UUID) -> bool:
     if not (taken := _take(channel_id, holder)):
         return False
     channel, error = taken[0].channel, None
+    if Progress.is_disabled(channel):
+        # Not audited one by one: the failure that disabled the channel was.
+        _finish(taken, State.FAILED, error=_DISABLED, attempts=F("attempts") - 1)
+        return True
     transport = transport_of(channel.kind)
     try:
         if not transport:
@@ -106,7 +111,7 @@ def _send(transport: Transport, composed: Sequence[Message]) -> Reference | None
     return transport.send(first) if len(composed) == 1 else transport.send_together(composed)
 
 
-def _finish(deliveries: Sequence[Delivery], state: State, reference: Reference | None = None) -> None:
+def _finish(deliveries: Sequence[Delivery], state: State, reference: Reference | None = None, **fields: object) -> None:
     mine = Delivery.objects.filter(pk__in=[each.pk for each in deliveries], holder=deliveries[0].holder)
     kept = {"reference": reference} if reference else {}
-    mine.update(state=state, due_at=None, finished_at=clock.now(), holder=None, held_until=None, **kept)
+    mine.update(state=state, due_at=None, finished_at=clock.now(), holder=None, held_until=None, **kept, **fields)

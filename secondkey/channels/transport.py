@@ -39,6 +39,10 @@ class Permanent(Undelivered):
     """It cannot work until someone changes something."""
 
 
+class Gone(Permanent):
+    """The endpoint wants no more messages. Its channel is disabled until an admin changes it or asks for one."""
+
+
 class Audience(Enum):
     ROOM = auto()  # one message for each request, to a place that people share
     PEOPLE = auto()  # a message for each person concerned, gathered into one during a burst
@@ -69,6 +73,10 @@ class Transport:
     def update(self, message: Message, reference: Reference) -> None:
         """Make an earlier message show its request as it stands. `message.purpose` is that of the earlier one."""
         raise NotImplementedError
+
+    def missing_setting(self) -> str:
+        """What the operator must set before any channel of this kind can send, if anything."""
+        return ""
 
     def urls(self) -> list[URLPattern]:
         """Routes for the service to call, served beneath `/channels/KIND/`."""

@@ -15,12 +15,15 @@ from secondkey.channels.transport import Audience, Permanent, Retry, Transport, 
 class Email(Transport):
     audience = Audience.PEOPLE
 
+    def missing_setting(self) -> str:
+        return "" if settings.EMAIL_HOST else "No mail server is set. Set SECONDKEY_EMAIL_URL."
+
     def send(self, message: Message) -> None:
         self.send_together([message])
 
     def send_together(self, messages: Sequence[Message]) -> None:
-        if not settings.EMAIL_HOST:
-            raise Permanent("No mail server is set. Set SECONDKEY_EMAIL_URL.")
+        if missing := self.missing_setting():
+            raise Permanent(missing)
         letter, server = letters.write(messages), get_connection()
         try:
             server.open()

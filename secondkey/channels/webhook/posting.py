@@ -10,7 +10,7 @@ from requests_hardened import Config, HTTPSession
 from requests_hardened.ip_filter import InvalidIPAddress
 
 from core import clock
-from secondkey.channels.transport import Permanent, Retry
+from secondkey.channels.transport import Gone, Permanent, Retry
 
 # To connect, and then to answer. With the first backoff, a retry still comes within 15 s of an attempt that hangs.
 TIMEOUT = (5.0, 10.0)
@@ -62,7 +62,7 @@ def _judge(answer: requests.Response) -> None:
     if 300 <= status < 400:
         raise Permanent(f"The endpoint answered {status}, a redirect, which is never followed. Use its new address.")
     if status == _GONE:
-        raise Permanent("The endpoint answered 410: it is gone.")
+        raise Gone("The endpoint answered 410 Gone, so the channel was disabled.")
     raise Retry(f"The endpoint answered {status}.", after=_seconds(answer.headers.get("retry-after", "")))
 
 
