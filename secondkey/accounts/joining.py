@@ -1,4 +1,4 @@
-"""The page behind an invitation link. Opening it changes nothing, as mail scanners and chat previews open links."""
+"""The pages that accept an invitation. Opening one changes nothing, as mail scanners and chat previews open links."""
 
 from typing import Any
 
@@ -12,9 +12,11 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
-from core.errors import InvalidRequest
+from core.errors import InvalidRequest, NotFound
+from secondkey.accounts import sessions
+from secondkey.portal.membership import signed_in
 from workspaces import accounts, invitations
-from workspaces.models import Member, User
+from workspaces.models import Invitation, Member, User
 
 
 def _new_password(label: str) -> forms.CharField:
@@ -51,16 +53,34 @@ def invitation(request: HttpRequest, secret: str) -> Any:
     return render(request, "accounts/invitation.html", page)
 
 
+@signed_in
+@require_http_methods(["GET", "HEAD", "POST"])
+def own_invitations(request: HttpRequest) -> HttpResponse:
+    """For someone who signed in without their link, as by single sign-on."""
+    user = sessions.person(request)
+    found = offered(user)
+    if request.method != "POST":
+        return render(request, "accounts/invitations.html", {"invitations": found})
+    if not (chosen := next((each for each in found if str(each.pk) == request.POST.get("join")), None)):
+        raise NotFound("This invitation is no longer open. If you have not joined yet, ask an admin for a new one.")
+    return redirect(_inbox(invitations.accept_without_link(chosen.pk, user=user)))
+
+
+def offered(user: User) -> list[Invitation]:
+    """Whoever holds an unproven account may not own its address, and so is not shown who else invited it."""
+    return [] if accounts.confinement(user) else invitations.offered_to(user.email)
+
+
 def _join(request: HttpRequest, secret: str, form: _PasswordForm) -> HttpResponse | None:
     try:
         member = invitations.accept_with_password(secret, form.cleaned_data["password1"])
     except InvalidRequest as error:
         form.add_error("password1", error.problem)
         return None
-    signed_in: HttpResponse = perform_login(
+    response: HttpResponse = perform_login(
         request, member.user, redirect_url=_inbox(member), signal_kwargs={"method": "invitation"}
     )
-    return signed_in
+    return response
 
 
 def _inbox(member: Member) -> str:

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from core.errors import DomainError
-from secondkey.accounts import sessions
+from secondkey.accounts import joining, sessions
 from secondkey.portal.membership import memberships
 from workspaces import accounts
 from workspaces.models import User
@@ -22,6 +22,7 @@ _OPEN_WITHOUT_TOTP = {
     "account_reset_password_done",
     "account_reset_password_from_key",
 }
+_WORKSPACE_PAGES = {"account_tokens", "account_chats"}
 
 
 class AccountGuard:
@@ -44,6 +45,9 @@ class AccountGuard:
         if not totp and page not in _OPEN_WITHOUT_TOTP and any(each.workspace.require_totp for each in members):
             # As for a sign-in that expired, a page that is open keeps what was typed into it.
             return HttpResponse(status=401) if "HX-Request" in request.headers else redirect("mfa_activate_totp")
+        needs_workspace = page in _WORKSPACE_PAGES or not request.path.startswith("/accounts/")
+        if not members and needs_workspace and request.method == "GET" and joining.offered(user):
+            return redirect("account_invitations")
         return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:

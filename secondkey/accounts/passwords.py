@@ -13,7 +13,7 @@ from django.http import HttpRequest
 from django.urls import reverse_lazy
 
 from core.errors import Unavailable
-from secondkey.accounts import sessions, totp
+from secondkey.accounts import proof, sessions, totp
 from workspaces import accounts, changes
 from workspaces.models import Member
 
@@ -53,6 +53,7 @@ class _ChooseForm(allauth_forms.ResetPasswordKeyForm):  # type: ignore[misc]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.losses = proof.losses_of(self.user) if self.user else None
         self.guarded: Member | None = None
         if self.user and (home := accounts.confinement(self.user)) and sessions.totp_id(self.user):
             self.guarded = self.user.memberships.get(workspace_id=home)

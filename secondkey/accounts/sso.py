@@ -15,14 +15,18 @@ from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOA
 from django.conf import settings
 from django.contrib import auth, messages
 from django.http import HttpRequest
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET
+from django.views.decorators.http import require_GET, require_http_methods
 
+from core import clock
 from core.errors import Forbidden, NotFound, Unauthenticated, Unavailable
-from secondkey.accounts import sessions
+from secondkey.accounts import proof, sessions
 from workspaces import accounts, invitations
 from workspaces.models import User
+
+_CONFIRMING, _CONFIRM_SECONDS = "sso_confirming", 600
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +46,15 @@ class _Provider(OpenIDConnectProvider):  # type: ignore[misc]
 class SsoAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
         """Ends allauth's own flow, which would link and store the identity, or sign a stranger up."""
-        user = _account(sociallogin)
+        user = _account(_verified_address(sociallogin))
         auth.logout(request)
-        if accounts.confinement(user):
-            accounts.prove_address(user, by=sessions.actor(user))
-            messages.info(request, "Your address is now proven. Your earlier password and tokens no longer work.")
         back = sociallogin.get_redirect_url(request)
-        raise ImmediateHttpResponse(perform_login(request, user, redirect_url=back, signal_kwargs={"method": "sso"}))
+        if not proof.losses_of(user):
+            raise ImmediateHttpResponse(_sign_in(request, user, back))
+        request.session.cycle_key()
+        until = clock.now().timestamp() + _CONFIRM_SECONDS
+        request.session[_CONFIRMING] = {"email": user.email, "back": back, "until": until}
+        raise ImmediateHttpResponse(redirect("sso_confirm"))
 
     def on_authentication_error(self, request: HttpRequest, provider: Any, **details: Any) -> None:
         if error := details.get("exception"):
@@ -72,6 +78,20 @@ def callback(request: HttpRequest) -> Any:
     return _asking_the_provider(lambda: view(request))
 
 
+@never_cache
+@require_http_methods(["GET", "POST"])
+def confirm(request: HttpRequest) -> Any:
+    """Between the provider's answer and a sign-in that will revoke an unproven account's tokens."""
+    waiting = request.session.get(_CONFIRMING)
+    if not waiting or waiting["until"] < clock.now().timestamp():
+        raise Unauthenticated("This single sign-on is no longer open. Start again from the sign-in page.")
+    user = _account(waiting["email"])
+    if request.method == "GET":
+        return render(request, "accounts/sso_confirm.html", {"email": user.email, "losses": proof.losses_of(user)})
+    del request.session[_CONFIRMING]
+    return _sign_in(request, user, waiting["back"])
+
+
 def _asking_the_provider(step: Callable[[], Any]) -> Any:
     try:
         return step()
@@ -93,12 +113,37 @@ def _provider(request: HttpRequest) -> _Provider:
     return _Provider(request, app=app)
 
 
-def _account(sociallogin: SocialLogin) -> User:
-    verified = next((each.email for each in sociallogin.email_addresses if each.verified), None)
+def _sign_in(request: HttpRequest, user: User, back: str | None) -> Any:
+    if accounts.confinement(user):
+        accounts.prove_address(user, by=sessions.actor(user))
+        messages.info(request, "Your address is now proven. Your earlier password and tokens no longer work.")
+    return perform_login(request, user, redirect_url=back, signal_kwargs={"method": "sso"})
+
+
+def _verified_address(sociallogin: SocialLogin) -> str:
+    address = next((each.email for each in sociallogin.email_addresses if each.verified), None)
+    address = address or _verified_by_entra(sociallogin.account.extra_data)
     # Lowering the case of other letters can turn one address into another: the Kelvin sign becomes k.
-    if not verified or not verified.isascii() or not verified.isprintable():
-        raise Forbidden("The provider did not confirm your email address, so it cannot sign you in here.")
-    email = User.objects.normalize_email(verified)
-    if not (User.objects.filter(email=email, memberships__active=True).exists() or invitations.open_for(email)):
+    if not address or not isinstance(address, str) or not address.isascii() or not address.isprintable():
+        raise Forbidden(
+            "The provider did not confirm your email address, so it cannot sign you in here. "
+            "With Microsoft Entra ID, its admin must add the optional claims email and xms_edov to the ID token."
+        )
+    return User.objects.normalize_email(address)
+
+
+def _verified_by_entra(answers: dict[str, Any]) -> object:
+    """Entra ID sends no `email_verified`, and a tenant's admin can give a user any `email`.
+
+    `xms_edov` says that the owner of the domain vouches for the `email` beside it, in the ID token.
+    """
+    token, userinfo = answers.get("id_token", {}), answers.get("userinfo", {})
+    if token.get("sub") != userinfo.get("sub") or "email_verified" in userinfo:
+        return None
+    return token.get("email") if token.get("xms_edov") in (True, "true", "True", "1") else None
+
+
+def _account(email: str) -> User:
+    if not (User.objects.filter(email=email, memberships__active=True).exists() or invitations.offered_to(email)):
         raise Forbidden(f"{email} is not a member of any workspace here. Ask an admin for an invitation.")
     return User.objects.for_email(email)

@@ -18,7 +18,7 @@ from django.views.decorators.http import require_POST
 
 from core import clock
 from core.errors import NotFound
-from secondkey.accounts import sessions, totp
+from secondkey.accounts import joining, sessions, totp
 from secondkey.portal.membership import member_required, signed_in
 from workspaces import accounts, changes, tokens
 from workspaces.models import Member
@@ -35,6 +35,7 @@ def account(request: HttpRequest) -> HttpResponse:
     codes = Authenticator.objects.filter(user=user, type=Authenticator.Type.RECOVERY_CODES).first()
     page = {
         "unproven": bool(accounts.confinement(user)),
+        "invitations": joining.offered(user),
         "has_totp": bool(sessions.totp_shown(request)),
         "required_by": totp.required_by(user),
         "codes_left": len(codes.wrap().get_unused_codes()) if codes else 0,

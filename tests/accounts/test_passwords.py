@@ -2,7 +2,17 @@ from datetime import datetime, timedelta
 
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 
-from tests.support.accounts import LOGIN, OTHER, RESET, is_signed_in, reset_by_mail, try_password
+from tests.support.accounts import (
+    LOGIN,
+    OTHER,
+    RESET,
+    invite,
+    is_signed_in,
+    join,
+    new_token,
+    reset_by_mail,
+    try_password,
+)
 from tests.support.portal import Visitor
 from tests.support.workspace import PASSWORD
 
@@ -67,3 +77,15 @@ def test_a_mailbox_cannot_be_flooded(acme, smtp):
 def test_a_mangled_reset_link_is_no_fault(acme):
     for key in ("1-x", "zzzzzzzzzzzzzzzzzzzzzzzz-x", "ffffffffffffffffffffffff-x", "1-%00", "1-set-password"):
         assert "no longer works" in Visitor(acme).get(f"{RESET}key/{key}/").text
+
+
+def test_an_invited_person_is_told_before_a_first_reset_revokes_their_tokens(acme, smtp):
+    def reset_page(email):
+        visitor = Visitor(acme)
+        visitor.post(RESET, email=email)
+        return visitor.get(smtp.link()).text
+
+    new_token(join(acme, invite(acme)))
+    assert "revokes your 1 API token" in reset_page("new@example.com")
+    new_token(Visitor(acme, "bo"))
+    assert "revokes" not in reset_page(BO)

@@ -1,4 +1,6 @@
+import jwt
 import pytest
+import requests
 
 from secondkey.accounts.configuration import Oidc
 from tests.support.accounts import (
@@ -12,12 +14,14 @@ from tests.support.accounts import (
     invite,
     is_signed_in,
     join,
+    new_token,
     try_password,
 )
-from tests.support.portal import Visitor
+from tests.support.api import Api
+from tests.support.portal import Html, Visitor
 from tests.support.ports import free_port
 from tests.support.workspace import MEMBERS
-from workspaces.models import User
+from workspaces.models import Invitation, User
 
 
 def through_provider(tenant, sub="bo", back="/", **form):
@@ -88,3 +92,88 @@ def test_a_provider_that_is_absent_down_or_something_else_is_no_fault(acme, sso,
     for issuer in (f"http://127.0.0.1:{free_port()}", acme.url):
         settings.OIDC = Oidc(issuer, "id", "secret")
         assert "no usable answer" in Visitor(acme).get("/accounts/sso/").text
+
+
+@pytest.fixture
+def id_token_claims(sso, monkeypatch):
+    """Claims to put in the provider's ID token, and not in its userinfo, as Entra ID does."""
+    claims, send = {}, requests.Session.send
+
+    def rewrite(session, request, **options):
+        response = send(session, request, **options)
+        if "id_token" in (body := response.json()):
+            issued = jwt.decode(body["id_token"], options={"verify_signature": False})
+            token = jwt.encode(issued | claims, "k" * 32)
+            response._content = response.content.replace(body["id_token"].encode(), token.encode())
+        return response
+
+    monkeypatch.setattr(requests.Session, "send", rewrite)
+    return claims
+
+
+@pytest.mark.once
+def test_entra_id_signs_in_only_the_address_that_its_id_token_calls_verified(acme, id_token_claims):
+    def signed_in_as(sub="unsaid", **claims):
+        id_token_claims.clear()
+        id_token_claims.update(claims)
+        visitor, page = through_provider(acme, sub)
+        return acme.events()[-1]["actor"]["name"] if is_signed_in(visitor) else page.status_code
+
+    assert [signed_in_as(xms_edov=yes) for yes in (True, "1")] == ["bo@example.com"] * 2
+    assert [signed_in_as(xms_edov=no) for no in (False, "false", "0", None)] == [403] * 4
+    assert signed_in_as(xms_edov=True, email="cy@example.com") == "cy@example.com"
+    assert signed_in_as(xms_edov=True, email=None, preferred_username="bo@example.com") == 403
+    assert signed_in_as(xms_edov=True, email=["bo@example.com"]) == 403
+    assert signed_in_as(xms_edov=True, sub="someone else") == 403
+    assert signed_in_as("unverified", xms_edov=True) == 403
+
+
+def test_an_invitee_who_signs_in_without_the_link_is_offered_the_invitation(acme, globex, sso):
+    invite(acme)
+    invite(globex, "other@example.com", by="gil")
+    theirs = Invitation.objects.get(email="other@example.com")
+    visitor, page = through_provider(acme, "new")
+    assert (page.status_code, "globex" in page.text) == (200, False)
+    assert visitor.get("/").url == visitor.get(TOKENS).url == page.url
+    assert [visitor.post(page.url.path, join=each).status_code for each in (theirs.pk, "nonsense")] == [404, 404]
+
+    mine = Invitation.objects.get(email="new@example.com")
+    assert str(mine.pk) in Html(page).values("value")
+    inbox = visitor.post(page.url.path, join=mine.pk)
+    assert (inbox.status_code, inbox.url.params["workspace"], acme.member("new").roles) == (200, "acme", ["reviewer"])
+    assert Invitation.objects.get(pk=mine.pk).state == "accepted"
+
+
+def test_an_unproven_account_is_offered_no_invitation_without_its_link(acme, globex):
+    holder = join(acme, invite(acme))
+    invite(globex, by="gil")
+    assert "globex" not in holder.get("/accounts/invitations/").text
+    assert (
+        holder.post("/accounts/invitations/", join=Invitation.objects.get(workspace=globex.workspace).pk).status_code
+        == 404
+    )
+
+
+def test_an_invitation_whose_maker_is_no_longer_an_admin_signs_nobody_in(acme, sso):
+    invite(acme)
+    acme.apply(members=[MEMBERS[0] | {"roles": ["viewer"]}, *MEMBERS[1:]])
+    visitor, page = through_provider(acme, "new")
+    assert (page.status_code, is_signed_in(visitor)) == (403, False)
+
+
+def test_it_asks_before_it_revokes_an_unproven_accounts_tokens(acme, sso, clock):
+    holder = join(acme, invite(acme))
+    token = new_token(holder)
+
+    def token_works():
+        return Api._http.get(f"{acme.url}/api/v1/approvals", headers={"Authorization": f"Bearer {token}"}).is_success
+
+    late, page = through_provider(acme, "new")
+    assert ("1 API token" in page.text, token_works(), is_signed_in(late)) == (True, True, False)
+    assert Visitor(acme).post(page.url.path).status_code == 401
+    clock.advance(601)
+    assert (late.post(page.url.path).status_code, token_works()) == (401, True)
+
+    owner, page = through_provider(acme, "new", back=TOKENS)
+    assert owner.post(page.url.path).url.path == TOKENS
+    assert (token_works(), is_signed_in(holder)) == (False, False)

@@ -1,12 +1,11 @@
 from argparse import Namespace
 
 from allauth.mfa.models import Authenticator
-from django.contrib.sessions.models import Session
 
 from audit import events
 from core import keys
 from secondkey.cli.totp import reset_totp
-from tests.support.accounts import ACTIVATE, CODE, TOKENS, code, enrol, is_signed_in, shown, try_password
+from tests.support.accounts import ACTIVATE, CODE, TOKENS, code, enrol, is_signed_in, session_of, shown, try_password
 from tests.support.portal import Visitor
 from tests.support.workspace import PASSWORD
 from workspaces.models import Token
@@ -41,10 +40,10 @@ def test_a_form_without_a_code_asks_for_one(acme):
 
 
 def test_secrets_are_stored_encrypted_under_a_named_key(acme):
-    key, _ = enrol(Visitor(acme, "bo"))
+    key, _ = enrol(bo := Visitor(acme, "bo"))
     stored = [row.data.get("secret") or row.data["seed"] for row in Authenticator.objects.all()]
     assert [each.split(":")[0] for each in stored] == [keys.current(keys.Kind.ENCRYPTION).id] * 2
-    assert key not in f"{stored}{acme.events()}{[each.get_decoded() for each in Session.objects.all()]}"
+    assert key not in f"{stored}{acme.events()}{session_of(bo)}"
 
 
 def test_recovery_codes_are_shown_once_and_new_ones_end_the_old(acme):

@@ -3,8 +3,7 @@
 import json
 import re
 
-from django.contrib.sessions.models import Session
-
+from tests.support.accounts import session_of
 from tests.support.admin import address, errors_of, text_of
 from tests.support.api import Api
 from workspaces import invitations
@@ -23,7 +22,7 @@ def test_a_token_is_shown_once_then_expires(acme, ana, clock):
     assert agent.ask().status == "pending"
     page = ana.get(address(Token, token.pk, "change"))
     assert re.search(r"Last used at: \w+", text_of(page))
-    kept = [acme.events(), [each.get_decoded() for each in Session.objects.all()], dict(ana.http.cookies)]
+    kept = [acme.events(), session_of(ana), dict(ana.http.cookies)]
     assert text not in page.text + ana.get(address(Token)).text + json.dumps(kept)
 
     clock.advance(2 * 86400 + 1)

@@ -3,9 +3,11 @@
 import base64
 import re
 import time
+from importlib import import_module
 
 from cryptography.hazmat.primitives.hashes import SHA1
 from cryptography.hazmat.primitives.twofactor.totp import TOTP
+from django.conf import settings
 
 from tests.support.portal import Visitor
 from workspaces import invitations
@@ -58,3 +60,9 @@ def reset_by_mail(tenant, smtp, email, **fields):
 
 def new_token(visitor, workspace="acme", name="laptop", days=30):
     return shown(visitor.post(f"{TOKENS}?workspace={workspace}", name=name, days=days), "token")
+
+
+def session_of(visitor):
+    """What the server remembers of this browser."""
+    store = import_module(settings.SESSION_ENGINE).SessionStore
+    return store(visitor.http.cookies[settings.SESSION_COOKIE_NAME]).load()

@@ -1,0 +1,29 @@
+"""What an unproven account loses when its address is proven, so that its owner can be told first."""
+
+from dataclasses import dataclass
+
+from secondkey.channels.chat import linking
+from workspaces import accounts
+from workspaces.models import User
+
+
+@dataclass(frozen=True)
+class Losses:
+    tokens: int
+    chats: list[str]
+
+    @property
+    def count(self) -> int:
+        return self.tokens + len(self.chats)
+
+
+def losses_of(user: User) -> Losses | None:
+    """None if there is nothing to lose but the password."""
+    if not (home := accounts.confinement(user)):
+        return None
+    member = user.memberships.get(workspace_id=home)
+    losses = Losses(
+        tokens=sum(token.state == "active" for token in member.tokens.filter(revoked_at=None)),
+        chats=[kind.capitalize() for kind, field in linking.FIELDS.items() if field in member.linked],
+    )
+    return losses if losses.count else None

@@ -1,0 +1,55 @@
+"""Django's database sessions, stored so that a copy of the table is useless without the browser's cookie.
+
+A session can hold an authenticator's secret during setup, a password reset link, or a form that waits for the
+password to be confirmed, and its key alone signs its holder in. So a row is named by a hash of the cookie, and
+encrypted with a key derived from it. The server's own keys play no part: a backup that includes them reveals no
+session either, and rotating them signs nobody out.
+"""
+
+import hmac
+from base64 import urlsafe_b64encode
+from typing import Any
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.contrib.sessions.backends import db
+from django.utils import timezone
+
+
+def row_key(cookie: str) -> str:
+    return _derive(cookie, b"row").hex()[:40]  # the column's width
+
+
+def encrypt(cookie: str, session_data: str) -> str:
+    return _cipher(cookie).encrypt(session_data.encode()).decode()
+
+
+class SessionStore(db.SessionStore):
+    def load(self) -> dict[str, Any]:
+        cookie = self.session_key or ""
+        rows = self.model.objects.filter(pk=row_key(cookie), expire_date__gt=timezone.now())
+        stored = rows.values_list("session_data", flat=True).first() or ""
+        try:
+            return self.decode(_cipher(cookie).decrypt(stored.encode()).decode())
+        except InvalidToken:
+            self._session_key = None  # as Django does, so that a cookie that the server did not issue is never adopted
+            return {}
+
+    def exists(self, session_key: str | None) -> bool:
+        return super().exists(row_key(session_key or ""))
+
+    def create_model_instance(self, data: dict[str, Any]) -> Any:
+        row = super().create_model_instance(data)
+        row.session_key, row.session_data = row_key(row.session_key), encrypt(row.session_key, row.session_data)
+        return row
+
+    def delete(self, session_key: str | None = None) -> None:
+        if cookie := session_key or self.session_key:
+            super().delete(row_key(cookie))
+
+
+def _cipher(cookie: str) -> Fernet:
+    return Fernet(urlsafe_b64encode(_derive(cookie, b"encryption")))
+
+
+def _derive(cookie: str, purpose: bytes) -> bytes:
+    return hmac.new(cookie.encode(errors="replace"), purpose, "sha256").digest()
