@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from approvals.models import ApprovalRequest, Vote
+from approvals.permissions import Permissions
 from approvals.quorum import Panel
 from secondkey.channels.models import ASKING, Purpose
 from workspaces.models import Channel, Member
@@ -16,19 +17,17 @@ def carries(channel: Channel, request: ApprovalRequest, panel: Panel) -> bool:
     return not channel.teams or not {"", *channel.teams}.isdisjoint(panel.teams)
 
 
-def people(channel: Channel, purpose: Purpose, panel: Panel, votes: Sequence[Vote]) -> list[Member]:
+def people(
+    channel: Channel, purpose: Purpose, request: ApprovalRequest, panel: Panel, votes: Sequence[Vote]
+) -> list[Member]:
+    approvers = panel.approvers(votes)
     return [
         member
         for member in panel.policy.members.values()
         if (not channel.teams or not set(channel.teams).isdisjoint(member.teams))
-        and concerns(member, purpose, panel, votes)
+        and concerns(purpose, Permissions(member, request, panel, approvers))
     ]
 
 
-def concerns(member: Member, purpose: Purpose, panel: Panel, votes: Sequence[Vote]) -> bool:
-    if purpose not in ASKING:
-        return panel.may_deny(member)
-    if any(vote.member_id == member.pk for vote in votes):
-        return False
-    missing = panel.missing(panel.approvers(votes))
-    return any(each in missing for each in panel.counts_for(member))
+def concerns(purpose: Purpose, may: Permissions) -> bool:
+    return may.is_needed if purpose in ASKING else not may.why_no_say()

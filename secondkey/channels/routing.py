@@ -96,8 +96,10 @@ class _Router:
         panel, asked = self._panel(request), self._asked(request) if newcomers else set()
         for channel in filter(lambda each: self._carries(each, request), self.channels):
             if _audience(channel) == Audience.PEOPLE:
-                for member in audiences.people(channel, purpose, panel, self.votes[request.pk]):
-                    if (channel.pk, member.pk) not in asked:
+                votes = self.votes[request.pk]
+                for member in audiences.people(channel, purpose, request, panel, votes):
+                    # Someone who has voted and is needed again has no open message about it.
+                    if (channel.pk, member.pk) not in asked or any(vote.member_id == member.pk for vote in votes):
                         self._owe(channel, purpose, request=request, recipient_id=member.pk)
             # A room holds people who could not vote before, so it hears of an escalation in any case.
             elif _audience(channel) == Audience.ROOM and (

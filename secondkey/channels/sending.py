@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
 
+from approvals.permissions import Permissions
 from approvals.states import Status
 from core import clock
 from secondkey.channels import audiences, failures, messages
@@ -96,8 +97,10 @@ def _wanted(message: Message) -> bool:
         return card.reference is not None
     if not (subject := message.subject):
         return not message.recipient or message.recipient.active
-    if message.recipient and not audiences.concerns(message.recipient, message.purpose, subject.panel, subject.votes):
-        return False
+    if message.recipient:
+        may = Permissions(message.recipient, subject.request, subject.panel).given(subject.votes)
+        if not audiences.concerns(message.purpose, may):
+            return False
     if message.purpose in ASKING:
         return subject.request.status == Status.PENDING
     return message.purpose != Purpose.UNKNOWN or subject.request.status == Status.UNKNOWN

@@ -80,6 +80,17 @@ def test_nothing_is_sent_about_a_request_that_is_already_settled(acme, smtp, clo
     assert set(Delivery.objects.values_list("state", flat=True)) == {"skipped"}
 
 
+def test_an_early_voter_hears_when_an_escalation_needs_their_vote_again(acme, smtp, clock):
+    rules = [{"name": "anyone", "level": "review"}, FINANCE | {"escalate_to": "leads", "escalate_seconds": 100}]
+    acme.apply(members=[{"email": "ana@example.com", "roles": ["reviewer"], "teams": ["leads"]}], rules=rules)
+    request = acme.agent.ask()
+    assert len(delivered(smtp)) == 1
+    acme.ana.approve(request)
+    clock.advance(101)
+    sweeps.run_pass()
+    assert [name for name, _ in delivered(smtp)] == ["ana"]
+
+
 def test_one_reminder_comes_before_the_deadline_to_those_who_have_not_voted(acme, smtp, clock):
     acme.apply(rules=[FINANCE | {"quorum": 2}])
     request = acme.agent.ask()
