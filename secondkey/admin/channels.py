@@ -1,6 +1,5 @@
 """Pages for channels. A secret can be set and replaced, and is never shown."""
 
-from contextlib import suppress
 from typing import Any
 
 from django import forms
@@ -12,7 +11,6 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.debug import sensitive_variables
 
-from core.errors import Unavailable
 from secondkey.admin import fields, tenancy
 from secondkey.admin.parts import PartAdmin, PartForm
 from secondkey.admin.site import site
@@ -62,10 +60,7 @@ def _settings_fields(channel: Channel | None) -> dict[str, forms.Field]:
 
 
 def _problems(channel: Channel) -> list[str]:
-    problems = [health.trouble(channel)]
-    with suppress(Unavailable):  # which is then the trouble
-        problems.append(channel.secret_problem)
-    return list(filter(None, problems))
+    return list(filter(None, [health.trouble(channel), channel.secret_problem]))
 
 
 class ChannelForm(PartForm):

@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 
 from core import crypto, strict_json
+from core.errors import Unavailable
 from workspaces import validators
 from workspaces.models.workspace import Workspace
 
@@ -84,7 +85,11 @@ class Channel(models.Model):
     @property
     def secret_problem(self) -> str:
         """What is wrong with the length of a webhook's signing secret, if anything."""
-        if self.kind != "webhook" or not (secret := self.secrets.get("secret")):
+        try:
+            secret = self.secrets.get("secret")
+        except Unavailable:  # the channel's health reports that
+            return ""
+        if self.kind != "webhook" or not secret:
             return ""
         size = len(secret.removeprefix("whsec_").rstrip("=")) * 3 // 4
         if size in _SECRET_BYTES:
