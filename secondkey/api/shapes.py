@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from approvals import calls, messages, reading, retries
+from approvals import masking, messages, reading, retries
 from approvals.claims import Grant
 from approvals.models import ApprovalRequest, ResumeCommand
 from core.clock import rfc3339
@@ -69,7 +69,8 @@ def public(request: ApprovalRequest) -> dict[str, Any]:
 def approval(request: ApprovalRequest, reader: Principal, grant: Grant | None = None) -> dict[str, Any]:
     """People get the preview. The result and the grant go to the runner alone."""
     if isinstance(reader, Member):
-        return {**public(request), "preview": None if request.erased_at else calls.read_preview(request)}
+        policy = snapshot.at(request.workspace_id, reader.workspace.revision)
+        return {**public(request), "preview": None if request.erased_at else masking.preview(request, policy)}
     result = request.result.read() if not request.erased_at and request.result else None
     return {**_for_its_runner(request, reader), "result": result, "grant": grant and vars(grant)}
 
