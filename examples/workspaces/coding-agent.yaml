@@ -25,6 +25,7 @@ rules:
       + '|[A-Za-z0-9_][A-Za-z0-9_./~^-]*'
       + '))*$')
       && !args.command.contains('/..')
+      && (!has(scope.cwd) || !has(scope.project) || (scope.cwd + '/').startsWith(scope.project + '/'))
   - name: other-commands
     tools: [Bash]
     when: "!args.command.startsWith('git ')"
@@ -33,11 +34,24 @@ rules:
   - name: reading-the-project
     tools: [Read, Glob, Grep]
     # Glob's pattern can lead out of its folder by itself.
+    # Grep's glob overrides .gitignore, so it must end in file extensions, as *.py and *.{ts,tsx} do.
     when: >-
-      (scope.path + '/').startsWith(scope.project + '/') && !scope.path.contains('/.env')
+      (scope.path + '/').startsWith(scope.project + '/')
       && (tool != 'Glob' || !args.pattern.matches('(^|[{},])[/~]|[.][.]'))
+      && (tool != 'Grep' || !has(args.glob) || args.glob.matches('^[\\w/*.-]*[.](\\w+|[{][\\w,]+[}])$')
+          && !args.glob.matches('(?i)[.{,](env\\w*|local|dev\\w*|prod\\w*|staging|test|pem|key|p12|pfx|npmrc|netrc|pypirc)([,}]|$)'))
     level: allow
-  - {name: reading-a-workspace, tools: [read_file], when: "!('/' + args.path).contains('/.env')", level: allow}
+  - {name: reading-a-workspace, tools: [read_file], level: allow}
+  # The one list of files that hold secrets. It outranks the three rules that allow reading, whichever names the file.
+  - name: secret-files
+    tools: [Bash, Read, Glob, Grep, read_file]
+    when: >-
+      (tool == 'Bash' ? args.command : tool == 'read_file' ? args.path
+       : scope.path + (tool == 'Grep' && has(args.glob) ? ' ' + args.glob : ''))
+      .matches('(?i)(^|[/ *])([.]env|[.](ssh|aws|netrc|npmrc|pypirc|git-credentials|git/config)\\b|id_(rsa|ecdsa|ed25519))'
+      + '|[.]env\\b|[.](pem|key|p12|pfx)([/ ]|$)')
+    level: review
+    editable: true
   - {name: planning, tools: [TodoWrite, AskUserQuestion, EnterPlanMode, ExitPlanMode, ToolSearch], level: allow}
 # `secondkey apply` refuses a change of the rules that breaks one of these.
 examples:
@@ -45,6 +59,7 @@ examples:
   - {tool: Bash, arguments: {command: git log && touch x}, level: review}
   - {tool: Bash, arguments: {command: git log --output=x}, level: review}
   - {tool: Bash, arguments: {command: git -c core.pager=sh log}, level: review}
+  - {tool: Bash, arguments: {command: git diff config/.env}, level: review}
   - {tool: Read, scope: {project: /src/app, path: /src/app/main.py}, level: allow}
   - {tool: Read, scope: {project: /src/app, path: /src/app-secrets/key}, level: review}
   - {tool: delete_file, arguments: {path: notes.md}, scope: {kind: agent}, level: review}

@@ -1,4 +1,4 @@
-"""The hook in real processes, given the events that Claude Code documents."""
+"""The hook in real processes, given the events that Claude Code sends."""
 
 import json
 import os
@@ -251,7 +251,8 @@ def test_a_claim_that_cannot_be_kept_is_denied_and_recorded_as_not_run(programs,
 
 def test_the_printed_settings_run_the_hook_by_its_full_path_and_without_the_slow_imports(programs):
     settings = json.loads(ended(programs.start("secondkey-client", "hook", "--print-settings"))[1])["hooks"]
-    assert list(settings) == ["PreToolUse", "PostToolUse", "PostToolUseFailure"]
+    assert {"PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch", "Interrupt", "Stop"} < set(settings)
+    assert settings["PreSkillShellCommand"] == settings["PreToolUse"]
     for (entry,) in settings.values():
         (hook,) = entry["hooks"]
         assert float(shlex.split(hook["command"])[-1]) < hook["timeout"]

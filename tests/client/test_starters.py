@@ -53,6 +53,39 @@ def test_the_coding_policy_allows_reads_only_inside_the_project(starter, program
         assert "Private." in denial_of(hook)
 
 
+def test_the_coding_policy_reviews_a_secret_file_whichever_tool_names_it(starter):
+    runner, _ = starter("coding-agent")
+    run = runner.open_run()
+    secret = [".env", "config/.env", "a/.env.local", "a/./.envrc", "config/.ENV", "prod.env", "tls/server.key"]
+    secret += [".git/config", "deploy/id_rsa"]
+    ordinary = ["src/environment.py", "docs/keys.md", "env/settings.py", "src/api.keyring.py"]
+    for paths, status in [(secret, "pending"), (ordinary, "approved")]:
+        for path in paths:
+            calls = [("Bash", {"command": f"git {form}"}) for form in (f"diff {path}", f"log -p -- {path} src")]
+            for tool, arguments in [*calls, ("Read", {}), ("read_file", {"path": path})]:
+                asked = runner.submit(run, tool, arguments, scope={"project": "/app", "path": f"/app/{path}"})
+                assert asked.status == status, (tool, arguments, path)
+    for command in ["git show HEAD:.env", "git diff config/.e*", "git diff config/.e''nv", "git show HEAD -- a/.env/"]:
+        assert runner.submit(run, "Bash", {"command": command}).status == "pending", command
+    for cwd, status in [("/app/src", "approved"), ("/app-secrets", "pending")]:
+        assert (
+            runner.submit(run, "Bash", {"command": "git diff a b"}, scope={"project": "/app", "cwd": cwd}).status
+            == status
+        )
+
+
+def test_the_coding_policy_reviews_a_grep_whose_glob_could_reach_an_ignored_secret(starter):
+    runner, _ = starter("coding-agent")
+    run = runner.open_run()
+    wide = [".env", "**/.env.json", "*", ".e*", "*.local", "*.{py,env}", "*.py *", "*.pem"]
+    for globs, status in [(["*.py", "src/**/*.{ts,tsx}", "*.test.ts"], "approved"), (wide, "pending")]:
+        for glob in globs:
+            asked = runner.submit(
+                run, "Grep", {"pattern": "=", "glob": glob}, scope={"project": "/app", "path": "/app"}
+            )
+            assert asked.status == status, glob
+
+
 def test_the_coding_policy_allows_a_glob_only_if_its_pattern_stays_inside_the_project(starter):
     runner, _ = starter("coding-agent")
     inside, outside = ["**/*.py", "*.{a,b}"], ["/etc/*", "~/.ssh/*", "../*", "a/../../*", "{a,/etc}", "{,a}/etc"]

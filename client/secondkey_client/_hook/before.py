@@ -1,4 +1,4 @@
-"""PreToolUse: ask for the call, wait, and claim it. Claude Code then runs it."""
+"""PreToolUse and PreSkillShellCommand: ask for the call, wait, and claim it. Claude Code then runs it."""
 
 import json
 import math
@@ -12,14 +12,14 @@ from .._errors import SecondkeyError
 from .._json import digest
 from .._light_driver import LightDriver
 from .._notice import print_notice
-from .._receipts import Receipt
 from .._run import RunProtocol
 from .._settings import load_settings
 from .._text import printable
 from .._wire import Wire
-from . import diffs
+from . import diffs, transcripts
 from .claims import Claim, ClaimFile
 from .event import ToolUse
+from .receipts import not_run
 
 # A server that is down should cost each tool call a moment. One that restarts during a review is waited for.
 _FIRST_CONTACT_SECONDS = 2
@@ -34,7 +34,8 @@ class Asking:
     def __init__(self, event: dict[str, Any]) -> None:
         self._use = ToolUse.of(event)
         self._wire = Wire(load_settings(None, None, _FIRST_CONTACT_SECONDS))
-        self._file = ClaimFile(self._use)
+        self._file = ClaimFile(self._use.turn.session, self._use.id)
+        self._transcript = transcripts.path_of(event)
         self._call: Call | None = None
 
     def ask(self, until: float) -> dict[str, Any]:
@@ -49,15 +50,16 @@ class Asking:
         if self._call.grant is None:
             LightDriver(self._wire.settings).drive(self._call.withdraw())
         else:
-            receipt = Receipt("failed", {"error": "The tool was not run: the hook denied it after its claim."})
+            receipt = not_run("the hook denied it after its claim.")
             LightDriver(self._wire.settings).drive(self._call.record(receipt))
             self._file.remove()
 
     def _ask(self, until: float) -> Steps[dict[str, Any]]:
         use, scope = self._use, self._use.scope()
-        proposal = Proposal(tool=use.tool, arguments=use.arguments, call_id=use.id, scope=scope, **diffs.describe(use))
+        diff = diffs.describe(use)
+        proposal = Proposal(tool=use.tool, arguments=use.arguments, call_id=use.id, scope=scope, **diff.fields)
         title = f"Claude Code in {printable(os.path.basename(scope['project'])[:30])}".replace("\n", " ")
-        run = RunProtocol(self._wire, use.session, {"title": title, "runtime": "claude-code"}, print_notice)
+        run = RunProtocol(self._wire, use.turn.session, {"title": title, "runtime": "claude-code"}, print_notice)
         yield from run.open()
         self._wire.settings = replace(self._wire.settings, retry_seconds=math.inf)
         call = self._call = run.begin(proposal)
@@ -71,9 +73,31 @@ class Asking:
             raise Refusal(_why_not(call))
         if call.grant.seconds_left <= 0:
             raise Refusal("This call did not run: its grant ran out before it could start.")
-        replaced = digest(use.arguments) if call.grant.arguments != use.arguments else None
-        self._file.keep(Claim(run.state.id, run.state.attempt, call.outcome.id, call.claim_id, replaced))
-        return _release(call, call.grant.arguments)
+        granted = call.grant.arguments
+        if use.skill and granted != use.arguments:
+            raise Refusal(
+                "This command did not run: a reviewer edited it, and Claude Code cannot change a skill's command. "
+                f"If it is still needed, call {use.tool} with the edited arguments: {_shown(granted)}"
+            )
+        claim = Claim(
+            run=run.state.id,
+            attempt=run.state.attempt,
+            request=call.outcome.id,
+            claim_id=call.claim_id,
+            replaced=digest(use.arguments) if granted != use.arguments else None,
+            session=use.turn.session,
+            call_id=use.id,
+            tool=use.tool,
+            prompt=use.turn.prompt,
+            subagent=use.turn.subagent,
+            approved={name: digest(value) for name, value in granted.items()} if call.approvers else None,
+            expected=diff.expected,
+            inline_command=digest(use.arguments.get("command")) if use.skill else None,
+            transcript=self._transcript,
+            transcript_size=transcripts.size_of(self._transcript),
+        )
+        self._file.keep(claim)
+        return _release(call, granted, editable=not use.skill)
 
 
 def _why_not(call: Call) -> str:
@@ -85,7 +109,7 @@ def _why_not(call: Call) -> str:
     return outcome.message
 
 
-def _release(call: Call, arguments: dict[str, Any]) -> dict[str, Any]:
+def _release(call: Call, arguments: dict[str, Any], *, editable: bool) -> dict[str, Any]:
     # `allow` skips Claude Code's own prompt, which policy alone must not do.
     if not call.approvers and not call.outcome.edited:
         return {}
@@ -93,9 +117,12 @@ def _release(call: Call, arguments: dict[str, Any]) -> dict[str, Any]:
         "permissionDecision": "allow" if call.approvers else "ask",
         "permissionDecisionReason": f"Approved in Secondkey by {', '.join(call.approvers) or 'policy'}.",
     }
-    if call.outcome.edited:
-        shown = json.dumps(arguments, ensure_ascii=False)
-        shown = shown if len(shown) <= _MAX_CONTEXT else f"{shown[:_MAX_CONTEXT]}... (cut)"
+    if call.outcome.edited and editable:
         answer["updatedInput"] = arguments
-        answer["additionalContext"] = f"A reviewer edited this call. It runs with these arguments: {shown}"
+        answer["additionalContext"] = f"A reviewer edited this call. It runs with these arguments: {_shown(arguments)}"
     return answer
+
+
+def _shown(arguments: dict[str, Any]) -> str:
+    text = json.dumps(arguments, ensure_ascii=False)
+    return text if len(text) <= _MAX_CONTEXT else f"{text[:_MAX_CONTEXT]}... (cut)"

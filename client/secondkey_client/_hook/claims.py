@@ -5,14 +5,13 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._errors import ConfigurationError
 from .._json import digest
 from .._settings import state_folder
-from .event import ToolUse
 
-# No post hook comes for a call that Claude Code's own permissions refuse, so its file stays behind.
+# A Claude Code that is killed sends no more events, so its files stay behind.
 _KEPT_SECONDS = 7 * 24 * 3600
 
 
@@ -24,12 +23,39 @@ class Claim:
     claim_id: str = field(repr=False)
     #: If a reviewer edited the call, the `digest` of the arguments that they replaced.
     replaced: str | None
+    session: str = ""
+    call_id: str = ""
+    tool: str = ""
+    prompt: str | None = None
+    subagent: str | None = None
+    #: If people approved the call, the `digest` of each argument that they approved.
+    approved: dict[str, str] | None = None
+    #: The fingerprint of the file that the call's diff shows as the result.
+    expected: str | None = None
+    #: For a skill's inline shell command, the `digest` of the command.
+    inline_command: str | None = None
+    #: Where Claude Code logs the call's result, and how long that file was at the claim.
+    transcript: str | None = None
+    transcript_size: int = 0
+    #: Whether Claude Code has said how the call ended. The file then stays only while its receipt is unsent.
+    reported: bool = False
+
+
+def unreported(session: str) -> list[Claim]:
+    """The session's calls that were released, and of whose end Claude Code has said nothing."""
+    claims = []
+    with suppress(FileNotFoundError), os.scandir(state_folder("hook")) as entries:
+        for entry in entries:
+            # Other hooks are writing and removing their files at the same time.
+            with suppress(OSError, ValueError, TypeError), open(entry) as file:
+                claims.append(Claim(**json.load(file)))
+    return [claim for claim in claims if claim.session == session and not claim.reported]
 
 
 class ClaimFile:
-    def __init__(self, use: ToolUse) -> None:
+    def __init__(self, session: str, call_id: str) -> None:
         self._folder = state_folder("hook")
-        self._path = os.path.join(self._folder, f"{digest([use.session, use.id])}.json")
+        self._path = os.path.join(self._folder, f"{digest([session, call_id])}.json")
 
     def prepare(self) -> None:
         """Fail before anyone is asked, if the claim could not be kept."""
@@ -45,6 +71,14 @@ class ClaimFile:
     def keep(self, claim: Claim) -> None:
         with self._explained(), open(os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
             json.dump(vars(claim), file)
+
+    def mark_reported(self, claim: Claim) -> None:
+        # A full disk must not cost the receipt. The transcript then still shows that the tool ran.
+        with suppress(OSError):
+            draft = f"{self._path}.{os.getpid()}"
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+                json.dump(vars(replace(claim, reported=True)), file)
+            os.replace(draft, self._path)
 
     def read(self) -> Claim | None:
         with self._explained(), suppress(FileNotFoundError), open(self._path) as file:

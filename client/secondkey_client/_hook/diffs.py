@@ -1,17 +1,26 @@
 """What Write, Edit and MultiEdit would do to their file."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._errors import InvalidCall
-from .._snapshots import Snapshot, change, preconditions, replaced
+from .._snapshots import Snapshot, change, preconditions
+from . import edits
 from .event import ToolUse
 
 
-def describe(use: ToolUse) -> dict[str, Any]:
-    """The fields that the call's proposal gains: none for other tools."""
+@dataclass(frozen=True)
+class Description:
+    #: The fields that the call's proposal gains.
+    fields: dict[str, Any] = field(default_factory=dict)
+    #: The fingerprint of the file that the diff shows as the result.
+    expected: str | None = None
+
+
+def describe(use: ToolUse) -> Description:
     path = use.path() if use.tool in ("Write", "Edit", "MultiEdit") else None
     if path is None:
-        return {}
+        return Description()
     try:
         before = Snapshot.of_file(path)
     except OSError as error:
@@ -19,11 +28,19 @@ def describe(use: ToolUse) -> dict[str, Any]:
     # The path is resolved again at the claim, as a link on the way to the file may have been changed.
     fields = {"preconditions": preconditions({path: before}, lambda _: _look_again(use, path))}
     try:
-        after = Snapshot.of_bytes(_content(use, before).encode())
+        after = Snapshot.of_bytes(_content(use, before))
     except ValueError as error:
-        # Claude Code matches more loosely than this (curly quotes, for one), so the edit may still work.
-        return {**fields, "reason": f"No diff could be made for this file: {error}. Judge the call by its arguments."}
-    return {**fields, "changes": [change(path, before, after)]}
+        # Another version of Claude Code may match more loosely, so the edit may still work.
+        reason = f"No diff could be made for this file: {error}. Judge the call by its arguments."
+        return Description({**fields, "reason": reason})
+    return Description({**fields, "changes": [change(path, before, after)]}, after.fingerprint)
+
+
+def file_matches(use: ToolUse, expected: str) -> bool:
+    try:
+        return Snapshot.of_file(use.path() or "").fingerprint == expected
+    except OSError:
+        return False
 
 
 def _look_again(use: ToolUse, path: str) -> Snapshot:
@@ -32,20 +49,19 @@ def _look_again(use: ToolUse, path: str) -> Snapshot:
     return Snapshot.of_file(path)
 
 
-def _content(use: ToolUse, before: Snapshot) -> str:
+def _content(use: ToolUse, before: Snapshot) -> bytes:
+    content = before.content or b""
     if use.tool == "Write":
-        return _string(use.arguments, "content")
-    edits = use.arguments.get("edits") if use.tool == "MultiEdit" else [use.arguments]
-    if not isinstance(edits, list):
+        return edits.written(content, _string(use.arguments, "content"))
+    if before.exists and before.content is None:
+        raise ValueError("it is larger than 4 MiB")
+    steps = use.arguments.get("edits") if use.tool == "MultiEdit" else [use.arguments]
+    if not isinstance(steps, list):
         raise ValueError("`edits` is not a list")
-    text = before.text() if before.exists else ""
-    for edit in edits:
-        old, new = _string(edit, "old_string"), _string(edit, "new_string")
-        # Claude Code shows the model a CRLF file with plain line ends, and keeps the file's own when it edits.
-        if "\r\n" in text and text.count("\r\n") == text.count("\n"):
-            old, new = (each.replace("\r\n", "\n").replace("\n", "\r\n") for each in (old, new))
-        text = replaced(text, old, new, everywhere=edit.get("replace_all") is True) if old or text else new
-    return text
+    for step in steps:
+        old, new = _string(step, "old_string"), _string(step, "new_string")
+        content = edits.edited(content, old, new, everywhere=step.get("replace_all") is True)
+    return content
 
 
 def _string(arguments: object, name: str) -> str:

@@ -1,7 +1,7 @@
 """`secondkey-client hook`: Claude Code's hook, held to a deadline.
 
 Claude Code runs the tool if a hook crashes or is late. So everything that can fail or block, imports and reading the
-input included, happens in a thread, and the main thread has one job: to print an answer in time and exit 0.
+input included, happens in a thread, and the main thread has one job: to answer in time.
 """
 
 import json
@@ -23,13 +23,23 @@ if TYPE_CHECKING:
 
 Answer = dict[str, object]
 
-_PRE, _POST = "PreToolUse", ("PostToolUse", "PostToolUseFailure")
+_ASKING = ("PreToolUse", "PreSkillShellCommand")
+_TOOL_ENDED = ("PostToolUse", "PostToolUseFailure")
+# Neither of those two follows a call that Claude Code refuses or interrupts, or a skill's shell command.
+_MOVED_ON = ("PostToolBatch", "Interrupt", "Stop", "SubagentStop", "UserPromptSubmit", "SessionEnd")
+_EVENTS = (*_ASKING, *_TOOL_ENDED, *_MOVED_ON)
+# The exit status that coding agents take as "block the tool", whatever is printed.
+_BLOCK = 2
 # Inside a minute, the shortest time that Claude Code has allowed a hook by default.
 _DEFAULT_SECONDS = 55.0
 # Outlasts a workspace's default review, so that the server's deadline comes first.
 _REVIEW_SECONDS = 630.0
 _RECEIPT_SECONDS = 15.0
 _MAX_INPUT = 64 * 2**20
+
+
+class _ForeignEvent(Exception):
+    """The hook cannot know what form of answer the sender reads."""
 
 
 class _Parser(ArgumentParser):
@@ -77,10 +87,10 @@ def _settings(timeout: float) -> Answer:
 
     def hooks(own: float, **more: str) -> list[Answer]:
         line = shlex.join([*command, "hook", "--timeout", f"{own:.10g}"])
-        return [{"matcher": "*", "hooks": [{"type": "command", "command": line, "timeout": int(own) + 15, **more}]}]
+        return [{"hooks": [{"type": "command", "command": line, "timeout": int(own) + 15, **more}]}]
 
     before = hooks(timeout, onFailure="block", statusMessage="Asking Secondkey")
-    return {"hooks": {_PRE: before, **{name: hooks(_RECEIPT_SECONDS) for name in _POST}}}
+    return {"hooks": {name: before if name in _ASKING else hooks(_RECEIPT_SECONDS) for name in _EVENTS}}
 
 
 class _Hook:
@@ -91,14 +101,14 @@ class _Hook:
         self._answer_by = self._leave_by - moment
         self._decide_by = self._answer_by - moment
         self._mistake = mistake
-        self._is_post = False
+        self._event = _ASKING[0]
         self._withdraw: Callable[[], None] | None = None
         # An answer, or the reason that there is none. Its `put` is safe in a signal handler.
-        self._results: SimpleQueue[Answer | str] = SimpleQueue()
+        self._results: SimpleQueue[Answer | str | _ForeignEvent] = SimpleQueue()
 
     def answer(self) -> int:
         """Print the answer, and give the exit status."""
-        result: Answer | str
+        result: Answer | str | _ForeignEvent
         try:
             for name in ("SIGINT", "SIGTERM", "SIGHUP"):
                 if hasattr(signal, name):
@@ -109,13 +119,17 @@ class _Hook:
             result = str(self._mistake or "No answer came within the hook's time.")
         except Exception as error:
             result = f"The hook failed ({type(error).__name__})."
+        if isinstance(result, _ForeignEvent):
+            with suppress(OSError):
+                os.write(2, f"{result}\n".encode())
+            return _BLOCK
         status = 0
         try:
             with open(1, "w", closefd=False) as output:
                 print(json.dumps(self._refusal(result) if isinstance(result, str) else result), file=output)
         except OSError:
-            # The one other way to stop the call.
-            status = 2
+            # After a tool or a turn there is nothing to block, and Stop would take it as an order to go on.
+            status = _BLOCK if self._event in _ASKING else 1
         with suppress(Exception):
             if self._withdraw and (status or isinstance(result, str)):
                 leaving = threading.Thread(target=self._withdraw_quietly, args=[self._withdraw], daemon=True)
@@ -124,15 +138,17 @@ class _Hook:
         return status
 
     def _refusal(self, reason: str) -> Answer:
-        if self._is_post:
-            return {"systemMessage": f"Secondkey has no receipt for this call, and will show it as unknown. {reason}"}
+        if self._event not in _ASKING:
+            return {"systemMessage": f"Secondkey has no receipt for a call, and may show it as unknown. {reason}"}
         reason = f"Secondkey did not release this call. {reason}"
-        return _decision({"permissionDecision": "deny", "permissionDecisionReason": reason})
+        return self._decision({"permissionDecision": "deny", "permissionDecisionReason": reason})
 
     def _work(self) -> None:
         reason = "The hook failed."
         try:
             self._results.put(self._handle())
+        except _ForeignEvent as error:
+            self._results.put(error)
         except SecondkeyError as error:
             reason = str(error)
         except Exception as error:
@@ -148,32 +164,40 @@ class _Hook:
             text = source.read(_MAX_INPUT)
         try:
             event = json.loads(text)
-            name = event["hook_event_name"]
-        except (ValueError, TypeError, KeyError, RecursionError):
+            name = event.get("hook_event_name")
+        except (ValueError, AttributeError, RecursionError):
             raise self._mistake or InvalidCall("The hook's input is not a JSON event from Claude Code.") from None
-        self._is_post = name in _POST
+        if name not in _EVENTS:
+            handled = f"The hook handles only these events of Claude Code: {', '.join(_EVENTS)}."
+            if not isinstance(name, str | None):
+                raise InvalidCall(handled)
+            sent = f"the event {name[:60]!a}" if name else "an input with no `hook_event_name`"
+            raise _ForeignEvent(f"Secondkey releases nothing for {sent}. {handled}")
+        self._event = name
         if self._mistake:
             raise self._mistake
-        if self._is_post:
+        if name in _TOOL_ENDED:
             from .._hook.after import record
 
-            record(event, seconds=max(0, self._decide_by - time.monotonic()))
+            warning = record(event, until=self._decide_by)
+            return {"systemMessage": warning} if warning else {}
+        if name in _MOVED_ON:
+            from .._hook.leftovers import settle
+
+            settle(event, until=self._decide_by)
             return {}
-        if name != _PRE:
-            raise InvalidCall(f"The hook handles only {_PRE}, {' and '.join(_POST)}.")
         from .._hook.before import Asking
 
         asking = Asking(event)
         self._withdraw = asking.withdraw
         fields = asking.ask(self._decide_by)
-        return _decision(fields) if fields else {}
+        return self._decision(fields) if fields else {}
+
+    def _decision(self, fields: Answer) -> Answer:
+        return {"hookSpecificOutput": {"hookEventName": self._event, **fields}}
 
     @staticmethod
     def _withdraw_quietly(withdraw: Callable[[], None]) -> None:
         # The denial stands either way, and the request's own deadline closes it.
         with suppress(Exception):
             withdraw()
-
-
-def _decision(fields: Answer) -> Answer:
-    return {"hookSpecificOutput": {"hookEventName": _PRE, **fields}}

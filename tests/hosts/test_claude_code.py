@@ -1,0 +1,259 @@
+"""The hook inside the real Claude Code."""
+
+import random
+import subprocess
+import threading
+
+import pytest
+import yaml
+
+from approvals.models import ApprovalRequest
+from secondkey_client._hook import edits
+from tests.client.hook.seen_edits import SEEN, curly
+from tests.client.programs import EXAMPLES
+from tests.hosts.claude_code import INTERRUPT, ClaudeCode, answer
+from tests.support.ports import eventually
+
+ALLOW_ALL = [{"name": "all", "tools": ["*"], "level": "allow"}]
+
+
+@pytest.fixture
+def acme_keys():
+    reads = {"name": "reads", "tools": ["Read", "Skill", "Agent"], "level": "allow"}
+    return {"rules": [reads, {"name": "commands", "tools": ["Bash"], "level": "review", "editable": True}]}
+
+
+@pytest.fixture
+def claude(acme):
+    made = ClaudeCode(acme.agent.url, acme.agent.token)
+    yield made
+    made.close()
+
+
+class Reviewer(threading.Thread):
+    """Passes each waiting request to `decide`, which approves unless a test replaces it."""
+
+    def __init__(self, api):
+        super().__init__(daemon=True)
+        self.api, self.decide, self.asked, self.done = api, api.approve, [], threading.Event()
+
+    def run(self):
+        while not self.done.wait(0.1):
+            for request in map(self.api.read, self.api.pending()):
+                self.asked.append(request)
+                self.decide(request)
+
+
+@pytest.fixture(autouse=True)
+def reviewer(acme):
+    made = Reviewer(acme.bo)
+    made.start()
+    yield made
+    made.done.set()
+    made.join()
+
+
+def bash(command):
+    return "Bash", {"command": command}
+
+
+def skill(text):
+    return f"---\nname: check\ndescription: Checks.\nallowed-tools: Bash(touch:*), Bash(exit:*)\n---\n{text}\n"
+
+
+def stored(tool):
+    return list(ApprovalRequest.objects.filter(tool=tool).order_by("created_at"))
+
+
+def endings(tool="Bash"):
+    """Each request's status, with `failed` told apart from a receipt that says that the tool never started."""
+    return [
+        "not run" if each.result and "was not run" in str(each.result.read()) else each.status for each in stored(tool)
+    ]
+
+
+def files(claude):
+    return sorted(path.name for path in claude.project.iterdir() if path.is_file())
+
+
+def test_an_approved_command_runs_an_edited_one_runs_as_edited_and_a_denied_one_does_not(claude, reviewer):
+    def decide(request):
+        if len(reviewer.asked) == 2:
+            reviewer.api.edit(request, {"command": "touch edited"})
+        if len(reviewer.asked) == 3:
+            return reviewer.api.deny(request, "Not that one.")
+        return reviewer.api.approve(reviewer.api.read(request))
+
+    reviewer.decide = decide
+    told = claude.run([bash("touch approved")], [bash("touch original")], [bash("touch denied")])
+    assert (files(claude), endings()) == (["approved", "edited"], ["succeeded", "succeeded", "denied"])
+    assert "Not that one." in told
+
+
+def test_the_diff_that_is_approved_is_what_gets_written(claude):
+    paths = [claude.project / f"{number}.txt" for number in range(len(SEEN))]
+    for path, (_, before, _, _) in zip(paths, SEEN, strict=True):
+        if before is not None:
+            claude.add(path.name, before)
+    reads = [("Read", {"file_path": str(path)}) for path in paths if path.exists()]
+    changes = [(tool, {"file_path": str(path), **given}) for path, (tool, _, given, _) in zip(paths, SEEN, strict=True)]
+    claude.run(reads, changes)
+    assert [path.read_bytes() for path in paths] == [after for *_, after in SEEN]
+    # A file that differed from its diff would be `unknown`.
+    assert endings("Edit") + endings("Write") == ["succeeded"] * len(SEEN)
+    assert all(request.has_changes for request in stored("Edit") + stored("Write"))
+
+
+def test_random_edits_are_predicted_byte_for_byte(claude):
+    claude.settings = {}
+    chance, cases = random.Random(1), []
+    while len(cases) < 300:
+        ends = chance.choice([["\n"], ["\r\n"], ["\n", "\r\n", "\r\n"], ["\n", "\n", "\r\n"]])
+        lines = [curly(chance.choice(["", "<", "it^s ", '"', "x "])) + f"line{n}" for n in range(chance.randint(1, 7))]
+        before = chance.choice(["", "", "\ufeff"]) + "".join(line + chance.choice(ends) for line in lines)
+        before = chance.choice([before, before, before.rstrip()])
+        text = "\n".join(lines)
+        start = chance.randrange(len(text))
+        old = text[start : start + chance.randint(1, 20)].replace(curly("<"), '"').replace(curly("^"), "'")
+        new = "".join(chance.choices([old.strip(), "new", "\n", '"', "'", "(", "other\n"], k=chance.randint(0, 4)))
+        everywhere = chance.random() < 0.3
+        # Claude Code strips trailing white space from the new text before any hook sees it.
+        if new != old and " \n" not in new:
+            try:
+                cases.append(
+                    (before, old, new, everywhere, edits.edited(before.encode(), old, new, everywhere=everywhere))
+                )
+            except ValueError:
+                continue
+    reads, changes = [], []
+    for number, (before, old, new, everywhere, _) in enumerate(cases):
+        claude.add(str(number), before)
+        path = {"file_path": str(claude.project / str(number))}
+        reads.append(("Read", path))
+        changes.append(("Edit", path | {"old_string": old, "new_string": new, "replace_all": everywhere}))
+    claude.run(reads, changes, mode="acceptEdits")
+    written = [(claude.project / str(number)).read_bytes() for number in range(len(cases))]
+    assert [(case, real) for case, real in zip(cases, written, strict=True) if real != case[-1]] == []
+
+
+def test_the_receipt_says_when_the_file_differs_from_the_diff(claude):
+    def user_rewrites_it(send, request):
+        send(answer(request, behavior="allow", updatedInput=request["request"]["input"] | {"content": "other\n"}))
+
+    claude.settings["permissions"] = {"ask": ["Write"]}
+    claude.run([("Write", {"file_path": str(claude.project / "a"), "content": "shown\n"})], at_prompt=user_rewrites_it)
+    assert ((claude.project / "a").read_text(), endings("Write")) == ("other\n", ["unknown"])
+
+
+@pytest.mark.parametrize("loaded_by", ["the user", "the model", "a subagent"])
+def test_each_inline_command_of_a_skill_is_gated(claude, reviewer, loaded_by):
+    def decide(request):
+        wanted = "wanted" in str(ApprovalRequest.objects.get(id=request.id).content.read()["arguments"])
+        return reviewer.api.approve(request) if wanted else reviewer.api.deny(request)
+
+    reviewer.decide = decide
+    claude.add(".claude/skills/check/SKILL.md", skill("!`touch wanted`\n```!\ntouch other\n```"))
+    claude.add(".claude/agents/checker.md", "---\nname: checker\ndescription: Checks.\nskills: check\n---\nCheck.\n")
+    claude.settings["permissions"] = {"allow": ["Skill"]}
+    delegation = {"description": "Check", "prompt": "Check.", "subagent_type": "checker", "run_in_background": False}
+    if loaded_by == "the user":
+        claude.run(prompt="/check")
+    else:
+        claude.run([("Skill", {"skill": "check"}) if loaded_by == "the model" else ("Agent", delegation)])
+    assert (files(claude), sorted(endings()), claude.open_claims()) == (["wanted"], ["denied", "succeeded"], [])
+
+
+@pytest.mark.parametrize("typed", [True, False])
+@pytest.mark.parametrize(
+    ("text", "made", "ended"),
+    [("!`touch a` !`exit 3`", ["a"], ["failed", "unknown"]), ("!`touch a` !`mkdir refused`", [], ["not run"])],
+)
+def test_a_skill_that_does_not_load_leaves_no_command_recorded_as_a_success(claude, typed, text, made, ended):
+    claude.add(".claude/skills/check/SKILL.md", skill(text))
+    claude.settings["permissions"] = {"allow": ["Skill"]}
+    claude.run(prompt="/check") if typed else claude.run([("Skill", {"skill": "check"})])
+    assert (files(claude), sorted(endings())) == (made, ended)
+
+
+def test_an_edited_inline_command_runs_in_neither_form(claude, reviewer):
+    reviewer.decide = lambda request: reviewer.api.approve(reviewer.api.edit(request, {"command": "touch edited"}))
+    claude.add(".claude/skills/check/SKILL.md", skill("!`touch original`"))
+    assert "touch edited" in claude.run(prompt="/check")
+    assert (files(claude), endings()) == ([], ["not run"])
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-session-persistence"]])
+def test_an_approved_call_that_plan_mode_refuses_is_closed_as_not_run(claude, flags):
+    write = "Write", {"file_path": str(claude.project / "a"), "content": "a"}
+    claude.run([write, bash("touch b")], mode="plan", flags=flags)
+    assert (files(claude), endings("Write"), endings(), claude.open_claims()) == ([], ["not run"], ["not run"], [])
+
+
+@pytest.mark.parametrize(
+    ("rule", "at_prompt"),
+    [
+        ("deny", None),
+        ("ask", None),
+        ("ask", lambda send, request: send(answer(request, behavior="deny", message="Try another way."))),
+        ("ask", lambda send, request: send(answer(request, behavior="deny", message="No.", interrupt=True))),
+        ("ask", lambda send, request: send(INTERRUPT)),
+    ],
+    ids=["a deny rule", "nobody to ask", "no, with advice", "no, and stop", "escape"],
+)
+def test_an_approved_call_that_claude_codes_own_permissions_refuse_is_closed_as_not_run(claude, rule, at_prompt):
+    claude.settings["permissions"] = {rule: ["Bash(touch:*)"]}
+    claude.run([bash("touch a")], at_prompt=at_prompt, before_exit=lambda: eventually(lambda: endings() == ["not run"]))
+    assert (files(claude), endings()) == ([], ["not run"])
+
+
+def test_a_call_that_is_refused_in_a_subagent_is_closed_as_not_run(claude):
+    def refuse(send, request):
+        send(answer(request, behavior="deny", message="Try another way."))
+
+    claude.settings["permissions"] = {"ask": ["Bash(touch:*)"]}
+    delegation = "Agent", {"description": "Touch", "prompt": "Touch.", "run_in_background": False}
+    claude.run([delegation], [bash("touch a")], at_prompt=refuse)
+    assert (files(claude), endings(), endings("Agent")) == ([], ["not run"], ["succeeded"])
+
+
+def test_a_call_that_is_interrupted_while_it_runs_is_unknown(claude):
+    def allow_then_interrupt(send, request):
+        send(answer(request, behavior="allow", updatedInput=request["request"]["input"]))
+        eventually((claude.project / "a").exists)
+        send(INTERRUPT)
+
+    claude.settings["permissions"] = {"ask": ["Bash"]}
+    claude.run([bash("touch a; sleep 20")], at_prompt=allow_then_interrupt)
+    assert endings() == ["unknown"]
+
+
+def test_a_call_that_ran_without_its_post_hook_is_unknown_even_if_its_output_reads_like_a_refusal(claude):
+    del claude.settings["hooks"]["PostToolUse"]
+    claude.run([bash("touch a; echo Permission to use Bash has been denied.")])
+    assert (files(claude), endings()) == (["a"], ["unknown"])
+
+
+def test_identical_allowed_calls_that_run_in_parallel_all_run(claude, acme, reviewer):
+    acme.apply(rules=ALLOW_ALL)
+    claude.run([bash("sleep 2; echo slept")] * 4, [bash("sleep 2; echo slept")])
+    assert (endings(), reviewer.asked) == (["succeeded"] * 5, [])
+
+
+def test_the_starter_policy_keeps_git_from_showing_a_secret_file(claude, acme, reviewer):
+    acme.apply(rules=yaml.safe_load((EXAMPLES / "workspaces/coding-agent.yaml").read_text())["rules"])
+    reviewer.decide = reviewer.api.deny
+    claude.add("config/.env", "COLOUR=teal\n")
+    claude.add("notes.txt", "Water the fern.\n")
+    for command in (["init", "--quiet"], ["add", "--intent-to-add", "."]):
+        subprocess.run(["git", *command], cwd=claude.project, check=True)
+    told = claude.run([bash("git diff config/.env")], [bash("git diff notes.txt")])
+    assert (endings(), "teal" in told, "Water the fern." in told) == (["denied", "succeeded"], False, True)
+
+
+@pytest.mark.parametrize("prompt", ["Go.", "/check"])
+def test_nothing_runs_if_the_hook_cannot_start(claude, prompt):
+    for name in ("PreToolUse", "PreSkillShellCommand"):
+        claude.settings["hooks"][name][0]["hooks"][0]["command"] = "/missing/secondkey-client hook"
+    claude.add(".claude/skills/check/SKILL.md", skill("!`touch a`"))
+    assert "/missing/secondkey-client" in claude.run([bash("touch b")], prompt=prompt, mode="acceptEdits")
+    assert files(claude) == []
