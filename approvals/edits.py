@@ -4,7 +4,11 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any, get_args
 
+<<<<<<< ours
 from approvals import authority, calls, error_masking, escalation, previews
+=======
+from approvals import authority, calls, escalation, masking, previews
+>>>>>>> theirs
 from approvals.access import require_role
 from approvals.calls import Call
 from approvals.locking import Locked, locked
@@ -48,7 +52,8 @@ def judge(edited: Call, policy: Policy, run: Run) -> Evaluation:
 
 
 def _store(tx: Locked, request: ApprovalRequest, edited: Call, evaluation: Evaluation, member: Member) -> None:
-    frozen = calls.freeze(edited, calls.read_context(request), request.context, tx.policy)
+    paths = masking.paths(request, tx.policy)
+    frozen = calls.freeze(edited, calls.read_context(request), request.context, tx.policy, paths)
     ContentBlob.objects.bulk_create([frozen.content, frozen.preview])
     record = Edit.objects.create(
         request=request,

@@ -1,11 +1,13 @@
 """What a condition makes of a call, and which conditions can be saved."""
 
 import random
+from importlib import import_module
 from uuid import uuid4
 
 import pytest
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
+from django.apps import apps
 
 from tests.support.admin import Admin, address, errors_of
 from tests.support.gate import rule
@@ -248,3 +250,13 @@ def test_conditions_that_mix_no_types_mean_what_they_do_in_the_cel_library():
         assert got is (expected if isinstance(expected, bool) else ERROR), when
         seen.add(got)
     assert seen == {True, False, ERROR}
+
+
+def test_the_upgrade_voids_only_the_waiting_requests_that_a_condition_now_judges_differently(acme, monkeypatch):
+    acme.apply(rules=[rule(level="deny", when="args.id == 900")])
+    with monkeypatch.context() as earlier_version:
+        earlier_version.setattr(conditions, "holds", lambda when, facts: facts["args"]["id"] == 900)
+        missed, other = acme.agent.ask("refund", {"id": "900"}), acme.agent.ask("refund", {"id": 5})
+    import_module("workspaces.migrations.0009_recheck_open_requests").replace_revisions(apps, None)
+    assert acme.bo.approve(missed).approval["status"] == "stale"
+    assert acme.bo.approve(other).status == "approved"
