@@ -4,11 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any, get_args
 
-<<<<<<< ours
-from approvals import authority, calls, error_masking, escalation, previews
-=======
-from approvals import authority, calls, escalation, masking, previews
->>>>>>> theirs
+from approvals import authority, calls, error_masking, escalation, masking, previews
 from approvals.access import require_role
 from approvals.calls import Call
 from approvals.locking import Locked, locked
