@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from approvals import calls, reading
+from approvals import masking, reading
 from approvals.models import ApprovalRequest, Vote
 from approvals.quorum import Panel
 from audit.models import Checkpoint, Event
@@ -45,7 +45,7 @@ class Message:
 def subject_of(request_id: UUID, policy: Policy, *, with_preview: bool = True) -> Subject:
     request = reading.as_of(ApprovalRequest.objects.select_related("run", "runner").get(pk=request_id), clock.now())
     try:
-        preview = calls.read_preview(request) if with_preview and not request.erased_at else None
+        preview = masking.preview(request, policy) if with_preview and not request.erased_at else None
     except Unavailable:
         preview = None
     # An edit clears the votes, and may have come between the two queries.

@@ -68,14 +68,17 @@ def test_a_shortened_card_and_its_update_fit_and_it_offers_no_approve(chat, acme
 def test_a_card_shows_the_whole_diff_or_offers_no_approve(chat):
     lines = "".join(f"line {number}\n" for number in range(2000))
     changes = {
-        "small": {"before": lines + "TOKEN=abcdef\n", "after": lines.replace("line 7\n", "seven\n") + "TOKEN=uvwxyz\n"},
+        "small": {
+            "before": lines + "PASSWORD=abcdef\n",
+            "after": lines.replace("line 7\n", "seven\n") + "PASSWORD=uvwxyz\n",
+        },
         "large": {"before": "", "after": lines},
         "binary": {"before": None, "after": {"base64": "AAEC"}},
     }
     small, large, binary = (chat.ask("write", changes=[{"path": path, **sides}]) for path, sides in changes.items())
 
     assert 'modified "small"\n@@ 5 unchanged lines\n  line 5\n  line 6\n- line 7\n+ seven\n' in chat.text(small)
-    assert "- TOKEN=⟦masked token, 6 characters⟧\n+ TOKEN=⟦masked token, 6 characters⟧" in chat.text(small)
+    assert "- PASSWORD=⟦masked password, 6 characters⟧\n+ PASSWORD=⟦masked password, 6 characters⟧" in chat.text(small)
     assert ["Approve" in chat.buttons(each) for each in (small, large, binary)] == [True, False, False]
 
 
