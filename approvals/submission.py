@@ -26,6 +26,7 @@ from workspaces.policy.evaluation import Evaluation
 from workspaces.policy.requirements import Requirement
 
 RESUMABLE_START_SECONDS = 3600
+QUEUED_START_SECONDS = 86400
 # More submissions than this are never in flight at once: each holds a database connection.
 _IN_FLIGHT = 1000
 _NEVER = datetime.max.replace(tzinfo=UTC)
@@ -39,6 +40,8 @@ class Submission:
     attempt: int = 1
     claim_id: str | None = None
     twin_group: str | None = None
+    #: It will be claimed only after other calls have run, as in a batch.
+    queued: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,13 +93,25 @@ def submit(run: Run, submission: Submission, *, by: Runner) -> Submitted:
         tx.require_open()
         require_runtime(runner, tx.run.runtime)
         _require_one_id_scheme(tx, request.call_id)
-        _admit(tx, request, call, frozen.preview_hash)
+        _admit(tx, request, call, frozen.preview_hash, queued=submission.queued)
         grant = None
         if submission.claim_id and request.status == Status.APPROVED:
             grant = claims.start(tx, request, call, submission.claim_id)
         statements.insert(filter(None, [frozen.content, frozen.preview, context_blob]))
         statements.insert([request])
         return Submitted(request, True, grant)
+
+
+def check(run: Run, call: Call, *, call_id: str | None, attempt: int, by: Runner) -> Run:
+    """Refuse a call whose id belongs to another. Policy is not asked, or a runner could probe it off the record."""
+    fingerprint = call.fingerprint(run.runner_id)
+    request = ApprovalRequest(attempt=attempt, call_id=call_id, tool=call.tool, fingerprint=fingerprint)
+    with locked_run(run.id) as tx:
+        tx.current(by)
+        tx.require_attempt(attempt)
+        if call_id is not None and (known := _known(tx, request, None)):
+            _require_same(tx, known, request)
+        return tx.run
 
 
 def _read_known_ahead(new: ApprovalRequest) -> None:
@@ -134,7 +149,7 @@ def _require_one_id_scheme(tx: Locked, call_id: str | None) -> None:
             raise Conflict("run_conflict", f"{detail} Run the script again with the current client.")
 
 
-def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str) -> None:
+def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str, *, queued: bool) -> None:
     evaluation = call.judge(tx.policy, tx.run)
     if evaluation.level == Level.REVIEW:
         standing.read_ahead(tx, call)
@@ -155,7 +170,7 @@ def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str) 
         rules=evaluation.rules(),
         repeats=ruling.repeats,
         checked_revision=tx.policy.workspace.revision,
-        **_times(tx, evaluation),
+        **_times(tx, evaluation, is_allowed_and_queued=queued and not needs_review),
     )
     request.digest = calls.digest(request, tx.run)
     tx.record(
@@ -211,10 +226,13 @@ def _masked(violation: str) -> str:
     )
 
 
-def _times(tx: Locked, evaluation: Evaluation) -> dict[str, object]:
+def _times(tx: Locked, evaluation: Evaluation, *, is_allowed_and_queued: bool) -> dict[str, object]:
     workspace, run = tx.policy.workspace, tx.run
     review = evaluation.seconds("review_seconds", workspace.review_seconds)
     least = RESUMABLE_START_SECONDS if run.resumable else 0
+    if is_allowed_and_queued:
+        # No person's approval grows old meanwhile, and the claim checks policy again.
+        least = QUEUED_START_SECONDS
     start = evaluation.seconds("start_seconds", max(workspace.start_seconds, least))
     return {
         "expires_at": run.within_deadline(tx.now + timedelta(seconds=review)),

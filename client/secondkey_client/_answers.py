@@ -30,6 +30,11 @@ class RunState:
     def is_open(self) -> bool:
         return self.status in _OPEN_RUN
 
+    @property
+    def is_on_older_server(self) -> bool:
+        """A server that gives no seed would refuse `twin_group`, `queued` and a check as unknown."""
+        return self.call_id_seed is None
+
     def allows(self, tool: str) -> bool:
         """Only to spare a model tools that it cannot use. The server refuses them whatever this says."""
         is_listed = all(any(fnmatchcase(tool, pattern) for pattern in each) for each in self.allowlists)

@@ -1,15 +1,13 @@
 """Several calls that are all checked before any is asked for, and all decided before any runs."""
 
-import re
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from . import _json, _twins
-from ._answers import TOOL_NAME
-from ._call import Call, Proposal
+from . import _twins
+from ._call import Call
 from ._effects import Steps
 from ._errors import InvalidCall, SecondkeyError
 from ._outcome import OPEN, Outcome
@@ -21,7 +19,6 @@ if TYPE_CHECKING:
 Arguments: TypeAlias = Mapping[str, Any] | None
 Entry: TypeAlias = "tuple[Function, Arguments] | tuple[Function, Arguments, CallOptions]"
 
-_MAX_ARGUMENTS = 2**20
 _ROOM_POLL_SECONDS = 2
 
 
@@ -47,9 +44,14 @@ def call_all(
         for index, entry in enumerate(calls):
             try:
                 drafts.append((yield from run.draft(*entry)))
-                _check(drafts[-1].proposal, [each.proposal for each in drafts[:-1]])
-            except InvalidCall as error:
-                raise InvalidCall(f"calls[{index}]: {error}", code=error.code) from None
+                proposal = drafts[-1].proposal
+                if any(each.proposal.call_id == proposal.call_id for each in drafts[:-1]):
+                    raise InvalidCall("An earlier call of the batch has the same call_id.")
+                # A refusal at its submission would leave the calls before it with the reviewers.
+                yield from run.begin(proposal).check()
+            except SecondkeyError as error:
+                error.args = (f"calls[{index}]: {error}",)
+                raise
         outcomes = yield from _see_through(run, drafts, until)
         finished = not any(outcome.status in OPEN for outcome in outcomes)
         return outcomes
@@ -59,32 +61,13 @@ def call_all(
             draft.give_back()
 
 
-def _check(proposal: Proposal, earlier: list[Proposal]) -> None:
-    """What the server would refuse only once people had been asked about the calls before this one."""
-    if not (isinstance(proposal.tool, str) and TOOL_NAME.fullmatch(proposal.tool)):
-        raise InvalidCall("A tool's name is 1 to 128 of A-Z a-z 0-9 _ . : / -")
-    if not (isinstance(proposal.call_id, str) and re.fullmatch(r"[^\x00-\x1f\x7f-\x9f]{1,256}", proposal.call_id)):
-        raise InvalidCall("A call_id is 1 to 256 characters, with no control characters.")
-    if any(each.call_id == proposal.call_id for each in earlier):
-        raise InvalidCall("An earlier call of the batch has the same call_id.")
-    if not all(isinstance(value, str) for value in (proposal.scope or {}).values()):
-        raise InvalidCall("scope must be a dict of strings.")
-    if len(_json.encode(proposal.arguments, "arguments")) > _MAX_ARGUMENTS:
-        raise InvalidCall("The arguments are over the limit of 1 MiB.", code="too_large")
-    try:
-        for name in ("prompt", "reason", "changes"):
-            _json.encode(getattr(proposal, name), name)
-    except _json.NotJSON as error:
-        raise InvalidCall(f"{error}.") from None
-
-
 def _see_through(run: "RunProtocol", drafts: list["Draft"], until: float) -> Steps[list[Outcome]]:
     calls: list[Call] = []
     twins: list[_twins.Twin] = []
     with ExitStack() as cleanup:
         for draft in drafts:
             twins.append(cleanup.enter_context(_twins.waiting(draft.proposal)))
-            call = run.begin(replace(draft.proposal, twin_group=twins[-1].group))
+            call = run.begin(replace(draft.proposal, twin_group=twins[-1].group, queued=True))
             cleanup.callback(run.note_settled, call)
             if not (yield from _submit_when_there_is_room(run, call, calls, until)):
                 return [*(each.outcome for each in calls), *(_not_asked(each) for each in drafts[len(calls) :])]

@@ -39,6 +39,8 @@ class Proposal:
     preconditions: Preconditions | None = None
     #: A running identical call with the same group does not hold this one for review. See `_twins`.
     twin_group: str | None = None
+    #: It runs only after other calls, so if policy allows it, it gets longer to start.
+    queued: bool | None = None
 
 
 class Call:
@@ -60,6 +62,13 @@ class Call:
         self._spent = False
         self._receipt_is_kept = False
 
+    def check(self) -> Steps[None]:
+        """Raise what `submit` would for an invalid call or a used id, and ask nobody."""
+        if not self._run.is_on_older_server:
+            stated = None if callable(self.proposal.preconditions) else self.proposal.preconditions
+            body = vars(self.proposal) | {"preconditions": stated, "attempt": self._run.attempt}
+            yield from self._wire.request("POST", f"/runs/{self._run.id}/check", body)
+
     def submit(self, *, claim: bool) -> Steps[Outcome]:
         """With `claim`, a call that policy allows is granted in the same round trip."""
         self._require_unspent()
@@ -69,9 +78,9 @@ class Call:
             "preconditions": (yield from self._preconditions()),
             "attempt": self._run.attempt,
             "claim_id": self.claim_id if claim else None,
-            # A server that gives no seed does not know this field either, and would refuse the call.
-            "twin_group": self.proposal.twin_group if self._run.call_id_seed else None,
         }
+        if self._run.is_on_older_server:
+            body |= {"twin_group": None, "queued": None}
 
         def attempt() -> Steps[None]:
             # First, because this call may be a rerun or a repeat of one whose receipt is still here.

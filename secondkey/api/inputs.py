@@ -94,6 +94,7 @@ class Submit(Strict):
     attempt = attempt()
     claim_id = Identifier(required=False, help_text="Claims at once if policy allows a new call.")
     twin_group = Identifier(required=False, help_text="Shared by identical calls whose callers all still wait.")
+    queued = Flag(default=False, help_text="It runs after other calls. If policy allows it, it has a day to start.")
 
 
 class Decide(Strict):

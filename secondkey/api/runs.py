@@ -3,7 +3,8 @@ from uuid import UUID
 from django.http import HttpResponse
 from rest_framework.request import Request
 
-from approvals import access, lifecycle, reading
+from approvals import access, lifecycle, reading, submission
+from approvals.calls import Call
 from core.errors import Forbidden
 from core.text import storable
 from runs.models import Run, RunStatus
@@ -46,6 +47,16 @@ class Heartbeat(RunView):
     def post(self, request: Request, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
         return answer(shapes.run_for_its_runner(lifecycle.heartbeat(run, **self.body(inputs.Heartbeat)), runner))
+
+
+class Check(RunView):
+    @route("check", "Check that a call is valid and its id free, without submitting it", RUN, body=inputs.Submit)
+    def post(self, request: Request, id: UUID) -> HttpResponse:
+        run, runner = self.find(id), self.runner
+        body = self.body(inputs.Submit)
+        call = Call(body["tool"], body["arguments"], body["scope"])
+        run = submission.check(run, call, call_id=body.get("call_id"), attempt=body["attempt"], by=runner)
+        return answer(shapes.run_for_its_runner(run, runner))
 
 
 class End(RunView):

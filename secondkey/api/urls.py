@@ -21,6 +21,7 @@ urlpatterns = [
     path("runs/<uuid:id>/heartbeat", runs.Heartbeat.as_view()),
     path("runs/<uuid:id>/end", runs.End.as_view()),
     path("runs/<uuid:id>/restart", runs.Restart.as_view()),
+    path("runs/<uuid:id>/check", runs.Check.as_view()),
     path("approvals", approvals.Approvals.as_view()),
     path("approvals/<uuid:id>/edit", actions.Edit.as_view()),
     path("approvals/<uuid:id>/cancel", actions.Cancel.as_view()),

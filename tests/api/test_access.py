@@ -49,6 +49,7 @@ TABLE = {
     ("POST", f"runs/{ID}/end"): ({"runner", "reviewer", "admin"}, a_run(status="cancelled")),
     ("POST", f"runs/{ID}/restart"): (RUNNER, a_run(attempt=2)),
     ("POST", f"runs/{ID}/approvals"): (RUNNER, a_run(tool="refund", arguments={})),
+    ("POST", f"runs/{ID}/check"): (RUNNER, a_run(tool="refund", arguments={})),
     ("GET", "approvals"): (EVERYONE, nothing()),
     ("GET", f"approvals/{ID}"): (EVERYONE, a_request()),
     ("POST", f"approvals/{ID}/decision"): (REVIEWER, a_review(decision="approve")),

@@ -1,5 +1,7 @@
 """`run.call_all`, through both clients."""
 
+import json
+
 import pytest
 
 from secondkey_client import InvalidCall, SecondkeyError, UnexpectedAnswer
@@ -62,11 +64,22 @@ def test_one_bad_call_keeps_the_whole_batch_from_being_asked_for(agent, desk):
             (lookup, {}, {"call_id": ""}),
             (lookup, {}, {"scope": {"n": 1}}),
             (lookup, {}, {"reason": object()}),
+            (lookup, {}, {"reason": 5}),
+            (lookup, {}, {"changes": [{"before": "no path"}]}),
+            (lookup, {"deep": json.loads("[" * 70 + "]" * 70)}),
             (lookup, {}, {"wait": 1}),
         ]:
             with pytest.raises(InvalidCall, match=r"calls\[1\]"):
                 run.call_all([(lookup, {}, {"call_id": "first"}), bad])
     assert (desk.requests(), lookup.calls) == ([], [])
+
+
+def test_a_used_call_id_keeps_the_whole_batch_from_being_asked_for(agent, desk):
+    with agent.run() as run:
+        run.call(counting("lookup"), call_id="used")
+        with pytest.raises(SecondkeyError, match=r"calls\[1\].*call_conflict"):
+            run.call_all([(counting("refund"), {}), (counting("refund"), {}, {"call_id": "used"})], wait=0)
+    assert len(desk.requests()) == 1
 
 
 def test_a_batch_that_breaks_off_goes_on_where_it_stopped(agent, desk, proxy):
