@@ -52,6 +52,8 @@ def apply(
     for section in (keys.RUNNERS, keys.TOOLS, keys.RULES, keys.EXAMPLES):
         for part, entry in work.pair(section, document[section]):
             work.save(part, entry, section)
+    kept = [entry.values["name"] for entry in document[keys.CHANNELS]]
+    warnings += filter(None, (each.removal_warning for each in workspace.channels.exclude(name__in=kept)))
     for channel, entry in work.pair(keys.CHANNELS, document[keys.CHANNELS]):
         _channel(work, channel, entry, environ)
     workspace.refresh_from_db()

@@ -16,6 +16,8 @@ def warnings(workspace: Workspace) -> list[str]:
         found.append("Nobody can meet the default's quorum of 1: no member has the role reviewer.")
     for rule in workspace.rules.order_by("name"):
         found += _about(rule, members, runners)
+    channels = workspace.channels.order_by("name")
+    found += [f"Channel {each}: {problem}" for each in channels if (problem := each.secret_problem)]
     return found
 
 
