@@ -121,6 +121,7 @@ SECURE_SSL_HOST = _public.netloc
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _public.scheme == "https" else 0
 # Joining the browsers' HSTS preload list binds a whole domain, which is for its owner to decide.
 SILENCED_SYSTEM_CHECKS = ["security.W021"]
+SESSION_ENGINE = "secondkey.accounts.session_store"
 SESSION_COOKIE_NAME = "secondkey_session"
 CSRF_COOKIE_NAME = "secondkey_csrf"
 
