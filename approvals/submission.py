@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import Func, IntegerField, QuerySet
 
-from approvals import calls, claims, escalation, previews, reading, retries, standing
+from approvals import calls, claims, error_masking, escalation, reading, retries, standing
 from approvals.calls import Call, Context
 from approvals.claims import Grant
 from approvals.locking import Locked, RequestConflict, locked_run
@@ -204,7 +204,7 @@ def _rule(tx: Locked, request: ApprovalRequest, call: Call, evaluation: Evaluati
     if not tx.run.allows(request.tool, tx.runner):
         return _Ruling(Level.DENY, refusal=Refusal.TOOL, reason=f"{request.tool} is not among this run's tools.")
     if evaluation.violation:
-        return _Ruling(Level.DENY, refusal=Refusal.ARGUMENTS, reason=_masked(evaluation.violation))
+        return _Ruling(Level.DENY, refusal=Refusal.ARGUMENTS, reason=error_masking.violation(evaluation))
     if evaluation.level == Level.DENY:
         return _Ruling(Level.DENY, refusal=Refusal.POLICY, reason=f"Denied by {evaluation.grounds}.")
     earlier = retries.earlier_call(tx, request.tool, request.fingerprint, request.twin_group)
@@ -216,14 +216,6 @@ def _rule(tx: Locked, request: ApprovalRequest, call: Call, evaluation: Evaluati
     if earlier or evaluation.level == Level.REVIEW:
         return _Ruling(Level.REVIEW, evaluation.requirements or [Requirement()], repeats=earlier)
     return _Ruling(evaluation.level, reason=f"Allowed by {evaluation.grounds}.")
-
-
-def _masked(violation: str) -> str:
-    """It can quote keys, and a key can be a secret. Word by word, or `password: too short` would read as one."""
-    return " ".join(
-        previews.preview(arguments={}, scope={}, prompt=None, reason=word, changes=[])["reason"]
-        for word in violation.split(" ")
-    )
 
 
 def _times(tx: Locked, evaluation: Evaluation, *, is_allowed_and_queued: bool) -> dict[str, object]:
