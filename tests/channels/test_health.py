@@ -173,3 +173,13 @@ def test_a_channels_own_page_sends_a_test_and_enter_still_saves(acme, hook, new_
     page.wait_for_url("**/channel/")
     page.get_by_role("link", name="renamed").first.wait_for()
     assert "Test" in text_of(Admin(acme, "ana").get(address(Delivery)))
+
+
+@pytest.mark.once
+def test_apply_warns_of_a_short_secret_and_of_the_history_that_a_removal_deletes(acme, hook, ana):
+    channel = Channel.objects.get()
+    channel.secrets = {"secret": secret_of(3)}
+    channel.save()
+    send_test(ana)
+    assert "Channel hook: The signing secret has 3 bytes" in str(acme.apply({"HOOK_SECRET": secret_of(3)}).warnings)
+    assert "Removing channel hook deletes its history of 1 delivery." in str(acme.apply(channels=[]).warnings)
