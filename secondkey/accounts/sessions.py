@@ -39,7 +39,7 @@ def origin(request: HttpRequest) -> dict[str, str]:
 
 
 def is_fresh(request: HttpRequest) -> bool:
-    return bool(clock.now().timestamp() - request.session.get(_SIGNED_IN_AT, 0) < _FRESH_FOR.total_seconds())
+    return bool(abs(clock.now().timestamp() - request.session.get(_SIGNED_IN_AT, 0)) < _FRESH_FOR.total_seconds())
 
 
 def mark_fresh(request: HttpRequest) -> None:

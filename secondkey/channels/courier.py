@@ -16,7 +16,7 @@ from django.db.models.fields import BigIntegerField, CharField
 
 from approvals.models import OutboxEntry
 from core import clock
-from secondkey.channels import routing, sending, upkeep
+from secondkey.channels import clock_steps, routing, sending, upkeep
 from secondkey.channels.lease import Lease, release_connection
 from secondkey.channels.listening import Listeners
 from secondkey.channels.models import Reminder
@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 def run_pass() -> None:
     """Route and attempt all that is due, in the calling thread. For where no courier runs, as in a test."""
     holder = Lease().holder
+    clock_steps.recover()
     upkeep.owe_checkpoints(list(Channel.objects.all()))
     while work := _work(holder):
         for workspace_id, channel_id, _ in sorted(work, key=lambda each: each[1] is not None):
@@ -86,6 +87,7 @@ class Courier(threading.Thread):
         """Returns the seconds until the next one."""
         if time.monotonic() >= self._renew_at:
             self._renew_at = time.monotonic() + RENEW_SECONDS
+            clock_steps.recover()
             channels = list(Channel.objects.order_by("pk")) if self._lease.renew() else []
             self._listeners.match(channels)
             upkeep.owe_checkpoints(channels)

@@ -37,7 +37,8 @@ class Lease:
     def release(self) -> None:
         if self.held:
             self._good_until = 0.0
-            CourierLease.objects.filter(holder=self.holder).delete()
+            # The row stays, as its time shows the next courier whether the clock has gone back.
+            CourierLease.objects.filter(holder=self.holder).update(until=clock.now())
 
 
 def release_connection() -> None:

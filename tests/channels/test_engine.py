@@ -129,7 +129,8 @@ def test_a_transports_own_fault_is_retried_and_its_words_are_kept_out_of_the_rec
 def test_an_idle_pass_looks_for_work_in_one_query(acme, room):
     with CaptureQueriesContext(connection) as queries:
         run_pass()
-    assert len(queries) == 2  # the other lists the channels, which a courier does only as it renews its lease
+    # The others list the channels and check the clock, which a courier does only as it renews its lease.
+    assert len(queries) == 4
 
 
 def test_channels_that_hang_delay_no_other_channel_and_no_decision(acme, new_receiver, start_courier):
