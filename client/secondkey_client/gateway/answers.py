@@ -7,18 +7,22 @@ tool's own output schema.
 import json
 from typing import Any
 
+from mcp import MCPError, types
+
 from .._errors import SecondkeyError
 from .._outcome import Outcome
-from .._text import masked
+from .._text import without_secrets
 
 Answer = dict[str, Any]
 
 META_KEY = "secondkey/outcome"
-_AGAIN = "call this tool again with the same arguments"
+_AGAIN = "call again with the same arguments"
+# What the results of tools, resources and prompts hold.
+_BODIES = {"content", "contents", "messages"}
 
 
 def of_outcome(outcome: Outcome) -> Answer:
-    fields = {
+    fields: dict[str, Any] = {
         "status": outcome.status,
         "code": outcome.code,
         "id": outcome.id,
@@ -29,11 +33,14 @@ def of_outcome(outcome: Outcome) -> Answer:
         "replayed": outcome.replayed,
     }
     result = outcome.result
-    if outcome.status not in ("succeeded", "failed") or not (isinstance(result, dict) and "content" in result):
+    if isinstance(error := outcome.error, MCPError):
+        text = f"The MCP server answered with an error: {error.message} ({outcome.code})"
+        return _error(text, fields | {"error": error.error.model_dump(mode="json", exclude_none=True)})
+    if outcome.status not in ("succeeded", "failed") or not (isinstance(result, dict) and _BODIES & result.keys()):
         return _error(f"{_sentence(outcome)} ({outcome.code or outcome.status})", fields)
     answer = result | {"_meta": result.get("_meta", {}) | {META_KEY: fields}}
     if outcome.edited:
-        granted = "" if outcome.arguments is None else f" to {masked(json.dumps(outcome.arguments))}"
+        granted = "" if outcome.arguments is None else f" to {without_secrets(json.dumps(outcome.arguments))}"
         return with_note(answer, f"A reviewer edited this call's arguments{granted} before it ran.")
     return answer
 
@@ -53,8 +60,32 @@ def to_collect(answer: Answer) -> Answer:
     return _error(f"{text} (result_waiting)", answer["_meta"][META_KEY] | {"code": "result_waiting"})
 
 
+def as_shared(answer: Answer, age: float | None) -> Answer:
+    """For a caller whose call did not run itself. `age` is the time since the one that did, in seconds."""
+    when = "" if not age or age < 1 else f" {age:.0f} s ago" if age < 60 else f" {age // 60:.0f} min ago"
+    note = (
+        f"This is the result of an identical call that ran{when}. This call was taken for a retry of it, "
+        "and did not run a second time."
+    )
+    meta = answer["_meta"] | {META_KEY: answer["_meta"][META_KEY] | {"replayed": True}}
+    return with_note(answer, note) | {"_meta": meta}
+
+
 def with_note(answer: Answer, note: str) -> Answer:
+    """A resource or a prompt has no place for one."""
+    if "content" not in answer:
+        return answer
     return answer | {"content": [*answer["content"], {"type": "text", "text": f"Secondkey: {note}"}]}
+
+
+def or_raise(answer: Answer) -> Answer:
+    """Resources and prompts have no `isError`, so their failures and refusals are protocol errors."""
+    if not answer.get("isError"):
+        return answer
+    fields = answer["_meta"][META_KEY]
+    if error := fields.get("error"):
+        raise MCPError(error["code"], error["message"], error.get("data"))
+    raise MCPError(types.INTERNAL_ERROR, "\n".join(block["text"] for block in answer["content"]), fields)
 
 
 def _sentence(outcome: Outcome) -> str:

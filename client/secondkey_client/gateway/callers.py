@@ -1,6 +1,7 @@
-"""The agent's side of one `tools/call`: whether it is still there, and what its reply can carry."""
+"""The agent's side of one request: whether it is still there, and what its reply can carry."""
 
 import json
+import time
 from typing import Any
 
 from mcp.server import ServerRequestContext
@@ -10,15 +11,26 @@ from .replies import SCOPE_KEY, Reply
 
 # The Python client drops a larger server-sent event. The rest of the MiB is for the envelope.
 _MAX_STREAMED = 2**20 - 4096
+# No client gives up on a call and retries it this soon.
+_TOGETHER_SECONDS = 1
 
 
 class Caller:
-    def __init__(self, context: ServerRequestContext[Any, Any]) -> None:
+    def __init__(self, context: ServerRequestContext[Any, Any], collects: str | None) -> None:
+        #: The request whose result the client has come back for by itself, without its agent asking again.
+        self.collects = collects
+        self._arrived_at = time.monotonic()
+        # None on stdio, which has one client, and in 2026-07-28, which has no sessions: there the key stands for one.
+        self._session_id = context.request.headers.get("mcp-session-id") if context.request else None
         self._session = context.session
         self._wants_progress = (context.meta or {}).get("progress_token") is not None
         self._ticks = 0
         #: None on stdio.
         self.reply: Reply | None = context.request.scope[SCOPE_KEY] if context.request else None
+
+    def came_with(self, other: "Caller") -> bool:
+        """Whether one client sent both at once, so that neither is a retry of the other."""
+        return self._session_id == other._session_id and abs(self._arrived_at - other._arrived_at) <= _TOGETHER_SECONDS
 
     async def tick(self, message: str) -> None:
         self._ticks += 1

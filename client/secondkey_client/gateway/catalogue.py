@@ -1,18 +1,26 @@
-"""Resources, prompts and completions, which pass through without a decision."""
+"""Resources, prompts and completions. Reading one is a call like any other; listing them needs no decision."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from mcp import Client, MCPError, types
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
+from .._errors import SecondkeyError
+from . import answers
+from .callers import Caller
 from .gate import Gate
+from .names import GET_PROMPT, READ_RESOURCE
+from .operations import PromptGet, ResourceRead
 from .upstream import Upstream, UpstreamDown, dump
 
 Document = dict[str, Any]
 # What one key may see is not for a shared cache, whatever the upstream said.
 UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
+# The tool that a run must be allowed before it is shown each kind of list.
+_TOOLS = {"resources": READ_RESOURCE, "prompts": GET_PROMPT}
 
 
 class Catalogue:
@@ -28,21 +36,38 @@ class Catalogue:
     async def list_prompts(self, params: types.PaginatedRequestParams) -> Document:
         return await self._page("prompts", "prompts", Client.list_prompts, params.cursor)
 
-    async def read_resource(self, params: types.ReadResourceRequestParams) -> Document:
-        found = await _first(self._offering("resources"), lambda client: client.read_resource(params.uri))
-        return found | UNCACHED
+    async def read_resource(self, params: types.ReadResourceRequestParams, caller: Caller) -> Document:
+        if not (upstreams := await self._holders_of(params.uri)):
+            raise MCPError(types.INVALID_PARAMS, "No MCP server behind the gateway offers resources.")
+        for upstream in upstreams:
+            answer = await self._gate.call(ResourceRead(upstream, READ_RESOURCE, {"uri": params.uri}), caller)
+            # A refusal is final. Only a server that does not have the resource passes the read on to the next.
+            if answer["_meta"][answers.META_KEY]["code"] not in ("tool_execution_failed", UpstreamDown.code):
+                break
+        return answers.or_raise(answer) | UNCACHED
 
-    async def get_prompt(self, params: types.GetPromptRequestParams) -> Document:
-        upstream, name = self._prompt(params.name)
-        return await _first([upstream], lambda client: client.get_prompt(name, params.arguments))
+    async def get_prompt(self, params: types.GetPromptRequestParams, caller: Caller) -> Document:
+        upstream, _ = self._prompt(params.name)
+        arguments = {"name": params.name, "arguments": params.arguments or {}}
+        return answers.or_raise(await self._gate.call(PromptGet(upstream, GET_PROMPT, arguments), caller))
 
     async def complete(self, params: types.CompleteRequestParams) -> Document:
-        upstreams, reference = self._offering("completions"), params.ref
+        upstreams, reference, tool = self._offering("completions"), params.ref, READ_RESOURCE
         if isinstance(reference, types.PromptReference):
             upstream, name = self._prompt(reference.name)
-            upstreams, reference = [upstream], types.PromptReference(name=name)
+            upstreams, reference, tool = [upstream], types.PromptReference(name=name), GET_PROMPT
+        # Suggestions are the upstream's data too, so they end with the right to read.
+        if not self._gate.runner.allows(tool) or not (await self._gate.runner.run()).state.is_open:
+            return {"completion": {"values": []}}
         known = params.context.arguments if params.context else None
         return await _first(upstreams, lambda client: client.complete(reference, dump(params.argument), known))
+
+    async def _holders_of(self, uri: str) -> list[Upstream]:
+        """The upstreams to ask. Each is a request of its own, so those that list the resource go alone if any do."""
+        upstreams = self._offering("resources")
+        if len(upstreams) < 2 or not self._gate.runner.allows(READ_RESOURCE):
+            return upstreams
+        return [each for each in upstreams if await _lists(each, uri)] or upstreams
 
     def _prompt(self, name: str) -> tuple[Upstream, str]:
         if (upstream := self._gate.upstream_for(name)) is None:
@@ -54,6 +79,8 @@ class Catalogue:
 
     async def _page(self, capability: str, field: str, ask: Callable[..., Any], cursor: str | None) -> Document:
         """The upstreams' lists end to end. A cursor is an upstream's name and that upstream's own cursor."""
+        if not self._gate.runner.allows(_TOOLS[capability]):
+            return {field: [], **UNCACHED}
         upstreams = self._offering(capability)
         names = [each.name for each in upstreams]
         if cursor:
@@ -74,6 +101,16 @@ class Catalogue:
             if cursor := page.get("nextCursor"):
                 return {field: items, "nextCursor": f"{upstream.name}/{cursor}", **UNCACHED}
         return {field: items, **UNCACHED}
+
+
+async def _lists(upstream: Upstream, uri: str) -> bool:
+    """Judged by the first page of its resources, and by how its templates begin."""
+    with suppress(SecondkeyError, MCPError, ValidationError):
+        if any(each.uri == uri for each in (await upstream.read(Client.list_resources)).resources):
+            return True
+        templates = (await upstream.read(Client.list_resource_templates)).resource_templates
+        return any(uri.startswith(each.uri_template.partition("{")[0]) for each in templates)
+    return False
 
 
 async def _first(upstreams: Sequence[Upstream], request: Callable[[Client], Awaitable[BaseModel]]) -> Document:

@@ -5,68 +5,17 @@ import re
 from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import NoReturn
 from urllib.parse import urlsplit
-
-import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from .._errors import ConfigurationError
 from .._text import one_line
+from . import config_file
+from .config_file import KeySection, UpstreamSection
 from .targets import Endpoint, Program, Target
 from .upstream import Upstream
 
 _MIN_KEY_LENGTH = 16
-
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
-Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-Header = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
-
-
-class _Repeated(Exception):
-    def __init__(self, line: int) -> None:
-        self.line = line
-
-
-class _Loader(yaml.SafeLoader):
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node, seen = super().compose_mapping_node(anchor), set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise _Repeated(key.start_mark.line + 1)
-                seen.add(key.value)
-        return node
-
-
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-
-class _Upstream(_Section):
-    name: Name
-    prefix: str | None = Field(None, pattern=r"^[A-Za-z0-9_.:/-]{0,42}$")
-    command: list[str] | None = Field(None, min_length=1)
-    cwd: str | None = None
-    env: dict[Variable, str] = {}
-    pass_env: list[Variable] = []
-    url: str | None = None
-    token_env: Variable | None = None
-    headers_env: dict[Header, Variable] = {}
-
-
-class _Key(_Section):
-    name: Name
-    key_env: Variable
-    token_env: Variable
-    upstreams: list[Name] = []
-    runtime: str | None = None
-
-
-class _File(_Section):
-    hold_seconds: float = Field(50, ge=0, allow_inf_nan=False)
-    upstreams: list[_Upstream] = Field(min_length=1)
-    keys: list[_Key] = []
 
 
 @dataclass(frozen=True)
@@ -81,7 +30,13 @@ class Key:
 class Config:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._file = self._parse()
+        try:
+            self._file = config_file.parse(path.read_bytes())
+        except OSError as error:
+            raise ConfigurationError(f"Cannot read {path}: {error.strerror}.") from None
+        except config_file.Invalid as error:
+            self._refuse(*error.args)
+        self.origins = {each.lower().removesuffix("/") for each in self._file.allowed_origins}
         self.hold = self._file.hold_seconds
         self._require_distinct("upstreams", "name", [each.name for each in self._file.upstreams])
         self.upstreams = [
@@ -106,25 +61,7 @@ class Config:
             self._refuse("keys", "a key must not be a runner's token, which agents are not to hold")
         return keys
 
-    def _parse(self) -> _File:
-        try:
-            document = yaml.load(self._path.read_bytes(), _Loader)
-        except OSError as error:
-            raise ConfigurationError(f"Cannot read {self._path}: {error.strerror}.") from None
-        except _Repeated as error:
-            self._refuse(f"line {error.line}", "repeats a key, whose earlier value would be lost")
-        except (yaml.YAMLError, ValueError, RecursionError) as error:
-            mark = getattr(error, "problem_mark", None)
-            self._refuse(f"line {mark.line + 1}" if mark else "the file", "is not valid YAML")
-        try:
-            return _File.model_validate(document)
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
-            problem = "should be a mapping" if first["type"] == "model_type" else first["msg"]
-            self._refuse(place.lstrip(".") or "the file", problem)
-
-    def _key(self, place: str, key: _Key) -> Key:
+    def _key(self, place: str, key: KeySection) -> Key:
         secret = self._word(f"{place}.key_env", key.key_env)
         if len(secret) < _MIN_KEY_LENGTH:
             self._refuse(f"{place}.key_env", f"{key.key_env} must hold at least {_MIN_KEY_LENGTH} characters")
@@ -135,7 +72,7 @@ class Config:
         token = self._word(f"{place}.token_env", key.token_env)
         return Key(key.name, secret, token, [known[name] for name in names], key.runtime)
 
-    def _target(self, place: str, upstream: _Upstream) -> Target:
+    def _target(self, place: str, upstream: UpstreamSection) -> Target:
         if (upstream.command is None) == (upstream.url is None):
             self._refuse(place, "needs either command or url")
         others = {"token_env", "headers_env"} if upstream.command else {"cwd", "env", "pass_env"}

@@ -1,13 +1,13 @@
 """A first workspace file from the tools that upstreams list. It allows nothing without review."""
 
+import re
 from collections.abc import Sequence
 
 import yaml
+from mcp import types
 
-from .._answers import TOOL_NAME
-from .._text import one_line
 from .._wire import logger
-from . import process
+from . import names, process, schemas
 from .upstream import Upstream
 
 _HEAD = """\
@@ -28,20 +28,40 @@ _HINTS = """\
 """
 
 
+class _Dumper(yaml.SafeDumper):
+    """Quotes text such as `1e3`, which is a number in a workspace file although it is none to PyYAML."""
+
+
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"-?\d+(\.\d+)?[eE][-+]?\d+$"), "-0123456789")
+
+
 async def draft(upstreams: Sequence[Upstream], workspace: str, runner: str) -> str:
     async with process.running(upstreams, need_all=True):
-        tools = {each.prefix + name: tool for each in upstreams for name, tool in (await each.tools()).items()}
-    for name in list(tools):
-        # A name is also a pattern in this file, where `*` would stand for tools that nobody has seen.
-        if not TOOL_NAME.fullmatch(name):
-            logger.warning("Left out %s: Secondkey takes no such tool name.", one_line(name[:200]))
-            del tools[name]
+        tools = {name: tool for each in upstreams for name, tool in (await each.tools()).items()}
+    listed = list(tools)
+    if any(each.capabilities.resources for each in upstreams):
+        listed.append(names.READ_RESOURCE)
+    if any(each.capabilities.prompts for each in upstreams):
+        listed.append(names.GET_PROMPT)
     text = _HEAD + _yaml(workspace=workspace, default="review") + _MEMBERS
-    text += _yaml(runners=[{"name": runner, "tools": list(tools)}])
-    if reads := [name for name, tool in tools.items() if tool.annotations and tool.annotations.read_only_hint]:
+    text += _yaml(runners=[{"name": runner, "tools": listed}])
+    if reads := [name for name in listed if name not in tools or _says_it_only_reads(tools[name])]:
         text += _HINTS + "".join(f'#   - "{name}"\n' for name in reads)
-    return text + _yaml(tools=[{"name": name, "schema": tool.input_schema} for name, tool in tools.items()])
+
+    described = []
+    for name, tool in tools.items():
+        schema, left_out = schemas.enforceable(tool.input_schema)
+        described.append({"name": name, "schema": schema})
+        for part in left_out:
+            warning = f"Warning: {name}: left out {ascii(part)[1:-1]}, which Secondkey cannot check."
+            logger.warning("%s", warning)
+            text += f"# {warning}\n"
+    return text + _yaml(tools=described)
+
+
+def _says_it_only_reads(tool: types.Tool) -> bool:
+    return bool(tool.annotations and tool.annotations.read_only_hint)
 
 
 def _yaml(**keys: object) -> str:
-    return yaml.safe_dump(keys, sort_keys=False)
+    return yaml.dump(keys, Dumper=_Dumper, sort_keys=False)

@@ -84,7 +84,7 @@ async def _edit(upstream: Upstream, file: File, arguments: dict[str, Any]) -> Pr
     """The server matches loosely and re-indents, so only its own dry run can say what an edit does."""
     if file.content is None:
         return _without_diff("the file does not exist")
-    definition = upstream.known_tools.get("edit_file")
+    definition = upstream.known_tools.get(f"{upstream.prefix}edit_file")
     # A server that ignored the flag would make the edit, unreviewed.
     if definition is None or "dryRun" not in definition.input_schema.get("properties", {}):
         return _without_diff("this version of the server has no dry run")

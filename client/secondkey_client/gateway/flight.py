@@ -5,9 +5,10 @@ It runs in a task of its own, because a call that has been claimed must reach it
 
 import math
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import anyio
@@ -16,8 +17,7 @@ from mcp import MCPError, types
 from .._call import Call, Proposal
 from .._errors import SecondkeyError, Unavailable
 from .._grant import current_grant
-from .._json import digest
-from .._outcome import Outcome
+from .._outcome import EXECUTED, Outcome
 from .._receipts import Receipt
 from .._run import RunProtocol
 from .._tools import NotStarted
@@ -25,41 +25,43 @@ from .._wire import logger
 from . import answers, filesystem
 from .callers import Caller
 from .ledger import Entry, Ledger
+from .operations import Files, Operation
 from .runner import Runner
-from .upstream import Upstream, dump
 
 # Steps that wait for no person get this long whatever the hold, so that even a hold of 0 makes headway.
 _STEP_SECONDS = 10
 _RECEIPT_SECONDS = 5
 # For a call that needed no review, the readings of its submission serve for its claim.
 _FRESH_SECONDS = 1
-
-
-@dataclass(frozen=True)
-class Wish:
-    """What the agent asked for. `tool` is the name that it and Secondkey know."""
-
-    tool: str
-    arguments: dict[str, Any] = field(repr=False)
-    upstream: Upstream
-
-    @property
-    def upstream_tool(self) -> str:
-        return self.tool.removeprefix(self.upstream.prefix)
+# A tool that has outlasted both its grant and its caller gets this long to finish, before it is taken for hung.
+_ABANDONED_SECONDS = 3600
 
 
 class Flight:
-    def __init__(self, key: str, wish: Wish, runner: Runner, run: RunProtocol, ledger: Ledger) -> None:
-        self.key, self.wish = key, wish
+    def __init__(
+        self,
+        key: str,
+        operation: Operation,
+        runner: Runner,
+        run: RunProtocol,
+        ledger: Ledger,
+        *,
+        entry: Entry | None,
+        twin: "Flight | None",
+    ) -> None:
+        """It resumes the request of `entry`, or submits one. `twin` is an identical call that it does not repeat."""
+        self.key, self.operation, self.entry = key, operation, entry
+        self._twin_group: str = twin._twin_group if twin else uuid.uuid4().hex
+        # Without a call id, the server would answer with the twin's request.
+        self._call_id = f"mcp:{uuid.uuid4()}" if twin else None
+        #: Those who wait, earliest first.
         self.callers: list[Caller] = []
-        self.entry = ledger.find(key)
         self.is_resumed = self.entry is not None
         #: The last word, or the error that the request ends in.
         self.answer: answers.Answer | MCPError | None = None
         #: A claim may have gone out, so the flight must not be cancelled.
         self.is_committed = False
-        #: Callers stay until this monotonic time, even past their hold.
-        self.busy_until = time.monotonic() + _STEP_SECONDS
+        self._busy_until = time.monotonic() + _STEP_SECONDS
         self.changed = anyio.Event()
         self.scope = anyio.CancelScope()
         self._runner, self._run, self._ledger = runner, run, ledger
@@ -67,8 +69,13 @@ class Flight:
         self._call: Call | None = None
         self._reading: tuple[float, dict[str, str]] | None = None
         self._receipt: Receipt | None = None
+        self._sending = anyio.CancelScope()
         self._is_final = False
         self._is_delivered = False
+        #: The caller that the tool was started for, and the first that was given the outcome.
+        self._owner: Caller | None = None
+        self._recipient: Caller | None = None
+        self._is_collected = bool(entry and entry.owed)
 
     @property
     def outcome(self) -> Outcome | None:
@@ -76,9 +83,52 @@ class Flight:
 
     @property
     def has_result(self) -> bool:
-        return self.answer is not None or (self._receipt is not None and time.monotonic() >= self.busy_until)
+        return self.answer is not None or (self._receipt is not None and time.monotonic() >= self._busy_until)
 
-    def current_answer(self) -> answers.Answer:
+    @property
+    def is_allowed(self) -> bool:
+        """Policy released the call, and no person did."""
+        if self._call is None or self.outcome is None:
+            return False
+        return self.outcome.status in ("approved", "running", *EXECUTED) and not self._call.approvers
+
+    @property
+    def is_answered(self) -> bool:
+        """The tool ended in a known way and a caller has heard how, although the receipt may still be on its way."""
+        return self._is_delivered and self._receipt is not None and self._receipt.outcome != "unknown"
+
+    def busy_until(self, caller: Caller) -> float:
+        """The monotonic time until which the caller stays, even past its hold. Its own tool it awaits to the end."""
+        return math.inf if caller is self._owner and self._receipt is None else self._busy_until
+
+    def leave(self, caller: Caller) -> None:
+        self.callers.remove(caller)
+        if caller is self._owner:
+            grant_left = max(0, self._busy_until - time.monotonic())
+            self._sending.deadline = anyio.current_time() + grant_left + _ABANDONED_SECONDS
+
+    def is_separate(self, caller: Caller) -> bool:
+        """Whether the caller needs an execution of its own. Otherwise it could be retrying, and shares this one."""
+        if self._call is None or not self.is_allowed or self._is_collected or self._runs_for(caller):
+            return False
+        first = self._recipient or self.callers[0]
+        return self._call.is_idempotent or (caller is not first and caller.came_with(first))
+
+    def answer_for(self, caller: Caller) -> answers.Answer:
+        answer = self._current_answer()
+        if answer["_meta"][answers.META_KEY]["status"] not in EXECUTED or caller is self._owner:
+            return answer
+        age = time.time() - self.entry.finished_at if self.entry and self.entry.finished_at else None
+        # Whoever was told to come back for the result expects it, unless that was long ago.
+        return answer if self._is_collected and (age or 0) < 60 else answers.as_shared(answer, age)
+
+    def _runs_for(self, caller: Caller) -> bool:
+        if self._owner is not None:
+            return caller is self._owner
+        is_to_run_here = self.is_committed or (self.outcome is not None and self.outcome.status == "approved")
+        return is_to_run_here and caller is self.callers[0]
+
+    def _current_answer(self) -> answers.Answer:
         if isinstance(self.answer, MCPError):
             raise self.answer
         if self.answer is not None:
@@ -86,6 +136,10 @@ class Flight:
         if self.outcome is None:
             cause = "Secondkey or the MCP server has not answered in time. Call again later."
             return answers.of_error(Unavailable(cause))
+        if self._receipt is None and self._owner and time.monotonic() >= self._busy_until:
+            message = "An identical call has outlasted its time limit, and may still finish. Ask again later."
+            overdue = replace(self.outcome, status="unknown", code="tool_outcome_unknown", message=message)
+            return answers.of_outcome(overdue)
         if self._receipt is None:
             return answers.of_outcome(self.outcome)
         status, result = self._receipt.outcome, self._receipt.result
@@ -93,19 +147,18 @@ class Flight:
         message = f"The outcome of this call is '{status}'. Do not repeat it."
         if self._receipt.error:
             message += f" {result['error']}"
-        return answers.of_outcome(replace(self.outcome, status=status, code=code, message=message, result=result))
+        return answers.of_outcome(
+            replace(self.outcome, status=status, code=code, message=message, result=result, error=self._receipt.error)
+        )
 
-    def hand_over(self, *, taken: bool) -> None:
+    def hand_over(self, caller: Caller | None, *, taken: bool) -> None:
         """A caller has the result or, if not `taken`, has been told to come back for it."""
         if self.entry is None or not (self._is_final or self._receipt):
             return
-        self._is_delivered = True
+        self._is_delivered, self._recipient = True, self._recipient or caller
         self.entry.owed = max(0, self.entry.owed - self.is_resumed) + (not taken)
         with _logged():
-            if self.entry.owed:
-                self._ledger.keep(self.key, self.entry)
-            else:
-                self._ledger.forget(self.key, self.entry)
+            self._update_ledger()
 
     async def fly(self) -> None:
         try:
@@ -118,17 +171,17 @@ class Flight:
             self.answer = answers.of_error(error, self.outcome)
         except Exception:
             # One call's fault must not take down the others.
-            logger.exception("The gateway failed on a call of %s.", self.wish.tool)
+            logger.exception("The gateway failed on a call of %s.", self.operation.tool)
             self.answer = MCPError(types.INTERNAL_ERROR, "The gateway failed. Check the call in Secondkey.")
         finally:
-            if self.entry and not self._is_delivered:
+            if not self._is_delivered:
                 with _logged():
-                    self._ledger.keep(self.key, self.entry)
+                    self._update_ledger()
             self._expect(0)
 
     async def _conclude(self) -> answers.Answer:
         if self.entry and self.entry.answer:
-            return self._dated(self.entry.answer)
+            return self.entry.answer
         call = await self._join(self.entry) if self.entry else await self._submit()
         await self._drive(self._run.announce(call))
         while call.outcome.status in ("pending", "approved", "running"):
@@ -140,7 +193,7 @@ class Flight:
                 self._reading = None
                 self._expect(0)
                 await self._drive(call.wait())
-        return self._dated(answers.of_outcome(call.outcome))
+        return answers.of_outcome(call.outcome)
 
     async def _join(self, entry: Entry) -> Call:
         """By its id, not by submitting again: if the file has changed since, the request must turn stale."""
@@ -149,39 +202,47 @@ class Flight:
         return self._call
 
     async def _submit(self) -> Call:
-        wish, preview = self.wish, filesystem.Preview()
-        if not self._runner.allows(wish.tool):
+        tool, preview = self.operation.tool, filesystem.Preview()
+        if not self._runner.allows(tool):
             await self._runner.refresh()
         # A call outside the allowlist is submitted for the record, with nothing asked of the upstream.
         stated = {"tool_definition": "not read"}
-        if self._runner.allows(wish.tool):
+        if self._runner.allows(tool):
             stated, files = await self._look()
-            if wish.upstream_tool not in wish.upstream.known_tools:
-                raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {wish.tool}")
-            preview = await filesystem.preview(wish.upstream, wish.upstream_tool, wish.arguments, files)
-        proposal = replace(self._proposal(), changes=preview.changes, reason=preview.note)
-        self._call = call = self._run.begin(replace(proposal, preconditions=stated))
+            preview = await self.operation.preview(files)
+        proposal = replace(
+            self._proposal(),
+            call_id=self._call_id,
+            twin_group=self._twin_group,
+            changes=preview.changes,
+            reason=preview.note,
+            preconditions=stated,
+        )
+        self._call = call = self._run.begin(proposal)
         await self._drive(call.submit(claim=False))
         call.proposal = self._proposal()
         if call.approvers:
             self._reading = None
-        self.entry = Entry(call.outcome.id)
-        self._ledger.keep(self.key, self.entry)
+        self.entry = Entry.new(self.key, call.outcome.id)
+        self._update_ledger()
         return call
 
-    def _proposal(self) -> Proposal:
-        return Proposal(tool=self.wish.tool, arguments=self.wish.arguments, preconditions=self._restate)
+    @property
+    def _is_scoped(self) -> bool:
+        """A request must be claimed with the scope and preconditions that it was submitted with."""
+        return self.entry is None or self.entry.is_scoped
 
-    async def _look(self) -> tuple[dict[str, str], dict[str, filesystem.File]]:
-        upstream, name = self.wish.upstream, self.wish.upstream_tool
-        began = time.monotonic()
-        definition = (await upstream.tools()).get(name)
-        files = await filesystem.read_files(upstream, name, self.wish.arguments)
-        stated = {
-            "upstream": upstream.target.identity,
-            "tool_definition": digest(dump(definition)) if definition else "removed",
-            **{f"file.{argument}": file.state for argument, file in files.items()},
-        }
+    def _proposal(self) -> Proposal:
+        operation = self.operation
+        scope = {"upstream": operation.upstream.name} if self._is_scoped else None
+        return Proposal(tool=operation.tool, arguments=operation.arguments, scope=scope, preconditions=self._restate)
+
+    async def _look(self) -> tuple[dict[str, str], Files]:
+        began, target = time.monotonic(), self.operation.upstream.target
+        stated, files = await self.operation.inspect()
+        stated["upstream"] = target.identity
+        if self._is_scoped:
+            stated["upstream_settings"] = target.settings
         self._reading = began, stated
         return stated, files
 
@@ -193,32 +254,36 @@ class Flight:
             stated, _ = await self._look()
         await anyio.lowlevel.checkpoint_if_cancelled()
         self.is_committed = True
+        self._update_ledger()
         return stated
 
     async def _execute(self, call: Call) -> None:
-        upstream = self.wish.upstream
+        upstream = self.operation.upstream
         self._expect(_STEP_SECONDS)
         async with AsyncExitStack() as stack:
             # A server says what it is only once it has been reached.
             await upstream.connected()
             # Two approved changes to one file must not both pass the check before either has run.
-            if filesystem.changes_files(upstream, self.wish.upstream_tool):
+            if self.operation.changes_files:
                 await stack.enter_async_context(upstream.file_lock)
-            if not await self._drive(call.claim()):
+            if not (grant := await self._drive(call.claim())):
                 self.is_committed = False
                 if not self.callers:
                     self.scope.cancel()
             elif self.callers:
-                self._expect(math.inf)
+                self._owner = self.callers[0]
+                self._expect(grant.seconds_left)
                 self._receipt = await self._drive(call.execute(self._forward))
             else:
                 self._receipt = Receipt.of_error(NotStarted("The tool was not run: its caller had left."))
                 # Nothing happened, so a retry is a new call.
-                self.hand_over(taken=True)
+                self.hand_over(None, taken=True)
 
     async def _forward(self, /, **arguments: Any) -> dict[str, Any]:
         meta = {"secondkey/idempotency_key": current_grant().idempotency_key}
-        return await self.wish.upstream.call(self.wish.upstream_tool, arguments, meta, self._relay)
+        with self._sending:
+            return await self.operation.send(arguments, meta, self._relay)
+        raise TimeoutError(f"The MCP server {self.operation.upstream.name} never answered.")
 
     async def _relay(self, progress: float, total: float | None, message: str | None) -> None:
         for caller in list(self.callers):
@@ -228,7 +293,7 @@ class Flight:
         assert self._receipt is not None
         assert self.entry is not None
         # Until the server has the result, this is its only copy.
-        self.entry.finished_at, self.entry.answer = time.time(), self.current_answer()
+        self.entry.finished_at, self.entry.answer = time.time(), self._current_answer()
         self._expect(_RECEIPT_SECONDS)
         # A tool that a shutdown interrupted gets a brief receipt, which the same shutdown must not stop.
         with anyio.CancelScope(shield=not isinstance(self._receipt.error, Exception | None)):
@@ -237,15 +302,24 @@ class Flight:
         self.entry.answer = None if is_stored else answers.of_outcome(replace(outcome, replayed=True))
         return answers.of_outcome(outcome)
 
-    def _dated(self, answer: answers.Answer) -> answers.Answer:
-        """An agent that comes back much later may mean a new call, and must not take old news for fresh."""
-        finished_at = self.entry and self.entry.finished_at
-        if not finished_at or (minutes := int(time.time() - finished_at) // 60) < 1:
-            return answer
-        return answers.with_note(answer, f"This is the result of an identical call that ran {minutes} min ago.")
+    def _update_ledger(self) -> None:
+        if self.entry is None:
+            return
+        if self.entry.owed or (not self._is_delivered and self._is_for_a_retry()):
+            self._ledger.keep(self.entry)
+        else:
+            self._ledger.forget(self.entry)
+
+    def _is_for_a_retry(self) -> bool:
+        """Whether the next identical call should meet this request, and not start afresh."""
+        if self._call is None or self.outcome is None:
+            return True
+        if self.is_allowed:
+            return not self._call.is_idempotent and (self.is_committed or self.outcome.status != "approved")
+        return self.operation.keeps_outcome or self.outcome.status not in EXECUTED
 
     def _expect(self, seconds: float) -> None:
-        self.busy_until = time.monotonic() + seconds
+        self._busy_until = time.monotonic() + seconds
         self.changed.set()
         self.changed = anyio.Event()
 

@@ -6,13 +6,13 @@ import os
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 from typing import TypeVar
 
 import anyio
 
 from .._errors import ConfigurationError, SecondkeyError
 from .._wire import logger
+from . import names
 from .targets import Program
 from .upstream import Upstream, UpstreamDown
 
@@ -34,15 +34,16 @@ def run(main: Callable[[], Awaitable[T]]) -> T:
         raise
 
 
-def local_upstream(command: list[str]) -> Upstream:
+def local_upstream(command: list[str], name: str | None = None) -> Upstream:
     """The server that the command line names. It gets the environment that was meant for it, less Secondkey's."""
     token = os.environ.get("SECONDKEY_TOKEN", "").strip()
     environ = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.upper().startswith("SECONDKEY_") and not (token and token in value)
+        variable: value
+        for variable, value in os.environ.items()
+        if not variable.upper().startswith("SECONDKEY_") and not (token and token in value)
     }
-    return Upstream(Path(command[0]).name or "upstream", Program(command, os.getcwd(), environ))
+    program = Program(command, os.getcwd(), environ)
+    return Upstream(name or names.of_command(command, program.identity), program)
 
 
 @asynccontextmanager

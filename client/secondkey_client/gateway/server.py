@@ -15,10 +15,11 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from .._errors import SecondkeyError
 from .._wire import logger
-from . import answers
+from . import answers, names
 from .callers import Caller
 from .catalogue import UNCACHED, Catalogue, Document
 from .gate import ComeBack, Gate
+from .operations import ToolCall
 from .upstream import Upstream, UpstreamDown, dump
 
 Context = ServerRequestContext[Any, Any]
@@ -39,12 +40,12 @@ class GatewayServer(Server[Any]):
         catalogue, paged = Catalogue(gate), types.PaginatedRequestParams
         self._pass("resources/list", paged, catalogue.list_resources)
         self._pass("resources/templates/list", paged, catalogue.list_templates)
-        self._pass("resources/read", types.ReadResourceRequestParams, catalogue.read_resource)
+        self._guard("resources/read", types.ReadResourceRequestParams, catalogue.read_resource)
         self._pass("prompts/list", paged, catalogue.list_prompts)
-        self._pass("prompts/get", types.GetPromptRequestParams, catalogue.get_prompt)
+        self._guard("prompts/get", types.GetPromptRequestParams, catalogue.get_prompt)
         self._pass("completion/complete", types.CompleteRequestParams, catalogue.complete)
         self.add_request_handler("tools/list", paged, self._list_tools)
-        self.add_request_handler("tools/call", types.CallToolRequestParams, self._call_tool)
+        self._guard("tools/call", types.CallToolRequestParams, self._call_tool)
         self.listeners = ListenHandler(self._changes)
         self.add_request_handler("subscriptions/listen", types.SubscriptionsListenRequestParams, self.listeners)
         self.add_notification_handler("notifications/initialized", types.NotificationParams, self._announce_changes)
@@ -67,6 +68,29 @@ class GatewayServer(Server[Any]):
                 return _complete(await answer(params))
             except SecondkeyError as error:
                 raise _protocol_error(error) from None
+
+        self.add_request_handler(method, shape, handle)
+
+    def _guard(self, method: str, shape: type[Any], ask: Callable[[Any, Caller], Awaitable[Document]]) -> None:
+        """Serve a method that goes through the gate."""
+
+        async def handle(context: Context, params: Any) -> Document:
+            caller = Caller(context, params.request_state)
+            is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
+            with caller.reply.presence if caller.reply else nullcontext():
+                try:
+                    answer = await ask(params, caller)
+                except ComeBack as kept:
+                    if is_modern:
+                        request_id = kept.answer["_meta"][answers.META_KEY]["id"]
+                        return {"resultType": "input_required", "requestState": request_id}
+                    answer = answers.to_collect(kept.answer)
+                    if method != "tools/call":
+                        answers.or_raise(answer)
+                if not is_modern and not isinstance(answer.get("structuredContent"), dict):
+                    answer = {name: value for name, value in answer.items() if name != "structuredContent"}
+                return _complete(answer)
+            raise MCPError(types.CONNECTION_CLOSED, "The caller has left.")
 
         self.add_request_handler(method, shape, handle)
 
@@ -93,26 +117,18 @@ class GatewayServer(Server[Any]):
             if len(self._gate.upstreams) == 1:
                 raise
             return []
-        return [dump(tool) | {"name": upstream.prefix + name} for name, tool in tools.items()]
+        return [dump(tool) | {"name": name} for name, tool in tools.items()]
 
     def _input_schema(self, name: str) -> Document | None:
         upstream = self._gate.upstream_for(name)
-        tool = upstream.known_tools.get(name.removeprefix(upstream.prefix)) if upstream else None
+        tool = upstream.known_tools.get(name) if upstream else None
         return tool.input_schema if tool and self._gate.runner.allows(name) else None
 
-    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> Document:
-        caller, is_modern = Caller(context), context.protocol_version in MODERN_PROTOCOL_VERSIONS
-        with caller.reply.presence if caller.reply else nullcontext():
-            try:
-                answer = await self._gate.call(params, caller)
-            except ComeBack as kept:
-                if is_modern:
-                    return {"resultType": "input_required", "requestState": "collect"}
-                answer = answers.to_collect(kept.answer)
-            if not is_modern and not isinstance(answer.get("structuredContent"), dict):
-                answer = {name: value for name, value in answer.items() if name != "structuredContent"}
-            return _complete(answer)
-        raise MCPError(types.CONNECTION_CLOSED, "The caller has left.")
+    async def _call_tool(self, params: types.CallToolRequestParams, caller: Caller) -> Document:
+        if (upstream := self._gate.upstream_for(params.name)) is None:
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {params.name[:128]}")
+        tool = names.of_tool(upstream.prefix, params.name.removeprefix(upstream.prefix))
+        return await self._gate.call(ToolCall(upstream, tool, params.arguments or {}), caller)
 
     async def _announce_changes(self, context: Context, params: types.NotificationParams) -> None:
         """Before 2026-07-28 a client hears of changes unasked. This lasts as long as its session."""

@@ -1,6 +1,7 @@
 """The gateway as a Streamable HTTP service. Each key has a server of its own, so no session crosses keys."""
 
 import hmac
+import re
 import socket
 import sys
 from collections.abc import Iterator
@@ -26,14 +27,19 @@ from .runner import Runner
 from .server import GatewayServer
 
 _DRAIN_SECONDS = 20
+_LOCAL_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 
 
 class _Door:
-    def __init__(self) -> None:
+    def __init__(self, origins: set[str]) -> None:
+        self._origins = origins
         self.managers: dict[bytes, StreamableHTTPSessionManager] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] == "/healthz":
+        if not all(map(self._is_trusted, Headers(scope=scope).getlist("origin"))):
+            refusal = "This Origin is not allowed. List it under allowed_origins in the gateway's file."
+            await PlainTextResponse(refusal, 403)(scope, receive, send)
+        elif scope["path"] == "/healthz":
             await PlainTextResponse("ok")(scope, receive, send)
         elif scope["path"].rstrip("/") != "/mcp":
             await PlainTextResponse("The MCP endpoint is /mcp.", 404)(scope, receive, send)
@@ -44,6 +50,10 @@ class _Door:
             await Reply(receive, send).serve(manager.handle_request, scope)
         else:
             await manager.handle_request(scope, receive, send)
+
+    def _is_trusted(self, origin: str) -> bool:
+        """Matching the Host header would prove nothing: in DNS rebinding, both name the attacker's site."""
+        return origin.lower() in self._origins or bool(_LOCAL_ORIGIN.fullmatch(origin.lower()))
 
     def _manager(self, scope: Scope) -> StreamableHTTPSessionManager | None:
         scheme, _, shown = Headers(scope=scope).get("authorization", "").partition(" ")
@@ -60,7 +70,7 @@ class _Listener(uvicorn.Server):
 
 async def serve(path: Path, host: str, port: int) -> None:
     config = Config(path)
-    keys, ledger, door, stop = config.keys(), Ledger(), _Door(), anyio.Event()
+    keys, ledger, door, stop = config.keys(), Ledger(), _Door(config.origins), anyio.Event()
     runners = {
         key.name: Runner(
             load_settings(None, key.token, process.RETRY_SECONDS),

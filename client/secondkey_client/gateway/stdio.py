@@ -14,10 +14,11 @@ from .runner import Runner
 from .server import GatewayServer
 
 
-async def serve(command: list[str], *, run_key: str | None, runtime: str | None, hold: float) -> None:
+async def serve(command: list[str], *, name: str | None, run_key: str | None, runtime: str | None, hold: float) -> None:
     settings = load_settings(None, None, process.RETRY_SECONDS)
-    upstream, ledger = process.local_upstream(command), Ledger()
-    key = run_key if run_key is not None else f"mcp:{upstream.target.identity[:16]}"
+    upstream, ledger = process.local_upstream(command, name), Ledger()
+    default_key = f"mcp:{name}:{upstream.target.identity[:16]}" if name else f"mcp:{upstream.target.identity[:16]}"
+    key = default_key if run_key is None else run_key
     title = f"MCP: {upstream.name} in {os.path.basename(os.getcwd())}"[:100]
     runner = Runner(settings, key, {"title": title, "runtime": runtime})
     has_left = anyio.Event()

@@ -1,6 +1,7 @@
 """Where an upstream MCP server is, and the transport that reaches it."""
 
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -12,8 +13,16 @@ from mcp.client.streamable_http import streamable_http_client
 
 from .._json import digest
 from .._text import masked
+from . import repairs
 
 _MAX_EVENT_BYTES = 64 * 2**20
+# Variables that terminals, editors and agent hosts set anew for each session. They do not say where a server acts.
+_SESSION_VARIABLE = re.compile(
+    r"_|SHLVL|(OLD)?PWD|PATH|TMP(DIR)?|TEMP|COLUMNS|LINES|LANG|COLOR\w*|(WAYLAND_)?DISPLAY|XAUTHORITY|WINDOWID|STY"
+    r"|HOSTNAME|INVOCATION_ID|JOURNAL_STREAM|SECURITYSESSIONID|SESSIONNAME|SSH_(AUTH_SOCK|CLIENT|CONNECTION)"
+    r"|(TERM|TMUX|ZELLIJ|CLAUDE|GIT_ASKPASS|__CF)\w*|\w*(PID|TTY|_SESSION|_SESSION_ID|_SESSION_KEY)"
+    r"|(LC|XDG|DBUS|XPC|WSL|WT|GNOME|KONSOLE|ITERM|KITTY|WEZTERM|ALACRITTY|VSCODE|CURSOR|CODEX|GEMINI_CLI)_\w*"
+)
 
 
 @dataclass(frozen=True)
@@ -27,10 +36,18 @@ class Program:
         # People see run keys made from this, and a short secret could be guessed from a digest of it.
         return digest([masked(json.dumps(self.command)), self.folder])
 
+    @property
+    def settings(self) -> str:
+        """Tells apart servers of one identity, such as two with different DATABASE_URLs. Never shown to people."""
+        lasting = {name: value for name, value in self.environ.items() if not _SESSION_VARIABLE.fullmatch(name)}
+        return digest([self.command, lasting])
+
     @asynccontextmanager
     async def transport(self) -> AsyncIterator[Any]:
         program, *arguments = self.command
-        server = StdioServerParameters(command=program, args=arguments, env=self.environ, cwd=self.folder)
+        server = StdioServerParameters(
+            command=program, args=arguments, env=self.environ, cwd=self.folder, encoding=repairs.ENCODING
+        )
         async with stdio_client(server) as streams:
             yield streams
 
@@ -44,6 +61,10 @@ class Endpoint:
     def identity(self) -> str:
         return digest(masked(self.url))
 
+    @property
+    def settings(self) -> str:
+        return digest([self.url, self.headers])
+
     @asynccontextmanager
     async def transport(self) -> AsyncIterator[Any]:
         async with (
@@ -52,6 +73,7 @@ class Endpoint:
                 headers=self.headers,
                 timeout=httpx2.Timeout(30, read=None),
                 limits=httpx2.Limits(max_connections=None, keepalive_expiry=2),
+                event_hooks={"response": [repairs.mend_body]},
             ) as http,
             streamable_http_client(
                 self.url, http_client=http, max_sse_event_size=_MAX_EVENT_BYTES, keep_open_on_network_error=True

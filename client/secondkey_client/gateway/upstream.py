@@ -24,6 +24,7 @@ from pydantic import BaseModel, ValidationError
 from .._errors import SecondkeyError
 from .._text import error_text
 from .._wire import logger
+from . import names, repairs
 from .targets import Program, Target
 
 T = TypeVar("T")
@@ -66,6 +67,7 @@ class Upstream:
         self.server_name = ""
         self.instructions: str | None = None
         self.capabilities = types.ServerCapabilities()
+        #: By the names that agents and policy use.
         self.known_tools: dict[str, types.Tool] = {}
         self.failure = ""
         #: Held from the check of a file to the end of the call that changes it.
@@ -97,9 +99,9 @@ class Upstream:
             raise self._down()
         return connection.client
 
-    async def read(self, request: Callable[[Client], Awaitable[T]]) -> T:
+    async def read(self, request: Callable[[Client], Awaitable[T]], seconds: float = _READ_SECONDS) -> T:
         """Send a request that changes nothing, and so may be repeated on a new connection."""
-        with anyio.move_on_after(_READ_SECONDS):
+        with anyio.move_on_after(seconds):
             for _ in range(2):
                 client = await self.connected()
                 try:
@@ -112,10 +114,11 @@ class Upstream:
     async def tools(self) -> dict[str, types.Tool]:
         """Every page, asked afresh: a server need not announce a change, and an answer shows that it is up."""
         try:
-            self.known_tools = await self.read(_all_tools)
+            listed = await self.read(_all_tools)
         except (MCPError, ValidationError) as error:
             logger.warning("The MCP server %s did not list its tools: %s", self.name, error_text(error))
             raise self._down() from None
+        self.known_tools = {names.of_tool(self.prefix, name): tool for name, tool in listed.items()}
         return self.known_tools
 
     async def call(
@@ -142,6 +145,7 @@ class Upstream:
                     self.target.transport(),
                     client_info=identity,
                     message_handler=self._hear,
+                    middleware=[repairs.mend_tool_result],
                     cache=None,
                     # The tool has run by then, so a result is passed on for the agent's client to judge.
                     validate_tool_results=False,

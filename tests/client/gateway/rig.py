@@ -20,7 +20,7 @@ from tests.support.ports import eventually, free_port, is_listening
 COMMAND = [sys.executable, "-m", "secondkey_client"]
 KEY, OTHER_KEY = "first-key-of-the-gateway", "second-key-of-the-gateway"
 RULES = [
-    {"name": "lookups", "tools": ["*lookup", "read_*", "*hurried"], "level": "allow"},
+    {"name": "lookups", "tools": ["*lookup", "read_*", "*hurried", "resources/read", "prompts/get"], "level": "allow"},
     {"name": "hurried", "tools": ["*hurried"], "level": "allow", "execution_seconds": 3},
     {"name": "banned", "tools": ["banned"], "level": "deny"},
     {"name": "refunds", "tools": ["refund"], "level": "review", "editable": True},
@@ -29,6 +29,11 @@ RULES = [
 
 def text(result):
     return "\n".join(block.text for block in result.content if block.type == "text")
+
+
+def is_shared(result):
+    """Whether the result says that it is another call's."""
+    return "did not run a second time" in text(result) and fields(result)["replayed"]
 
 
 def fields(result):
@@ -50,7 +55,7 @@ class Scripted:
         self.folder = folder
         folder.mkdir()
         self.command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("scripted_server.py")), str(folder)]
-        self.tools = dict.fromkeys(["refund", "lookup", "banned", "hurried", "no*name"], "A tool.")
+        self.tools = dict.fromkeys(["refund", "lookup", "banned", "hurried"], "A tool.")
         self.describe()
 
     def describe(self, **changes):
@@ -121,9 +126,11 @@ class Rig:
             "XDG_STATE_HOME": str(folder / "state"),
         }
 
-    def stdio(self, *flags, upstream=None, **options):
+    def stdio(self, *flags, upstream=None, environ=None, **options):
         program, *arguments = [*COMMAND, "mcp", *flags, "--", *(upstream or self.upstream.command)]
-        server = StdioServerParameters(command=program, args=arguments, env=self.environ, cwd=self.folder)
+        server = StdioServerParameters(
+            command=program, args=arguments, env=self.environ | (environ or {}), cwd=self.folder
+        )
         return self._session(stdio_client(server, self.stack.enter_context(self.log.open("a"))), **options)
 
     def serve(self, **config):

@@ -1,7 +1,7 @@
 """A stdio MCP server that counts its executions. It uses no SDK, so it starts fast and can misbehave.
 
-Files in its folder steer it: `tools.json` maps names to descriptions, `release` lets a call with `block` return,
-and `down` stops it from starting.
+Files in its folder steer it: `tools.json` maps names to descriptions, `schemas.json` maps them to schemas,
+`release` lets a call with `block` return, `library` adds resources and prompts, and `down` stops it from starting.
 """
 
 import json
@@ -24,19 +24,33 @@ def list_tools(params):
     """Two to a page."""
     start, described = int(params.get("cursor", 0)), json.loads((FOLDER / "tools.json").read_text())
     hints = {"readOnlyHint": True, "idempotentHint": True}
+    schemas = json.loads((FOLDER / "schemas.json").read_text()) if (FOLDER / "schemas.json").exists() else {}
     tools = [
-        {"name": name, "description": text, "inputSchema": {"type": "object"}, "annotations": hints}
+        {"name": name, "description": text, "inputSchema": schemas.get(name, {"type": "object"}), "annotations": hints}
         for name, text in described.items()
     ]
     return {"tools": tools[start : start + 2]} | ({"nextCursor": str(start + 2)} if tools[start + 2 :] else {})
 
 
-def call_tool(request_id, params):
-    arguments = params.get("arguments", {})
+def count(params):
     with WRITING:
         with (FOLDER / "calls").open("a") as calls:
             calls.write(json.dumps(params) + "\n")
-        number = len((FOLDER / "calls").read_text().splitlines())
+        return len((FOLDER / "calls").read_text().splitlines())
+
+
+def read(request_id, params):
+    """A resource or a prompt."""
+    text = f"execution {count(params)}"
+    if "name" in params:
+        return send(id=request_id, result={"messages": [{"role": "user", "content": {"type": "text", "text": text}}]})
+    if not params["uri"].startswith(f"{FOLDER.name}://"):
+        return send(id=request_id, error={"code": -32002, "message": "No such resource.", "data": {"try": "another"}})
+    return send(id=request_id, result={"contents": [{"uri": params["uri"], "text": text}]})
+
+
+def call_tool(request_id, params):
+    arguments, number = params.get("arguments", {}), count(params)
     if arguments.get("die"):
         os._exit(1)
     if arguments.get("announce"):
@@ -45,6 +59,9 @@ def call_tool(request_id, params):
         send(method="notifications/progress", params={"progressToken": params["_meta"]["progressToken"], "progress": 1})
         while not (FOLDER / "release").exists():
             time.sleep(0.02)
+    time.sleep(arguments.get("seconds", 0))
+    if "json" in arguments:
+        return send(id=request_id, result=json.loads(arguments["json"]))
     if "error" in arguments:
         return send(id=request_id, error=arguments["error"])
     text = f"execution {number}" + "." * arguments.get("padding", 0)
@@ -59,10 +76,16 @@ for line in sys.stdin:
     method, params = request.get("method"), request.get("params", {})
     if method == "initialize":
         about = {"capabilities": {"tools": {"listChanged": True}}, "serverInfo": {"name": "scripted", "version": "1"}}
+        if (FOLDER / "library").exists():
+            about["capabilities"] |= {"resources": {}, "prompts": {}}
         send(id=request["id"], result={"protocolVersion": "2025-06-18", **about})
     elif method == "tools/list":
         send(id=request["id"], result=list_tools(params))
     elif method == "tools/call":
         threading.Thread(target=call_tool, args=(request["id"], params), daemon=True).start()
+    elif method == "resources/list":
+        send(id=request["id"], result={"resources": [{"name": "notes", "uri": f"{FOLDER.name}://notes"}]})
+    elif method in ("resources/read", "prompts/get"):
+        read(request["id"], params)
     elif "id" in request:
         send(id=request["id"], error={"code": -32601, "message": "Method not found"})

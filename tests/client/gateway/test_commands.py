@@ -1,5 +1,6 @@
 """Start-up errors, the drafted workspace file, and the shipped examples."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,8 +9,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from audit.events import COMMAND_LINE
 from secondkey_client.cli import main
 from tests.client.gateway.rig import KEY
+from workspaces.file import applying, reading
 
 pytestmark = pytest.mark.once
 
@@ -27,9 +30,9 @@ FIRST = {"name": "first", "key_env": "FIRST_KEY", "token_env": "FIRST_TOKEN"}
         ({"keys": [FIRST | {"key_env": "FIRST_TOKEN"}]}, "must not be a runner's token"),
         ({"keys": [FIRST, FIRST | {"name": "second"}]}, "two have the same key"),
         ({"keys": [FIRST | {"upstreams": ["crm"]}]}, "there is no upstream crm"),
-        ({"keys": [FIRST | {"upstreams": None}]}, "keys[0].upstreams: Input should be a valid list"),
+        ({"keys": [FIRST | {"upstreams": None}]}, "keys[0].upstreams: has no value, and must be a list"),
         ("keys:\n- upstreams: [shop]\n  upstreams: [crm]", "line 3: repeats a key"),
-        ({"keys": [FIRST | {"key": KEY}]}, "keys[0].key: Extra inputs"),
+        ({"keys": [FIRST | {"key": KEY}]}, "keys[0].key: is not a known key. Use `key_env`"),
         ({"upstreams": [SHOP | {"url": "http://127.0.0.1"}]}, "either command or url"),
         ({"upstreams": [{"name": "crm", "url": "127.0.0.1"}]}, "upstreams[0].url: must be"),
         ({"upstreams": [SHOP | {"token_env": "SHORT"}]}, "does not go with command"),
@@ -37,14 +40,26 @@ FIRST = {"name": "first", "key_env": "FIRST_KEY", "token_env": "FIRST_TOKEN"}
         ({"upstreams": [SHOP, SHOP | {"name": "crm", "prefix": ""}]}, "the prefix of shop begins with that of crm"),
         ({"hold_seconds": -1}, "hold_seconds: "),
         (f"keys: [{KEY}", "is not valid YAML"),
-        ("", "should be a mapping"),
+        ("", "is empty, and should be a mapping"),
+        ("upstream: []", "upstream: is not a known key. Use `upstreams`"),
+        ("upstreams:\n\t- name: shop", "Use spaces, not tabs"),
+        ("upstreams:\xa0\n  - name: shop", "Line 1 has a no-break space"),
+        ("upstreams:\n- command: [npx, @scope/server]", "line 2: is not valid YAML: found character '@'"),
+        ("# Café".encode("latin-1"), "Save the file as UTF-8"),
+        ({"upstreams": [SHOP | {"name": "my shop"}]}, "upstreams[0].name: must be 1 to 40 letters"),
+        ({"upstreams": [SHOP | {"command": "npx server"}]}, "upstreams[0].command: must be a list"),
+        ({"keys": [FIRST | {"key_env": KEY}]}, "must be the name of an environment variable"),
+        ({"keys": [{"name": "first"}]}, "keys[0].key_env: is required"),
+        ({"hold_seconds": "50s"}, "hold_seconds: must be a number"),
+        ({"allowed_origins": ["*"]}, "allowed_origins[0]: must be a scheme and a host"),
     ],
 )
 def test_the_service_refuses_a_bad_file_by_naming_the_key(config, problem, tmp_path, monkeypatch, capsys):
     for name, value in {"FIRST_KEY": KEY, "FIRST_TOKEN": "a-token-of-a-runner", "SHORT": "short"}.items():
         monkeypatch.setenv(name, value)
     file = tmp_path / "gateway.yaml"
-    file.write_text(config if isinstance(config, str) else yaml.dump({"upstreams": [SHOP], "keys": [FIRST]} | config))
+    config = yaml.dump({"upstreams": [SHOP], "keys": [FIRST]} | config) if isinstance(config, dict) else config
+    file.write_bytes(config.encode() if isinstance(config, str) else config)
     assert main(["gateway", str(file), "--port", "0"]) == 1
     said = capsys.readouterr().err
     assert problem in said
@@ -54,7 +69,11 @@ def test_the_service_refuses_a_bad_file_by_naming_the_key(config, problem, tmp_p
 @pytest.mark.parametrize(
     ("command", "token", "problem"),
     [
-        (["/nonexistent/server"], None, "Cannot connect to the MCP server server: FileNotFoundError"),
+        (
+            ["/nonexistent/server"],
+            None,
+            "FileNotFoundError: [Errno 2] No such file or directory: '/nonexistent/server'",
+        ),
         ([sys.executable, "-c", ""], None, "Connection closed"),
         (["server"], "wrong", "does not accept this token"),
     ],
@@ -74,7 +93,6 @@ def test_a_draft_applies_and_allows_nothing_on_the_upstreams_word(rig, filesyste
     assert main(["draft", "--workspace", "acme", "--gateway", str(rig.folder / "gateway.yaml")]) == 0
     drafted = capfd.readouterr().out
     assert '#   - "shop__refund"' in drafted
-    assert "no*name" not in drafted
 
     rig.acme.apply(**{"rules": [], **yaml.safe_load(drafted)})
     ask = rig.acme.agent.ask
@@ -86,6 +104,33 @@ def test_a_draft_applies_and_allows_nothing_on_the_upstreams_word(rig, filesyste
 
     assert main(["draft", "--", *rig.upstream.command]) == 0
     assert yaml.safe_load(capfd.readouterr().out)["runners"][0]["tools"] == ["refund", "lookup", "banned", "hurried"]
+
+
+def test_a_draft_leaves_out_what_secondkey_cannot_check_and_says_so(rig, capfd, caplog):
+    name, size = {"type": "string", "pattern": r"^[\w-.]+$"}, {"enum": ["1e3", "no"]}
+    properties = {
+        "refund": {"name": name, "size": size},
+        "lookup": {"name": {"not": name}, "old": {"required": True}, "size": size},
+        "banned": {"name": {"$ref": "#/nowhere"}},
+    }
+    schemas = {tool: {"type": "object", "properties": each} for tool, each in properties.items()}
+    (rig.upstream.folder / "schemas.json").write_text(json.dumps(schemas))
+    rig.upstream.describe(**{"Create Share": "A tool.", "no*name": "A tool."})
+    rig.upstream.switch("library")
+    assert main(["draft", "--workspace", "acme", "--", *rig.upstream.command]) == 0
+    drafted = capfd.readouterr().out
+    for warning in ("refund: left out the pattern of properties.name", "argument old", "banned: left out its whole"):
+        assert warning in drafted
+        assert warning in caplog.text
+    assert "*" not in drafted
+
+    applying.apply(reading.read(drafted.encode()), by=COMMAND_LINE, environ={})
+    ask = rig.acme.agent.ask
+    assert ask("refund", {"name": "a b", "size": "1e3"}).status == ask("lookup", {"name": "a b"}).status == "pending"
+    assert ask("refund", {"name": 1}).code == ask("lookup", {"size": 1000}).code == "invalid_arguments"
+    listed = yaml.safe_load(drafted)["runners"][0]["tools"]
+    assert listed == [*rig.stdio().tool_names(), "resources/read", "prompts/get"]
+    assert len(listed) == 8
 
 
 def test_the_example_agent_writes_a_file_under_the_starter_workspace(rig, filesystem, root):

@@ -13,7 +13,7 @@ from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
-from tests.client.gateway.rig import KEY, OTHER_KEY, fields, refusal, text
+from tests.client.gateway.rig import KEY, OTHER_KEY, fields, is_shared, refusal, text
 from tests.support.ports import eventually, free_port
 
 pytestmark = pytest.mark.once
@@ -21,6 +21,14 @@ pytestmark = pytest.mark.once
 IMAGE = {"type": "image", "mimeType": "image/png", "data": base64.b64encode(b"\x89PNG").decode()}
 STRUCTURED = {"id": 2**53 + 1, "none": None}
 COMPLETE = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+ORIGINS = {
+    "https://evil.example": 403,
+    "null": 403,
+    "http://localhost.evil.example": 403,
+    "http://app.example.com": 403,
+    "https://app.example.com": 200,
+    "http://localhost:6274": 200,
+}
 
 
 @pytest.fixture
@@ -114,6 +122,7 @@ def test_keys_map_to_runners_and_everything_of_several_upstreams_passes_through(
     rig.environ |= {"SECOND_TOKEN": rig.acme.other.token, "CRM_TOKEN": "of-the-crm", "SHOP_KEY": "of-the-shop"}
     rig.acme.apply(runners=[{"name": "agent", "tools": ["*"]}, {"name": "other", "tools": ["*lookup"]}])
     rig.serve(
+        allowed_origins=["https://App.example.com/"],
         upstreams=[
             {"name": "shop", "command": rig.upstream.command, "pass_env": ["SHOP_KEY"]},
             {"name": "crm", "url": crm.url, "token_env": "CRM_TOKEN"},
@@ -126,6 +135,13 @@ def test_keys_map_to_runners_and_everything_of_several_upstreams_passes_through(
     )
     for key in ("", "Bearer wrong", f"Basic {KEY}", f"Bearer {rig.acme.agent.token}"):
         assert httpx2.post(rig.url, headers={"Authorization": key}, json={}, trust_env=False).status_code == 401
+    for origin, status in ORIGINS.items():
+        visitor = Raw(rig.url)
+        visitor.headers["Origin"] = origin
+        assert visitor.send("tools/list").getresponse().status == status, origin
+    rebound = {"Origin": "http://evil.example", "Host": "evil.example", "Authorization": f"Bearer {KEY}"}
+    for method in ("GET", "POST", "DELETE"):
+        assert httpx2.request(method, rig.url, headers=rebound, trust_env=False).status_code == 403
     assert httpx2.get(rig.url.replace("/mcp", "/healthz"), trust_env=False).status_code == 200
     raw = Raw(rig.url)
     raw.headers["Authorization"] = f"Bearer {OTHER_KEY}"
@@ -208,7 +224,8 @@ def test_a_call_is_forwarded_only_while_its_caller_is_connected(rig):
     assert "Traceback" not in rig.log.read_text()
 
     rig.serve()
-    assert text(rig.http().call_tool(*call.values())) == "execution 2"
+    again = rig.http().call_tool(*call.values())
+    assert (again.content[0].text, is_shared(again)) == ("execution 2", True)
     assert len(rig.upstream.calls) == 2
 
 

@@ -9,7 +9,7 @@ import pytest
 from mcp import MCPError
 
 from tests.client.fault_proxy import FOREVER, FaultProxy, lose_reply, lose_request
-from tests.client.gateway.rig import fields, refusal, text
+from tests.client.gateway.rig import fields, is_shared, refusal, text
 from tests.support.ports import eventually
 
 pytestmark = pytest.mark.once
@@ -25,7 +25,9 @@ def test_the_original_call_gets_the_real_result_or_a_typed_refusal_while_others_
     assert text(agent.call_tool("lookup", {})) == "execution 2"
 
     rig.approve()
-    assert [(text(call.result()), fields(call.result())["id"]) for call in calls] == [("execution 3", request.id)] * 5
+    results = [call.result() for call in calls]
+    assert [(each.content[0].text, fields(each)["id"]) for each in results] == [("execution 3", request.id)] * 5
+    assert sorted(map(is_shared, results)) == [False, True, True, True, True]
     assert rig.upstream.calls[-1]["arguments"] == exact
     assert rig.upstream.calls[-1]["_meta"]["secondkey/idempotency_key"]
 
@@ -124,7 +126,13 @@ def test_an_upstream_that_dies_or_overruns_gives_unknown_and_one_that_is_down_is
         assert (failed.is_error, rig.status(fields(failed))) == (True, "failed")
         assert "No such order." in text(failed)
     assert refusal(agent.call_tool("lookup", {"result": {"content": "nonsense"}})) == unknown
+    late = agent.start("hurried", {"block": True})
+    eventually(lambda: late.progress)
+    time.sleep(1.1)  # Any sooner, and the next call would be no retry.
     assert refusal(agent.call_tool("hurried", {"block": True})) == unknown
+    rig.upstream.switch("release")
+    assert (text(late.result()), rig.status(fields(late.result()))) == ("execution 4", "succeeded")
+    rig.upstream.switch("release", on=False)
     assert refusal(agent.call_tool("lookup", {"die": True})) == unknown
     assert refusal(agent.call_tool("lookup", {"die": True})) == ("pending", "approval_pending")
 
