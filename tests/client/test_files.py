@@ -185,7 +185,8 @@ def test_binary_and_huge_files_can_be_deleted_but_not_read(call, files, root):
 
 def test_a_call_that_cannot_work_is_refused_before_anyone_is_asked(desk, files, root):
     (root / "b.txt").write_text("aaa")
-    with Client(desk.url, desk.runner_token).run("job") as run:
+    with Client(desk.url, desk.runner_token, on_wait=desk.approve).run("job") as run:
+        files.read_file("b.txt")
         for attempt, cause in [
             (lambda: files.edit_file("b.txt", "aa", "b"), "more than once"),
             (lambda: files.edit_file("b.txt", "z", "b"), "not in it"),
@@ -198,7 +199,38 @@ def test_a_call_that_cannot_work_is_refused_before_anyone_is_asked(desk, files, 
         ]:
             with pytest.raises(InvalidCall, match=cause):
                 attempt()
-    assert desk.requests() == []
+    assert [request["tool"] for request in desk.requests()] == ["read_file"]
+
+
+@pytest.mark.parametrize(("level", "status"), [("deny", "denied"), ("review", "pending")])
+def test_an_edit_does_not_tell_what_a_file_holds_that_the_run_has_not_read(
+    agent, desk, acme, files, root, level, status
+):
+    with agent.run("trusted", on_wait=desk.approve) as run:
+        assert run.call(files.read_file, {"path": "sub/a.txt"}).ok
+    acme.apply(rules=[{"name": "private", "tools": ["*_file"], "level": level}])
+    with agent.run(on_wait=None) as run:
+        guesses = [{"path": "sub/a.txt", "old_text": guess, "new_text": "?"} for guess in ("text", "wrong", "t")]
+        outcomes = [run.call(files.edit_file, guess, wait=0) for guess in guesses]
+    assert {(each.status, each.message) for each in outcomes} == {(status, outcomes[0].message)}
+
+
+def test_an_edit_that_cannot_work_on_an_unread_file_says_why_once_it_is_released(call, files, root):
+    outcome = call(files.edit_file, {"path": "sub/a.txt", "old_text": "wrong", "new_text": "?"})
+    assert frozen(outcome)["changes"] == [{"path": "sub/a.txt", "before": "text\n", "after": "text\n"}]
+    assert (outcome.status, "not in it" in outcome.message) == ("failed", True)
+    assert tree(root) == {"sub/a.txt": b"text\n"}
+
+
+def test_a_run_knows_what_it_wrote_until_another_program_changes_the_file(desk, files, root):
+    with Client(desk.url, desk.runner_token, on_wait=desk.approve).run("job"):
+        files.write_file("b.txt", "one")
+        files.edit_file("b.txt", "one", "two")
+        with pytest.raises(InvalidCall, match="not in it"):
+            files.edit_file("b.txt", "three", "four")
+        (root / "b.txt").write_text("theirs")
+        with pytest.raises(OutcomeError, match="not in it"):
+            files.edit_file("b.txt", "three", "four")
 
 
 def test_an_edited_read_is_confined_too(desk, acme, files):

@@ -4,8 +4,10 @@ import inspect
 import os
 from collections.abc import Callable, Mapping
 from functools import partial, wraps
-from typing import Any, ParamSpec
+from typing import Any, NoReturn, ParamSpec
+from weakref import WeakKeyDictionary
 
+from .._client import BaseRun, entered_runs
 from .._decorator import gated
 from .._errors import ConfigurationError, InvalidCall
 from .._plans import Plan, planners
@@ -55,11 +57,12 @@ def _plan_or_object(planner: Callable[..., Plan], scope: Mapping[str, str], /, *
     except _Objection as objection:
         arguments, reason = objection.arguments, str(objection)
 
-    def refuse(**_: object) -> str:
-        raise InvalidCall(reason)
-
     # With no preconditions to state, a request from when the call could still work goes stale.
-    return Plan(function=refuse, arguments=arguments, scope=scope, objection=reason)
+    return Plan(function=partial(_refuse, reason), arguments=arguments, scope=scope, objection=reason)
+
+
+def _refuse(reason: str, /, **_: object) -> NoReturn:
+    raise InvalidCall(reason)
 
 
 class _Plans:
@@ -68,34 +71,43 @@ class _Plans:
     def __init__(self, root: Root, scope: Mapping[str, str]) -> None:
         self._root = root
         self.scope = {**scope, "root": root.path}
+        self._known_by_run: WeakKeyDictionary[BaseRun, dict[str, str]] = WeakKeyDictionary()
 
     def read_file(self, path: str) -> Plan:
         """Return the content of a text file."""
         path = normalised(path)
         self._look(path, {"path": path})
         # A reviewer may edit this call, so it reads the path of its grant.
-        return Plan(function=self._read, arguments={"path": path}, scope=self.scope)
+        return Plan(function=partial(self._read, self._known()), arguments={"path": path}, scope=self.scope)
 
     def write_file(self, path: str, content: str) -> Plan:
         """Create a text file, or replace all of its content."""
         path = normalised(path)
         _require_text(content=content)
         arguments = {"path": path, "content": content}
-        return self._rewrite(arguments, self._look(path, arguments), content, f"Wrote {path}.")
+        return self._rewrite(arguments, self._look(path, arguments), content, f"Wrote {path}.", is_known=True)
 
     def edit_file(self, path: str, old_text: str, new_text: str, replace_all: bool = False) -> Plan:
         """Replace old_text, which must be in the file exactly once unless replace_all is true."""
         path = normalised(path)
         _require_text(old_text=old_text, new_text=new_text)
+        if not old_text:
+            raise InvalidCall(f"{path!r} cannot be edited: the text to replace is empty.")
         if not isinstance(replace_all, bool):
             raise InvalidCall("replace_all must be true or false.")
         arguments = {"path": path, "old_text": old_text, "new_text": new_text, "replace_all": replace_all}
         before = self._look(path, arguments)
+        is_known = self._known().get(path) == before.fingerprint
         try:
             content = replaced(before.text(), old_text, new_text, everywhere=replace_all)
         except ValueError as error:
-            raise _Objection(arguments, f"{path!r} cannot be edited: {error}.") from None
-        return self._rewrite(arguments, before, content, f"Edited {path}.")
+            reason = f"{path!r} cannot be edited: {error}."
+            if is_known or not before.exists:
+                raise _Objection(arguments, reason) from None
+            # A refusal here would let the agent guess its way through a file that policy keeps from it. So the call
+            # goes to the gate like any other, as a diff with no change, and gives the reason only once released.
+            return self._plan(arguments, {path: (before, before)}, partial(_refuse, reason), "")
+        return self._rewrite(arguments, before, content, f"Edited {path}.", is_known=is_known)
 
     def move_file(self, source: str, destination: str) -> Plan:
         """Move or rename a file. The destination must not exist."""
@@ -128,17 +140,30 @@ class _Plans:
         except OSError as error:
             raise _Objection(arguments, f"{path[:200]!r} cannot be used: {error.strerror or error}.") from None
 
-    def _read(self, path: str) -> str:
+    def _known(self) -> dict[str, str]:
+        """By path, the fingerprint of each content that the enclosing run has read or written whole."""
+        runs = entered_runs.get()
+        return self._known_by_run.setdefault(runs[-1], {}) if runs else {}
+
+    def _read(self, known: dict[str, str], /, path: str) -> str:
         snapshot = self._root.look(path)
         try:
-            return snapshot.text()
+            text = snapshot.text()
         except ValueError as error:
             raise OSError(f"{path!r} cannot be read: {error}.") from None
+        known[path] = snapshot.fingerprint
+        return text
 
-    def _rewrite(self, arguments: dict[str, Any], before: Snapshot, content: str, done: str) -> Plan:
+    def _rewrite(self, arguments: dict[str, Any], before: Snapshot, content: str, done: str, *, is_known: bool) -> Plan:
         path, encoded = arguments["path"], content.encode()
-        sides = {path: (before, Snapshot.of_bytes(encoded))}
-        return self._plan(arguments, sides, lambda: self._root.write(path, encoded, expected=before), done)
+        after, known = Snapshot.of_bytes(encoded), self._known()
+
+        def write() -> None:
+            self._root.write(path, encoded, expected=before)
+            if is_known:
+                known[path] = after.fingerprint
+
+        return self._plan(arguments, {path: (before, after)}, write, done)
 
     def _plan(
         self,

@@ -16,9 +16,9 @@ from .._run import RunProtocol
 from .._settings import load_settings
 from .._text import printable
 from .._wire import Wire
-from . import diffs, transcripts
+from . import claims, diffs, transcripts
 from .claims import Claim, ClaimFile
-from .event import ToolUse
+from .event import ToolUse, Turn
 from .receipts import not_run
 
 # A server that is down should cost each tool call a moment. One that restarts during a review is waited for.
@@ -62,7 +62,7 @@ class Asking:
         run = RunProtocol(self._wire, use.turn.session, {"title": title, "runtime": "claude-code"}, print_notice)
         yield from run.open()
         self._wire.settings = replace(self._wire.settings, retry_seconds=math.inf)
-        call = self._call = run.begin(proposal)
+        call = self._call = run.begin(replace(proposal, twin_group=_twin_group(use.turn)))
         yield from call.submit(claim=True)
         if call.outcome.status == "pending":
             yield from run.announce(call)
@@ -98,6 +98,11 @@ class Asking:
         )
         self._file.keep(claim)
         return _release(call, granted, editable=not use.skill)
+
+
+def _twin_group(turn: Turn) -> str | None:
+    """Identical calls of one prompt are parallel work, not retries, until one of the session's calls ends in doubt."""
+    return digest([turn.session, turn.prompt, claims.doubtful(turn.session)]) if turn.prompt else None
 
 
 def _why_not(call: Call) -> str:

@@ -37,19 +37,30 @@ class Claim:
     #: Where Claude Code logs the call's result, and how long that file was at the claim.
     transcript: str | None = None
     transcript_size: int = 0
-    #: Whether Claude Code has said how the call ended. The file then stays only while its receipt is unsent.
-    reported: bool = False
+    #: The outcome in its receipt, once there is one. The file then stays only if that is unsent or `unknown`.
+    reported: str | None = None
 
 
 def unreported(session: str) -> list[Claim]:
     """The session's calls that were released, and of whose end Claude Code has said nothing."""
+    return [claim for claim in _of_session(session) if not claim.reported]
+
+
+def doubtful(session: str) -> list[str]:
+    """The ids of the session's calls that ended as `unknown`."""
+    return sorted(claim.call_id for claim in _of_session(session) if claim.reported == "unknown")
+
+
+def _of_session(session: str) -> list[Claim]:
     claims = []
     with suppress(FileNotFoundError), os.scandir(state_folder("hook")) as entries:
         for entry in entries:
+            if not entry.name.endswith(".json"):
+                continue
             # Other hooks are writing and removing their files at the same time.
             with suppress(OSError, ValueError, TypeError), open(entry) as file:
                 claims.append(Claim(**json.load(file)))
-    return [claim for claim in claims if claim.session == session and not claim.reported]
+    return [claim for claim in claims if claim.session == session]
 
 
 class ClaimFile:
@@ -72,12 +83,12 @@ class ClaimFile:
         with self._explained(), open(os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
             json.dump(vars(claim), file)
 
-    def mark_reported(self, claim: Claim) -> None:
+    def mark_reported(self, claim: Claim, outcome: str) -> None:
         # A full disk must not cost the receipt. The transcript then still shows that the tool ran.
         with suppress(OSError):
             draft = f"{self._path}.{os.getpid()}"
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-                json.dump(vars(replace(claim, reported=True)), file)
+                json.dump(vars(replace(claim, reported=outcome)), file)
             os.replace(draft, self._path)
 
     def read(self) -> Claim | None:

@@ -2,12 +2,13 @@
 
 import time
 
+from .. import _kept_receipts
 from .._answers import RunState
 from .._call import Call, Proposal
 from .._errors import SecondkeyError
 from .._light_driver import LightDriver
 from .._receipts import Receipt
-from .._settings import load_settings
+from .._settings import Settings, load_settings
 from .._text import safe_error
 from .._wire import Wire
 from .claims import Claim, ClaimFile
@@ -23,15 +24,28 @@ def in_doubt(cause: str) -> Receipt:
 
 def send(ended: list[tuple[Claim, Receipt]], *, until: float) -> None:
     # First, so that no later event takes a call whose receipt was lost for one that never ran.
-    for claim, _ in ended:
-        ClaimFile(claim.session, claim.call_id).mark_reported(claim)
     for claim, receipt in ended:
-        wire = Wire(load_settings(None, None, max(0, until - time.monotonic())))
-        run = RunState(claim.run, claim.attempt, "running", None, [])
-        call = Call(wire, run, Proposal(tool=claim.tool, arguments={}))
-        driver = LightDriver(wire.settings)
-        driver.drive(call.take_over(claim.request, claim.claim_id))
-        outcome = driver.drive(call.record(receipt))
-        if not outcome.recorded:
-            raise SecondkeyError(outcome.message)
+        ClaimFile(claim.session, claim.call_id).mark_reported(claim, receipt.outcome)
+    # The hook may be out of time before the server answers. The next call then sends these.
+    for claim, receipt in ended:
+        body = {"claim_id": claim.claim_id, "outcome": receipt.outcome, **receipt.stored_fields()}
+        _kept_receipts.keep(_settings(until), claim.request, body)
+    for claim, receipt in ended:
+        _record(claim, receipt, _settings(until))
+
+
+def _record(claim: Claim, receipt: Receipt, settings: Settings) -> None:
+    run = RunState(claim.run, claim.attempt, "running", None, [])
+    call = Call(Wire(settings), run, Proposal(tool=claim.tool, arguments={}))
+    driver = LightDriver(settings)
+    driver.drive(call.take_over(claim.request, claim.claim_id))
+    outcome = driver.drive(call.record(receipt))
+    if not outcome.recorded:
+        raise SecondkeyError(outcome.message)
+    _kept_receipts.forget(settings, claim.request)
+    if receipt.outcome != "unknown":
         ClaimFile(claim.session, claim.call_id).remove()
+
+
+def _settings(until: float) -> Settings:
+    return load_settings(None, None, max(0, until - time.monotonic()))

@@ -96,7 +96,9 @@ def test_a_call_whose_receipt_met_an_outage_is_not_taken_for_refused(session):
     after = event("lookup", name="PostToolUse", tool_response=PLAN_MODE)
     assert answer_of(session.start(after, "--timeout", "2", SECONDKEY_URL=f"http://127.0.0.1:{free_port()}"))
     session.end_batch(PLAN_MODE)
-    assert session.endings()["toolu_1"] in ("running", "succeeded")
+    assert session.endings() == {"toolu_1": "running"}
+    session.release(event("lookup", {"n": 2}, tool_use_id="toolu_2"))
+    assert session.endings()["toolu_1"] == "succeeded"
 
 
 def test_an_interruption_closes_refused_and_stopped_calls_and_spares_those_that_go_on(session):
@@ -152,6 +154,23 @@ def test_a_typed_skill_that_failed_is_not_a_success_when_the_next_prompt_ends(se
     )
     session.send("UserPromptSubmit", prompt_id="prompt-2")
     assert list(session.endings().values()) == ["failed"]
+
+
+def test_identical_allowed_calls_of_one_prompt_run_side_by_side(session, desk):
+    session.release(*(event("lookup", tool_use_id=f"toolu_{number}") for number in range(3)))
+    assert list(session.endings().values()) == ["running"] * 3
+    # A resumed session has a new prompt, and cannot know how those calls ended.
+    session.start(event("lookup", tool_use_id="toolu_4", prompt_id="prompt-2"))
+    assert desk.await_pending().call_id == "toolu_4"
+
+
+def test_a_retry_of_a_slow_call_that_ended_in_doubt_needs_review(session, desk, clock):
+    session.release(event("lookup"))
+    clock.advance(300)
+    assert session.endings() == {"toolu_1": "unknown"}
+    assert answer_of(session.start(event("lookup", name="PostToolUseFailure", error="Command timed out"))) == {}
+    hook = session.start(event("lookup", tool_use_id="toolu_2"))
+    assert "waiting for approval" in hook.stderr.readline()
 
 
 def test_a_claim_file_of_the_first_release_still_gets_its_receipt(session, programs):
