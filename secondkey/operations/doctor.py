@@ -20,7 +20,8 @@ from audit.queueing import QueueForSealing
 from core import clock, keys, limits
 from core.errors import SetupError, Unavailable
 from core.triggers import Refuse
-from secondkey.channels.models import CourierLease, Progress, Purpose, State
+from secondkey.channels import health
+from secondkey.channels.models import CourierLease, Progress
 from secondkey.models import KeyRecord
 from secondkey.operations import tables, vitals
 from secondkey.operations.models import require_in_service
@@ -177,6 +178,8 @@ def _channels() -> Iterator[Finding]:
             if trouble
             else Finding("ok", f"{name}: no failure.")
         )
+        if channel.secret_problem:
+            yield Finding("warning", f"{name}: {channel.secret_problem}")
 
 
 def _trouble(channel: Channel) -> tuple[str, str] | None:
@@ -187,10 +190,11 @@ def _trouble(channel: Channel) -> tuple[str, str] | None:
         return f"its credentials cannot be read. {error}", "Mend the keys, or enter the credentials again."
     if channel.kind == "email" and not settings.EMAIL_HOST:
         return "there is no mail server.", "Set SECONDKEY_EMAIL_URL."
+    if obstacle := health.obstacle(channel):
+        return obstacle, retry
     if progress := Progress.objects.filter(channel=channel).exclude(listener_error="").first():
         return f"it cannot receive decisions. {progress.listener_error}", retry
-    tried = channel.deliveries.filter(attempts__gt=0).exclude(state=State.SKIPPED).exclude(purpose=Purpose.UPDATE)
-    if (latest := tried.order_by("-created_at").first()) and latest.failing:
+    if latest := health.latest_failure(channel):
         return f"its latest message failed. {latest.error}", retry
     return None
 
