@@ -15,6 +15,7 @@ from psycopg.pq import TransactionStatus
 # so it should prefer an index even while the table is small. And compiling a plan takes longer than any query here.
 _PLANNING = {"plan_cache_mode": "force_generic_plan", "random_page_cost": "1.1", "jit": "off"}
 _INSPECT = "SELECT pg_backend_pid(), current_setting('synchronous_commit')"
+_DjangoCursor: Any = base.Cursor  # its type stubs leave out what it inherits from psycopg
 
 
 class Session:
@@ -49,7 +50,7 @@ class Session:
         return "SELECT " + ", ".join(f"set_config('{name}', '{value}', true)" for name, value in self._settings.items())
 
 
-class _PooledCursor(base.Cursor):
+class _PooledCursor(_DjangoCursor):  # type: ignore[misc]
     """Sends the settings in one message with its statement. PostgreSQL runs such a message as one transaction."""
 
     session: Session

@@ -112,7 +112,8 @@ class Application:
             chores = stack.enter_context(ThreadPoolExecutor(2, thread_name_prefix="background"))
             await background.in_thread(chores, startup.prepare)
             await background.in_thread(chores, require_in_service)
-            await background.in_thread(chores, uptime.note_gap)
+            if self._sweep:
+                await background.in_thread(chores, uptime.note_gap)
             loops = [background.recheck(self.hub, chores), background.purge_sessions(chores)]
             loops += [background.sweep(chores)] if self._sweep else []
             if settings.REDIS_URL:

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
+from functools import partial
 from typing import TypeVar
 
 import redis.asyncio
@@ -47,16 +48,20 @@ async def sweep(threads: Executor) -> None:
 async def note_serving(hub: Hub, request_threads: Threads) -> None:
     """Tell Celery's sweeps that heartbeats can arrive. It queues as one would, so an overload counts as an outage."""
 
-    def note() -> None:
+    def note(starting: bool) -> None:
         connections.drop_if_broken()
         try:
+            if starting:  # however quick the restart was, it may have lost a heartbeat
+                uptime.note_gap()
             uptime.note_serving()
         finally:
             close_old_connections()
 
+    starting = True
     while not hub.draining:
         try:
-            await request_threads.run(note)
+            await request_threads.run(partial(note, starting))
+            starting = False
         except Exception as error:
             log.warning("The store cannot be written to, so missed heartbeats go unnoticed: %s", error)
         await asyncio.sleep(settings.SWEEP_SECONDS)
