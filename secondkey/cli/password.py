@@ -7,6 +7,7 @@ from argparse import Namespace
 from audit.events import COMMAND_LINE
 from core.errors import InvalidRequest, NotFound
 from core.text import storable
+from secondkey.accounts import proof
 from workspaces import accounts
 from workspaces.models import User
 
@@ -15,6 +16,12 @@ def set_password(arguments: Namespace) -> None:
     email = User.objects.normalize_email(storable(arguments.email))
     if not (user := User.objects.filter(email=email, memberships__active=True).first()):
         raise NotFound(f"{arguments.email!r} is not a member of any workspace. Add them with `secondkey apply`.")
+    if proof.losses_of(user):
+        print(
+            f"{user} chose their password through an invitation. "
+            "Setting a new one revokes their API tokens and unlinks their chat accounts.",
+            file=sys.stderr,
+        )
     accounts.set_password(user, ask_for_password(), by=COMMAND_LINE)
     print(f"The password of {user} is set.")
 

@@ -6,6 +6,7 @@ import pytest
 
 from core.errors import InvalidRequest
 from secondkey.cli.password import ask_for_password
+from tests.support.accounts import invite, join, new_token
 from tests.support.workspace import MEMBERS
 
 
@@ -64,3 +65,10 @@ def test_at_a_terminal_the_password_must_be_typed_twice(typing):
         typing("the same", "the sane")
     with pytest.raises(InvalidRequest, match="none was given"):
         typing("and then Ctrl-D")
+
+
+@pytest.mark.once
+def test_the_operator_is_told_first_that_an_invited_persons_tokens_will_be_revoked(secondkey, acme):
+    new_token(join(acme, invite(acme)))
+    assert "revokes their API tokens" in secondkey("password", "new@example.com", input=b"").stderr
+    assert acme.member("new").tokens.get().state == "active"
