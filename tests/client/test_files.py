@@ -203,15 +203,13 @@ def test_a_call_that_cannot_work_is_refused_before_anyone_is_asked(desk, files, 
 
 
 @pytest.mark.parametrize(("level", "status"), [("deny", "denied"), ("review", "pending")])
-def test_an_edit_does_not_tell_what_a_file_holds_that_the_run_has_not_read(
-    agent, desk, acme, files, root, level, status
-):
+def test_an_edit_does_not_tell_what_a_file_holds_that_the_run_has_not_read(agent, desk, acme, files, level, status):
     with agent.run("trusted", on_wait=desk.approve) as run:
-        assert run.call(files.read_file, {"path": "sub/a.txt"}).ok
+        assert run.call_all([(files.read_file, {"path": "sub/a.txt"})])[0].ok
     acme.apply(rules=[{"name": "private", "tools": ["*_file"], "level": level}])
     with agent.run(on_wait=None) as run:
         guesses = [{"path": "sub/a.txt", "old_text": guess, "new_text": "?"} for guess in ("text", "wrong", "t")]
-        outcomes = [run.call(files.edit_file, guess, wait=0) for guess in guesses]
+        outcomes = run.call_all([(files.edit_file, guess) for guess in guesses], wait=0)
     assert {(each.status, each.message) for each in outcomes} == {(status, outcomes[0].message)}
 
 
