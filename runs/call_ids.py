@@ -6,18 +6,19 @@ The digest is either keyed with a seed that only the runner is told, or a plain 
 
 import re
 
-from core import crypto
+from core import crypto, strict_json
 from runs.models import CallIdScheme, Run
+from workspaces.models import Runner
 
 PLAIN_ENDING = r":[0-9a-f]{20}:[0-9]+$"
 _DERIVED = re.compile(r"(?P<tool>.+):(?P<keyed>auto-)?[0-9a-f]{20}:(?P<number>\d+)")
 
 
-def seed(run: Run) -> str:
+def seed(run: Run, runner: Runner) -> str:
     """What the runner derives ids from. A keyed seed is the same if the database loses the run and it is reopened."""
     if scheme_of_run(run) == CallIdScheme.PLAIN:
         return str(run.id)
-    return crypto.digest("call id seed", f"{run.workspace_id}:{run.runner_id}:{run.key}".encode())
+    return crypto.digest("call id seed", strict_json.canonical([str(run.workspace_id), runner.name, run.key]))
 
 
 def scheme_of_run(run: Run) -> CallIdScheme:

@@ -35,7 +35,7 @@ def run(run: Run, runner: Runner, *, is_new: bool = False) -> dict[str, Any]:
 
 def run_for_its_runner(found: Run, runner: Runner, *, is_new: bool = False) -> dict[str, Any]:
     """With the seed, a person could test guesses at the secrets in a call."""
-    return {**run(found, runner, is_new=is_new), "call_id_seed": call_ids.seed(found)}
+    return {**run(found, runner, is_new=is_new), "call_id_seed": call_ids.seed(found, runner)}
 
 
 def public(request: ApprovalRequest) -> dict[str, Any]:

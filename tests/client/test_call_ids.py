@@ -47,12 +47,17 @@ def test_a_derived_id_is_keyed_with_a_seed_that_people_never_see(agent, acme, de
     assert run.call_id_seed not in seen
 
 
-def test_the_seed_outlives_the_runs_row_and_differs_by_key_and_workspace(acme, globex):
+def test_the_seed_outlives_the_runs_row_and_differs_by_key_runner_and_workspace(acme, globex):
     lost = acme.agent.open_run("job")
     Run.objects.filter(id=lost.id).update(key="lost")
-    runs = [acme.agent.open_run("job"), acme.agent.open_run("other"), globex.agent.open_run("job")]
+    runs = [
+        acme.agent.open_run("job"),
+        acme.agent.open_run("other"),
+        acme.other.open_run("job"),
+        globex.agent.open_run("job"),
+    ]
     assert runs[0].id != lost.id
-    assert [each.call_id_seed == lost.call_id_seed for each in runs] == [True, False, False]
+    assert [each.call_id_seed == lost.call_id_seed for each in runs] == [True, False, False, False]
 
 
 @pytest.mark.parametrize("opened", ["before the upgrade", "after it"])

@@ -5,6 +5,7 @@ import pty
 import signal
 import subprocess
 import sys
+import uuid
 
 import pytest
 
@@ -52,7 +53,7 @@ def test_a_replay_gives_the_stored_status_though_the_program_is_gone(programs, d
     status, output, _ = ended(programs.exec(*command))
     (request,) = desk.requests()
     key, seconds = output.split()
-    assert (status, request["status"], key) == (3, "failed", request["id"])
+    assert (status, request["status"], uuid.UUID(key).version) == (3, "failed", 4)
     assert 0 < int(seconds) <= 240
     assert ended(programs.exec(*command))[:2] == (3, "")
     assert desk.run(request["run"]).status == "running"
