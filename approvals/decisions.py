@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from approvals import authority, calls, quorum
 from approvals.access import require_role
-from approvals.locking import Locked, RequestConflict, locked
+from approvals.locking import Locked, locked
 from approvals.models import ApprovalRequest, ContentBlob, Vote
 from approvals.permissions import Permissions, require
 from approvals.quorum import Panel
@@ -60,18 +60,6 @@ def vote(
     else:
         require(may.why_not_deny())
         _deny(tx, request, member, cast)
-
-
-def require_approver(panel: Panel, member: Member) -> None:
-    require(Permissions(member, ApprovalRequest(), panel).why_not_an_approver())
-
-
-def require_as_reviewed(request: ApprovalRequest, digest: str | None) -> None:
-    if request.status != Status.PENDING:
-        raise RequestConflict("not_pending", f"The request is no longer pending: it is {request.status}.", request)
-    if digest != request.digest:
-        detail = "This is not the call that you reviewed: it may have been edited. Review it again."
-        raise RequestConflict("digest_mismatch", detail, request)
 
 
 def _approve(

@@ -32,7 +32,6 @@ class Inbox:
     others: QuerySet[ApprovalRequest]
     # Of the requests that someone has voted on.
     progress: dict[UUID, Progress]
-    votes: dict[UUID, list[Member]]  # INTERIM
 
 
 def inbox_of(member: Member, policy: Policy, now: datetime) -> Inbox:
@@ -41,15 +40,13 @@ def inbox_of(member: Member, policy: Policy, now: datetime) -> Inbox:
     for vote in Vote.objects.filter(request__in=pending).select_related("request__run"):
         votes[vote.request].append(vote)
     progress, done = {}, []
-    counted = {}  # INTERIM
     for request, cast in votes.items():
         panel = Panel.of(request, request.run, policy, now)
         approvers = panel.approvers(cast)
-        counted[request.pk] = list(approvers)  # INTERIM
         more = max(panel.missing(approvers).values(), default=0)
         progress[request.pk] = Progress(len(approvers), len(approvers) + more)
         if not Permissions(member, request, panel, approvers).is_needed:
             done.append(request.pk)
     mine = could_approve(member, pending, now) & ~Q(pk__in=done)
     pending = pending.order_by("due_at", "id")
-    return Inbox(pending.filter(mine), pending.exclude(mine), progress, counted)
+    return Inbox(pending.filter(mine), pending.exclude(mine), progress)

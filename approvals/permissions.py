@@ -11,7 +11,7 @@ from functools import cached_property
 
 from django.db.models import Q, QuerySet
 
-from approvals import calls
+from approvals import calls, masking
 from approvals.locking import Locked, RequestConflict
 from approvals.models import ApprovalRequest, Vote
 from approvals.quorum import Approvers, Panel
@@ -104,6 +104,8 @@ class Permissions:
         """What bars an approval from chat, beside `why_not_approve`."""
         if self.request.status == Status.PENDING and self._evaluation.portal_only(self.panel.policy):
             return Forbidden("This call can be approved only in the portal.")
+        if self.request.status == Status.PENDING and masking.hides_a_guess(self.request, self.panel.policy):
+            return Forbidden("A mask may hide what this call is about, so it can be approved only in the portal.")
         return None
 
     def why_not_edit(self, digest: str | None) -> DomainError | None:

@@ -114,9 +114,7 @@ def read_ahead(tx: Locked, call: Call) -> None:
     _candidates.ahead(tx.run.runner_id, call.tool, tx.now)
 
 
-def take(
-    tx: Locked, call: Call, evaluation: Evaluation, request: ApprovalRequest | None = None
-) -> StandingApproval | None:
+def take(tx: Locked, call: Call, evaluation: Evaluation, request: ApprovalRequest) -> StandingApproval | None:
     """Spend one use of a standing approval that covers this new call, if there is one."""
     panel = Panel(evaluation.requirements, tx.run, tx.policy)
     for standing in _candidates(tx.run.runner_id, call.tool, tx.now):
@@ -166,16 +164,16 @@ def _fingerprint(call: Call, free: Collection[int]) -> str:
     return crypto.digest("standing", strict_json.canonical([call.tool, call.scope, pinned]))
 
 
-def _does_the_same(request: ApprovalRequest | None, call: Call, standing: StandingApproval) -> bool:
+def _does_the_same(request: ApprovalRequest, call: Call, standing: StandingApproval) -> bool:
     """Equal arguments can still reach another tool, or write something that the reviewer never saw."""
     source = standing.source
-    if request and request.terms == source.terms:
+    if request.terms == source.terms:
         return True
     reviewed = calls.read(source).preconditions
     if any(call.preconditions.get(name) != reviewed.get(name) for name in _TOOL_IDENTITY):
         return False
     # A free argument, such as a file's content, is expected to change the diff.
-    return not request or bool(standing.free) or _files_after(request) == _files_after(source)
+    return bool(standing.free) or _files_after(request) == _files_after(source)
 
 
 def _files_after(request: ApprovalRequest) -> list[tuple[str, object]]:

@@ -264,3 +264,19 @@ def test_it_does_not_cover_a_changed_tool_definition_whatever_is_free(acme):
     stand(acme, ask(tool_definition="one", file="old"), free=[0, 1])
     asked = [ask(tool_definition="one", file="new"), ask(tool_definition="two", file="old"), ask(file="old")]
     assert [each.status for each in asked] == ["approved", "pending", "pending"]
+
+
+def write(acme, path="a.txt", before="old", after="new"):
+    return acme.agent.ask("exec", A_PY, changes=[{"path": path, "before": before, "after": after}])
+
+
+def test_with_every_argument_pinned_it_covers_only_calls_that_leave_the_files_as_the_reviewed_one_does(acme):
+    stand(acme, write(acme))
+    assert write(acme, before="new").status == "approved"
+    others = [write(acme, after="unseen"), write(acme, after=None), write(acme, "b.txt"), acme.agent.ask("exec", A_PY)]
+    assert [each.status for each in others] == ["pending"] * 4
+
+
+def test_with_a_free_argument_the_files_may_differ(acme):
+    stand(acme, write(acme), free=[0])
+    assert write(acme, after="other").status == "approved"

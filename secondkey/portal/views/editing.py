@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
-from approvals import calls, decisions, edits, previews, reading, showing
+from approvals import calls, decisions, edits, masking, previews, reading
 from approvals.locking import RequestConflict
 from approvals.models import ApprovalRequest
 from approvals.permissions import Permissions, require
@@ -20,7 +20,7 @@ from core.errors import Forbidden, InvalidRequest, TooLarge
 from secondkey.portal.differences import differences
 from secondkey.portal.membership import find, signed_in
 from secondkey.portal.views.actions import confirmed, explained
-from workspaces.models import Level, Member, Role
+from workspaces.models import Member, Role
 from workspaces.policy import requirements, snapshot
 
 
@@ -33,15 +33,16 @@ class Editor:
         self.may = Permissions.of(member, approval, self.policy)
         require(self.may.why_not_an_approver())
         self.call = calls.read(approval)
-        self.paths = showing.secret_paths(self.call, calls.read_preview(approval), self.policy)
-        self.text = previews.editable_json(self.call.arguments, secret_paths=self.paths)
+        paths = masking.paths(approval, self.policy)
+        self.paths = {"secret_paths": paths.secret, "public_paths": paths.public}
+        self.text = previews.editable_json(self.call.arguments, **self.paths)
 
     def parse(self, text: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments as typed, and with the values behind their masks put back."""
         typed = strict_json.loads(text, name="arguments")
         if not isinstance(typed, dict):
             raise InvalidRequest("arguments", "must be a JSON object.")
-        arguments = previews.restore_masks(typed, original=self.call.arguments, secret_paths=self.paths)
+        arguments = previews.restore_masks(typed, original=self.call.arguments, **self.paths)
         if len(strict_json.dumps(arguments)) > limits.ARGUMENTS_BYTES:
             raise TooLarge("arguments", limits.ARGUMENTS_BYTES)
         return typed, arguments
@@ -51,11 +52,7 @@ class Editor:
         typed, arguments = self.parse(text)
         if not (changed := list(differences(json.loads(self.text), typed))):
             raise InvalidRequest("arguments", "are the same as before.")
-        evaluation = replace(self.call, arguments=arguments).judge(self.policy, self.approval.run)
-        if evaluation.violation:
-            raise InvalidRequest("arguments", f"do not fit the tool's schema: {evaluation.violation}")
-        if evaluation.level == Level.DENY:
-            raise InvalidRequest("arguments", f"would be denied by {evaluation.grounds}.")
+        evaluation = edits.judge(replace(self.call, arguments=arguments), self.policy, self.approval.run)
         added = set(evaluation.requirements) - set(requirements.load(self.approval.requirements))
         return {"differences": changed, "added": sorted(added)}
 
