@@ -85,7 +85,7 @@ class _Loader(yaml.SafeLoader):
 
 # A port or a flag in a command or a variable reaches the server as it was typed: `010` is not 8, nor `no` false.
 for _kind in ("bool", "int", "float", "timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda loader, node: node.value)
 
 
 def parse(data: bytes) -> File:
@@ -127,8 +127,8 @@ def _syntax_error(error: yaml.MarkedYAMLError) -> Invalid:
 
 def _problem(error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
-        section = {"upstreams": UpstreamSection, "keys": KeySection}.get(str(error["loc"][0]), File)
-        known = list(section.model_fields)
+        sections: dict[object, type[_Section]] = {"upstreams": UpstreamSection, "keys": KeySection}
+        known = list(sections.get(error["loc"][0], File).model_fields)
         close = difflib.get_close_matches(str(error["loc"][-1]).lower(), known, n=1, cutoff=0.5)
         return f"is not a known key. Use {f'`{close[0]}`, or ' if close else ''}one of: {', '.join(known)}"
     if error["type"] == "string_pattern_mismatch":

@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
+from itertools import pairwise
 from pathlib import PurePath
 
 from .._answers import TOOL_NAME
 from .._json import digest
-from .._text import masked
 
 READ_RESOURCE, GET_PROMPT = "resources/read", "prompts/get"
 UPSTREAM_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
@@ -15,6 +15,8 @@ UPSTREAM_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 _STEM_LENGTH = 55
 # Programs and subcommands that only start the server that is named after them.
 _LAUNCHER = re.compile(r"npx|bunx?|pnpm|yarn|dlx|node|deno|tsx|uvx?|pipx|python[\d.]*|docker|podman|run|exec|env")
+# Their options that the server's name can follow. What follows any other may be its value, and a secret.
+_BEFORE_NAME = re.compile(r"-[yiqtumISB]+|--(yes|rm|init|interactive|quiet|from|package)|[^-].*|.*=.*")
 
 
 def of_tool(prefix: str, name: str) -> str:
@@ -29,9 +31,9 @@ def of_command(command: list[str], identity: str) -> str:
     program = PurePath(command[0]).stem
     words = [program]
     if _LAUNCHER.fullmatch(program):
-        # Only plain paths and package names: any other word could be a setting that holds a secret.
-        plain = [word for word in masked(" ".join(command[1:])).split() if re.fullmatch(r"[\w@./\\][\w@./\\-]*", word)]
-        words = [PurePath(re.sub(r"(?<=.)@[^/]*$", "", word)).stem for word in plain]
+        candidates = [word for before, word in pairwise(command) if _BEFORE_NAME.fullmatch(before)]
+        plain = [word for word in candidates if re.fullmatch(r"([A-Z]:)?[\w@./\\][\w@./\\ -]*(:[\w.-]+)?", word)]
+        words = [PurePath(re.sub(r"(?<=..)[@:][^/]*$", "", word)).stem for word in plain]
     label = next((word for word in words if word and not _LAUNCHER.fullmatch(word)), program)
     return f"{_plain(label)[:31] or 'server'}-{identity[:8]}"
 

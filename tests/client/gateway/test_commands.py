@@ -87,6 +87,14 @@ def test_the_stdio_gateway_says_why_it_cannot_start(command, token, problem, rig
     assert (said.out, problem in said.err) == ("", True), said.err
 
 
+def test_numbers_and_flags_in_the_file_reach_the_server_as_they_were_typed(rig):
+    command = json.dumps(rig.upstream.command)[:-1] + ", --port, 8080]"
+    file = rig.folder / "gateway.yaml"
+    file.write_text(f"upstreams:\n- {{name: shop, command: {command}, env: {{PIN: 010, DEBUG: no, VERSION: 1.10}}}}")
+    assert main(["draft", "--gateway", str(file)]) == 0
+    assert rig.upstream.process["environ"].items() >= {"PIN": "010", "DEBUG": "no", "VERSION": "1.10"}.items()
+
+
 def test_a_draft_applies_and_allows_nothing_on_the_upstreams_word(rig, filesystem, capfd):
     both = [{"name": "shop", "command": rig.upstream.command}, {"name": "files", "command": filesystem}]
     (rig.folder / "gateway.yaml").write_text(yaml.safe_dump({"upstreams": both}))

@@ -1,5 +1,6 @@
 """Identical calls: which of them run, and what the others are told."""
 
+import sys
 import time
 
 import pytest
@@ -61,3 +62,17 @@ def test_each_cancelled_call_answers_one_retry_unless_its_tool_is_idempotent(rig
     assert [is_shared(each) for each in retries] == [True, True, False]
     assert sorted(each.content[0].text for each in retries) == ["execution 1", "execution 2", "execution 6"]
     assert rig.kept() == []
+
+
+def test_a_hung_tool_that_nobody_waits_for_is_given_up_as_unknown(rig, monkeypatch):
+    without_the_hour = (
+        "from secondkey_client.gateway import flight; flight._ABANDONED_SECONDS = 0; "
+        "from secondkey_client.cli import main; main()"
+    )
+    monkeypatch.setattr("tests.client.gateway.rig.COMMAND", [sys.executable, "-c", without_the_hour])
+    rig.acme.apply(rules=[{"name": "hurried", "tools": ["hurried"], "level": "allow", "execution_seconds": 2}])
+    agent = rig.stdio()
+    agent.leave(*start_together(agent, 1, "hurried"))
+    (request,) = rig.requests()
+    eventually(lambda: "never answered" in str(rig.acme.agent.read(request).result))
+    assert rig.status(request) == "unknown"

@@ -55,8 +55,8 @@ def test_a_standing_approval_covers_only_the_server_and_the_definition_that_it_w
     [
         ("npx -y @modelcontextprotocol/server-filesystem@1.2 /srv", "server-filesystem"),
         ("/usr/bin/python3.12 -m shop_mcp", "shop_mcp"),
-        ("docker run -i -e MODE=live ghcr.io/acme/crm", "crm"),
-        ("uvx --token hunter2 shop", "shop"),
+        ("docker run -i --rm -e CRM_TOKEN -e MODE=live ghcr.io/acme/crm:1.2", "crm"),
+        ("uvx --key hunter2 shop", "shop"),
         ("./shop hunter2", "shop"),
         ("node", "node"),
     ],
