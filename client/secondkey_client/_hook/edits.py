@@ -62,7 +62,7 @@ def _replaced(text: str, old: str, new: str, everywhere: bool) -> str:
 
 def _with_quotes_of(found: str, new: str) -> str:
     """Where straight quotes matched curly ones, the replacement's quotes of that kind are curled."""
-    for straight, opening, closing in ['"\u201c\u201d', "'\u2018\u2019"]:
+    for straight, opening, closing in [('"', "\u201c", "\u201d"), ("'", "\u2018", "\u2019")]:
         if opening in found or closing in found:
             new = re.sub(_OPENS + straight, opening, new).replace(straight, closing)
     return new

@@ -2,6 +2,7 @@
 
 import pytest
 
+from approvals.models import ApprovalRequest
 from secondkey_client._hook import diffs
 from secondkey_client._hook.event import ToolUse
 from secondkey_client._snapshots import Snapshot
@@ -32,6 +33,7 @@ def test_a_file_that_differs_from_the_approved_diff_is_not_a_success(programs, d
     file, arguments = deletion
     hook = programs.hook(event("Edit", arguments))
     request = desk.await_pending()
+    assert ApprovalRequest.objects.get(id=request.id).context.read()["changes"][0]["after"] == "ab\n"
     desk.approve(request)
     decision_of(hook)
     file.write_text(written) if written else file.unlink()
