@@ -71,12 +71,6 @@ def _leaves(value: Any, shown: Any, path: tuple[object, ...] = ()) -> Iterator[t
         yield path, (repr(value), repr(shown))
 
 
-def secret_paths(call: calls.Call, stored_preview: dict[str, Any], policy: Policy) -> list[str]:
-    today = calls.Paths(policy.secret_paths(call.tool), [])
-    shown = today.preview(call, calls.Context())["arguments"]
-    return [*today.secret, *masking._masked_before(call.arguments, stored_preview["arguments"], shown, ())]
-
-
 def reveal(request: ApprovalRequest, address: str, *, by: Member, digest: str) -> Mask:
     """The mask at this address of the version that `digest` names. It is on the record before it is returned."""
     # Finding the masks of a large change is slow, so it happens before the lock is taken.

@@ -1,6 +1,5 @@
 """Pages for what decides a call: rules, tools, runners, examples and the workspace's own settings."""
 
-import logging
 from typing import Any
 
 from django.contrib import admin
@@ -20,8 +19,6 @@ from workspaces.policy.requirements import Requirement
 
 _TIMES = ("review_seconds", "start_seconds", "execution_seconds")
 
-log = logging.getLogger(__name__)
-
 
 class ReplayedAdmin(PartAdmin):
     """A part whose change can be tried on recent calls before it is saved."""
@@ -34,11 +31,10 @@ class ReplayedAdmin(PartAdmin):
         """Apart from the form's own view, which holds the workspace's lock. A script puts this beside the form."""
         part = self.find(request, object_id) if object_id else None
         form = self.get_form(request, part, change=part is not None)(request.POST, instance=part)
-        outcome = _outcome(form.instance) if form.is_valid() else {}
-        if outcome and (form.cleaned_data.get("when") or form.cleaned_data.get("schema")):
-            # These can probe a masked value, and a replay stores nothing. Their text stays out, as it may be a guess.
-            member = tenancy.memberships(request)[tenancy.workspace_id_of(form.instance)]
-            log.warning("Workspace %s: %s replayed a condition or schema.", member.workspace_id, member.email)
+        outcome = {}
+        if form.is_valid():
+            replay.record(form.instance, by=tenancy.memberships(request)[tenancy.workspace_id_of(form.instance)])
+            outcome = _outcome(form.instance)
         return site.page(request, "replay", "Replay", form=form, **outcome)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *arguments: Any, **options: Any) -> Any:
@@ -51,7 +47,8 @@ class ReplayedAdmin(PartAdmin):
 def _outcome(part: Any, *, removed: bool = False) -> dict[str, Any]:
     current = snapshot.current(tenancy.workspace_id_of(part))
     proposed = trials.draft(current, part, removed=removed)
-    return {"replay": replay.replay(current, proposed), "broken": list(trials.broken_examples(proposed).values())}
+    result = replay.replay(current, proposed, trying=part)
+    return {"replay": result, "broken": list(trials.broken_examples(proposed).values())}
 
 
 @admin.register(Rule, site=site)

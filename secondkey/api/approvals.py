@@ -34,6 +34,7 @@ class Submit(ApiView):
             attempt=body["attempt"],
             claim_id=body.get("claim_id"),
             twin_group=body.get("twin_group"),
+            queued=body["queued"],
         )
         done = submit(run, submission, by=runner)
         return answer(shapes.approval(done.request, runner, done.grant), status=201 if done.created else 200)
