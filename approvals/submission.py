@@ -49,6 +49,8 @@ class Submitted:
     request: ApprovalRequest
     created: bool
     grant: Grant | None = None
+    #: The request is for the same gateway call, but names no upstream, and must be claimed so.
+    unscoped: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,8 @@ def submit(run: Run, submission: Submission, *, by: Runner) -> Submitted:
                 # The caller that is about to claim it is the one that will wait for it.
                 tx.update(known, twin_group=request.twin_group)
             return Submitted(known, False, claims.regrant(tx, known, submission.claim_id, call.preconditions))
+        if submission.call_id is None and (known := _open_without_upstream(tx, call, context)):
+            return Submitted(known, False, unscoped=True)
         tx.require_open()
         require_runtime(runner, tx.run.runtime)
         _require_one_id_scheme(tx, request.call_id)
@@ -128,6 +132,16 @@ def _known(tx: Locked, new: ApprovalRequest, claim_id: str | None) -> ApprovalRe
         return max(held, key=lambda each: (each.fingerprint == new.fingerprint, each.created_at))
     identical = in_run.filter(fingerprint=new.fingerprint, terms=new.terms, status__in=OPEN)
     return identical.order_by("created_at").first()
+
+
+def _open_without_upstream(tx: Locked, call: Call, context: Context) -> ApprovalRequest | None:
+    """A request that the gateway made before it was upgraded, with no scope and no digest of the server's settings."""
+    if "upstream_settings" not in call.preconditions:
+        return None
+    stated = {name: value for name, value in call.preconditions.items() if name != "upstream_settings"}
+    earlier = replace(call, scope={}, preconditions=stated)
+    same = {"fingerprint": earlier.fingerprint(tx.run.runner_id), "terms": calls.terms(earlier, context)}
+    return ApprovalRequest.objects.filter(run=tx.run, status__in=OPEN, **same).order_by("created_at").first()
 
 
 def _require_same(tx: Locked, known: ApprovalRequest, new: ApprovalRequest) -> None:

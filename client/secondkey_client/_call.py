@@ -56,6 +56,8 @@ class Call:
         self.approvers: list[str] = []
         #: Policy says that its tool is safe to repeat.
         self.is_idempotent = False
+        #: The submission met a request that the gateway made with no scope.
+        self.is_unscoped = False
         self._wire = wire
         self._run = run
         self._id: str | None = None
@@ -248,6 +250,7 @@ class Call:
             raise unexpected("is about another call")
         self._id, self.outcome, self.approvers = outcome.id, outcome, read_approvers(document)
         self.is_idempotent = document.get("idempotent") is True
+        self.is_unscoped = self.is_unscoped or document.get("unscoped") is True
 
     def _read_grant(self, document: Document, since_asked: Stopwatch) -> Grant:
         grant = Grant(

@@ -105,6 +105,7 @@ COMPONENTS = {
             "preview": _typed("object", null=True, description="The call, redacted. For people alone."),
             "overdue": _FLAG | {"description": "Its grant ran out and nobody stopped it. For the runner alone."},
             "idempotent": _FLAG | {"description": "Policy says that the tool is. For the runner alone."},
+            "unscoped": _FLAG | {"description": "A gateway's submission met its earlier request, which has no scope."},
             "unreadable": _FLAG | {"description": "The stored preview or result is damaged."},
         },
     ),
