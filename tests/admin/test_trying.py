@@ -67,14 +67,15 @@ def test_a_replay_counts_what_would_differ_and_names_exactly_what_then_goes_stal
     acme.agent.execute(refund(acme, 10), dict)
     acme.bo.deny(refund(acme, 100))
     approved, waiting, untouched = acme.bo.approve(refund(acme, 200)), refund(acme, 300), refund(acme, 900)
-    small, before = Rule.objects.get(name="small"), acme.events()
+    small, before = Rule.objects.get(name="small"), acme.event_names()
 
     response = ana.submit(address(Rule, small.pk, "change"), to="replay/", when="args.amount <= 500")
     assert "Of the last 5 calls, 3 would have gone differently." in text_of(response)
     assert "3 reviews would have been allowed; 1 of those was denied by a person." in text_of(response)
     summary, _, listed = response.text.partition("2 waiting requests would go stale.")
     assert [each.url in listed for each in (approved, waiting, untouched)] == [True, True, False], summary
-    assert (acme.events(), Rule.objects.get(name="small").when) == (before, "args.amount <= 50")
+    assert acme.event_names() == [*before, "policy.replayed"]
+    assert Rule.objects.get(name="small").when == "args.amount <= 50"
 
     ana.change(small, when="args.amount <= 500")
     sweeps.run_pass()
@@ -137,10 +138,31 @@ def test_a_replay_passes_over_erased_calls(acme, ana):
 
 
 @pytest.mark.once
-def test_a_replay_that_could_probe_a_masked_value_is_logged_without_its_guess(acme, ana, caplog):
+def test_a_replay_that_could_probe_a_masked_value_is_audited_without_its_guess(acme, ana):
     acme.apply(rules=RULES, tools=[{"name": "refund"}])
+    before = len(acme.events())
     replayed(ana, Workspace.objects.get(), default="allow")
     replayed(ana, Rule.objects.get(name="small"), when="args.password == 'a-guess'")
     replayed(ana, Tool.objects.get(), schema='{"properties": {"password": {"const": "a-guess"}}}')
-    assert caplog.text.count("ana@example.com replayed a condition or schema") == 2
-    assert "a-guess" not in caplog.text
+    ana.submit(address(Rule, "add"), to="replay/", name="new", level="deny", when="args.password < 'a-guess'")
+    assert [(each["event"], each["actor"]["name"], each["data"]) for each in acme.events()[before:]] == [
+        ("policy.replayed", "ana@example.com", {"kind": kind, "name": name})
+        for kind, name in (("rule", "small"), ("tool", "refund"), ("rule", "new"))
+    ]
+
+
+@pytest.mark.once
+def test_a_replay_says_when_the_condition_could_not_be_evaluated(acme, ana):
+    acme.apply(rules=[{"name": "typo", "tools": ["refund"], "when": "args.amout > 1000", "level": "review"}])
+    refund(acme, 10)
+    refund(acme, "20")
+    acme.agent.ask("lookup")
+    typo = Rule.objects.get()
+    never = "Rule typo could not be evaluated on any call of the 2 that it covers: `amout` is missing."
+    for page in (replayed(ana, typo), replayed(ana, typo, when="args.amout > 500")):
+        assert never in page
+        assert "would have gone differently" not in page
+    assert f"{never} Of the last 3 calls, 2 would have gone differently." in replayed(ana, typo, level="deny")
+    partly = replayed(ana, typo, when="args.amount > 1000")
+    assert "on 1 call of the 2 that it covers: the types do not fit: `>` on text and number. Of the last 3" in partly
+    assert "could not be evaluated" not in replayed(ana, Workspace.objects.get(), review_seconds=5)
