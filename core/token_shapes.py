@@ -14,7 +14,7 @@ _ALNUM = "[A-Za-z0-9]"
 _HEX = "[a-fA-F0-9]"
 _URLSAFE = r"[\w-]"
 _BASE64 = r"[\w+/=-]"
-_DOTTED = r"(?:[\w+/=-]|\.(?=\w))"
+_DOTTED = r"(?:[\w+/=-]|\.(?=[\w-]))"
 # For a marker that an identifier could start with too: the rest has a digit, or capitals in a row among small letters.
 _RANDOM = r"(?=[\w+/=-]{0,64}?(?:\d|[a-z][A-Z]{2}))"
 _NOT_DNA = "(?![ACGTUN]{16})"

@@ -28,6 +28,7 @@ _OPTIONS = [
     ("ssh-keygen", "", "-[NP] "),
     ("security", "", "-[wp] "),
     ("gh", "secret", "(?:-b|--body)[ =]"),
+    ("vault", "login", r"(?<=login )(?!-|\w{1,40}=)"),
     ("rabbitmqctl", "", r"(?:add_user|change_password) \S{1,100}+ "),
     ("htpasswd", "", r"-(?:(?=\w{0,5}n)(?=\w{0,5}b)\w++|\w{0,5}b\w{0,5}+ [^\s-]\S{0,200}+) [^\s-]\S{0,100}+ "),
 ]

@@ -97,7 +97,7 @@ def _named_by_neighbour(value: list[Any], index: int, named_items: bool) -> Cont
 
 
 def items(value: list[Any], context: Context) -> Iterator[tuple[int, Any, Context]]:
-    may_be_argv = not context.kind and value and isinstance(value[0], str)
+    may_be_argv = not context.kind and len(value) + bool(context.program) > 1 and isinstance(value[0], str)
     passwords = passwords_in_argv(value[:_LONGEST_ARGV], context.program) if may_be_argv else {}
     for index, child in enumerate(value):
         if index in passwords:

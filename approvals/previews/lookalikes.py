@@ -38,5 +38,9 @@ _ANY_FOREIGN = re.compile(f"[{_CYRILLIC}{_GREEK}{_OTHERS}]")
 
 
 def find_lookalikes(text: str) -> Iterator[re.Match[str]]:
-    if not text.isascii() and _ANY_FOREIGN.search(text):
-        yield from _MIXED_WORD.finditer(text)
+    """Only the lines that hold a letter of another alphabet are searched word by word, as that is slow."""
+    end = len(text) if text.isascii() else 0
+    while foreign := _ANY_FOREIGN.search(text, end):
+        start = text.rfind("\n", end, foreign.start()) + 1
+        end = line_break if (line_break := text.find("\n", foreign.end())) >= 0 else len(text)
+        yield from _MIXED_WORD.finditer(text, start, end)

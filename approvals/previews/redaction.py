@@ -21,7 +21,8 @@ Hidden = tuple[int, int, str, tuple[Caution, ...]]
 # The kind of each secret that is to be hidden wherever it appears again.
 Repeats = dict[str, str]
 
-_SHORTEST_FIND = len("pw=x")
+# Most keys and values are one short word, which can be neither a token nor an assignment.
+_SHORT_WORD = re.compile(r"[\w.-]{0,14}")
 _SHORTEST_REPEAT = 6
 # Each costs a pass over all of the call's text.
 _MOST_REPEATS = 32
@@ -109,9 +110,9 @@ def _find(text: str, repeats: Repeats) -> list[Hidden]:
 
 def find_hidden(value: Any, context: Context = ORDINARY, repeats: Repeats | None = None) -> list[Hidden]:
     """The ranges of a scalar's spelling to hide, in order and apart."""
-    if whole := _whole_secret(value, context):
+    if context.kind and (whole := _whole_secret(value, context)):
         return [whole]
-    if not isinstance(value, str) or len(value) < _SHORTEST_FIND:
+    if not isinstance(value, str) or (not repeats and _SHORT_WORD.fullmatch(value)):
         return []
     merged: list[Hidden] = []
     for start, end, kind, notes in _find(value, repeats or {}):

@@ -1,4 +1,4 @@
-"""Finds secrets that can be told by their own shape: private keys, and passwords in URLs."""
+"""Finds secrets that can be told by their own shape: private keys and passwords in URLs."""
 
 import re
 from collections.abc import Iterator

@@ -16,7 +16,7 @@ _BOUND = re.compile(
     r"(?:[(,]\s{0,40}+\*{0,2}(?=\w++(?:[,)=]|: | = | in ))|\n[ \t]*+(?=\w++(?: = |, \w))"
     r"|\b(?:for|as|import|class|def|const|let|var|type|interface) (?:\{ )?)([A-Za-z_]\w*+)"
 )
-_DECLARES = re.compile(r"(?:\b(?:self|this|cls)\.|\b(?:const|let|var|val|final|String|string) )\Z")
+_DECLARES = re.compile(r"(?:@|\b(?:self|this|cls)\.|\b(?:const|let|var|val|final|String|string) )\Z")
 _TYPES = frozenset({"str", "bytes", "dict", "list", "tuple", "object", "number", "boolean", "String", "SecretStr"})
 _ANNOTATES = re.compile(r" \| \w| = |\[[A-Za-z\]\"]|<[A-Za-z]")
 _CONTINUES = re.compile(r" (?:(?:or|and|if|in|is|not|\|\||&&|\?\??|\+) )")
@@ -40,7 +40,7 @@ class SourceCode:
         if not (value := _EXPRESSION.match(text, start)) or looks_random(value[0]):
             return False
         lead, end = text[max(0, name_start - 100) : name_start], value.end()
-        if _DECLARES.search(lead[-8:]) or (value["tail"] and secret_kind(value["tail"].rpartition(".")[2])):
+        if _DECLARES.search(lead[-8:]) or any(map(secret_kind, value["tail"].split("."))):
             return True
         is_item = _ENDS_AN_ITEM.match(text, end)
         is_known = value["head"] in self._variables or value["head"] in _TYPES
@@ -53,5 +53,7 @@ class SourceCode:
             return value[0] == name.lstrip("_") or bool(_CONTINUES.match(text, end) and "_" in value[0])
         if value[0][0].isupper() and value[0].isalpha() and _ANNOTATES.match(text, end):
             return True
+        if value[0].lower() == name.lower():
+            return bool(is_item)
         # In JSON a string has quotes, so after a quoted key a bare word is a variable.
-        return bool(is_item and (value[0] == name or (separator[0] in "\"'" and value[0].replace("_", "").isalpha())))
+        return bool(is_item and separator[0] in "\"'" and value[0].replace("_", "").isalpha())

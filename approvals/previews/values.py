@@ -13,12 +13,14 @@ class Secrecy(Enum):
     SURE = auto()
 
 
-_SWITCH = re.compile(r"(?i:true|false|null|none|nil|undefined|yes|no|on|off|enabled?|disabled?|required|optional)|[01]")
+_SWITCH = re.compile(
+    r"(?i:true|false|null|none|nil|undefined|yes|no|on|off|enabled?|disabled?|required|optional)|[01]|DEFAULT"
+)
 # Permissions and ways to sign in. Under "password" any of these could be the password.
 _SETTING = re.compile(
     r"(?i:read|write|read-?only|read-write|(?:read|write)-all|allow|deny|always|never|auto|default|inherit|include|omit"
     r"|same-origin|anonymous|basic|bearer|digest|negotiate|ntlm|kerberos|gssapi|ldap|saml|sso|oidc|oauth2?|jwt|mtls"
-    r"|iam|trust|peer|ident|md5|scram-sha-256|api[_-]?key|latest|(?:re)?set-password|(?:new|current)-password)"
+    r"|iam|trust|peer|ident|md5|scram-sha-256|api[_-]?key|latest|(?:re)?set-password|(?:new|current)-password)|\d"
     # The name of a private field, as in `SESSION_KEY = "_auth_user_id"`.
     r"|_[a-z]{1,16}(?:_[a-z]{1,16}){1,5}"
 )

@@ -26,6 +26,7 @@ OPTIONS = [
     "keytool -genkey -storepass «sesame» -keypass «sesame»",
     "htpasswd -bc users bo «sesame»",
     "gh secret set DEPLOY -b «sesame»",
+    "vault login «sesame»",
     "sshpass -p «sesame» ssh -p 2222 host",
 ]
 
@@ -71,6 +72,7 @@ def test_it_is_masked_in_a_list_of_words_too(example):
         "docker run --name mysql -p3306:3306 mysql",
         "mysql -u bo -p shop",
         "mongosh -p --host db",
+        "vault login -method=userpass username=bo",
         "gzip -P a",
         "echo reboot | sudo sh",
         "echo reboot | sudo -s",
