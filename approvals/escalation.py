@@ -23,6 +23,7 @@ def record_due(tx: Locked, request: ApprovalRequest) -> None:
     if request.status == Status.PENDING and (since := request.escalate_at) and since <= tx.now:
         steps = _steps(request.created_at, requirements.load(request.requirements))
         _record(tx, request, [need for at, need in steps if since <= at <= tx.now])
+        tx.keep()
 
 
 def record_added(tx: Locked, request: ApprovalRequest, added: Iterable[Requirement]) -> None:

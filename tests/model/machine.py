@@ -1,5 +1,6 @@
 """The steps that Hypothesis chooses from."""
 
+import sys
 from dataclasses import replace
 
 from hypothesis import strategies as st
@@ -8,7 +9,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from approvals import sweeps
 from tests.model import promises
 from tests.model.model import OPEN
-from tests.model.policy import DIALS, PEOPLE
+from tests.model.policy import DIALS, ESCALATE_SECONDS, PEOPLE
+from tests.support.gate import stored
 from workspaces.policy import snapshot
 
 
@@ -21,7 +23,7 @@ people = st.sampled_from([*PEOPLE, "cy"])
 claim_ids = mostly("first", "second", times=2)
 faults = mostly(None, "the reply is lost", "the store fails", times=3)
 behind = mostly(0, 1, times=7)
-amounts = st.sampled_from([20, 20, 20, 500, 500, 500, 5000, 5000, 5000, 5000, 99_000, "lots"])
+amounts = st.sampled_from([20, 20, 20, 500, 500, 700, 700, 5000, 5000, 5000, 5000, 99_000, "lots"])
 calls = st.fixed_dictionaries({"amount": amounts, "order": st.sampled_from("ABC")})
 runs = st.tuples(mostly(None, 110, times=3), mostly("continue", "fail", times=3), mostly(None, "bo"))
 
@@ -79,6 +81,27 @@ class Gate(RuleBasedStateMachine):
     def version(self, number, behind=0):
         return max(0, len(self.model.requests[number].versions) - 1 - behind)
 
+    def turn(self, dial):
+        usual, other = DIALS[dial]
+        changes = {"tool_allowed": True, dial: other if getattr(self.model.policy, dial) == usual else usual}
+        self.world.change(replace(self.model.policy, **changes))
+
+    def finish(self, number):
+        """If enough people qualify and each of them approves, the request is approved, whatever came before."""
+        request = self.model.requests[number]
+        if request.status == "pending" and self.model.has_enough_people(request):
+            for person in PEOPLE:
+                if request.status == "pending" and self.model.could_count(request, person):
+                    self.world.approve(number, person, self.version(number))
+            # The first vote may find it overdue or stale.
+            assert stored({"id": self.world.handles[number].id}) != ["pending"]
+
+    def teardown(self):
+        if self.submitted and not any(sys.exc_info()):
+            for number in range(len(self.model.requests)):
+                self.finish(number)
+            promises.check(self.world)
+
     @initialize(run=runs, amount=st.sampled_from(["lots", 20, 99_000]))
     def begin(self, run, amount):
         self.usual_run = run
@@ -126,7 +149,7 @@ class Gate(RuleBasedStateMachine):
     def edit_under_a_voter(self, pick, editor, arguments, fault, voter):
         """The voter approves the call as it was, and then as it is."""
         number, self.world.fault = self.request(pick, "pending"), fault
-        version, others_voted = self.version(number), bool(self.model.requests[number].approvals.keys() - {voter})
+        version, others_voted = self.version(number), bool(self.model.requests[number].votes.keys() - {voter})
         self.world.edit(number, editor, version, arguments)
         self.world.approve(number, voter, version)
         if self.version(number) > version:
@@ -182,16 +205,77 @@ class Gate(RuleBasedStateMachine):
     def deliver_an_old_request_again(self, pick):
         self.world.history[-1 - pick % len(self.world.history)]()
 
-    @rule(dial=st.sampled_from([*DIALS, *["quorum", "finance"] * 2]), rush=mostly(True, False))
+    @rule(dial=st.sampled_from(["finance", "reviewers"]), when=st.sampled_from(["between", "after", "approved"]))
+    def remove_a_voter_and_add_them_again(self, dial, when):
+        """Nothing reads or sweeps in between. The second vote comes `when`: meanwhile, afterwards, or before it all."""
+        self.new_call(self.going_run(0), {"amount": 5000, "order": "B"}, None)
+        number = len(self.model.requests) - 1
+        request = self.model.requests[number]
+        self.world.approve(number, "bo", 0)
+        had_a_vote = "bo" in self.model.counted(request)
+        for moment in ("approved", "between", "after"):
+            if moment == when:
+                self.world.approve(number, "cy", 0)
+            if moment != "after":
+                self.turn(dial)
+        if had_a_vote and request.status in ("pending", "approved"):
+            self.world.seen.add(f"a voter comes back, and the request is {request.status}")
+        promises.check(self.world)
+        self.finish(number)
+        self.world.claim(number, "first", self.attempt(number))
+
+    @rule(
+        voter=mostly("ana", "bo", "cy"),
+        amount=mostly(700, 5000),
+        margin=mostly(0, -1),
+        dial=mostly(None, "finance", "leads"),
+    )
+    def vote_before_and_after_an_escalation(self, voter, amount, margin, dial):
+        self.new_call(self.going_run(0), {"amount": amount, "order": "B"}, None)
+        number = len(self.model.requests) - 1
+        request = self.model.requests[number]
+        self.world.approve(number, voter, 0)
+        if dial:
+            self.turn(dial)
+        self.model.now += ESCALATE_SECONDS + margin
+        promises.check(self.world)
+        waits_for_them = request.status == "pending" and voter in self.model.counted(request)
+        self.world.approve(number, voter, 0)
+        if waits_for_them and request.status == "approved":
+            self.world.seen.add("an early voter approves with a further say")
+
+    @rule(
+        pick=picks,
+        maker=people,
+        reach=st.tuples(st.booleans(), mostly(3600, 25), st.sampled_from([1, None, 2])),
+        fault=faults,
+        order=mostly("A", "C"),
+        then=st.sampled_from(["standing", None, "revoke", "standing", "reviewers", "finance", "reviewers twice"]),
+    )
+    def allow_again(self, pick, maker, reach, fault, order, then):
+        """Give a standing approval, ask for a call like it, change something, and claim."""
+        self.model.now += 1
+        number = self.request(pick, "pending") if pick >= 8 else self.make("pending", 700 if pick % 2 else 500)
+        self.world.fault = fault
+        self.world.stand(number, maker, *reach)
+        self.new_call(self.going_run(pick), self.model.requests[number].arguments | {"order": order}, None)
+        covered = self.model.requests[-1].standing
+        if then == "revoke" and self.model.standings:
+            self.world.revoke(len(self.model.standings) - 1)
+        elif then and then != "revoke":
+            for _ in then.split():
+                self.turn(then.split()[0])
+        self.rush(True)
+        if covered is not None:
+            self.world.seen.add(f"a covered call is {self.model.requests[-1].status} after {then or 'no change'}")
+
+    @rule(dial=st.sampled_from([*DIALS, *["quorum", "finance"] * 4]), rush=mostly(True, False))
     def change_policy(self, dial, rush):
         if rush:
             number = self.make("approved", 5000)
             if self.model.requests[number].status == "approved":
                 self.world.seen.add(f"a claim after a change of {dial}")
-        usual, other = DIALS[dial]
-        changes = {"tool_allowed": True, dial: other if getattr(self.model.policy, dial) == usual else usual}
-        self.model.policy = replace(self.model.policy, **changes)
-        self.world.acme.apply(**self.model.policy.file())
+        self.turn(dial)
         self.rush(rush)
 
     @rule(

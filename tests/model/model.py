@@ -4,9 +4,9 @@ An action returns the HTTP status of its answer, or raises `Refused`. Like the s
 loss of authority only when something next touches the run, so that the two can be compared without touching either.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
-from tests.model.policy import EXECUTION_SECONDS, REPEAT_SECONDS, START_SECONDS, Need, Policy
+from tests.model.policy import ESCALATE_SECONDS, EXECUTION_SECONDS, PEOPLE, REPEAT_SECONDS, START_SECONDS, Need, Policy
 
 OPEN = ("pending", "approved", "running")
 LAPSED = ("expired", "cancelled", "stale")
@@ -28,6 +28,28 @@ class Run:
 
 
 @dataclass
+class Vote:
+    held: set[str]  # the roles and teams that its voter has had ever since
+    waited: float
+
+
+@dataclass
+class Standing:
+    maker: str
+    source: int
+    any_order: bool
+    seconds: int
+    max_uses: int | None
+    held: set[str]  # as for a vote
+    made_at: float
+    uses: int = 0
+    ended: bool = False
+
+    def is_live(self, now):
+        return not self.ended and self.uses != self.max_uses and now < self.made_at + self.seconds
+
+
+@dataclass
 class Request:
     run: int
     call_id: str
@@ -37,11 +59,17 @@ class Request:
     needs: set[Need]
     expires_at: float
     start_by: float
+    created_at: float
+    waited_until: float | None = None
     status: str = "pending"
     refusal: str | None = None
     denied_at: float | None = None  # by a person
     editors: list[str] = field(default_factory=list)
-    approvals: dict[str, set[Need]] = field(default_factory=dict)
+    votes: dict[str, Vote] = field(default_factory=dict)
+    approvals: dict[str, set[Need]] = field(default_factory=dict)  # what the votes counted for when it was approved
+    escalated: set[Need] = field(default_factory=set)  # on the record
+    standing: int | None = None
+    cover: Vote | None = None  # which stands in for the vote of that standing approval's maker
     deniers: list[str] = field(default_factory=list)
     holder: str | None = None
     claimed_at: float | None = None
@@ -59,12 +87,21 @@ class Request:
     def due(self):
         return {"pending": self.expires_at, "approved": self.start_by, "running": self.finish_by}.get(self.status)
 
-    def move(self, status):
+    @property
+    def every_vote(self):
+        return dict.fromkeys(self.approvals, self.cover) if self.cover else self.votes
+
+    def waited(self, now):
+        return min(now if self.waited_until is None else self.waited_until, self.expires_at) - self.created_at
+
+    def move(self, status, now):
+        if self.status == "pending" or status == "denied":
+            self.waited_until = now
         self.status = status
         self.events.append(f"approval.{status}")
 
-    def cut_short(self, status):
-        self.move("unknown" if self.status == "running" else status)
+    def cut_short(self, status, now):
+        self.move("unknown" if self.status == "running" else status, now)
 
 
 @dataclass
@@ -73,6 +110,32 @@ class Model:
     now: int = 0
     runs: list[Run] = field(default_factory=list)
     requests: list[Request] = field(default_factory=list)
+    standings: list[Standing] = field(default_factory=list)
+
+    def change(self, policy):
+        """Whoever loses a role or a team loses what they did with it, at once and for good."""
+        self.policy = policy
+        for request in self.requests:
+            for person, vote in request.every_vote.items():
+                vote.held &= policy.held_by(person)
+        for standing in self.standings:
+            standing.held &= policy.held_by(standing.maker)
+
+    def could_count(self, request, person):
+        """What an approval would count for, if this person gave it now."""
+        return self._met(request, person, self.policy.held_by(person), request.waited(self.now))
+
+    def counted(self, request):
+        met = {who: self._met(request, who, vote.held, vote.waited) for who, vote in request.votes.items()}
+        return {who: needs for who, needs in met.items() if needs}
+
+    def has_enough_people(self, request):
+        return not _unmet(request.needs, {person: self.could_count(request, person) for person in PEOPLE})
+
+    def still_needed(self, request):
+        counted = self.counted(request)
+        unmet = _unmet(request.needs, counted)
+        return {who for who in PEOPLE if unmet & self.could_count(request, who) - counted.get(who, set())}
 
     def find(self, run, call_id):
         """The number of the newest request with this call id."""
@@ -104,39 +167,53 @@ class Model:
         return 200
 
     def approve(self, number, person, version):
-        request = self._for_reviewer(number)
-        is_current = version == len(request.versions) - 1
-        if person in request.approvals and is_current:
+        request = self._for_reviewer(number, person)
+        if person in request.votes and version == len(request.versions) - 1:
+            says_no_more = self.counted(request).get(person) == self.could_count(request, person)
+            if request.status != "pending" or says_no_more:
+                return 200
+        self._require_approver(request, person, version)
+        self._vote(request, person)
+        return 200
+
+    def stand(self, number, person, version, any_order, seconds, max_uses):
+        request = self._for_reviewer(number, person, touches_first=True)
+        terms = (person, number, any_order, seconds, max_uses)
+        if any(astuple(each)[:5] == terms and each.is_live(self.now) for each in self.standings):
             return 200
-        counts_for = self._require_approver(request, person, version)
-        request.approvals[person] = counts_for
-        request.events.append("vote.cast")
-        counted = {who: then & self._counts_for(request, who) for who, then in request.approvals.items()}
-        if all(sum(need in met for met in counted.values()) >= need.quorum for need in request.needs):
-            request.approvals = counted
-            request.move("approved")
+        self._require_approver(request, person, version)
+        held = self.policy.held_by(person)
+        if not self._allows_standing(request) or not self._is_enough(request, person, held):
+            raise Refused(403, "forbidden")
+        self._vote(request, person)
+        self.standings.append(Standing(*terms, held, self.now))
+        request.events.append("standing.created")
+        return 200
+
+    def revoke(self, number):
+        self._touch(self.standings[number].source)
+        self.standings[number].ended = True
         return 200
 
     def deny(self, number, person):
-        request = self._for_reviewer(number)
+        request = self._for_reviewer(number, person)
         if person in request.deniers:
             return 200
-        if not any(self.policy.in_team(person, need) for need in request.needs or {Need()}):
-            raise Refused(403, "forbidden")
+        self._require_a_say(request, person)
         if request.status not in ("pending", "approved"):
             raise Refused(409, "not_pending")
-        request.approvals.pop(person, None)
+        request.votes.pop(person, None)
         request.deniers.append(person)
         request.events.append("vote.cast")
         request.refusal, request.denied_at = "approval_denied", self.now
-        request.move("denied")
+        request.move("denied", self.now)
         if self.runs[request.run].fails_on_denial:
             self._end(request.run, "failed")
             self.runs[request.run].restartable = False
         return 200
 
     def edit(self, number, person, version, arguments):
-        request = self._for_reviewer(number)
+        request = self._for_reviewer(number, person)
         if request.editors[version : version + 1] == [person] and request.versions[version + 1] == arguments:
             return 200
         self._require_approver(request, person, version)
@@ -147,8 +224,9 @@ class Model:
             raise Refused(400, "invalid_request")
         request.versions.append(arguments)
         request.editors.append(person)
-        request.verdict, request.needs, request.approvals = verdict, request.needs | needs, {}
+        request.verdict, request.needs, request.votes = verdict, request.needs | needs, {}
         request.events.append("call.edited")
+        self._record_escalation(request)
         return 200
 
     def claim(self, number, claim_id, attempt, preconditions_hold):
@@ -157,7 +235,7 @@ class Model:
         if request.status == "approved" or (request.status == "running" and request.holder == claim_id):
             self._recheck(request, claiming=True)
             if request.status in OPEN and not preconditions_hold:
-                request.cut_short("stale")
+                request.cut_short("stale", self.now)
             if request.status == "approved":
                 self._start(request, claim_id)
             if request.status == "running":
@@ -175,7 +253,7 @@ class Model:
                     if request.status == outcome:
                         request.events.append("receipt.recorded")
                     else:
-                        request.move(outcome)
+                        request.move(outcome, self.now)
                     return 200
                 if outcome != "unknown":  # it contradicts a person, and is kept for them to see
                     request.receipts[outcome] = result
@@ -191,12 +269,15 @@ class Model:
         if self.now < request.finish_by and not request.receipts:
             raise Refused(409, "still_running")
         request.reconciled, request.result = True, None
-        request.move(outcome)
+        request.move(outcome, self.now)
         return 200
 
-    def cancel(self, number):
-        if (request := self._touch(number)).status in OPEN:
-            request.cut_short("cancelled")
+    def cancel(self, number, who):
+        request = self._touch(number)
+        if who in PEOPLE:
+            self._require_a_say(request, who)
+        if request.status in OPEN:
+            request.cut_short("cancelled", self.now)
         return 200
 
     def end_run(self, number, attempt):
@@ -213,7 +294,7 @@ class Model:
         if attempt != run.attempt + 1:
             raise Refused(409, "stale_attempt")
         for request in self._open(number):
-            request.cut_short("stale")
+            request.cut_short("stale", self.now)
         run.status, run.attempt = "running", attempt
         if run.deadline <= self.now:
             run.deadline = float("inf")
@@ -224,12 +305,15 @@ class Model:
             self._settle(number)
             for request in self._open(number):
                 self._recheck(request, claiming=request.status == "approved")
+        for standing in self.standings:
+            if standing.is_live(self.now):
+                self._recheck_standing(standing)
 
     def _admit(self, number, call_id, arguments):
         run, (level, needs) = self.runs[number], self.policy.verdict(arguments)
         review_by = self.now + self.policy.review_seconds
         times = min(review_by, run.deadline), min(review_by + START_SECONDS, run.deadline)
-        request = Request(number, call_id, run.attempt, [arguments], (level, needs), set(), *times)
+        request = Request(number, call_id, run.attempt, [arguments], (level, needs), set(), *times, self.now)
         identical = [each for each in self.requests if arguments in (each.versions[0], each.arguments)]
         self.requests.append(request)
         if not self.policy.tool_allowed:
@@ -238,11 +322,36 @@ class Model:
             request.refusal = "policy_denied"
         elif any(self._just_denied(each, number) for each in identical):
             request.refusal = "approval_denied"
-        elif level == "review" or any(self._in_doubt(each, number) for each in identical):
+        elif (in_doubt := any(self._in_doubt(each, number) for each in identical)) or level == "review":
             request.needs = set(needs or {Need()})
+            if not in_doubt:
+                self._cover(request)
             return request
-        request.move("denied" if request.refusal else "approved")
+        request.move("denied" if request.refusal else "approved", self.now)
         return request
+
+    def _cover(self, request):
+        for number, standing in enumerate(self.standings):
+            source = self.requests[standing.source]
+            free = {"order": None} if standing.any_order else {}
+            is_alike = source.arguments.keys() == request.arguments.keys()
+            if not (standing.is_live(self.now) and is_alike and source.arguments | free == request.arguments | free):
+                continue
+            self._recheck_standing(standing)
+            if not standing.ended and self._is_enough(request, standing.maker, standing.held):
+                standing.uses += 1
+                request.standing, request.approvals = number, {standing.maker: set(request.needs)}
+                request.cover = Vote(self.policy.held_by(standing.maker), 0)
+                request.events.append("standing.used")
+                request.move("approved", self.now)
+                return
+
+    def _vote(self, request, person):
+        request.votes[person] = Vote(self.policy.held_by(person), request.waited(self.now))
+        request.events.append("vote.cast")
+        if not _unmet(request.needs, counted := self.counted(request)):
+            request.approvals = counted
+            request.move("approved", self.now)
 
     def _just_denied(self, request, run):
         return request.run == run and request.denied_at is not None and self.now < request.denied_at + REPEAT_SECONDS
@@ -255,34 +364,76 @@ class Model:
     def _start(self, request, claim_id):
         request.holder, request.claimed_at = claim_id, self.now
         request.finish_by = min(self.now + EXECUTION_SECONDS, self.runs[request.run].deadline)
-        request.move("running")
+        request.move("running", self.now)
 
-    def _counts_for(self, request, person):
+    def _met(self, request, person, held, waited, needs=None):
         has_a_stake = person == self.runs[request.run].acts_for
-        needs = request.needs or {Need()}
-        return {need for need in needs if self.policy.in_team(person, need) and not (need.separate and has_a_stake)}
+        needs = (request.needs or {Need()}) if needs is None else needs
+        return {need for need in needs if need.includes(held, waited) and not (need.separate and has_a_stake)}
+
+    def _is_enough(self, request, person, held):
+        return not _unmet(request.needs, {person: self._met(request, person, held, 0)})
+
+    def _allows_standing(self, request):
+        return self.policy.standing and self.policy.verdict(request.arguments)[0] == "review"
+
+    def _require_a_say(self, request, person):
+        held, waited = self.policy.held_by(person), request.waited(self.now)
+        if not any(need.includes(held, waited) for need in request.needs or {Need()}):
+            raise Refused(403, "forbidden")
 
     def _require_approver(self, request, person, version):
-        if not (counts_for := self._counts_for(request, person)):
+        if not self.could_count(request, person):
             raise Refused(403, "forbidden")
         if request.status != "pending":
             raise Refused(409, "not_pending")
         if version != len(request.versions) - 1:
             raise Refused(409, "digest_mismatch")
-        return counts_for
 
     def _require_attempt(self, run, attempt):
         if attempt != run.attempt:
             raise Refused(409, "stale_attempt")
 
     def _recheck(self, request, claiming=False):
-        holds = self.policy.tool_allowed and self.policy.verdict(request.arguments) == request.verdict
+        if request.status not in OPEN:
+            return
+        level, needs = verdict = self.policy.verdict(request.arguments)
+        holds = verdict == request.verdict
+        if request.status == "running" and level != "deny":
+            added = needs - request.needs
+            holds = not _unmet(added, self._still_met(request, added))
         if claiming:
-            holds &= all(met <= self._counts_for(request, who) for who, met in request.approvals.items())
-        if request.status in OPEN and not holds:
-            request.cut_short("stale")
+            still = self._still_met(request, request.needs)
+            holds &= all(met <= still[who] for who, met in request.approvals.items())
+        if claiming and request.standing is not None and self.policy.tool_allowed:
+            self._recheck_standing(standing := self.standings[request.standing])
+            holds &= not standing.ended
+        if holds and self.policy.tool_allowed:
+            self._record_escalation(request)
+        else:
+            request.cut_short("stale", self.now)
 
-    def _for_reviewer(self, number):
+    def _still_met(self, request, needs):
+        votes, waited = request.every_vote, request.waited(self.now)
+        return {who: self._met(request, who, votes[who].held, waited, needs) for who in request.approvals}
+
+    def _recheck_standing(self, standing):
+        source = self.requests[standing.source]
+        same_rules = self._allows_standing(source) and self.policy.verdict(source.arguments) == source.verdict
+        standing.ended |= not (same_rules and self._is_enough(source, standing.maker, standing.held))
+
+    def _record_escalation(self, request):
+        due = {need for need in request.needs if need.team} - request.escalated
+        if due and request.status == "pending" and request.waited(self.now) >= ESCALATE_SECONDS:
+            request.escalated |= due
+            request.events.append("review.escalated")
+
+    def _for_reviewer(self, number, person, touches_first=False):
+        """The API refuses a viewer before it looks at the request."""
+        if touches_first:
+            self._touch(number)
+        if person not in self.policy.reviewers:
+            raise Refused(403, "forbidden")
         self._recheck(request := self._touch(number))
         return request
 
@@ -295,7 +446,7 @@ class Model:
         overdue = [request for request in self._open(number) if request.due <= self.now]
         expired = any(request.status != "running" and request.due < run.deadline for request in overdue)
         for request in overdue:
-            request.cut_short("expired")
+            request.cut_short("expired", self.now)
         if expired and run.fails_on_denial:
             self._end(number, "failed")
         elif run.deadline <= self.now:
@@ -306,7 +457,11 @@ class Model:
         if self.runs[number].status == "running":
             self.runs[number].status = status
             for request in self._open(number):
-                request.cut_short("cancelled")
+                request.cut_short("cancelled", self.now)
 
     def _open(self, run):
         return [request for request in self.requests if request.run == run and request.status in OPEN]
+
+
+def _unmet(needs, approvals):
+    return {need for need in needs if sum(need in met for met in approvals.values()) < need.quorum}

@@ -1,14 +1,16 @@
-"""The seven promises, as checks of the tool's effects, the database and the audit log against the model.
+"""The seven promises and the rules of a review, as checks of the effects, the tables and the log against the model.
 
 They read the tables, because a read through the API would apply the deadlines that the next step may forget.
 """
 
 from collections import Counter, defaultdict
 
-from approvals.models import ApprovalRequest
+from approvals.models import ApprovalRequest, StandingApproval
+from approvals.permissions import Permissions
 from audit.models import Event
 from runs.models import Run
 from tests.model.world import EPOCH
+from workspaces.policy import snapshot
 
 
 def check(world):
@@ -67,6 +69,27 @@ def nothing_off_the_record(world, rows):
     assert logged == {row.id: request.events for row, request in zip(rows, world.model.requests, strict=True)}
 
 
+def a_standing_approval_reaches_no_further_than_it_was_given(world, rows):
+    stored = StandingApproval.objects.order_by("created_at").values_list("source_id", "uses", "ended_at")
+    expected = [(rows[each.source].id, each.uses, each.ended) for each in world.model.standings]
+    assert [(source, uses, bool(ended_at)) for source, uses, ended_at in stored] == expected
+
+
+def a_review_cannot_get_stuck(world, rows):
+    """While enough people qualify, someone is asked. `Gate.finish` checks that their votes then approve it."""
+    numbers = {row.id: number for number, row in enumerate(rows) if row.status == "pending"}
+    policy = snapshot.current(world.acme.workspace.id)
+    for stored in ApprovalRequest.objects.filter(pk__in=numbers).select_related("run").prefetch_related("votes"):
+        request = world.model.requests[numbers[stored.id]]
+        asked = {
+            member.email.partition("@")[0]
+            for member in policy.members.values()
+            if Permissions.of(member, stored, policy).given(stored.votes.all()).is_needed
+        }
+        assert asked or not world.model.has_enough_people(request)
+        assert asked == world.model.still_needed(request)
+
+
 PROMISES = (
     what_was_reviewed_is_what_runs,
     at_most_once,
@@ -75,4 +98,6 @@ PROMISES = (
     fail_closed,
     the_same_run_goes_on,
     nothing_off_the_record,
+    a_standing_approval_reaches_no_further_than_it_was_given,
+    a_review_cannot_get_stuck,
 )

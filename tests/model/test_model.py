@@ -31,16 +31,56 @@ MUST_REACH = {
 }
 
 
-@pytest.mark.timeout(0 if EXAMPLES else 600)
-def test_the_seven_promises_hold_after_every_step_of_random_histories(server_url, django_db_setup, monkeypatch):
-    seen = set()
+AGAIN = {"pick": 0, "maker": "bo", "reach": (True, 3600, 1), "fault": None, "order": "C"}
+# Situations that take too many steps to count on chance for them: a rule of the machine, and its arguments.
+SCRIPTED = {
+    "a voter comes back, and the request is pending": (
+        "remove_a_voter_and_add_them_again",
+        {"dial": "finance", "when": "between"},
+    ),
+    "a voter comes back, and the request is approved": (
+        "remove_a_voter_and_add_them_again",
+        {"dial": "reviewers", "when": "approved"},
+    ),
+    "an early voter approves with a further say": (
+        "vote_before_and_after_an_escalation",
+        {"voter": "ana", "amount": 700, "margin": 0, "dial": None},
+    ),
+    "a covered call is running after no change": ("allow_again", AGAIN | {"then": None}),
+    "a covered call is stale after standing": ("allow_again", AGAIN | {"then": "standing"}),
+    "a covered call is stale after revoke": ("allow_again", AGAIN | {"then": "revoke"}),
+    "a covered call is stale after reviewers twice": ("allow_again", AGAIN | {"then": "reviewers twice"}),
+}
 
+
+@pytest.fixture
+def seen():
+    return set()
+
+
+@pytest.fixture
+def new_machine(server_url, django_db_setup, monkeypatch, seen):
     def new_machine():
         django_db_setup()
         world = World(server_url, seen)
         monkeypatch.setattr(clock, "now", world.now)
         return Gate(world)
 
+    return new_machine
+
+
+@pytest.mark.parametrize("situation", SCRIPTED)
+def test_the_server_agrees_with_the_model_when(new_machine, seen, situation):
+    machine, (rule, arguments) = new_machine(), SCRIPTED[situation]
+    machine.begin(run=(None, "continue", None), amount=20)
+    getattr(machine, rule)(**arguments)
+    machine.the_promises_hold()
+    machine.teardown()
+    assert situation in seen
+
+
+@pytest.mark.timeout(0 if EXAMPLES else 600)
+def test_the_seven_promises_hold_after_every_step_of_random_histories(new_machine, seen):
     options = settings(
         max_examples=EXAMPLES or 20,
         stateful_step_count=16,

@@ -9,6 +9,9 @@ from unittest import mock
 
 from django.db import OperationalError
 
+from approvals import standing
+from approvals.models import ApprovalRequest, StandingApproval
+from core.errors import DomainError
 from tests.model.model import Model, Refused, Run
 from tests.support.workspace import Tenant
 
@@ -32,6 +35,28 @@ class Handle:
     digests: list[str] = field(default_factory=list)
 
 
+@dataclass
+class Answer:
+    """What the API would say, for the actions that only the portal has."""
+
+    http: int
+    code: str | None = None
+
+    @classmethod
+    def to(cls, action):
+        try:
+            action()
+        except DomainError as error:
+            return cls(error.status, error.code)
+        except OperationalError:
+            return cls(503, "unavailable")
+        return cls(200)
+
+    @property
+    def problem(self):
+        return self.http, self.code
+
+
 class World:
     """Runs and requests go by their number in the model."""
 
@@ -48,6 +73,10 @@ class World:
 
     def now(self):
         return EPOCH + timedelta(seconds=self.model.now)
+
+    def change(self, policy):
+        self.model.change(policy)
+        self.acme.apply(**policy.file())
 
     def open_run(self, seconds, on_deny, acts_for):
         options = {"on_deny": on_deny, "on_behalf_of": f"{acts_for or 'nobody'}@example.com"}
@@ -78,6 +107,28 @@ class World:
         body = {"decision": "approve", "digest": self.handles[number].digests[version]}
         self._act(person, number, "decision", body, lambda model: model.approve(number, person, version))
 
+    def stand(self, number, person, any_order, seconds, max_uses):
+        handle, version = self.handles[number], len(self.handles[number].digests) - 1
+        any_order &= "order" in self.model.requests[number].arguments
+        reach = {"free": [1] * any_order, "seconds": seconds, "max_uses": max_uses}
+
+        def make():
+            request = ApprovalRequest.objects.get(pk=handle.id)
+            standing.make(request, by=self.acme.member(person), digest=handle.digests[version], **reach)
+
+        self._exchange(
+            lambda: Answer.to(make), lambda model: model.stand(number, person, version, any_order, seconds, max_uses)
+        )
+        # The oldest one that fits is used, so a late copy must not make a second in the same instant.
+        self.history.pop()
+
+    def revoke(self, number):
+        def revoke():
+            row = StandingApproval.objects.get(source=self.handles[self.model.standings[number].source].id)
+            standing.revoke(row, by=self.acme.member("cy"))
+
+        self._exchange(lambda: Answer.to(revoke), lambda model: model.revoke(number))
+
     def deny(self, number, person):
         self._act(person, number, "decision", {"decision": "deny"}, lambda model: model.deny(number, person))
 
@@ -98,7 +149,7 @@ class World:
         self._act("ana", number, "reconcile", body, lambda model: model.reconcile(number, outcome))
 
     def cancel(self, number, who):
-        self._act(who, number, "cancel", {}, lambda model: model.cancel(number))
+        self._act(who, number, "cancel", {}, lambda model: model.cancel(number, who))
 
     def end_run(self, run, attempt):
         self._exchange(
