@@ -26,6 +26,7 @@ _SENTENCES: dict[str, str] = {
     Refusal.TOOL: "This call did not run: {reason} Use only the tools that you were given.",
     Refusal.ARGUMENTS: "This call did not run, as its arguments are invalid ({reason}). Correct them and call again.",
 }
+_NEVER_STARTED = "This call did not run: {cause}."
 MAY_HAVE_RUN = "The database went back in time while this call waited, so it may already have run or been denied."
 
 
@@ -39,7 +40,8 @@ def code(request: ApprovalRequest) -> str | None:
 
 
 def message(request: ApprovalRequest) -> str:
-    parts = [_SENTENCES[request.refusal or request.status].format(cause=request.cause, reason=request.reason)]
+    sentence = _NEVER_STARTED if request.never_started else _SENTENCES[request.refusal or request.status]
+    parts = [sentence.format(cause=request.cause, reason=request.reason)]
     if request.refusal == Refusal.PERSON and request.reason:
         parts.append(f"Their reason: {request.reason}")
     if may_have_run(request):

@@ -7,6 +7,7 @@ from approvals import claims
 from approvals.access import require_role
 from approvals.locking import Locked, RequestConflict, locked
 from approvals.models import ApprovalRequest, ContentBlob, EffectReceipt
+from approvals.models.request import NEVER_STARTED
 from approvals.states import Outcome, Status
 from core import clock, crypto, statements, strict_json
 from core.errors import InvalidRequest
@@ -20,6 +21,8 @@ class Receipt:
     outcome: Outcome
     result: Any = None
     result_omitted: bool = False
+    # With `failed`: the holder never started the tool.
+    not_run: bool = False
 
 
 def record(request: ApprovalRequest, receipt: Receipt, *, by: Runner) -> ApprovalRequest:
@@ -38,9 +41,9 @@ def record(request: ApprovalRequest, receipt: Receipt, *, by: Runner) -> Approva
         if not claims.is_holder(tx.run, request, receipt.claim_id):
             raise _conflict(tx, request, row, "This claim_id does not hold the request's claim.")
         if request.status == Status.RUNNING:
-            _accept(tx, request, row, by)
+            _accept(tx, request, row, by, receipt.not_run)
         else:
-            _record_late(tx, request, row, by)
+            _record_late(tx, request, row, by, receipt.not_run)
         return request
 
 
@@ -71,7 +74,7 @@ def reconcile(request: ApprovalRequest, outcome: Outcome, *, by: Member, note: s
         return request
 
 
-def _record_late(tx: Locked, request: ApprovalRequest, row: EffectReceipt, by: Runner) -> None:
+def _record_late(tx: Locked, request: ApprovalRequest, row: EffectReceipt, by: Runner, not_run: bool) -> None:
     earlier = list(request.receipts.all())
     same = next((each for each in earlier if each.fingerprint == row.fingerprint), None)
     if same and not same.contradicts:
@@ -79,7 +82,7 @@ def _record_late(tx: Locked, request: ApprovalRequest, row: EffectReceipt, by: R
     if any(each.outcome in (row.outcome, Outcome.SUCCEEDED, Outcome.FAILED) for each in earlier):
         raise _conflict(tx, request, row, f"The request is {request.status}, and another receipt stands.")
     if request.status in (Status.UNKNOWN, row.outcome):
-        _accept(tx, request, row, by)
+        _accept(tx, request, row, by, not_run)
         return
     if row.outcome != Outcome.UNKNOWN:
         row.contradicts = True
@@ -87,7 +90,7 @@ def _record_late(tx: Locked, request: ApprovalRequest, row: EffectReceipt, by: R
     raise _conflict(tx, request, row, f"A person reconciled the request as {request.status}.")
 
 
-def _accept(tx: Locked, request: ApprovalRequest, row: EffectReceipt, by: Runner) -> None:
+def _accept(tx: Locked, request: ApprovalRequest, row: EffectReceipt, by: Runner, not_run: bool) -> None:
     _store(tx, row)
     fields = {"result": row.result, "result_omitted": row.result_omitted}
     if request.status == row.outcome:
@@ -95,7 +98,10 @@ def _accept(tx: Locked, request: ApprovalRequest, row: EffectReceipt, by: Runner
         tx.record("receipt.recorded", request, by=by.actor, **_describe(row))
     else:
         cause = "the runner could not tell how it ended" if row.outcome == Outcome.UNKNOWN else ""
-        tx.move(request, Status(row.outcome), by=by.actor, data=_describe(row), cause=cause, **fields)
+        data = _describe(row)
+        if not_run:
+            cause, data["not_run"] = NEVER_STARTED, True
+        tx.move(request, Status(row.outcome), by=by.actor, data=data, cause=cause, **fields)
 
 
 def _store(tx: Locked, row: EffectReceipt) -> None:

@@ -15,6 +15,7 @@ from runs import call_ids
 from runs.models import Run
 from workspaces.models import Level, Runner, Workspace
 
+NEVER_STARTED = "the runner claimed it, and never started the tool"
 _LEGAL_MOVES = ", ".join(f"'{start}>{end}'" for start, ends in MOVES.items() for end in ends)
 _FROZEN = (
     *("id", "workspace_id", "runner_id", "run_id", "attempt", "call_id", "tool", "created_at"),
@@ -190,6 +191,11 @@ class ApprovalRequest(models.Model):
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
+
+    @property
+    def never_started(self) -> bool:
+        """Whether it `failed` before its tool began, as when the agent's host refused it. It had no effect."""
+        return self.status == Status.FAILED and self.cause == NEVER_STARTED
 
     @property
     def edited(self) -> bool:

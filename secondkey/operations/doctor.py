@@ -87,9 +87,8 @@ def _store() -> Iterator[Finding]:
             )
     else:
         present = _column("SELECT tgname FROM pg_trigger WHERE tgenabled IN ('O', 'A')")
-        for name in ("fsync", "synchronous_commit"):
-            if _column(f"SHOW {name}") == ["off"]:
-                yield Finding("warning", f"{name} is off, so a crash can forget a claim.", "Turn it on in PostgreSQL.")
+        if _column("SHOW fsync") == ["off"]:
+            yield Finding("warning", "fsync is off, so a crash can forget a claim.", "Turn it on in PostgreSQL.")
         if _column("SHOW transaction_read_only") == ["on"]:
             yield Finding("problem", "The database is read-only.", "Point SECONDKEY_DATABASE_URL at the primary.")
     for guard in (each for model in apps.get_models() for each in model._meta.constraints):
