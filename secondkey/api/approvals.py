@@ -37,7 +37,8 @@ class Submit(ApiView):
             queued=body["queued"],
         )
         done = submit(run, submission, by=runner)
-        return answer(shapes.approval(done.request, runner, done.grant), status=201 if done.created else 200)
+        shown = shapes.approval(done.request, runner, done.grant) | ({"unscoped": True} if done.unscoped else {})
+        return answer(shown, status=201 if done.created else 200)
 
 
 class OneApproval(ApiView):
