@@ -78,7 +78,7 @@ def read_request(document: Document) -> Outcome:
     omitted = bool(document.get("result_omitted") or (document.get("reconciled") and result is None))
     if status in ("failed", "unknown") and isinstance(result, dict) and list(result) == ["error"]:
         error = printable(str(result["error"]))[:2100]
-        # To the server every failed call ran, which is untrue of this one.
+        # Without `not_run` in its receipt, the server says of this call too that it ran.
         message = NOT_STARTED if error == f"NotStarted: {NOT_STARTED}" else f"{message} {error}"
     return Outcome(
         id=_read_id(document),

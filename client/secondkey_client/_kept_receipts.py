@@ -88,7 +88,8 @@ def _send(wire: Wire, request_id: str, path: str) -> Steps[None]:
         if not is_about_the_result(error):
             raise
         logger.warning("The kept result of request %s was not stored: %s", request_id, error)
-        answer = yield from wire.exchange("POST", route, body | {"result": None, "result_omitted": True}, brief=True)
+        bare = {"claim_id": body.get("claim_id"), "outcome": body.get("outcome"), "result_omitted": True}
+        answer = yield from wire.exchange("POST", route, bare, brief=True)
     if answer.get("id") == request_id:
         _remove(path)
 

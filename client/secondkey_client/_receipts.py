@@ -14,6 +14,10 @@ _MAX_RESULT = 4 * 2**20
 _MAX_RETURNED_TEXT = 8000
 
 
+class NotStarted(Exception):
+    """The call was claimed, but its tool was never entered."""
+
+
 @dataclass(frozen=True)
 class Receipt:
     outcome: str
@@ -21,6 +25,8 @@ class Receipt:
     result: Any = None
     error: BaseException | None = None
     is_returned_error: bool = False
+    #: It failed before its tool was entered, so it had no effect.
+    not_run: bool = False
 
     @classmethod
     def of_return(cls, value: object) -> "Receipt":
@@ -33,6 +39,8 @@ class Receipt:
     @classmethod
     def of_error(cls, error: BaseException, *, unrelated: BaseException | None = None) -> "Receipt":
         """`unrelated` is what the caller was already handling, which Python chains on as well."""
+        if isinstance(error, NotStarted):
+            return cls("failed", {"error": error_text(error)}, error, not_run=True)
         in_doubt = not isinstance(error, Exception) or leaves_doubt(error, unrelated)
         return cls("unknown" if in_doubt else "failed", {"error": error_text(error)}, error)
 
@@ -51,7 +59,8 @@ class Receipt:
             whole = _json.plain(self.result, "result", convert=json_form)
             result = _safe(whole) if self.is_returned_error else whole
             if len(_json.encode(result, "result")) <= _MAX_RESULT:
-                return {"result": result}, None if result == whole else "is an error, so it is stored masked and cut"
+                fields = {"result": result, "not_run": True} if self.not_run else {"result": result}
+                return fields, None if result == whole else "is an error, so it is stored masked and cut"
             cause = "it is over the limit of 4 MiB"
         except Exception as error:
             # Reading a result can run the user's code, and nothing that it raises may cost the receipt.

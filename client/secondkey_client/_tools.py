@@ -2,7 +2,9 @@
 
 import inspect
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,15 +14,12 @@ from ._effects import Invoke, Steps
 from ._errors import InvalidCall
 from ._grant import Grant, active_grant
 from ._receipts import NOT_STARTED, Receipt
+from ._receipts import NotStarted as NotStarted
 
 Function = Callable[..., Any]
 
 #: For each function that `gated` made: the function inside it, and the tool and scope of its calls.
 gates: WeakKeyDictionary[Function, tuple[Function, dict[str, Any]]] = WeakKeyDictionary()
-
-
-class NotStarted(Exception):
-    """The call was claimed, but its tool was never entered."""
 
 
 def is_async(function: Function) -> bool:
@@ -59,10 +58,12 @@ def check_fit(function: Function, tool: str, arguments: Mapping[str, Any]) -> No
 
 def execute(function: Function, grant: Grant, watchers: Sequence[Steps[str]] = ()) -> Steps[Receipt]:
     """Run the tool under its grant. An interruption comes back in the receipt, to be raised again."""
-    unrelated = sys.exception()
+    unrelated, entered = sys.exception(), threading.Event()
     token = active_grant.set(grant)
     try:
-        value = yield Invoke(partial(_start, function, grant), may_block=not is_async(function), watchers=watchers)
+        value = yield Invoke(
+            partial(_start, function, grant, entered), may_block=not is_async(function), watchers=watchers
+        )
     except GeneratorExit:
         raise
     except BaseException as error:
@@ -70,13 +71,15 @@ def execute(function: Function, grant: Grant, watchers: Sequence[Steps[str]] = (
     else:
         receipt = Receipt.of_return(value)
     active_grant.reset(token)
-    return receipt
+    # A tool may pass on the NotStarted of a call that it made itself.
+    return replace(receipt, not_run=False) if entered.is_set() else receipt
 
 
-def _start(function: Function, grant: Grant) -> Any:
+def _start(function: Function, grant: Grant, entered: threading.Event) -> Any:
     # The tool gets a copy, so that the grant still says what was released.
     arguments = _json.plain(grant.arguments, "arguments")
     # Checked on the tool's own thread, because the wait for a free thread uses up the grant too.
     if grant.seconds_left <= 0:
         raise NotStarted(NOT_STARTED)
+    entered.set()
     return function(**arguments)

@@ -119,10 +119,13 @@ class SendReceipt(Strict):
     outcome = Choice(Outcome.values)
     result = Result(default=None, allow_null=True)
     result_omitted = Flag(default=False)
+    not_run = Flag(default=False, help_text="The tool was never started. Only with the outcome `failed`.")
 
     def validate(self, data: dict[str, Any]) -> dict[str, Any]:
         if data["result_omitted"] and data["result"] is not None:
             raise ValidationError({"result_omitted": "cannot go with a result."})
+        if data["not_run"] and data["outcome"] != Outcome.FAILED:
+            raise ValidationError({"not_run": "goes only with the outcome `failed`."})
         return data
 
 

@@ -99,6 +99,13 @@ def test_a_grant_that_arrives_after_its_time_is_not_used(agent, desk, proxy):
     outcome = agent.call(tool, on_wait=desk.approve)
     assert (outcome.status, outcome.recorded, tool.calls) == ("failed", True, [])
     assert outcome.message.startswith("The tool was not run")
+    assert desk.get(outcome.id).message.startswith("This call did not run")
+
+    def passes_it_on():
+        raise outcome.error
+
+    with agent.run("other") as run:
+        assert desk.get(run.call(passes_it_on, tool="lookup").id).message.startswith("This call ran and failed")
 
 
 def test_a_wait_that_returns_early_is_repeated_at_a_measured_pace(agent, desk, proxy):

@@ -15,7 +15,7 @@ from .claims import Claim, ClaimFile
 
 
 def not_run(cause: str) -> Receipt:
-    return Receipt("failed", {"error": safe_error(f"The tool was not run: {cause}")})
+    return Receipt("failed", {"error": safe_error(f"The tool was not run: {cause}")}, not_run=True)
 
 
 def in_doubt(cause: str) -> Receipt:
