@@ -82,6 +82,13 @@ def test_a_used_call_id_keeps_the_whole_batch_from_being_asked_for(agent, desk):
     assert len(desk.requests()) == 1
 
 
+def test_slow_calls_cost_an_allowed_one_nothing_but_a_persons_approval_still_expires(agent, desk, clock):
+    slow = counting("lookup", lambda n: clock.advance(700))
+    with agent.run(on_wait=desk.approve) as run:
+        outcomes = run.call_all([(slow, {"n": 1}), (slow, {"n": 2}), (counting("refund"), {})])
+    assert statuses(outcomes) == ["succeeded", "succeeded", "expired"]
+
+
 def test_a_batch_that_breaks_off_goes_on_where_it_stopped(agent, desk, proxy):
     first, second = counting("lookup", lambda n: proxy.spoil("claim", answer(500))), counting("lookup")
     batch = [(first, {"n": 1}), (second, {"n": 2})]
