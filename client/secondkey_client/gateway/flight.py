@@ -220,10 +220,10 @@ class Flight:
         )
         self._call = call = self._run.begin(proposal)
         await self._drive(call.submit(claim=False))
+        self.entry = (Entry.unscoped if call.is_unscoped else Entry.new)(self.key, call.outcome.id)
         call.proposal = self._proposal()
-        if call.approvers:
+        if call.approvers or call.is_unscoped:
             self._reading = None
-        self.entry = Entry.new(self.key, call.outcome.id)
         self._update_ledger()
         return call
 

@@ -37,6 +37,10 @@ class Entry:
     def new(cls, key: str, request_id: str) -> "Entry":
         return cls(f"{key}.{request_id}", request_id)
 
+    @classmethod
+    def unscoped(cls, key: str, request_id: str) -> "Entry":
+        return cls(key, request_id)
+
     @property
     def is_scoped(self) -> bool:
         return "." in self.file_name

@@ -89,15 +89,17 @@ def test_requests_without_a_scope_are_claimed_replayed_and_held_as_they_were_sub
             assert api.claim(request, request.id, preconditions=stated).grant
         return request
 
-    waiting = submit("refund", {})
+    waiting = [submit("refund", {"kept": kept}, kept=kept) for kept in (True, False)]
     finished, in_doubt = submit("lookup", {"n": 1}), submit("lookup", {"n": 2}, kept=False)
     api.receipt(finished, claim_id=finished.id, result={"content": [{"type": "text", "text": "Earlier."}]})
     api.receipt(in_doubt, "unknown", claim_id=in_doubt.id)
 
     agent = rig.stdio("--hold", "0")
-    assert fields(agent.call_tool("refund", {}))["id"] == waiting.id
-    rig.approve(waiting)
-    assert (text(agent.call_tool("refund", {})), rig.status(waiting)) == ("execution 1", "succeeded")
+    for number, (kept, request) in enumerate(zip((True, False), waiting, strict=True), 1):
+        assert fields(agent.call_tool("refund", {"kept": kept}))["id"] == request.id
+        rig.approve(request)
+        assert text(agent.call_tool("refund", {"kept": kept})) == f"execution {number}"
+        assert rig.status(request) == "succeeded"
     replayed = agent.call_tool("lookup", {"n": 1})
     assert (replayed.content[0].text, is_shared(replayed)) == ("Earlier.", True)
     assert rig.kept() == []
