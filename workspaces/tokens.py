@@ -50,8 +50,8 @@ def authenticate(text: str) -> Principal:
     now, token = clock.now(), found[0]
     policy = snapshot.at(token.workspace_id, token.revision)
     holder = policy.runners[token.runner_id] if token.runner_id else policy.members[token.member_id]
-    if token.state != "active":
-        raise Unauthenticated(f"This token is {token.state}.")
+    if token.ended:
+        raise Unauthenticated(f"This token is {token.ended}.")
     require_active(holder)
     if not token.last_used_at or now - token.last_used_at > _LAST_USE_PRECISION:
         Token.objects.filter(pk=token.pk).update(last_used_at=now)

@@ -45,6 +45,16 @@ class Lines(forms.Field):
         return [line.strip() for line in (value or "").split("\n") if line.strip()]
 
 
+class Name(forms.CharField):
+    def to_python(self, value: Any) -> str:
+        return shapes.normal_name(super().to_python(value) or "")
+
+
+class Names(Lines):
+    def to_python(self, value: Any) -> list[str]:
+        return list(map(shapes.normal_name, super().to_python(value)))
+
+
 class Condition(forms.CharField):
     widget = CodeArea()
 
@@ -97,7 +107,9 @@ def for_key(field: "models.Field[Any, Any]", shape: Shape) -> forms.Field | None
         return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **options)
     if shape.schema.get("type") == "array":
         options["help_text"] = f"One on each line. {options['help_text']}"
-        return Lines(**options)
+        return Names(**options) if shape.holds_names else Lines(**options)
+    if shape.holds_names:
+        return Name(max_length=field.max_length, **options)
     if shape is shapes.OBJECT:
         return JsonObject(nullable=field.null, **options)
     return Condition(**options) if shape is shapes.CONDITION else None

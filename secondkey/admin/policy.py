@@ -62,7 +62,7 @@ class RuleAdmin(ReplayedAdmin):
         "If they do not decide in time": ("escalate_to", "escalate_seconds"),
         "Times, in seconds": _TIMES,
     }
-    list_display = ("name", "outcome", "covers", "condition", "approvals")
+    list_display = ("name", "outcome", "covers", "for_runners", "condition", "approvals")
     list_filter = ("level",)
     search_fields = ("name", "when", "team")
 
@@ -73,6 +73,14 @@ class RuleAdmin(ReplayedAdmin):
     @admin.display(description="tools")
     def covers(self, rule: Rule) -> str:
         return listed(rule.tools)
+
+    @admin.display(description="runners")
+    def for_runners(self, rule: Rule) -> str:
+        return listed(rule.runners) or "all"
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        """A `*` that is there already would stay above whatever is typed, and make the rule cover every tool."""
+        return {"tools": [], **super().get_changeform_initial_data(request)}
 
     def condition(self, rule: Rule) -> str:
         return listed([rule.when] if rule.when else [])

@@ -5,6 +5,7 @@ command names its function, and that function's module is imported only afterwar
 """
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,8 @@ from secondkey.cli.parser import build_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names can hold letters that the locale lacks
     arguments = build_parser().parse_args(argv)
     os.environ["DJANGO_SETTINGS_MODULE"] = "secondkey.settings"
     try:
@@ -32,7 +35,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         try:
             if getattr(arguments, "prepare", True):
                 startup.prepare(migrate=arguments.command == "migrate")
-            return function(arguments) or 0
+            status: int = function(arguments) or 0
+            sys.stdout.flush()
+            return status
         finally:
             startup.release_connections()
     except (SetupError, DomainError, OperationalError) as error:
@@ -40,6 +45,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain again when it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 141
 
 
 @contextmanager

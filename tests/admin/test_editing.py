@@ -71,7 +71,7 @@ BAD = [
 def test_bad_input_gets_its_error_at_the_field_and_saves_nothing(acme, ana):
     before = acme.events()
     for model, given, field, said in BAD:
-        errors = errors_of(ana.add(model, **{"name": "new", "level": "review", "tool": "refund"} | given))
+        errors = errors_of(ana.add(model, **{"name": "new", "level": "review", "tool": "refund", "tools": "*"} | given))
         assert list(errors) == [field], given
         assert said in errors[field]
     assert acme.events() == before

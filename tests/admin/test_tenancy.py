@@ -95,8 +95,8 @@ def test_an_admin_of_two_workspaces_sees_both_and_can_narrow_to_one(acme, globex
     assert all(ana.get(address(page.model)).status_code == 200 for page in PAGES)
     both, one = (text_of(ana.get(address(Rule) + query)) for query in ("", "?workspace=globex"))
     assert ("home-rule" in both, "theirs" in both, "home-rule" in one, "theirs" in one) == (True, True, False, True)
-    assert list(errors_of(ana.add(Rule, name="where", level="deny"))) == ["workspace"]
-    ana.add(Rule, workspace=globex.workspace.id, name="home-rule", level="deny")
+    assert list(errors_of(ana.add(Rule, name="where", tools="*", level="deny"))) == ["workspace"]
+    ana.add(Rule, workspace=globex.workspace.id, name="home-rule", tools="*", level="deny")
     assert globex.workspace.rules.count() == 2
 
 
@@ -125,7 +125,7 @@ def test_an_admin_demoted_while_their_request_waits_for_the_lock_changes_nothing
 
     monkeypatch.setattr(changes, "as_admin", demoted_first)
     response = {
-        "add": lambda: ana.add(Rule, name="new", level="allow"),
+        "add": lambda: ana.add(Rule, name="new", tools="*", level="allow"),
         "change": lambda: ana.change(rule, level="allow"),
         "remove": lambda: ana.remove(rule),
         "token": lambda: ana.add(Token, holder=f"runner-{acme.workspace.runners.first().pk}"),

@@ -88,7 +88,7 @@ def test_new_rules_removals_schemas_runners_and_the_default_are_replayed_too(acm
     refund(acme, 100)
     refund(acme, 5000)
 
-    new = text_of(ana.submit(address(Rule, "add"), to="replay/", name="stop", level="deny"))
+    new = text_of(ana.submit(address(Rule, "add"), to="replay/", name="stop", tools="*", level="deny"))
     assert "2 reviews would have been denied." in new
     assert "2 waiting requests would go stale. 1 running call would become unknown." in new
     assert "Example `lookup 1` expects review, but gets deny from rule stop." in new
@@ -144,7 +144,9 @@ def test_a_replay_that_could_probe_a_masked_value_is_audited_without_its_guess(a
     replayed(ana, Workspace.objects.get(), default="allow")
     replayed(ana, Rule.objects.get(name="small"), when="args.password == 'a-guess'")
     replayed(ana, Tool.objects.get(), schema='{"properties": {"password": {"const": "a-guess"}}}')
-    ana.submit(address(Rule, "add"), to="replay/", name="new", level="deny", when="args.password < 'a-guess'")
+    ana.submit(
+        address(Rule, "add"), to="replay/", name="new", tools="*", level="deny", when="args.password < 'a-guess'"
+    )
     assert [(each["event"], each["actor"]["name"], each["data"]) for each in acme.events()[before:]] == [
         ("policy.replayed", "ana@example.com", {"kind": kind, "name": name})
         for kind, name in (("rule", "small"), ("tool", "refund"), ("rule", "new"))

@@ -171,7 +171,9 @@ def test_a_condition_that_would_fail_on_every_call_is_refused_with_the_cause(acm
         with pytest.raises(FileError) as refused:
             acme.apply(rules=[rule(when=when)])
         assert cause in refused.value.detail
-        assert cause in errors_of(ana.submit(address(Rule, "add"), name="new", level="deny", when=when))["when"]
+        assert (
+            cause in errors_of(ana.submit(address(Rule, "add"), name="new", tools="*", level="deny", when=when))["when"]
+        )
     assert not Rule.objects.exists()
     fine = ["args.a.exists(run, run.other)", "args.run.other", "args.a.matches(args.b + ']')", "scope.any == 'run.x'"]
     acme.apply(rules=[rule(f"r{n}", when=when) for n, when in enumerate(fine)])

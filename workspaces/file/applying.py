@@ -11,7 +11,7 @@ from django.db import IntegrityError, transaction
 from audit.events import Actor
 from workspaces import changes
 from workspaces.changes import Change, Part, Removable
-from workspaces.file import keys
+from workspaces.file import keys, shapes
 from workspaces.file.keys import Section
 from workspaces.file.nodes import FileError
 from workspaces.file.reading import Document, Entry
@@ -57,11 +57,11 @@ def apply(
     for channel, entry in work.pair(keys.CHANNELS, document[keys.CHANNELS]):
         _channel(work, channel, entry, environ)
     workspace.refresh_from_db()
-    applied = Applied(workspace, work.changes, warnings + advice.warnings(workspace), snapshot.current(workspace.id))
-    _require_examples(applied.policy, document[keys.EXAMPLES])
+    policy = snapshot.current(workspace.id)
+    warnings += [*advice.warnings(workspace), *_check_examples(policy, document[keys.EXAMPLES])]
     if dry_run:
         transaction.set_rollback(True)
-    return applied
+    return Applied(workspace, work.changes, warnings, policy)
 
 
 def _workspace(entry: Entry) -> Workspace:
@@ -74,11 +74,19 @@ def _workspace(entry: Entry) -> Workspace:
     return Workspace(name=name)
 
 
-def _require_examples(policy: Policy, entries: list[Entry]) -> None:
-    by_name = {entry.values["name"]: entry for entry in entries}
+def _check_examples(policy: Policy, entries: list[Entry]) -> list[str]:
+    """Refuse an example that fails, unless the file says that it does. Returns warnings about those."""
     broken = trials.broken_examples(policy)
-    if errors := [by_name[name].error("level", problem).detail for name, problem in broken.items()]:
+    errors, warnings = [], []
+    for entry in entries:
+        problem, expected = broken.get(entry.values["name"]), entry.values.get(keys.FAILING)
+        if problem and not expected:
+            errors.append(entry.error("level", problem).detail)
+        elif expected:
+            warnings.append(problem or f"Example `{entry.values['name']}` holds again, so remove its `failing`.")
+    if errors:
         raise FileError("\n".join(errors))
+    return warnings
 
 
 @dataclass
@@ -90,7 +98,12 @@ class _Work:
     def pair(self, section: Section, entries: list[Entry]) -> list[tuple[Any, Entry]]:
         """Each entry with its row, new or stored. Rows that the file no longer lists are removed."""
         model = section.model
-        stored = {part.name: part for part in model.objects.filter(workspace=self.workspace).order_by("name")}
+        rows = list(model.objects.filter(workspace=self.workspace).order_by("name"))
+        stored = {part.name: part for part in rows}
+        # A name that is stored in another Unicode form is respelt, and keeps its row.
+        for part in rows if section.keys["name"].holds_names else ():
+            if (name := shapes.normal_name(part.name)) not in stored:
+                stored[name] = stored.pop(part.name)
         pairs = [(stored.pop(each.values["name"], None) or model(workspace=self.workspace), each) for each in entries]
         for part in stored.values():
             self.remove(part)

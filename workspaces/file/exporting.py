@@ -11,6 +11,7 @@ from workspaces.file import keys
 from workspaces.file.keys import Section
 from workspaces.file.nodes import is_literal
 from workspaces.models import Channel, Member, Workspace
+from workspaces.policy import snapshot, trials
 
 
 @transaction.atomic
@@ -19,9 +20,13 @@ def export(workspace: Workspace) -> str:
     changes.lock(workspace)
     workspace.refresh_from_db()
     blocks = [_dump(_entry(workspace, keys.WORKSPACE))]
+    failing = trials.broken_examples(snapshot.current(workspace.id))
     for section in keys.LISTS:
         parts = sorted(_listed(workspace, section), key=str)
-        entries = "".join(_note(part) + _item(_entry(part, section)) for part in parts)
+        entries = ""
+        for part in parts:
+            marks = {keys.FAILING: True} if section is keys.EXAMPLES and part.name in failing else {}
+            entries += _note(part) + _item(_entry(part, section) | marks)
         blocks += [f"{section.name}:\n{entries}"] if parts else []
     invited = workspace.members.filter(active=True, invited=True).select_related("user")
     if entries := "".join(_item(_entry(member, keys.MEMBERS)) for member in sorted(invited, key=str)):

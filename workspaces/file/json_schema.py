@@ -12,7 +12,8 @@ from workspaces.models.channel import SETTINGS
 def build() -> dict[str, Any]:
     schema = _mapping(keys.WORKSPACE)
     for section in keys.LISTS:
-        items = _channels() if section is keys.CHANNELS else _mapping(section)
+        in_file = keys.EXAMPLES_IN_FILE if section is keys.EXAMPLES else section
+        items = _channels() if section is keys.CHANNELS else _mapping(in_file)
         schema["properties"][section.name] = {"type": ["array", "null"], "items": items}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Secondkey workspace file", **schema}
 

@@ -5,7 +5,7 @@ A channel's options and secrets are listed in `workspaces.models.channel.SETTING
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db import models
@@ -120,6 +120,9 @@ LISTS = (MEMBERS, RUNNERS, TOOLS, RULES, CHANNELS, EXAMPLES)
 # A person links these to their own account. The file can set them; admin only shows them.
 CHAT_IDS = ("telegram_id", "slack_id")
 _OPTION_SHAPES: Mapping[type, Shape] = {str: WORD, bool: FLAG, int: WHOLE, list: WORDS}
+# `failing: true` says that policy is known to disagree with an example. It is not stored.
+FAILING = "failing"
+EXAMPLES_IN_FILE = replace(EXAMPLES, keys={**EXAMPLES.keys, FAILING: FLAG})
 
 
 def options_of(kind: str) -> dict[str, Shape]:

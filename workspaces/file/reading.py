@@ -48,6 +48,7 @@ def read(data: bytes) -> Document:
 
 def _entries(node: Node | None, section: Section) -> list[Entry]:
     items = node.items() if node and not node.is_null else []
+    section = keys.EXAMPLES_IN_FILE if section is keys.EXAMPLES else section
     return [_entry(item, _channel_section(item) if section is keys.CHANNELS else section) for item in items]
 
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from workspaces.file.nodes import Node, suggest
@@ -15,6 +15,8 @@ class Shape:
     schema: Mapping[str, Any]
     # Whether a key with nothing after it counts as left out. Not where that would make a rule cover more.
     may_be_null: bool = True
+    # Whether its text goes through `normal_name`, which admin's forms then apply too.
+    holds_names: bool = False
 
 
 def one_of(spellings: Mapping[str, str]) -> Shape:
@@ -30,7 +32,8 @@ def one_of(spellings: Mapping[str, str]) -> Shape:
 
 
 def list_of(shape: Shape) -> Shape:
-    return Shape(lambda node: [shape.read(item) for item in node.items()], {"type": "array", "items": shape.schema})
+    schema = {"type": "array", "items": shape.schema}
+    return Shape(lambda node: [shape.read(item) for item in node.items()], schema, holds_names=shape.holds_names)
 
 
 def some_of(shape: Shape) -> Shape:
@@ -42,12 +45,12 @@ def some_of(shape: Shape) -> Shape:
             raise node.error("is empty. List at least one, or remove the key to cover them all.")
         return any_number.read(node)
 
-    return Shape(read, {**any_number.schema, "minItems": 1}, may_be_null=False)
+    return replace(any_number, read=read, schema={**any_number.schema, "minItems": 1}, may_be_null=False)
 
 
-def _name(node: Node) -> str:
+def normal_name(text: str) -> str:
     """Names refer to one another, so those that look alike must be equal. A word is compared with a call, exactly."""
-    return unicodedata.normalize("NFC", node.word()).replace("\xa0", " ")
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def _condition(node: Node) -> str:
@@ -63,7 +66,7 @@ def _object(node: Node) -> dict[str, Any]:
 # Unquoted, a chat's id or a runtime's version is a number to an editor, and the same text to the reader.
 WORD = Shape(Node.word, {"type": ["string", "number"]})
 WORDS = list_of(WORD)
-NAME = Shape(_name, WORD.schema)
+NAME = Shape(lambda node: normal_name(node.word()), WORD.schema, holds_names=True)
 WHOLE = Shape(Node.whole, {"type": "integer"})
 FLAG = Shape(Node.flag, {"type": "boolean"})
 EMAIL = Shape(lambda node: node.word().lower(), {"type": "string", "format": "email"})

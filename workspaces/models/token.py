@@ -44,7 +44,15 @@ class Token(models.Model):
         return holder
 
     @property
-    def state(self) -> Literal["active", "revoked", "expired"]:
+    def ended(self) -> Literal["revoked", "expired"] | None:
         if self.revoked_at:
             return "revoked"
-        return "expired" if self.expires_at and self.expires_at <= clock.now() else "active"
+        return "expired" if self.expires_at and self.expires_at <= clock.now() else None
+
+    @property
+    def state(self) -> Literal["active", "suspended", "revoked", "expired"]:
+        """A suspended token is refused while its runner is disabled, or its member is out of the workspace."""
+        holder = self.holder
+        return self.ended or (
+            "active" if (holder.enabled if isinstance(holder, Runner) else holder.active) else "suspended"
+        )
