@@ -4,6 +4,7 @@ An index would hold arguments in the clear, so there is none. A search decrypts 
 first and a bounded stretch at a time. It never sees a secret, so it cannot confirm a guess at one.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from itertools import accumulate
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from approvals import masking, previews, retries
 from approvals.models import ApprovalRequest, ContentBlob
@@ -66,7 +67,7 @@ def page(requests: QuerySet[ApprovalRequest], *, size: int, before: ApprovalRequ
 
 
 def lookalikes(request: ApprovalRequest) -> QuerySet[ApprovalRequest]:
-    """Identical calls that a reviewer of this one should know of: recent ones, and any still unknown."""
+    """Identical calls that a reviewer of this one should know of: recent ones, and any still waiting or unknown."""
     others = retries.identical(request.edited_fingerprint or request.fingerprint).exclude(pk=request.pk)
     return others.filter(_worth_knowing()).order_by("-created_at")
 
@@ -76,8 +77,11 @@ def with_lookalikes(requests: Iterable[ApprovalRequest]) -> set[UUID]:
     prints = {each.id: each.edited_fingerprint or each.fingerprint for each in requests}
     identical = Q(fingerprint__in=prints.values()) | Q(edited_fingerprint__in=prints.values())
     others = ApprovalRequest.objects.filter(identical, _worth_knowing())
-    seen = {each for pair in others.values_list("fingerprint", "edited_fingerprint").distinct() for each in pair}
-    return {pk for pk, fingerprint in prints.items() if fingerprint in seen}
+    # A waiting request is among its own matches, so it takes two.
+    calls: Counter[str] = Counter()
+    for first, edited, count in others.values_list("fingerprint", "edited_fingerprint").annotate(Count("id")):
+        calls.update(dict.fromkeys((first, edited), count))
+    return {pk for pk, fingerprint in prints.items() if calls[fingerprint] > 1}
 
 
 def contradicted(requests: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalRequest]:
@@ -87,7 +91,7 @@ def contradicted(requests: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalReques
 
 def _worth_knowing() -> Q:
     recent = Q(changed_at__gt=clock.now() - _RECENT) & ~Q(status__in=[*LAPSED, Status.PENDING])
-    return recent | Q(status=Status.UNKNOWN)
+    return recent | Q(status=Status.UNKNOWN) | Q(status=Status.PENDING, due_at__gt=clock.now())
 
 
 def _words_of(request: ApprovalRequest, preview: ContentBlob, policy: Policy) -> Iterator[str]:
