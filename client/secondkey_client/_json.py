@@ -31,10 +31,15 @@ def plain(value: object, path: str, depth: int = 0, *, convert: Callable[[object
         if convert and (converted := convert(value)) is not NotImplemented:
             return plain(converted, path, depth + 1, convert=convert)
         raise NotJSON(f"{path} is of type {type(value).__name__}, which JSON cannot hold")
-    for key in value:
-        if not isinstance(key, str):
+    copy: dict[str, Any] = {}
+    for key, item in value.items():
+        name = convert(key) if convert and not isinstance(key, str) else key
+        if not isinstance(name, str):
             raise NotJSON(f"{path} has a key of type {type(key).__name__}, and JSON keys are strings")
-    return {key: plain(item, f"{path}[{key[:60]!r}]", depth + 1, convert=convert) for key, item in value.items()}
+        if name in copy and convert:
+            raise NotJSON(f"{path} has two keys that are the same as strings")
+        copy[name] = plain(item, f"{path}[{name[:60]!r}]", depth + 1, convert=convert)
+    return copy
 
 
 def encode(value: object, name: str) -> bytes:

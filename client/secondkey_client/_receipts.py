@@ -53,14 +53,22 @@ class Receipt:
         It is a copy, so that every retry is an exact repeat.
         """
         # Loaded on first use, to keep a hook quick to start.
-        from ._results import json_form
+        from ._results import holds_pydantic_secret, json_form
+
+        loss = None
+
+        def convert(value: object) -> object:
+            nonlocal loss
+            if holds_pydantic_secret(value):
+                loss = "holds a pydantic secret, which is stored as stars"
+            return json_form(value)
 
         try:
-            whole = _json.plain(self.result, "result", convert=json_form)
+            whole = _json.plain(self.result, "result", convert=convert)
             result = _safe(whole) if self.is_returned_error else whole
             if len(_json.encode(result, "result")) <= _MAX_RESULT:
                 fields = {"result": result, "not_run": True} if self.not_run else {"result": result}
-                return fields, None if result == whole else "is an error, so it is stored masked and cut"
+                return fields, loss if result == whole else "is an error, so it is stored masked and cut"
             cause = "it is over the limit of 4 MiB"
         except Exception as error:
             # Reading a result can run the user's code, and nothing that it raises may cost the receipt.

@@ -26,3 +26,12 @@ def json_form(value: object) -> object:
     if dump := getattr(type(value), "model_dump", None):
         return dump(value, mode="json", by_alias=True)
     return NotImplemented
+
+
+def holds_pydantic_secret(value: object) -> bool:
+    """A model's JSON has stars in place of each SecretStr, so a replay would give those as the value."""
+    if dump := getattr(type(value), "model_dump", None):
+        value = dump(value)
+    if isinstance(value, dict | list | tuple | set | frozenset):
+        return any(map(holds_pydantic_secret, value.values() if isinstance(value, dict) else value))
+    return hasattr(type(value), "get_secret_value")

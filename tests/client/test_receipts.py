@@ -184,6 +184,28 @@ def test_common_types_are_stored_as_json(agent, caplog):
     ]
 
 
+def test_keys_of_common_types_are_stored_as_strings_unless_two_would_be_the_same(agent, caplog):
+    totals = counting("lookup", lambda: {date(2030, 1, 2): {UUID(int=1): Decimal(3)}})
+    replay = [agent.call(totals) for _ in range(2)][1]
+    assert (replay.result, caplog.text) == ({"2030-01-02": {str(UUID(int=1)): "3"}}, "")
+
+    with agent.run("other") as run:
+        assert run.call(lambda: {Decimal(1): "a", "1": "b"}, tool="lookup").result_omitted
+    assert "two keys that are the same as strings" in caplog.text
+
+
+class Login(pydantic.BaseModel):
+    passwords: list[pydantic.SecretStr]
+
+
+def test_a_models_secret_is_stored_as_stars_with_a_warning(agent, caplog):
+    lookup = counting("lookup", lambda: {"login": Login(passwords=["hunter2"])})
+    first = agent.call(lookup)
+    assert first.result["login"].passwords[0].get_secret_value() == "hunter2"
+    assert "holds a pydantic secret" in caplog.text
+    assert agent.call(lookup).result == {"login": {"passwords": ["**********"]}}
+
+
 def test_results_at_the_limits_are_stored(agent):
     for n, value in enumerate([nested(64), "é" * (2 * 2**20 - 1)]):
         with agent.run(f"job-{n}") as run:

@@ -75,11 +75,14 @@ async def mend_tool_result(message: Any, call_next: Callable[[Any], Awaitable[di
     if "content" not in result:
         others = {name: value for name, value in result.items() if name not in _RESULT_FIELDS}
         result["content"] = [_as_text(others)] if others else []
-    if isinstance(result["content"], list):
-        result["content"] = [block if _is_block(block) else _as_text(block) for block in result["content"]]
-        # Only from 2026-07-28, whose results have a `resultType`, may this be other than an object.
-        if "resultType" not in result and not isinstance(result.get("structuredContent", {}), dict):
-            result["content"].append(_as_text(result.pop("structuredContent")))
+    blocks = result["content"] if isinstance(result["content"], list) else [result["content"]]
+    result["content"] = [block if _is_block(block) else _as_text(block) for block in blocks]
+    # Only from 2026-07-28, whose results have a `resultType`, may this be other than an object.
+    if "resultType" not in result and not isinstance(result.get("structuredContent", {}), dict):
+        result["content"].append(_as_text(result.pop("structuredContent")))
+    # PHP, for one, writes an empty object as `[]`.
+    if not isinstance(result.get("_meta", {}), dict):
+        del result["_meta"]
     return result
 
 

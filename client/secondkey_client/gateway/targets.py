@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -19,11 +20,20 @@ _MAX_EVENT_BYTES = 64 * 2**20
 # Variables that terminals, editors and agent hosts set anew for each session. They do not say where a server acts.
 _SESSION_VARIABLE = re.compile(
     r"_|SHLVL|(OLD)?PWD|PATH|TMP(DIR)?|TEMP|COLUMNS|LINES|LANG|COLOR(TERM|FGBG)|(WAYLAND_)?DISPLAY|XAUTHORITY|WINDOWID"
-    r"|STY|HOSTNAME|INVOCATION_ID|JOURNAL_STREAM|SECURITYSESSIONID|SESSIONNAME|SSH_(AUTH_SOCK|CLIENT|CONNECTION)"
+    r"|STY|INVOCATION_ID|JOURNAL_STREAM|SECURITYSESSIONID|SESSIONNAME|SSH_(AUTH_SOCK|CLIENT|CONNECTION)"
     r"|CLAUDECODE|GIT_ASKPASS|__CF\w*|(\w+_)?(PID|TTY|SESSION_ID)"
     r"|(TERM|TMUX|ZELLIJ|LC|XDG|DBUS|XPC|WSL|WT|GNOME|KONSOLE|ITERM|KITTY|WEZTERM|ALACRITTY|STARSHIP|ATUIN"
     r"|VSCODE|CURSOR|CLAUDE|CODEX|GEMINI_CLI)(_\w*)?"
 )
+# Among those names, the ones that can still choose an account or its configuration.
+_ACCOUNT_VARIABLE = re.compile(r"XDG_(CONFIG|DATA)_HOME|\w+_(API_KEY|OAUTH_TOKEN)")
+
+
+def _is_of_session(name: str, value: str) -> bool:
+    # A container gets a new HOSTNAME at each start, but the variable may also name the host that a server acts on.
+    if name == "HOSTNAME":
+        return value == socket.gethostname()
+    return bool(_SESSION_VARIABLE.fullmatch(name)) and not _ACCOUNT_VARIABLE.fullmatch(name)
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,7 @@ class Program:
     @property
     def settings(self) -> str:
         """Tells apart servers of one identity, such as two with different DATABASE_URLs. Never shown to people."""
-        lasting = {name: value for name, value in self.environ.items() if not _SESSION_VARIABLE.fullmatch(name)}
+        lasting = {name: value for name, value in self.environ.items() if not _is_of_session(name, value)}
         return digest([self.command, lasting])
 
     @asynccontextmanager

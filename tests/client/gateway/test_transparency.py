@@ -134,6 +134,9 @@ def test_a_result_that_bends_the_protocol_still_succeeds_and_reaches_its_caller(
         ("local", {}, {"content": None, "isError": None}, ""),
         ("local", {}, {"toolResult": 7}, '{"toolResult": 7}'),
         ("local", {}, {"content": [{"type": "video"}, "bare"]}, '{"type": "video"}\nbare'),
+        ("local", {}, {"content": "bare"}, "bare"),
+        ("remote", {}, {"content": {"type": "text", "text": "one block"}}, "one block"),
+        ("local", {}, says("kept", _meta=[]), "kept"),
         ("local", {}, {"structuredContent": [1]}, "[1]"),
         ("local", {}, {"structuredContent": {"\ude00": "\ud83d"}}, ""),
     ]:

@@ -3,12 +3,14 @@
 import hashlib
 import json
 import re
+import socket
 
 import pytest
 
 from approvals import standing
 from approvals.models import ApprovalRequest
 from secondkey_client.gateway import names
+from secondkey_client.gateway.targets import Program
 from tests.client.gateway.rig import RULES, Scripted, fields, is_shared, refusal, text
 
 pytestmark = pytest.mark.once
@@ -48,6 +50,15 @@ def test_a_standing_approval_covers_only_the_server_and_the_definition_that_it_w
     assert [text(restarted.call_tool("refund", {})) for _ in range(2)] == ["execution 1", "execution 2"]
     rig.upstream.describe(refund="Now it also closes the account.")
     assert refusal(restarted.call_tool("refund", {})) == PENDING
+
+
+def test_a_variable_that_can_choose_an_account_tells_servers_apart_and_one_of_a_session_does_not():
+    def settings(**environ):
+        return Program(["server"], "/", environ).settings
+
+    for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "HOSTNAME", "CURSOR_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"):
+        assert settings(**{name: "staging"}) != settings(**{name: "production"}), name
+    assert settings(XDG_SESSION_ID="7", HOSTNAME=socket.gethostname(), CLAUDE_CODE_SSE_PORT="1234") == settings()
 
 
 @pytest.mark.parametrize(
