@@ -1,11 +1,12 @@
 """Takes a framework's tool call through the client's protocol, and picks the answer that the framework gets."""
 
-import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any
 
+from .. import _twins
 from .._call import Proposal
 from .._client import BaseClient, BaseRun, Client
 from .._drivers import AsyncDriver, BlockingDriver
@@ -15,6 +16,8 @@ from .._outcome import EXECUTED, Outcome
 from .._receipts import Receipt
 from .._run import CallOptions, RunOptions, RunProtocol, _check_names
 from .._wire import logger
+from .call_ids import CallIdentity, stored_result
+from .history import Place
 from .translation import Ending, Translation, edit_note, with_note
 
 
@@ -50,42 +53,34 @@ class Gate:
             yield from protocol.refresh()
         return set(filter(protocol.state.allows, tools))
 
-    def is_pending(self, key: object, tool: str, call_id: str, arguments: dict[str, Any]) -> Steps[bool]:
+    def is_pending(self, key: object, tool: str, place: Place, arguments: dict[str, Any]) -> Steps[bool]:
         """Ask, but claim nothing: for a framework that decides to suspend before it calls the tool."""
         protocol = yield from self._open(key)
-        call = protocol.begin(Proposal(tool=tool, call_id=call_id, arguments=arguments))
         try:
-            if (yield from call.submit(claim=False)).status != "pending":
-                return False
+            outcome = yield from CallIdentity(protocol, tool, place).ask(partial(_look, protocol, tool, arguments))
         except SecondkeyError as error:
             if _is_the_models_doing(error):
                 return False
             raise
-        yield from protocol.announce(call)
-        return True
+        return outcome.status == "pending"
 
     def call(self, key: object, call: Translation, *, blocking: bool = False, may_suspend: bool = True) -> Steps[Any]:
         protocol = yield from self._open(key)
-        suspends = self.suspends and may_suspend
-        for start in count(1):
-            # A claim is good for one start, so each new start of a tool that paused is a request of its own.
-            call_id = call.call_id if start == 1 else f"{call.call_id}#{start}"
-            execution = _Execution(call)
-            function = execution.function(blocking=blocking)
-            options: CallOptions = {"tool": call.tool, "call_id": call_id}
-            try:
-                outcome = yield from protocol.call(
-                    function, call.arguments, {**options, "wait": 0 if suspends else None}
-                )
-                if outcome.status == "running":
-                    # No resume command follows another executor's receipt, so that is waited for here.
-                    outcome = yield from protocol.call(function, call.arguments, options)
-            except SecondkeyError as error:
-                if not _is_the_models_doing(error):
-                    raise
-                return call.refused(f"This call did not run: {error}")
-            if not (call.restarts and _stored(outcome).get("paused")):
-                break
+        identity = CallIdentity(protocol, call.tool, call.place)
+        execution = _Execution(call, identity)
+        submit = partial(
+            _see_through, protocol, call, execution.function(blocking=blocking), suspends=self.suspends and may_suspend
+        )
+        try:
+            outcome = yield from identity.ask(submit)
+            starts = count(2)
+            while call.restarts and stored_result(outcome).get("paused"):
+                # A claim is good for one start, so each new start of a tool that paused is a request of its own.
+                outcome = yield from submit(f"{identity.call_id}#{next(starts)}")
+        except SecondkeyError as error:
+            if not _is_the_models_doing(error):
+                raise
+            return call.refused(f"This call did not run: {error}")
         return (yield Invoke(partial(execution.answer, outcome), may_block=False))
 
     def _open(self, key: object) -> Steps[RunProtocol]:
@@ -102,18 +97,51 @@ class Gate:
         return protocol
 
 
+def _see_through(
+    protocol: RunProtocol, call: Translation, function: Callable[..., Any], call_id: str, *, suspends: bool
+) -> Steps[Outcome]:
+    options: CallOptions = {"tool": call.tool, "call_id": call_id}
+    if not (suspends or call.thread_queue):
+        return (yield from protocol.call(function, call.arguments, options))
+    while True:
+        free_thread = (yield Invoke(call.thread_queue, may_block=False)) if call.thread_queue else None
+        try:
+            outcome = yield from protocol.call(function, call.arguments, {**options, "wait": 0})
+        finally:
+            if free_thread:
+                free_thread()
+        # No resume command follows another executor's receipt, so even an agent that suspends waits for that here.
+        if outcome.status != "running" and (suspends or outcome.status != "pending"):
+            return outcome
+        waiting = protocol.begin(Proposal(tool=call.tool, call_id=call_id, arguments=call.arguments))
+        yield from waiting.join(outcome.id)
+        yield from waiting.wait()
+
+
+def _look(protocol: RunProtocol, tool: str, arguments: dict[str, Any], call_id: str) -> Steps[Outcome]:
+    proposal = Proposal(tool=tool, call_id=call_id, arguments=arguments)
+    with _twins.waiting(proposal) as twin:
+        call = protocol.begin(replace(proposal, twin_group=twin.group))
+        outcome = yield from call.submit(claim=False)
+        twin.settled()
+    if outcome.status == "pending":
+        yield from protocol.announce(call)
+    return outcome
+
+
 class _Execution:
     """The function that the protocol runs: the framework's tool, with its ending turned into a receipt."""
 
-    def __init__(self, call: Translation) -> None:
-        self._call = call
+    def __init__(self, call: Translation, identity: CallIdentity) -> None:
+        self._call, self._identity = call, identity
         self._ending: Ending | None = None
 
     def function(self, *, blocking: bool) -> Callable[..., Any]:
         def run(**arguments: Any) -> Any:
             note = edit_note(self._call.arguments, arguments)
             try:
-                value = self._call.start(arguments)
+                with self._identity.running():
+                    value = self._call.start(arguments)
             except Exception as error:
                 return self._raised(error, note)
             return self._returned(value, note)
@@ -121,7 +149,8 @@ class _Execution:
         async def arun(**arguments: Any) -> Any:
             note = edit_note(self._call.arguments, arguments)
             try:
-                value = await self._call.astart(arguments)
+                with self._identity.running():
+                    value = await self._call.astart(arguments)
             except Exception as error:
                 return self._raised(error, note)
             return self._returned(value, note)
@@ -138,7 +167,7 @@ class _Execution:
             return call.suspend(outcome)
         if outcome.status not in EXECUTED:
             return call.refused(outcome.message)
-        if "output" in _stored(outcome):
+        if "output" in stored_result(outcome):
             return call.replayed(outcome.result["output"])
         if outcome.ok:
             return call.succeeded(outcome.message)
@@ -168,16 +197,7 @@ class _Execution:
             # Not JSON, so the receipt goes without a result.
             output = object()
         outcome = "failed" if ending.failed or ending.paused else "succeeded"
-        return Receipt(outcome, {"output": output, "paused": ending.paused})
-
-
-def framework_call_id(call_id: str | None) -> str:
-    """The framework's id for a request, whichever start of the tool it is for."""
-    return re.sub(r"#\d+\Z", "", call_id or "")
-
-
-def _stored(outcome: Outcome) -> dict[str, Any]:
-    return outcome.result if outcome.replayed and isinstance(outcome.result, dict) else {}
+        return Receipt(outcome, {"output": output, "paused": ending.paused, "origin": self._identity.origin})
 
 
 def _is_the_models_doing(error: SecondkeyError) -> bool:

@@ -6,10 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .. import _json
 from .._outcome import Outcome
 from .._receipts import Receipt, safe_report_text
 from .._text import safe_error
+from .._wire import logger
+from .history import Place
+from .threads import ThreadQueue
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Ending:
 
     #: What the framework is given. An exception is raised.
     value: Any
-    #: Makes the JSON from which `replayed` rebuilds the value. If it cannot, the result is not stored.
+    #: Makes the JSON from which `replayed` rebuilds the value, masked if it is an error. If it cannot, none is stored.
     dump: Callable[[], Any]
     failed: bool = False
     #: The exception behind a failure, which says whether the effect is in doubt.
@@ -32,9 +34,11 @@ class Translation(ABC):
 
     #: Whether a tool that paused earlier is now meant to start again.
     restarts = True
+    #: Set for a plain tool that an async framework will run on a thread.
+    thread_queue: ThreadQueue | None = None
 
-    def __init__(self, tool: str, call_id: str, arguments: dict[str, Any]) -> None:
-        self.tool, self.call_id, self.arguments = tool, call_id, arguments
+    def __init__(self, tool: str, place: Place, arguments: dict[str, Any]) -> None:
+        self.tool, self.place, self.arguments = tool, place, arguments
 
     def start(self, arguments: dict[str, Any]) -> Any:
         raise NotImplementedError("This framework's tools are async.")
@@ -88,19 +92,23 @@ def edit_note(asked: Mapping[str, Any], granted: Mapping[str, Any]) -> str | Non
     return f"A reviewer edited this call, and it ran as edited. They {safe_error(' and '.join(parts))}."
 
 
-def screened(value: Any) -> tuple[Any, bool]:
-    """A returned value as a model may see it, and whether it reports an error."""
-    receipt = Receipt.of_return(value)
-    if receipt.outcome == "succeeded":
-        return value, False
-    try:
-        _json.plain(receipt.result, "result")
-    except _json.NotJSON:
-        # Such as a CompletedProcess: the protocol leaves it as it is, but a framework shows it to the model.
-        text = str(value)
-        safe = safe_report_text(text)
-        return value if safe == text else safe, True
-    return receipt.result, True
+def reports_error(value: Any) -> bool:
+    return Receipt.of_return(value).outcome != "succeeded"
+
+
+def masked_error(tool: str, error: Any) -> Any:
+    """A returned error as it is stored. The model gets the original, unless the call is replayed."""
+    fields, loss = Receipt("failed", error, is_returned_error=True).stored()
+    # What JSON cannot hold, such as a CompletedProcess, a framework shows to the model as text.
+    masked = fields["result"] if "result" in fields else safe_report_text(str(error))
+    if not loss or masked == str(error):
+        return error
+    warn_of_loss(tool, "is an error, so it is stored masked and cut")
+    return masked
+
+
+def warn_of_loss(tool: str, loss: str) -> None:
+    logger.warning("The result of %s %s. A rerun will not get it whole.", tool, loss)
 
 
 def with_note(text: str, note: str | None) -> str:

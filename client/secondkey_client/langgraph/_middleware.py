@@ -85,4 +85,6 @@ class SecondkeyMiddleware(AgentMiddleware[Any, Any, Any]):
         settings = request.runtime.config.get("configurable", {})
         if self._gate.suspends and not settings.get("__pregel_checkpointer"):
             raise ConfigurationError("suspend=True needs a graph with a checkpointer, or it could never be resumed.")
-        return self._gate.call(settings.get("thread_id"), ToolCall(request, handler), blocking=blocking)
+        return self._gate.call(
+            settings.get("thread_id"), ToolCall(request, handler, blocking=blocking), blocking=blocking
+        )

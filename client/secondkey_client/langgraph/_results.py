@@ -1,6 +1,6 @@
 """A tool's result as JSON and back. LangGraph's own serializer would build whatever class a stored result names."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage, message_to_dict, messages_from_dict
@@ -8,29 +8,38 @@ from langgraph.errors import ParentCommand
 from langgraph.types import Command, Send
 
 from .. import _json
+from .._adapters.translation import warn_of_loss
+from .._results import json_form
 
 
-def dump(value: Any) -> Any:
+def dump(value: Any, content_of: Callable[[BaseMessage], Any] = lambda message: message.content) -> Any:
     """Anything but a plain value or a list becomes `{kind: contents}`, so no data can pass for a kind."""
     if isinstance(value, BaseMessage):
         document = message_to_dict(value)
+        document["data"]["content"] = content_of(value)
         try:
-            _json.plain(document["data"].get("artifact"), "artifact")
-        except _json.NotJSON:
+            _json.plain(document["data"].get("artifact"), "artifact", convert=json_form)
+        except _json.NotJSON as error:
             # The model never sees an artifact, so losing it is better than losing the whole message.
             document["data"]["artifact"] = None
+            warn_of_loss(value.name or "a tool", f"is stored without its artifact ({error})")
         return {"message": document}
     if isinstance(value, Command):
-        return {"command": {name: dump(getattr(value, name)) for name in ("graph", "update", "resume", "goto")}}
+        return {
+            "command": {name: dump(getattr(value, name), content_of) for name in ("graph", "update", "resume", "goto")}
+        }
     if isinstance(value, ParentCommand):
-        return {"parent": dump(value.args[0])}
+        return {"parent": dump(value.args[0], content_of)}
     if isinstance(value, Send):
-        return {"send": [value.node, dump(value.arg)]}
+        return {"send": [value.node, dump(value.arg, content_of)]}
     if isinstance(value, dict):
-        return {"dict": {key: dump(item) for key, item in value.items()}}
+        return {"dict": {key: dump(item, content_of) for key, item in value.items()}}
     if isinstance(value, tuple):
-        return {"tuple": dump(list(value))}
-    return [dump(item) for item in value] if isinstance(value, list) else value
+        return {"tuple": dump(list(value), content_of)}
+    if isinstance(value, list):
+        return [dump(item, content_of) for item in value]
+    converted = json_form(value)
+    return value if converted is NotImplemented else dump(converted, content_of)
 
 
 def load(stored: Any) -> Any:

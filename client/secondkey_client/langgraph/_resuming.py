@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.pregel import Pregel
 from langgraph.types import StateSnapshot
 
-from .._adapters.gate import framework_call_id
+from .._adapters.call_ids import first_start, id_in_history
 from ..resumes import NotSuspended, Resume
-from ._results import messages, tool_messages
+from ._history import answers_by_call_id, conversations
+from ._results import tool_messages
 
 Graph = Pregel[Any, Any, Any, Any]
 
@@ -29,20 +29,19 @@ async def ashould_resume(graph: Graph, config: RunnableConfig, resume: Resume) -
 
 
 def _is_due(graph: Graph, state: StateSnapshot, resume: Resume) -> bool:
-    call_id = framework_call_id(resume.call_id)
-    values = list(_values(state))
+    call_id = first_start(resume.call_id)
+    answered = dict(_answers(state))
     waits = [each.value["secondkey"] for each in state.interrupts if _is_ours(each.value)]
-    if any(framework_call_id(each["call_id"]) == call_id for each in waits):
+    if any(first_start(each["call_id"]) == call_id for each in waits):
         return True
-    if any(message.tool_call_id == call_id for message in tool_messages(values)):
+    if answered.get(call_id):
         if state.interrupts or not state.next:
             return False
         # An earlier resume stopped after the tool. A breakpoint looks the same, and is not ours to pass.
         has_breakpoints = graph.interrupt_before_nodes or graph.interrupt_after_nodes
         return not has_breakpoints or any(task.error for task in state.tasks)
-    asked = (call["id"] for each in messages(values) if isinstance(each, AIMessage) for call in each.tool_calls)
     # A plain ToolNode reports only the first of its parallel calls' interrupts.
-    if waits and call_id in asked:
+    if waits and answered.get(id_in_history(call_id)) is False:
         return True
     raise NotSuspended
 
@@ -51,9 +50,10 @@ def _is_ours(value: object) -> bool:
     return isinstance(value, dict) and "secondkey" in value
 
 
-def _values(state: StateSnapshot) -> Iterator[Any]:
-    yield state.values
+def _answers(state: StateSnapshot) -> Iterator[tuple[str, bool]]:
+    unsaved = list(tool_messages([task.result for task in state.tasks]))
+    for messages in conversations(state.values):
+        yield from answers_by_call_id(messages, unsaved).items()
     for task in state.tasks:
-        yield task.result
         if isinstance(task.state, StateSnapshot):
-            yield from _values(task.state)
+            yield from _answers(task.state)

@@ -6,22 +6,24 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import ToolMessage
-from langchain_core.tools import StructuredTool
+from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.tools import BaseTool, StructuredTool, Tool, ToolException
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import interrupt
 
 from .. import _json
-from .._adapters.translation import Ending, Translation, screened, waiting_on, with_note
+from .._adapters.history import COUNTS
+from .._adapters.threads import asyncio_thread
+from .._adapters.translation import Ending, Translation, masked_error, reports_error, waiting_on, with_note
 from .._errors import ConfigurationError
 from .._outcome import Outcome
-from .._receipts import Receipt
 from .._text import safe_error
+from ._history import conversations, place_of
 from ._results import dump, load, tool_messages
 
 
@@ -66,9 +68,11 @@ register_configure_hook(_witness, inheritable=False)
 
 
 class ToolCall(Translation):
-    def __init__(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> None:
+    def __init__(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any], *, blocking: bool) -> None:
         call = request.tool_call
-        super().__init__(call["name"], call["id"] or "", call["args"])
+        super().__init__(call["name"], place_of(request), call["args"])
+        if not blocking and _is_plain(request.tool):
+            self.thread_queue = asyncio_thread
         self._request, self._handler = request, handler
         self._cause: BaseException | None = None
         self._returned_error = False
@@ -82,22 +86,28 @@ class ToolCall(Translation):
             return await self._handler(request)
 
     def returned(self, value: Any, note: str | None) -> Ending:
-        failed = False
-        for message in tool_messages(value):
-            if message.tool_call_id != self.call_id:
-                continue
-            if self._returned_error:
-                message.status = "error"
-            failed = _screen(message) or failed
-            if isinstance(message.content, str):
-                message.content = with_note(message.content, note)
-            elif note:
-                message.content = [*message.content, {"type": "text", "text": note}]
-        return Ending(value, lambda: dump(value), failed=failed, cause=self._cause if failed else None)
+        errors: dict[int, Any] = {}
+        for message in self._own_messages(value):
+            if message.status == "error" and self._cause and not isinstance(self._cause, ToolException):
+                # An exception's text was not written for a model, unlike what a tool returns.
+                message.content = _each_text(message.content, safe_error)
+            if self._returned_error or message.status == "error" or reports_error(_as_dict(message.content)):
+                errors[id(message)] = message.content
+            message.content = _noted(message.content, note)
+            message.response_metadata = {**message.response_metadata, **self._metadata()}
+
+        def stored_content(message: BaseMessage) -> Any:
+            if id(message) not in errors:
+                return message.content
+            return _noted(_each_text(errors[id(message)], self._masked), note)
+
+        cause = self._cause if errors else None
+        return Ending(value, lambda: dump(value, stored_content), failed=bool(errors), cause=cause)
 
     def raised(self, error: Exception, note: str | None) -> Ending | None:
         if isinstance(error, ParentCommand):
-            return Ending(error, lambda: dump(error), failed=self.returned(error.args[0], note).failed)
+            ending = self.returned(error.args[0], note)
+            return Ending(error, lambda: {"parent": ending.dump()}, failed=ending.failed)
         if isinstance(error, GraphBubbleUp):
             return Ending(error, lambda: None, paused=True)
         return None
@@ -109,18 +119,36 @@ class ToolCall(Translation):
         return value
 
     def succeeded(self, message: str) -> ToolMessage:
-        return ToolMessage(message, name=self.tool, tool_call_id=self.call_id)
+        return self._message(message, "success")
 
     def failed(self, message: str, error: BaseException | None) -> ToolMessage:
         return self.refused(message)
 
     def refused(self, message: str) -> ToolMessage:
-        return ToolMessage(message, name=self.tool, tool_call_id=self.call_id, status="error")
+        return self._message(message, "error")
 
     def suspend(self, outcome: Outcome) -> NoReturn:
         # `interrupt` returns each resume value that it has been given. None of them is a decision.
         while True:
             interrupt({"secondkey": waiting_on(outcome)})
+
+    def _message(self, text: str, status: Literal["success", "error"]) -> ToolMessage:
+        model_id, metadata = self.place.model_id, self._metadata()
+        return ToolMessage(text, name=self.tool, tool_call_id=model_id, status=status, response_metadata=metadata)
+
+    def _metadata(self) -> dict[str, Any]:
+        return {COUNTS: self.place.counts} if self.place.counts else {}
+
+    def _own_messages(self, value: Any) -> list[ToolMessage]:
+        """A handoff may carry the whole history, with earlier turns' answers to the same id."""
+        earlier = {each.id for messages in conversations(self._request.state) for each in messages} - {None}
+        return [
+            each for each in tool_messages(value) if each.tool_call_id == self.place.model_id and each.id not in earlier
+        ]
+
+    def _masked(self, text: str) -> str:
+        masked = masked_error(self.tool, _as_dict(text) or text)
+        return masked if isinstance(masked, str) else json.dumps(masked, ensure_ascii=False)
 
     @contextmanager
     def _witnessed(self, arguments: dict[str, Any]) -> Iterator[ToolCallRequest]:
@@ -128,6 +156,12 @@ class ToolCall(Translation):
         if isinstance(request.tool, StructuredTool):
             functions = {name: self._watched(getattr(request.tool, name)) for name in ("func", "coroutine")}
             request = request.override(tool=request.tool.model_copy(update=functions))
+        elif request.tool and _starts_as_usual(request.tool):
+            # These stay bound to the original, which keeps whatever state the tool has.
+            methods = {name: self._watched(getattr(request.tool, name)) for name in ("_run", "_arun")}
+            watched = request.tool.model_copy()
+            vars(watched).update(methods)
+            request = request.override(tool=watched)
         witness = _Witness(request)
         token = _witness.set(witness)
         try:
@@ -142,7 +176,7 @@ class ToolCall(Translation):
             return None
 
         def note(value: Any) -> Any:
-            self._returned_error = not isinstance(value, dict) and Receipt.of_return(value).outcome != "succeeded"
+            self._returned_error = reports_error(value)
             return value
 
         async def awaited(coroutine: Awaitable[Any]) -> Any:
@@ -156,24 +190,33 @@ class ToolCall(Translation):
         return watched
 
 
-def _screen(message: ToolMessage) -> bool:
-    """Whether the message reports an error. If so, its text is masked and cut."""
-    content = message.content
-    if message.status == "error":
-        message.content = _safe(content)
-        return True
-    if not isinstance(content, str) or not content.startswith("{"):
-        return False
-    # LangChain has already turned a returned dict into JSON text.
-    report, failed = screened(_json.decode(content.encode(errors="replace")))
-    if failed:
-        message.content = json.dumps(report, ensure_ascii=False)
-    return failed
+def _is_plain(tool: BaseTool | None) -> bool:
+    if isinstance(tool, StructuredTool | Tool):
+        return tool.coroutine is None
+    return tool is not None and type(tool)._arun is BaseTool._arun
 
 
-def _safe(content: Any) -> Any:
+def _starts_as_usual(tool: BaseTool) -> bool:
+    """False if the tool's own code would run on a copy of it."""
+    entries = ("invoke", "ainvoke", "run", "arun")
+    return all(getattr(type(tool), name) in (getattr(BaseTool, name), getattr(Tool, name)) for name in entries)
+
+
+def _as_dict(content: Any) -> dict[str, Any] | None:
+    """LangChain has already turned a returned dict into JSON text."""
+    is_object = isinstance(content, str) and content.startswith("{")
+    return _json.decode(content.encode(errors="replace")) if is_object else None
+
+
+def _each_text(content: Any, change: Callable[[str], str]) -> Any:
     if isinstance(content, list):
-        return [_safe(block) for block in content]
+        return [_each_text(block, change) for block in content]
     if isinstance(content, dict) and "text" in content:
-        return {**content, "text": _safe(content["text"])}
-    return safe_error(content) if isinstance(content, str) else content
+        return {**content, "text": _each_text(content["text"], change)}
+    return change(content) if isinstance(content, str) else content
+
+
+def _noted(content: Any, note: str | None) -> Any:
+    if isinstance(content, str):
+        return with_note(content, note)
+    return [*content, {"type": "text", "text": note}] if note else content

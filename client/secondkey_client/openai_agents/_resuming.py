@@ -4,7 +4,10 @@ from typing import Any
 
 from agents import FunctionTool, RunContextWrapper, RunState, ToolApprovalItem, ToolCallOutputItem
 
+from .._adapters.call_ids import id_in_history
+from .._adapters.history import Place
 from ..resumes import NotSuspended, Resume
+from ._history import place_of
 from ._tools import GatedTool
 
 
@@ -14,7 +17,7 @@ async def look_again(state: RunState[Any, Any]) -> RunState[Any, Any]:
     Interruptions that are still in review, or that a tool's own `needs_approval` caused, stay as they are.
     """
     for item, tool in await _ours(state):
-        if not await tool.is_pending(item.arguments or "", item.call_id or ""):
+        if not await tool.is_pending(item.arguments or "", _place(state, item)):
             state.approve(item)
     return state
 
@@ -24,12 +27,21 @@ async def should_resume(state: RunState[Any, Any], resume: Resume) -> bool:
 
     Raises `NotSuspended` if it is neither.
     """
-    if any(item.call_id == resume.call_id for item, _ in await _ours(state)):
+    # The plain id is that of a request from a client that numbered no ids.
+    waiting = [(item.call_id, _place(state, item).call_id) for item, _ in await _ours(state)]
+    if any(id_in_history(resume.call_id) in ids for ids in waiting):
         return True
     outputs = (item for item in state._session_items if isinstance(item, ToolCallOutputItem))
-    if any(item.call_id == resume.call_id for item in outputs):
+    if any(place_of(item.call_id or "", state._original_input).call_id == resume.call_id for item in outputs):
         return False
     raise NotSuspended
+
+
+def _place(state: RunState[Any, Any], item: ToolApprovalItem) -> Place:
+    # An agent that is called as a tool has a state and an input of its own.
+    while nested := state._find_nested_approval_state(item):
+        state, item = nested
+    return place_of(item.call_id or "", state._original_input)
 
 
 async def _ours(state: RunState[Any, Any]) -> list[tuple[ToolApprovalItem, GatedTool]]:

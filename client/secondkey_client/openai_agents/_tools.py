@@ -7,6 +7,7 @@ from typing import Any
 from agents import FunctionTool, ItemHelpers, RunContextWrapper, ToolApprovalItem, ToolOutputText, ToolTimeoutError
 from agents.tool import (
     _DEFAULT_FAILURE_HANDLED_ATTR,
+    _SYNC_FUNCTION_TOOL_MARKER,
     invoke_function_tool,
     maybe_invoke_function_tool_failure_error_function,
     set_function_tool_failure_error_function,
@@ -17,9 +18,12 @@ from pydantic_core import to_json, to_jsonable_python
 
 from .. import _json
 from .._adapters.gate import Gate
-from .._adapters.translation import Ending, Translation, screened, with_note
+from .._adapters.history import Place
+from .._adapters.threads import asyncio_thread
+from .._adapters.translation import Ending, Translation, masked_error, reports_error, with_note
 from .._receipts import Receipt
 from .._text import safe_error
+from ._history import place_of
 
 
 class GatedTool:
@@ -55,14 +59,14 @@ class GatedTool:
         arguments = _parse(item.arguments or "")
         return arguments is None or not await self._asks_for_itself(context, arguments, item.call_id or "")
 
-    async def is_pending(self, arguments: str, call_id: str) -> bool:
+    async def is_pending(self, arguments: str, place: Place) -> bool:
         if not self._gate.suspends or (parsed := _parse(arguments)) is None:
             return False
-        return await self._gate.adrive(self._gate.is_pending(None, self._original.qualified_name, call_id, parsed))
+        return await self._gate.adrive(self._gate.is_pending(None, self._original.qualified_name, place, parsed))
 
     async def _needs_approval(self, context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
         own = await self._asks_for_itself(context, arguments, call_id)
-        return own or await self.is_pending(json.dumps(arguments), call_id)
+        return own or await self.is_pending(json.dumps(arguments), place_of(call_id, context.turn_input))
 
     async def _asks_for_itself(self, context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
         own = await evaluate_function_tool_approval(self._original, context, json.dumps(arguments), call_id)
@@ -71,7 +75,9 @@ class GatedTool:
 
 class _ToolCall(Translation):
     def __init__(self, tool: FunctionTool, context: ToolContext[Any], arguments: dict[str, Any]) -> None:
-        super().__init__(tool.qualified_name, context.tool_call_id, arguments)
+        super().__init__(tool.qualified_name, place_of(context.tool_call_id, context.turn_input), arguments)
+        if getattr(tool.on_invoke_tool, _SYNC_FUNCTION_TOOL_MARKER, False):
+            self.thread_queue = asyncio_thread
         self._tool, self._context = tool, context
 
     async def astart(self, arguments: dict[str, Any]) -> Any:
@@ -86,13 +92,14 @@ class _ToolCall(Translation):
         return await invoke_function_tool(function_tool=bare, context=self._context, arguments=text)
 
     def returned(self, value: Any, note: str | None) -> Ending:
-        value, failed = screened(value)
-        is_prose = bool(note) or (failed and isinstance(value, str))
-        if note:
-            value = self._explained(value, note)
-        elif is_prose:
-            value = self._prose(value)
-        return Ending(value, lambda: {"value": self._dump(value), "is_prose": is_prose}, failed=failed)
+        failed = reports_error(value)
+
+        def dump() -> Any:
+            stored = masked_error(self.tool, value) if failed else value
+            is_prose = bool(note) or (failed and isinstance(stored, str))
+            return {"value": self._dump(self._explained(stored, note) if note else stored), "is_prose": is_prose}
+
+        return Ending(self._explained(value, note) if note else value, dump, failed=failed)
 
     def replayed(self, stored: Any) -> Any:
         return self._prose(stored["value"]) if stored["is_prose"] else stored["value"]

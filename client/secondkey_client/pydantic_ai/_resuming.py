@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from pydantic_ai import DeferredToolRequests, DeferredToolResults
-from pydantic_ai.messages import ModelMessage, ToolReturnPart
+from pydantic_ai.messages import ModelMessage
 
-from .._adapters.gate import framework_call_id
+from .._adapters.call_ids import first_start
 from ..resumes import NotSuspended, Resume
+from ._history import answered_call_ids
 
 
 def look_again(requests: DeferredToolRequests) -> DeferredToolResults:
@@ -26,7 +27,6 @@ def should_resume(messages: Sequence[ModelMessage], output: object, resume: Resu
     waits = look_again(output).metadata.values() if isinstance(output, DeferredToolRequests) else ()
     if any(each["secondkey"]["call_id"] == resume.call_id for each in waits):
         return True
-    answers = (part for message in messages for part in message.parts if isinstance(part, ToolReturnPart))
-    if any(part.tool_call_id == framework_call_id(resume.call_id) for part in answers):
+    if first_start(resume.call_id) in answered_call_ids(messages):
         return False
     raise NotSuspended

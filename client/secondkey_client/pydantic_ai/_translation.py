@@ -19,9 +19,10 @@ from pydantic_ai.exceptions import (
 from pydantic_ai.messages import ToolCallPart, tool_return_content_ta, tool_return_ta
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
-from .._adapters.translation import Ending, Translation, edit_note, screened, waiting_on, with_note
+from .._adapters.threads import anyio_thread
+from .._adapters.translation import Ending, Translation, edit_note, masked_error, reports_error, waiting_on, with_note
 from .._outcome import Outcome
-from .._text import safe_error
+from ._history import take_place
 
 _TOOL_RETURN: TypeAdapter[ToolReturn[Any]] = TypeAdapter(ToolReturn)
 
@@ -41,7 +42,9 @@ class ToolCall(Translation):
             ctx = replace(ctx, tool_call_approved=ours["tool_call_approved"], tool_call_metadata=ours["metadata"])
         self._toolset, self._validated, self._ctx, self._tool = toolset, validated, ctx, tool
         self.restarts = ctx.tool_call_approved
-        super().__init__(name, ctx.tool_call_id or "", self._as_json(part))
+        super().__init__(name, take_place(ctx, part), self._as_json(part))
+        if _is_plain(tool):
+            self.thread_queue = anyio_thread
 
     async def astart(self, arguments: dict[str, Any]) -> Any:
         validated = self._validated
@@ -54,26 +57,22 @@ class ToolCall(Translation):
 
     def returned(self, value: Any, note: str | None) -> Ending:
         if isinstance(value, ToolDenied):
-            text = with_note(safe_error(value.message), note)
-            return Ending(ToolDenied(text), lambda: {"denied": text}, failed=True)
-        if isinstance(value, ToolReturn):
-            returned, failed = screened(value.return_value)
-            value = replace(value, return_value=returned)
-        else:
-            value, failed = screened(value)
-        if note:
-            value = value if isinstance(value, ToolReturn) else ToolReturn(value)
-            content = [value.content] if isinstance(value.content, str) else value.content or []
-            value = replace(value, content=[*content, note])
-        kind = "tool_return" if isinstance(value, ToolReturn) else "value"
-        return Ending(value, lambda: {kind: _dump(value)}, failed=failed)
+            denial = ToolDenied(with_note(value.message, note))
+            return Ending(denial, lambda: {"denied": self._masked(value.message, note)}, failed=True)
+        failed = reports_error(value.return_value if isinstance(value, ToolReturn) else value)
+
+        def dump() -> Any:
+            stored = _noted(self._masked_return(value) if failed else value, note)
+            return {"tool_return" if isinstance(stored, ToolReturn) else "value": _dump(stored)}
+
+        return Ending(_noted(value, note), dump, failed=failed)
 
     def raised(self, error: Exception, note: str | None) -> Ending | None:
         if isinstance(error, ModelRetry | ToolFailed):
-            text = with_note(safe_error(error.message), note)
-            if isinstance(error, ModelRetry):
-                return Ending(ModelRetry(text), lambda: {"retry": text}, failed=True, cause=error)
-            return Ending(ToolFailed(text), lambda: {"failed": text}, failed=True, cause=error)
+            kind, name = (ModelRetry, "retry") if isinstance(error, ModelRetry) else (ToolFailed, "failed")
+            text = error.message
+            told = kind(with_note(text, note)) if note else error
+            return Ending(told, lambda: {name: self._masked(text, note)}, failed=True, cause=error)
         if isinstance(error, ApprovalRequired):
             return Ending(error, lambda: {"approval": _dump(error.metadata)}, paused=True)
         if isinstance(error, CallDeferred):
@@ -115,6 +114,14 @@ class ToolCall(Translation):
         own = {"tool_call_approved": self._ctx.tool_call_approved, "metadata": self._ctx.tool_call_metadata}
         raise ApprovalRequired({"secondkey": waiting_on(outcome) | own})
 
+    def _masked(self, text: str, note: str | None) -> str:
+        return with_note(masked_error(self.tool, text), note)
+
+    def _masked_return(self, value: Any) -> Any:
+        if isinstance(value, ToolReturn):
+            return replace(value, return_value=self._masked_return(value.return_value))
+        return masked_error(self.tool, value)
+
     def _as_json(self, part: ToolCallPart | None) -> dict[str, Any]:
         """What the model wrote, if that is what would run. After a hook has changed it, what would run."""
         with suppress(Exception):
@@ -129,6 +136,20 @@ class ToolCall(Translation):
         validator, context = self._tool.args_validator, self._ctx.validation_context
         validated: dict[str, Any] = validator.validate_json(json.dumps(arguments), context=context)
         return validated
+
+
+def _is_plain(tool: ToolsetTool[Any]) -> bool:
+    while source := getattr(tool, "source_tool", None):
+        tool = source
+    return not getattr(tool, "is_async", True)
+
+
+def _noted(value: Any, note: str | None) -> Any:
+    if not note:
+        return value
+    value = value if isinstance(value, ToolReturn) else ToolReturn(value)
+    content = [value.content] if isinstance(value.content, str) else value.content or []
+    return replace(value, content=[*content, note])
 
 
 def _dump(value: Any) -> Any:

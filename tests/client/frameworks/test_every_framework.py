@@ -101,20 +101,34 @@ def test_an_async_tool_is_stopped_when_its_run_is_cancelled(kind, stage):
     assert stage.statuses() == {"look": "unknown"}
 
 
-def test_a_returned_error_is_failed_and_still_reaches_the_model(make, stage):
-    stage.does = lambda: {"exit_code": 3, "output": f"no such order for {SECRET}"}
-    assert "no such order for [masked]" in make([LOOKUP]).start().told["look"]
-    assert stage.statuses() == {"look": "failed"}
+def test_a_returned_error_is_failed_and_reaches_the_model_whole_but_is_stored_masked(make, stage, caplog):
+    stage.does = lambda: {"exit_code": 3, "output": f"no such order for {SECRET}", "password": "hunter2"}
+    agent = make([LOOKUP])
+    assert f"no such order for {SECRET}" in agent.start().told["look"]
+    assert "stored masked and cut" in caplog.text
+    replayed = agent.start().told["look"]
+    assert ("no such order for [masked]" in replayed, "hunter2" in replayed) == (True, False)
+    assert (stage.ran, stage.statuses()) == (["lookup"], {"look": "failed"})
 
 
-def test_a_returned_error_that_is_not_json_is_masked_and_cut_too(make, stage):
+# Pydantic AI cannot show such an object to a model at all.
+@pytest.mark.parametrize("make", [LangChain, OpenAI], indirect=True)
+def test_a_returned_error_that_is_not_json_is_stored_masked_and_cut_too(make, stage):
     stage.does = lambda: subprocess.CompletedProcess("pay", 3, f"no such order for {SECRET} " + "x" * 10**5)
     agent = make([LOOKUP])
-    told = agent.start().told["look"]
-    assert "no such order for [masked]" in told
-    assert len(told) < 8200
-    assert agent.start().told["look"] == told
+    assert agent.start().told["look"] == str(stage.does())
+    replayed = agent.start().told["look"]
+    assert "no such order for [masked]" in replayed
+    assert len(replayed) < 8200
     assert (stage.ran, stage.statuses()) == (["lookup"], {"look": "failed"})
+
+
+def test_a_failure_to_connect_is_failed_and_holds_no_retry(make, stage):
+    stage.raises(ConnectionRefusedError("Connection refused"))
+    told = make([LOOKUP], [("lookup", {}, "again")], on_wait=stage.desk.deny).start().told
+    assert "Connection refused" in told["look"]
+    assert "Do not repeat it" not in told["look"]
+    assert (stage.ran, stage.statuses()) == (["lookup"] * 2, {"look": "failed", "again": "failed"})
 
 
 @also_a_tool_node

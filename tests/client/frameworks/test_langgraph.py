@@ -1,11 +1,14 @@
 import asyncio
+import subprocess
+from dataclasses import dataclass
+from decimal import Decimal
 from typing import Annotated
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolRetryMiddleware, wrap_tool_call
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import InjectedToolCallId, ToolException, tool
+from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, tool
 from langgraph.errors import ParentCommand
 from langgraph.types import Command, Send, interrupt
 from mcp.server import MCPServer
@@ -118,6 +121,31 @@ def test_a_replayed_command_updates_the_state_again(stage):
 def test_a_handoff_survives_being_stored_and_data_is_not_mistaken_for_one():
     handoff = Command(graph=Command.PARENT, goto=[Send("billing", {"command": {"send": [1, 2]}})])
     assert load(dump(ParentCommand(handoff))).args == (handoff,)
+
+
+def test_a_dataclass_in_a_command_is_stored_as_a_dict_whatever_its_fields_are_called():
+    @dataclass
+    class Note:
+        message: Decimal
+
+    assert load(dump(Command(update={"note": Note(Decimal("1.10"))}))).update == {"note": {"message": "1.10"}}
+
+
+@pytest.mark.parametrize("kind", [LangChain, AsyncToolNode])
+def test_an_error_that_a_tool_class_returns_is_failed_and_the_tool_keeps_its_state(stage, kind):
+    class Lookup(BaseTool):
+        name: str = "lookup"
+        description: str = "Look an order up."
+        orders: tuple[int, ...] = ()
+
+        def _run(self, order: int, run_manager=None):
+            self.orders += (order,) if run_manager else ()
+            return subprocess.CompletedProcess("find", 3)
+
+    lookup = Lookup()
+    told = kind(stage, [("lookup", {"order": 7}, "look")], functions=[lookup]).start().told["look"]
+    assert told == "CompletedProcess(args='find', returncode=3)"
+    assert (lookup.orders, stage.statuses()) == ((7,), {"look": "failed"})
 
 
 @wrap_tool_call

@@ -1,0 +1,135 @@
+"""Finds the request that belongs to a framework's tool call.
+
+One run can hold several conversations, such as a subagent's, whose histories say nothing of each other's ids. So a
+receipt names the conversation that it came from, and a call that finds its id taken by another one uses a longer id.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from .. import _json
+from .._answers import read, read_request
+from .._call import Proposal
+from .._effects import Steps
+from .._errors import SecondkeyError
+from .._grant import active_grant
+from .._outcome import Outcome
+from .._run import RunProtocol
+from .history import Place, numbered
+
+#: Names the gated call whose tool is running, for an agent inside that tool.
+_outer_call: ContextVar[str | None] = ContextVar("secondkey_outer_call", default=None)
+
+
+class CallIdentity:
+    def __init__(self, protocol: RunProtocol, tool: str, place: Place) -> None:
+        self._protocol, self._tool, self._place = protocol, tool, place
+        self._is_nested = active_grant.get() is not None
+        # Without a turn id, a state that is resumed from inside another call would pass for a new conversation.
+        outer = _outer_call.get() if place.turn_id else None
+        self._conversation = _json.digest([outer, place.prompts])
+        #: The id that `ask` last tried.
+        self.call_id = place.call_id
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """For the receipt, which only the runner can read."""
+        return {"conversation": self._conversation, "turn": self._place.turn_id, "use": self._place.use}
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        token = _outer_call.set(_json.digest([self._conversation, self._place.call_id]))
+        try:
+            yield
+        finally:
+            _outer_call.reset(token)
+
+    def ask(self, submit: Callable[[str], Steps[Outcome]]) -> Steps[Outcome]:
+        """Submit the call under the first of its possible ids that is not another call's."""
+        if (yield from self._may_hold_plain_id()):
+            self.call_id = numbered(self._place.model_id, 1)
+            try:
+                return (yield from submit(self.call_id))
+            except SecondkeyError as error:
+                if error.code != "call_conflict":
+                    raise
+        self.call_id = self._place.call_id
+        try:
+            outcome = yield from submit(self.call_id)
+            if not self._is_foreign(outcome):
+                return outcome
+        except SecondkeyError as error:
+            if error.code != "call_conflict" or not (self._is_nested or (yield from self._may_pass_conflict())):
+                raise
+        self.call_id = self._longer_id()
+        return (yield from submit(self.call_id))
+
+    def _may_hold_plain_id(self) -> Steps[bool]:
+        """Whether a client that numbered no ids may have submitted this very call, which must not run twice.
+
+        It could if each prompt gets a run of its own, as the history's earlier uses of the id are then in other runs.
+        """
+        place = self._place
+        if place.use == 1 or not place.is_first_since_prompt:
+            return False
+        plain = yield from self._find(numbered(place.model_id, 1))
+        if plain is None or plain.tool != self._tool:
+            return False
+        if origin := stored_result(plain).get("origin"):
+            return origin["use"] == place.use and not self._is_foreign(plain)
+        return plain.status in ("pending", "approved") or "output" in stored_result(plain)
+
+    def _may_pass_conflict(self) -> Steps[bool]:
+        """False if the id's holder may be this call with other arguments, whose effect must not be repeated."""
+        holder = yield from self._find(self.call_id)
+        if holder is None:
+            return False
+        if holder.status == "running":
+            # Such as a parallel subagent's call, whose receipt will tell.
+            waiting = self._protocol.begin(Proposal(tool=holder.tool, arguments={}))
+            yield from waiting.join(holder.id)
+            holder = yield from waiting.wait()
+        if "origin" in stored_result(holder):
+            return self._is_foreign(holder)
+        return holder.status in ("denied", "expired", "failed")
+
+    def _is_foreign(self, outcome: Outcome) -> bool:
+        origin = stored_result(outcome).get("origin")
+        if not origin or origin["conversation"] == self._conversation:
+            return False
+        return origin["turn"] is None or origin["turn"] != self._place.turn_id
+
+    def _longer_id(self) -> str:
+        # Keyed and marked like the client's derived ids, so that nobody can test a guess at a prompt against it.
+        run = self._protocol.state
+        seed = run.call_id_seed or run.id
+        mark = "" if seed == run.id else "auto-"
+        return f"{self._place.call_id}:{mark}{_json.digest([seed, self._conversation])[:20]}:1"
+
+    def _find(self, call_id: str) -> Steps[Outcome | None]:
+        query = urlencode({"run": self._protocol.state.id})
+        while query:
+            page = yield from self._protocol.wire.request("GET", f"/approvals?{query}")
+            for request in read(page, "results", list):
+                if request.get("call_id") == call_id:
+                    return read_request(request)
+            query = urlsplit(read(page, "next", str, optional=True) or "").query
+        return None
+
+
+def stored_result(outcome: Outcome) -> dict[str, Any]:
+    return outcome.result if outcome.replayed and isinstance(outcome.result, dict) else {}
+
+
+def first_start(call_id: str | None) -> str:
+    """A request's call id, whichever start of a tool that paused it is for."""
+    return re.sub(r"#\d+\Z", "", call_id or "")
+
+
+def id_in_history(call_id: str | None) -> str:
+    """A request's call id, as far as its own conversation decides it."""
+    return re.sub(r":(auto-)?[0-9a-f]{20}:1\Z", "", first_start(call_id))

@@ -1,0 +1,98 @@
+"""Tells apart the tool calls of a conversation whose model reuses their ids, such as `call_0` in every turn.
+
+All of it is read from the agent's saved state, so a turn that is resumed in another process is known for the same turn.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+#: The key in a message's metadata under which the counts outlive the older messages, which an agent may trim.
+COUNTS = "secondkey_call_ids"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A message from the user."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The ids of the tool calls in one response of the model."""
+
+    ids: Sequence[str]
+    #: How often each id had been used by the end of this turn, if that was saved with it.
+    counts: Mapping[str, int] = field(default_factory=dict)
+
+
+History = Sequence[Prompt | Turn]
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a tool call stands in its conversation."""
+
+    model_id: str
+    #: 1 for the first call with this id, and higher for each later one.
+    use: int = 1
+    #: The user's messages up to the call, which are the same again on a rerun.
+    prompts: Sequence[str] = ()
+    is_first_since_prompt: bool = True
+    #: The framework's name for the model's response, which is the same again on a resume.
+    turn_id: str | None = None
+    #: What to save under `COUNTS`. Empty until an id has been reused.
+    counts: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def call_id(self) -> str:
+        return numbered(self.model_id, self.use)
+
+
+def numbered(model_id: str, use: int) -> str:
+    # Some providers give every call an empty id.
+    plain = model_id or "call"
+    return plain if use == 1 else f"{plain}@{use}"
+
+
+def place_in(history: History, position: int, turn_id: str | None) -> Place:
+    """The place of the call at `position` in the turn that ends `history`."""
+    counts: Counter[str] = Counter()
+    since_prompt: list[str] = []
+    turn = Turn([])
+    for entry in history:
+        if isinstance(entry, Prompt):
+            since_prompt.clear()
+        else:
+            turn = entry
+            since_prompt += turn.ids
+            _count(counts, turn)
+    model_id = turn.ids[position]
+    later = turn.ids[position + 1 :].count(model_id)
+    return Place(
+        model_id,
+        use=counts[model_id] - later,
+        prompts=[entry.text for entry in history if isinstance(entry, Prompt)],
+        is_first_since_prompt=since_prompt.count(model_id) - later == 1,
+        turn_id=turn_id,
+        counts=dict(counts) if max(counts.values()) > 1 else {},
+    )
+
+
+def call_ids_by_turn(history: History) -> Iterator[list[tuple[str, str]]]:
+    """For each turn, the model's id and the call id of each of its calls."""
+    counts: Counter[str] = Counter()
+    for turn in history:
+        if isinstance(turn, Turn):
+            _count(counts, turn)
+            yield [
+                (each, numbered(each, counts[each] - turn.ids[position + 1 :].count(each)))
+                for position, each in enumerate(turn.ids)
+            ]
+
+
+def _count(counts: Counter[str], turn: Turn) -> None:
+    counts.update(turn.ids)
+    for model_id, saved in turn.counts.items():
+        counts[model_id] = max(counts[model_id], saved)
