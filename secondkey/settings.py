@@ -38,6 +38,7 @@ INSTALLED_APPS = [
     "secondkey",
     "secondkey.accounts",
     "secondkey.channels",
+    "secondkey.forms",
     "secondkey.operations",
     "approvals",
     "runs",
@@ -64,6 +65,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "secondkey.portal.csp.content_security_policy",
+    "secondkey.forms.once.middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -73,6 +75,8 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "secondkey.accounts.middleware.AccountGuard",
+    "secondkey.forms.pages.KeptPages",
+    "secondkey.portal.workspace_links.WorkspaceLinks",
 ]
 ROOT_URLCONF = "secondkey.urls"
 TEMPLATES = [

@@ -7,6 +7,7 @@ from django.utils.http import urlencode
 
 from core.errors import InvalidRequest
 from secondkey.channels.chat import linking
+from secondkey.forms import pages
 from secondkey.portal.membership import member_required
 from workspaces.models import Member
 
@@ -14,7 +15,7 @@ from workspaces.models import Member
 @member_required()
 def own_chats(request: HttpRequest, member: Member) -> HttpResponse:
     kinds = set(member.workspace.channels.values_list("kind", flat=True))
-    codes = {}
+    codes = pages.kept(request)
     if request.method == "POST":
         if (kind := request.POST.get("unlink", "")) in linking.FIELDS:
             linking.unlink(member, kind)
@@ -22,14 +23,14 @@ def own_chats(request: HttpRequest, member: Member) -> HttpResponse:
             return redirect(f"{request.path}?{urlencode({'workspace': member.workspace.name})}")
         if (kind := request.POST.get("link", "")) not in kinds & linking.FIELDS.keys():
             raise InvalidRequest("link", "must name a chat that this workspace has a channel for.")
-        codes[kind] = linking.new_code(member, kind)
+        codes = pages.keep(request, **{kind: linking.new_code(member, kind)})
     chats = [
         {
             "kind": kind,
             "id": getattr(member, field),
             "from_file": field not in member.linked,
             "has_channel": kind in kinds,
-            "code": codes.get(kind),
+            "code": code if (code := codes.get(kind)) and linking.is_open(kind, code) else None,
         }
         for kind, field in linking.FIELDS.items()
     ]

@@ -9,6 +9,7 @@ from django.shortcuts import redirect, render
 
 from core.errors import DomainError
 from secondkey.accounts import joining, sessions
+from secondkey.forms import once
 from secondkey.portal.membership import memberships
 from workspaces import accounts
 from workspaces.models import User
@@ -43,6 +44,7 @@ class AccountGuard:
             return None
         page = request.resolver_match and request.resolver_match.view_name
         if not totp and page not in _OPEN_WITHOUT_TOTP and any(each.workspace.require_totp for each in members):
+            once.refused(request)
             # As for a sign-in that expired, a page that is open keeps what was typed into it.
             return HttpResponse(status=401) if "HX-Request" in request.headers else redirect("mfa_activate_totp")
         needs_workspace = page in _WORKSPACE_PAGES or not request.path.startswith("/accounts/")

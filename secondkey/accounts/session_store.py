@@ -23,13 +23,17 @@ def encrypt(cookie: str, session_data: str) -> str:
     return _cipher(cookie).encrypt(session_data.encode()).decode()
 
 
+def decrypt(cookie: str, stored: str) -> str:
+    return _cipher(cookie).decrypt(stored.encode()).decode()
+
+
 class SessionStore(db.SessionStore):
     def load(self) -> dict[str, Any]:
         cookie = self.session_key or ""
         rows = self.model.objects.filter(pk=row_key(cookie), expire_date__gt=timezone.now())
         stored = rows.values_list("session_data", flat=True).first() or ""
         try:
-            return self.decode(_cipher(cookie).decrypt(stored.encode()).decode())
+            return self.decode(decrypt(cookie, stored))
         except InvalidToken:
             self._session_key = None  # as Django does, so that a cookie that the server did not issue is never adopted
             return {}

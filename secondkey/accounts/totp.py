@@ -6,7 +6,8 @@ from typing import Any
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.base import views as base_views
 from allauth.mfa.models import Authenticator
-from allauth.mfa.recovery_codes.views import GenerateRecoveryCodesView
+from allauth.mfa.recovery_codes.views import GenerateRecoveryCodesView, ViewRecoveryCodesView
+from allauth.mfa.totp.internal.auth import SECRET_SESSION_KEY
 from allauth.mfa.totp.views import ActivateTOTPView, DeactivateTOTPView
 from django.db import transaction
 from django.http import HttpRequest, QueryDict
@@ -15,10 +16,12 @@ from django.shortcuts import redirect
 from audit.events import Actor
 from core import crypto
 from secondkey.accounts import sessions
+from secondkey.forms import pages
 from workspaces import accounts
 from workspaces.models import User, Workspace
 
 _PURPOSE = b"second factor"
+_CODES_MADE = "recovery_codes_made"
 
 
 def required_by(user: User) -> list[str]:
@@ -55,18 +58,37 @@ class MfaAdapter(DefaultMFAAdapter):  # type: ignore[misc]
 
 
 class Activate(ActivateTOTPView):  # type: ignore[misc]
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        # allauth would answer Back, or a second tab, with the page that turns the app off.
+        if sessions.totp_shown(request):
+            return redirect("mfa_view_recovery_codes" if request.method == "POST" else "account")
+        return super().dispatch(request, *args, **kwargs)
+
+    def get_form(self, form_class: Any = None) -> Any:
+        """allauth draws a new key for each GET, so a reload would void the one that was just scanned."""
+        scanned = self.request.session.get(SECRET_SESSION_KEY)
+        form = super().get_form(form_class)
+        if scanned:
+            form.secret = self.request.session[SECRET_SESSION_KEY] = scanned
+        return form
+
     def get_context_data(self, **given: Any) -> dict[str, Any]:
         return {**super().get_context_data(**given), "required_by": required_by(self.request.user)}
 
     @transaction.atomic
     def form_valid(self, form: Any) -> Any:
-        if sessions.totp_id(accounts.lock(self.request.user)):  # the form was sent twice
+        if sessions.totp_id(accounts.lock(self.request.user)):  # another tab was quicker
             return redirect("mfa_view_recovery_codes")
         sessions.mark_fresh(self.request)  # so that the recovery codes follow without a second code
-        return _changed(self.request, "totp.enabled", super().form_valid(form))
+        return _made_codes(self.request, "totp.enabled", super().form_valid(form))
 
 
 class Deactivate(DeactivateTOTPView):  # type: ignore[misc]
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if request.user.is_authenticated and not sessions.totp_shown(request):  # Back, after turning it off
+            return redirect("account")
+        return super().dispatch(request, *args, **kwargs)
+
     @transaction.atomic
     def form_valid(self, form: Any) -> Any:
         return _changed(self.request, "totp.disabled", super().form_valid(form))
@@ -75,7 +97,21 @@ class Deactivate(DeactivateTOTPView):  # type: ignore[misc]
 class ReplaceRecoveryCodes(GenerateRecoveryCodesView):  # type: ignore[misc]
     @transaction.atomic
     def form_valid(self, form: Any) -> Any:
-        return _changed(self.request, "recovery_codes.replaced", super().form_valid(form))
+        return _made_codes(self.request, "recovery_codes.replaced", super().form_valid(form))
+
+
+class RecoveryCodes(ViewRecoveryCodesView):  # type: ignore[misc]
+    """Shown only to the browser that made them: on its first visit, and at the address that its form led to.
+
+    allauth shows them to the first GET alone, and a double click discards that very page.
+    """
+
+    def get_context_data(self, **given: Any) -> dict[str, Any]:
+        page: dict[str, Any] = super().get_context_data(**given)
+        codes = _recovery_codes(self.request)
+        is_first_visit = page["can_view_codes"] and self.request.session.get(_CODES_MADE) == codes.pk
+        page["can_view_codes"] = is_first_visit or pages.kept(self.request).get("codes") == codes.pk
+        return page | {"unused_codes": codes.wrap().get_unused_codes()} if page["can_view_codes"] else page
 
 
 class Authenticate(base_views.AuthenticateView):  # type: ignore[misc]
@@ -84,6 +120,16 @@ class Authenticate(base_views.AuthenticateView):  # type: ignore[misc]
         if request.method == "POST" and "code" not in request.POST:
             request.POST = QueryDict("code=")
         super().setup(request, *args, **kwargs)
+
+
+def _recovery_codes(request: HttpRequest) -> Authenticator:
+    return Authenticator.objects.get(user=request.user, type=Authenticator.Type.RECOVERY_CODES)
+
+
+def _made_codes(request: HttpRequest, event: str, response: Any) -> Any:
+    request.session[_CODES_MADE] = made = _recovery_codes(request).pk
+    pages.keep(request, codes=made)
+    return _changed(request, event, response)
 
 
 def _changed(request: HttpRequest, event: str, response: Any) -> Any:

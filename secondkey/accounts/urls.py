@@ -2,7 +2,6 @@
 
 from allauth.account import views as allauth
 from allauth.mfa.base.views import reauthenticate
-from allauth.mfa.recovery_codes.views import view_recovery_codes
 from django.urls import path, re_path
 from django.views.decorators.cache import never_cache
 from django.views.generic import RedirectView
@@ -30,7 +29,7 @@ urlpatterns = [
     path("2fa/reauthenticate/", reauthenticate, name="mfa_reauthenticate"),
     path("2fa/totp/activate/", never_cache(totp.Activate.as_view()), name="mfa_activate_totp"),
     path("2fa/totp/deactivate/", totp.Deactivate.as_view(), name="mfa_deactivate_totp"),
-    path("2fa/recovery-codes/", view_recovery_codes, name="mfa_view_recovery_codes"),
+    path("2fa/recovery-codes/", totp.RecoveryCodes.as_view(), name="mfa_view_recovery_codes"),
     path("2fa/recovery-codes/generate/", totp.ReplaceRecoveryCodes.as_view(), name="mfa_generate_recovery_codes"),
     path("sso/", sso.start, name="sso"),
     path("sso/callback/", sso.callback, name="sso_callback"),

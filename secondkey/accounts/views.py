@@ -19,9 +19,10 @@ from django.views.decorators.http import require_POST
 from core import clock
 from core.errors import NotFound
 from secondkey.accounts import joining, sessions, totp
-from secondkey.portal.membership import member_required, signed_in
+from secondkey.forms import pages
+from secondkey.portal.membership import in_workspace, member_required, signed_in
 from workspaces import accounts, changes, tokens
-from workspaces.models import Member
+from workspaces.models import Member, Token
 
 
 class SignIn(LoginView):  # type: ignore[misc]
@@ -29,6 +30,7 @@ class SignIn(LoginView):  # type: ignore[misc]
         return {**super().get_context_data(**given), "sso": bool(settings.OIDC)}
 
 
+@in_workspace
 @signed_in
 def account(request: HttpRequest) -> HttpResponse:
     user = sessions.person(request)
@@ -61,10 +63,13 @@ class _TokenForm(forms.Form):
 
 @member_required()
 def own_tokens(request: HttpRequest, member: Member) -> HttpResponse:
-    form, text = _TokenForm(request.POST if request.method == "POST" else None), None
+    form, made = _TokenForm(request.POST if request.method == "POST" else None), pages.kept(request)
     if form.is_valid():
-        text, form = _create(member, form.cleaned_data["name"], form.cleaned_data["days"]), _TokenForm()
-    page = {"form": form, "text": text, "tokens": member.tokens.order_by("-created_at")}
+        token, text = _create(member, form.cleaned_data["name"], form.cleaned_data["days"])
+        form, made = _TokenForm(), pages.keep(request, id=str(token.pk), text=text)
+    own = member.tokens.order_by("-created_at")
+    is_usable = any(str(each.pk) == made.get("id") and each.state == "active" for each in own)
+    page = {"form": form, "text": made["text"] if is_usable else None, "tokens": own}
     return render(request, "accounts/tokens.html", page, status=400 if form.errors else 200)
 
 
@@ -79,13 +84,13 @@ def revoke_token(request: HttpRequest, member: Member, id: UUID) -> HttpResponse
 
 
 @transaction.atomic
-def _create(member: Member, name: str, days: int) -> str:
+def _create(member: Member, name: str, days: int) -> tuple[Token, str]:
     # A removal or a proof of address revokes the member's tokens, and must not miss one that is being made.
     changes.lock(member.workspace)
     if not Member.objects.filter(pk=member.pk, active=True, user__password=member.user.password).exists():
         raise NotFound("Your account changed a moment ago. Sign in again.")
     expires_at = clock.now() + timedelta(days=days) if days else None
-    return tokens.create(member, by=member.actor, name=name, expires_at=expires_at)[1]
+    return tokens.create(member, by=member.actor, name=name, expires_at=expires_at)
 
 
 def too_many_attempts(request: HttpRequest) -> HttpResponse:

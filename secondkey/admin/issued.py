@@ -34,7 +34,7 @@ class IssuedAdmin(tenancy.TenantAdmin):
         return super().changeform_view(request, object_id, form_url, extra_context)
 
     def show_once(self, request: HttpRequest, title: str, secret: str, advice: str) -> HttpResponse:
-        """In this answer alone: a message would be kept in a cookie or in the session's row."""
+        """As a page, which `secondkey.forms` keeps to this browser. A message would lie in a cookie, in the clear."""
         return site.page(request, "shown_once", title, opts=self.opts, secret=secret, advice=advice)
 
     @admin.action(description="Revoke the selected %(verbose_name_plural)s")

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from approvals import error_masking
 from secondkey.admin import tenancy
 from secondkey.admin.fields import following
+from secondkey.forms import once
 from workspaces.file import keys
 from workspaces.models import Example, Level
 from workspaces.policy import patterns, snapshot, trials
@@ -34,6 +35,7 @@ class CallForm(forms.ModelForm[Example]):
 
 
 def try_a_call(site: "Site", request: HttpRequest) -> HttpResponse:
+    once.only_reads(request)
     form = CallForm(request)
     outcome = _outcome(snapshot.current(form.cleaned_data["workspace"].pk), form.instance) if form.is_valid() else {}
     return site.page(request, "try", "Try a call", form=form, **outcome)

@@ -10,12 +10,14 @@ from functools import wraps
 from typing import Any, TypeVar
 from uuid import UUID
 
+from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.urls import is_valid_path
 from django.utils.cache import add_never_cache_headers
 from django.utils.functional import SimpleLazyObject
+from django.utils.http import urlencode
 
 from approvals import access
 from approvals.models import ApprovalRequest
@@ -29,7 +31,7 @@ Row = TypeVar("Row", ApprovalRequest, Run)
 
 log = logging.getLogger(__name__)
 
-_CHOSEN = "workspace"
+_CHOSEN, _UNSENT = "workspace", "unsent"
 _TITLES = {403: "You cannot do this", 404: "Not found", 503: "Try again in a moment"}
 
 
@@ -45,13 +47,23 @@ def memberships(request: HttpRequest) -> list[Member]:
 
 
 def current_member(request: HttpRequest) -> Member | None:
-    """The member that this page is for: the workspace entered last, or else the first."""
+    """The member that this page is for: the one in its address, or else the one entered last, or else the first."""
     if entered := vars(request).get("_member"):
         assert isinstance(entered, Member)
         return entered
     if not (members := memberships(request)):
         return None
-    return next((each for each in members if each.workspace.name == request.session.get(_CHOSEN)), members[0])
+    by_name = {each.workspace.name: each for each in members}
+    return by_name.get(request.GET.get("workspace", "")) or by_name.get(request.session.get(_CHOSEN, ""), members[0])
+
+
+def has_entered(request: HttpRequest) -> bool:
+    return "_member" in vars(request)
+
+
+def is_navigation(request: HttpRequest) -> bool:
+    """Whether a browser will show the answer as its page. Scripts and other programs accept `*/*`."""
+    return request.headers.get("Accept", "").startswith("text/html")
 
 
 def enter(request: HttpRequest, member: Member, *roles: Role) -> Member:
@@ -80,7 +92,11 @@ def signed_in(view: View) -> View:
     @wraps(view)
     def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         try:
-            response = view(request, **kwargs) if request.user.is_authenticated else _to_sign_in(request)
+            if request.user.is_authenticated:
+                _tell_of_unsent_form(request)
+                response = view(request, **kwargs)
+            else:
+                response = to_sign_in(request)
         except DomainError as error:
             page = {"title": _TITLES.get(error.status, "That did not work"), "detail": error.detail}
             response = render(request, "portal/problem.html", page, status=error.status)
@@ -104,9 +120,19 @@ def member_required(*roles: Role) -> Callable[[View], View]:
         def as_member(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
             return view(request, enter(request, _asked_for(request), *roles), **kwargs)
 
-        return as_member
+        return in_workspace(as_member)
 
     return decorate
+
+
+def in_workspace(view: View) -> View:
+    """Mark a view that `?workspace=NAME` applies to, so that links to it keep their page's workspace."""
+    vars(view)["takes_workspace"] = True
+    return view
+
+
+def takes_workspace(view: View) -> bool:
+    return getattr(view, "takes_workspace", False)
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
@@ -127,14 +153,27 @@ def _asked_for(request: HttpRequest) -> Member:
     raise Forbidden("You are not a member of any workspace. Ask an admin to add you.")
 
 
-def _to_sign_in(request: HttpRequest) -> HttpResponse:
+def to_sign_in(request: HttpRequest) -> HttpResponse:
     if "HX-Request" in request.headers:
         # The page stays, with whatever was typed into it, and offers the sign-in itself.
         return HttpResponse(status=401)
-    return redirect_to_login(request.get_full_path() if request.method in ("GET", "HEAD") else _above(request.path))
+    if request.method in ("GET", "HEAD"):
+        return redirect_to_login(request.get_full_path())
+    messages.error(request, "That was not recorded, because you were signed out. Sign in, then do it again.")
+    request.session[_UNSENT] = True
+    return redirect_to_login(page_above(request))
 
 
-def _above(path: str) -> str:
+def page_above(request: HttpRequest) -> str:
     """A form's address cannot be opened again, but the nearest page above it can."""
-    parent = path.rstrip("/").rpartition("/")[0] + "/"
-    return parent if parent == "/" or is_valid_path(parent) else _above(parent)
+    path = request.path
+    while (path := path.rstrip("/").rpartition("/")[0] + "/") != "/" and not is_valid_path(path):
+        pass
+    workspace = request.GET.get("workspace")
+    return f"{path}?{urlencode({'workspace': workspace})}" if workspace else path
+
+
+def _tell_of_unsent_form(request: HttpRequest) -> None:
+    """Once more after the sign-in, where a person could assume that it has gone through now."""
+    if "HX-Request" not in request.headers and request.session.pop(_UNSENT, False) and request.method == "GET":
+        messages.error(request, "What you sent while signed out was not recorded.")

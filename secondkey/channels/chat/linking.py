@@ -32,6 +32,10 @@ def new_code(member: Member, kind: str) -> str:
     return code
 
 
+def is_open(kind: str, code: str) -> bool:
+    return cache.has_key(_key(kind, code))
+
+
 def discard(kind: str, code: str) -> bool:
     return cache.delete(_key(kind, code))
 
