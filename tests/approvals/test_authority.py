@@ -1,10 +1,15 @@
 """What a change of policy does to a call that is already running."""
 
+import asyncio
+
 import pytest
 
 from approvals import sweeps
-from tests.support.gate import rule
+from secondkey_client import AsyncClient
+from tests.support.gate import at_once, rule
 from tests.support.workspace import RUNNERS
+
+pytestmark = pytest.mark.once
 
 TWO = {"rules": [rule(team="finance", quorum=2)]}
 
@@ -47,3 +52,23 @@ def test_only_a_loss_of_authority_stops_a_running_call(acme, change):
     assert bool(acme.agent.claim(repeated).get("grant")) == (status == "running")
     sweeps.run_pass()
     assert [acme.bo.read(each).status for each in (swept, repeated)] == [status] * 2
+
+
+def test_an_async_tool_runs_to_its_end_when_its_rule_is_relaxed_halfway(acme):
+    acme.apply(**level("notify"))
+
+    def relax():
+        acme.apply(**level("allow"))
+        sweeps.run_pass()
+        return [each["status"] for each in acme.bo.get("/approvals").results]
+
+    async def refund(amount):
+        return await asyncio.to_thread(lambda: at_once(relax)[0])
+
+    async def agent():
+        async with AsyncClient(url=acme.url, token=token) as client, client.run("transfer") as run:
+            return await run.call(refund, {"amount": 1})
+
+    token = acme.agent.token
+    outcome = asyncio.run(agent())
+    assert (outcome.status, outcome.result) == ("succeeded", ["running"])

@@ -5,6 +5,8 @@ import pytest
 from tests.support.gate import rule, running
 from tests.support.portal import Html, Visitor
 
+pytestmark = pytest.mark.once
+
 EDITABLE = rule(team="finance", editable=True)
 
 

@@ -69,6 +69,7 @@ def new_machine(server_url, django_db_setup, monkeypatch, seen):
     return new_machine
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("situation", SCRIPTED)
 def test_the_server_agrees_with_the_model_when(new_machine, seen, situation):
     machine, (rule, arguments) = new_machine(), SCRIPTED[situation]
