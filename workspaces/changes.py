@@ -129,9 +129,10 @@ def _save_member(member: Member, before: Fields | None, after: Fields, by: Actor
     if held - holds or (before and before["active"] and not member.active):
         for invitation in still_open.filter(email=member.email):
             invitation.revoke(by=by, cause="the member was removed, or lost a role or a team")
-    if grants.role(Role.ADMIN) in held - holds:
+    # Also on regaining the role, which would revive a link that is merely void.
+    if grants.role(Role.ADMIN) in held ^ holds:
         for invitation in still_open.filter(invited_by=member.user):
-            invitation.revoke(by=by, cause="its maker is no longer an admin")
+            invitation.revoke(by=by, cause="its maker stopped being an admin")
 
 
 def _stand_in(secret: str) -> str:

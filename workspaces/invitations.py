@@ -20,7 +20,7 @@ from audit.events import Actor
 from core import clock
 from core.errors import Forbidden, NotFound
 from workspaces import accounts, changes
-from workspaces.models import Invitation, Member, Role, User, Workspace
+from workspaces.models import Invitation, Member, User, Workspace
 
 LIFE = timedelta(days=7)
 _ENDED = {"accepted": "has been used", "revoked": "was withdrawn", "expired": "has expired"}
@@ -68,7 +68,7 @@ def open_for(email: str) -> QuerySet[Invitation]:
 def offered_to(email: str) -> list[Invitation]:
     """The invitations that this address can still accept."""
     found = open_for(email).select_related("workspace", "invited_by").order_by("workspace__name")
-    return [each for each in found if _maker_is_admin(each)]
+    return [each for each in found if each.state == "open"]
 
 
 def find(secret: str) -> Invitation:
@@ -76,10 +76,10 @@ def find(secret: str) -> Invitation:
     invitation = Invitation.objects.select_related("workspace", "invited_by").filter(hash=_hash(secret)).first()
     if not invitation:
         raise NotFound("This invitation is not known here. Check that you copied the whole link.")
-    if invitation.state != "open":
-        raise NotFound(f"This invitation {_ENDED[invitation.state]}. Ask an admin for a new one.")
-    if not _maker_is_admin(invitation):
+    if (state := invitation.state) == "void":
         raise NotFound("Whoever made this invitation is no longer an admin. Ask an admin for a new one.")
+    if state != "open":
+        raise NotFound(f"This invitation {_ENDED[state]}. Ask an admin for a new one.")
     return invitation
 
 
@@ -148,14 +148,6 @@ def _join(invitation: Invitation, user: User) -> Member:
     invitation.record("invitation.accepted", by=member.actor)
     changes.save(member, by=member.actor)
     return member
-
-
-def _maker_is_admin(invitation: Invitation) -> bool:
-    """Otherwise an admin could keep a link as a way back in after their removal."""
-    if not invitation.invited_by:
-        return True
-    maker = invitation.workspace.members.filter(user=invitation.invited_by).first()
-    return bool(maker and maker.has(Role.ADMIN))
 
 
 def _hash(secret: str) -> str:

@@ -66,7 +66,7 @@ def test_an_async_tool_runs_to_its_end_when_its_rule_is_relaxed_halfway(acme):
         return await asyncio.to_thread(lambda: at_once(relax)[0])
 
     async def agent():
-        async with AsyncClient(url=acme.url, token=token) as client, client.run("transfer") as run:
+        async with AsyncClient(url=acme.url, token=token).run("transfer") as run:
             return await run.call(refund, {"amount": 1})
 
     token = acme.agent.token

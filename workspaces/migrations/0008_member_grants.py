@@ -1,9 +1,10 @@
 import json
+from typing import Any
 
 from django.db import migrations, models
 
 
-def end_links_of_demoted_members(apps, schema_editor):
+def end_links_of_demoted_members(apps: Any, schema_editor: Any) -> None:
     """An open link ends at the time of the audited change that took a role, a team or the membership from its person."""
     changes = apps.get_model("audit", "Event").objects.filter(name__in=["member.changed", "member.removed"])
     for invitation in apps.get_model("workspaces", "Invitation").objects.filter(accepted_at=None, revoked_at=None):

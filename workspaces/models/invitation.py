@@ -7,7 +7,7 @@ from audit import events
 from audit.events import Actor
 from core import clock
 from workspaces import validators
-from workspaces.models.people import User
+from workspaces.models.people import Role, User
 from workspaces.models.workspace import Workspace
 
 
@@ -55,9 +55,18 @@ class Invitation(models.Model):
             self.record("invitation.revoked", by=by, **more)
 
     @property
-    def state(self) -> Literal["open", "accepted", "revoked", "expired"]:
+    def state(self) -> Literal["open", "accepted", "revoked", "expired", "void"]:
         if self.accepted_at:
             return "accepted"
         if self.revoked_at:
             return "revoked"
-        return "expired" if self.expires_at <= clock.now() else "open"
+        if self.expires_at <= clock.now():
+            return "expired"
+        return "open" if self._maker_is_admin() else "void"
+
+    def _maker_is_admin(self) -> bool:
+        """Otherwise an admin could keep a link as a way back in after their removal."""
+        if self.invited_by_id is None:
+            return True
+        maker = self.workspace.members.filter(user=self.invited_by_id).first()
+        return bool(maker and maker.has(Role.ADMIN))
