@@ -16,6 +16,7 @@ from approvals.locking import Locked, RequestConflict
 from approvals.models import ApprovalRequest, Vote
 from approvals.quorum import Approvers, Panel
 from approvals.states import Status
+from core import clock
 from core.errors import DomainError, Forbidden
 from workspaces.models import Member, Role
 from workspaces.policy import requirements
@@ -133,6 +134,18 @@ class Permissions:
             )
         if not suffices_alone(self.member, self.panel, len(self.member.grants)):
             return Forbidden("A standing approval needs a reviewer whose one vote is enough.")
+        return None
+
+    def why_not_reconcile(self, now: datetime) -> DomainError | None:
+        """Why they cannot record what became of a call whose outcome is unknown."""
+        request = self.request
+        if not self.member.has(Role.REVIEWER):
+            return Forbidden("This takes the role reviewer.")
+        if request.status != Status.UNKNOWN:
+            return RequestConflict("not_unknown", f"The outcome is not unknown: it is {request.status}.", request)
+        if request.finish_by and now < request.finish_by and not request.receipts.exists():
+            detail = f"The tool may still be running, until {clock.rfc3339(request.finish_by)}."
+            return RequestConflict("still_running", detail, request)
         return None
 
     @property

@@ -82,6 +82,11 @@ def revoke(standing: StandingApproval, *, by: Member) -> None:
     with locked_run(standing.source.run_id) as tx:
         member = require_role(tx.current(by), Role.REVIEWER, Role.ADMIN)
         authority.end_standing(tx, standing, "standing.revoked", by=member.actor, cause=f"{member.email} revoked it")
+    # A claim would find them stale too. Closing them now keeps them from reading as approved until then.
+    for covered in ApprovalRequest.objects.filter(standing=standing, status=Status.APPROVED):
+        with suppress(Unavailable), locked(covered) as (tx, covered):
+            if covered.status == Status.APPROVED:
+                authority.recheck(tx, covered, claiming=True)
 
 
 def live(now: datetime) -> QuerySet[StandingApproval]:

@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from approvals import history, holds, reading
-from approvals.models import ApprovalRequest, EffectReceipt, Vote
+from approvals.models import ApprovalRequest, EffectReceipt, StandingApproval, Vote
 from approvals.permissions import Permissions
 from approvals.states import Decision, Refusal, Status
 from core import clock
 from core.errors import DomainError, Unavailable
 from secondkey.channels import summary
-from workspaces.models import Member, Role
+from workspaces.models import Member
 from workspaces.policy import snapshot
 from workspaces.policy.requirements import Requirement
 
@@ -81,7 +81,9 @@ class Review:
     def why_not_approve(self) -> str:
         if refusal := self.may.why_not_an_approver():
             return refusal.detail
-        return "You have approved. It waits for others, and you can still deny it." if self.may.has_approved else ""
+        return (
+            "You have approved. It still needs other votes, and you can still deny it." if self.may.has_approved else ""
+        )
 
     @property
     def can_approve(self) -> bool:
@@ -105,7 +107,20 @@ class Review:
 
     @property
     def can_reconcile(self) -> bool:
-        return self.member.has(Role.REVIEWER) and self.approval.status == Status.UNKNOWN
+        return not self._why_not_reconcile
+
+    @property
+    def may_be_running_until(self) -> datetime | None:
+        is_early = self._why_not_reconcile and self._why_not_reconcile.code == "still_running"
+        return self.approval.finish_by if is_early else None
+
+    @cached_property
+    def made_standing(self) -> StandingApproval | None:
+        return StandingApproval.objects.filter(source=self.approval).first() if self.votes else None
+
+    @property
+    def standing_state(self) -> str:
+        return self.made_standing.state_at(clock.now()) if self.made_standing else ""
 
     @property
     def by_default(self) -> bool:
@@ -145,8 +160,12 @@ class Review:
             *(approval.status, approval.changed_at, self.policy.workspace.revision, self.held_until),
             *(self.contradiction, [(vote.pk, vote.at) for vote in self.votes]),
             [(each.id, each.status) for each in self.lookalikes],
-            *(self.panel.teams, self.told),
+            *(self.panel.teams, self.told, self.can_reconcile, self.standing_state),
         ]
+
+    @cached_property
+    def _why_not_reconcile(self) -> DomainError | None:
+        return self.may.why_not_reconcile(clock.now())
 
     def _allows(self, why_not: Callable[[str], DomainError | None]) -> bool:
         try:

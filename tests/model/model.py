@@ -193,6 +193,9 @@ class Model:
     def revoke(self, number):
         self._touch(self.standings[number].source)
         self.standings[number].ended = True
+        for covered in [each for each in self.requests if each.standing == number and each.status == "approved"]:
+            self._settle(covered.run)
+            self._recheck(covered, claiming=True)
         return 200
 
     def deny(self, number, person):
