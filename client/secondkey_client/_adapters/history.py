@@ -3,12 +3,19 @@
 All of it is read from the agent's saved state, so a turn that is resumed in another process is known for the same turn.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from .. import _json
+
 #: The key in a message's metadata under which the counts outlive the older messages, which an agent may trim.
 COUNTS = "secondkey_call_ids"
+# A tool's name, or a counter that starts in each turn, such as `call_0` or `functions.balance:0`.
+_LIKELY_TO_RECUR = re.compile(r"\D*|(.*[_:-])?0")
+# The server's limit.
+_MAX_ID = 256
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ class Place:
     is_first_since_prompt: bool = True
     #: The framework's name for the model's response, which is the same again on a resume.
     turn_id: str | None = None
-    #: What to save under `COUNTS`. Empty until an id has been reused.
+    #: What to save under `COUNTS`. Empty for a model whose ids are random.
     counts: Mapping[str, int] = field(default_factory=dict)
 
     @property
@@ -53,6 +60,8 @@ class Place:
 def numbered(model_id: str, use: int) -> str:
     # Some providers give every call an empty id.
     plain = model_id or "call"
+    if len(plain) > _MAX_ID:
+        plain = f"{plain[:40]}~{_json.digest(plain)[:20]}"
     return plain if use == 1 else f"{plain}@{use}"
 
 
@@ -70,13 +79,14 @@ def place_in(history: History, position: int, turn_id: str | None) -> Place:
             _count(counts, turn)
     model_id = turn.ids[position]
     later = turn.ids[position + 1 :].count(model_id)
+    reuses_ids = max(counts.values()) > 1
     return Place(
         model_id,
         use=counts[model_id] - later,
         prompts=[entry.text for entry in history if isinstance(entry, Prompt)],
         is_first_since_prompt=since_prompt.count(model_id) - later == 1,
         turn_id=turn_id,
-        counts=dict(counts) if max(counts.values()) > 1 else {},
+        counts={each: uses for each, uses in counts.items() if reuses_ids or _LIKELY_TO_RECUR.fullmatch(each)},
     )
 
 

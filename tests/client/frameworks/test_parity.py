@@ -144,6 +144,15 @@ def one_id_in_a_trimmed_history(world):
     return world.chat([[withdrawal(7, f"call_{n}")] for n in (0, 0, 1, 0, 0, 1)], trims=True).say().told
 
 
+def an_id_that_comes_back_after_it_was_trimmed_away(world):
+    ids = ["withdraw", "functions.withdraw:0", "call_1", "withdraw", "call_2", "functions.withdraw:0"]
+    return world.chat([[withdrawal(7, call_id)] for call_id in ids], trims=True).say().told
+
+
+def ids_longer_than_the_server_takes(world):
+    return world.chat([[withdrawal(7, "x" * 1500 + end)] for end in "12"]).say().told
+
+
 def one_id_in_separate_conversations(world):
     prompts = {"Take 7.": 7, "Take 7 more.": 7, "Take 9.": 9}
     return [world.chat([[withdrawal(amount)]]).say(prompt).told for prompt, amount in prompts.items()]
@@ -166,6 +175,8 @@ KINDS = {
     one_id_for_every_prompt: ASYNC,
     one_id_in_a_session: [OpenAIChat],
     one_id_in_a_trimmed_history: [LangChainChat, PydanticChat],
+    an_id_that_comes_back_after_it_was_trimmed_away: [LangChainChat, PydanticChat],
+    ids_longer_than_the_server_takes: ASYNC,
     one_id_in_separate_conversations: ASYNC,
     one_id_in_subagents: ASYNC,
 }
