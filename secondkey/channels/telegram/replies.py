@@ -20,7 +20,7 @@ from workspaces.policy import snapshot
 
 _MOST_LISTED = 10
 _USUAL_LAG = timedelta(seconds=5)
-# How long after its request ended a card may still be what a lone `approve` meant.
+# How long after its request ended a card may still be what a lone `approve` or `deny` meant.
 _RECENT = timedelta(hours=1)
 _RECENT_IF_NOT_UPDATED = timedelta(days=1)
 
@@ -67,10 +67,10 @@ def answer(channels: Sequence[Channel], typed: Typed) -> str:
     card = next((each for each in meant if (each.reference or {}).get("approvable")), meant[0])
     assert card.request
     obstacle = _why_not_approve(card, command) if decision == Decision.APPROVE else ""
-    if not obstacle and is_lone_word and decision == Decision.APPROVE and _could_mean_another(posted, typed, card):
+    if not obstacle and is_lone_word and _could_mean_another(posted, typed, card, decision):
         obstacle = (
             "Another request asked here lately, and you could have meant that one. "
-            f"Reply to the card that waits, or send: approve {card.request.id.hex[:8]}"
+            f"Reply to the card that waits, or send: {decision} {card.request.id.hex[:8]}"
         )
     if not card.reference:
         obstacle = "Its card has not arrived yet. Try again when it has."
@@ -126,7 +126,7 @@ def _waiting(posted: QuerySet[Delivery], typed: Typed) -> list[Delivery]:
     ]
 
 
-def _could_mean_another(posted: QuerySet[Delivery], typed: Typed, card: Delivery) -> bool:
+def _could_mean_another(posted: QuerySet[Delivery], typed: Typed, card: Delivery, decision: Decision) -> bool:
     """Whether another request's card asked for a decision here lately.
 
     Telegram can deliver a reply to a deleted card as a plain message. And a person may still be typing when the
@@ -141,6 +141,9 @@ def _could_mean_another(posted: QuerySet[Delivery], typed: Typed, card: Delivery
 
     not_updated = Q(pk__in=Delivery.objects.filter(card__in=posted, state=State.FAILED).values("card"))
     others = posted.filter(purpose__in=ASKING).exclude(request=card.request_id)
+    if decision == Decision.DENY and (member := linking.member_of(card.channel, typed.user)):
+        # People do not deny again what they denied themselves, so one reviewer can turn down a series.
+        others = others.exclude(request__in=member.votes.filter(decision=Decision.DENY).values("request"))
     recent = others.filter(waited_after(then - _RECENT) | (not_updated & waited_after(then - _RECENT_IF_NOT_UPDATED)))
     return any(_came_before(each, typed) and (each.reference or {}).get("topic") == typed.topic for each in recent)
 

@@ -129,7 +129,7 @@ def test_a_lone_word_could_mean_a_settled_request_whose_card_still_asks(telegram
     telegram.deliver()
     assert "2 requests could be meant" in telegram.send(delayed)
     assert telegram.status(other) == "pending"
-    assert "Denied by bo" in telegram.say("bo", "deny")
+    assert "Denied by cy" in telegram.say("cy", "deny")  # who denied the first, and so cannot mean that one
 
 
 @once
@@ -150,8 +150,9 @@ def test_an_addressed_command_decides_nothing_while_the_bot_cannot_learn_its_nam
 
 
 @once
+@pytest.mark.parametrize(("word", "done"), [("approve", "Approved by bo"), ("deny", "Denied by bo")])
 @pytest.mark.parametrize("ending", ["denied", "expired", "deleted before its update"])
-def test_a_lone_approve_is_not_taken_for_the_next_request_after_one_ended(telegram, acme, clock, ending):
+def test_a_lone_word_is_not_taken_for_the_next_request_after_one_ended(telegram, acme, clock, ending, word, done):
     """A reply to a deleted card looks just like this, and so does a word typed while the cards changed."""
     first = telegram.ask()
     if ending == "deleted before its update":
@@ -164,10 +165,10 @@ def test_a_lone_approve_is_not_taken_for_the_next_request_after_one_ended(telegr
     clock.advance(7200 if ending == "deleted before its update" else 30)
     second = telegram.ask()
 
-    said = telegram.say("bo", "approve")
+    said = telegram.say("bo", word)
     assert (telegram.status(second), said.startswith("Nothing was decided.")) == ("pending", True)
     assert second.id[:8] in said
-    assert "Approved by bo" in telegram.say("bo", f"approve {second.id[:8]}")
+    assert done in telegram.say("bo", f"{word} {second.id[:8]}")
 
 
 @once
