@@ -1,7 +1,7 @@
 """Applies today's secret and public paths to a preview that was stored earlier.
 
 A stored preview never changes, as the audit log names its hash. So everything that shows one asks here. A value is
-masked if it was masked at submission or would be today: no change of declarations reveals what history holds.
+masked if it was masked at submission or at any time since: no change of declarations reveals what history holds.
 """
 
 import json
@@ -39,7 +39,7 @@ class Version:
 
     def paths(self, policy: Policy) -> Paths:
         public = self._still_public(policy)
-        declared = Paths(policy.secret_paths(self._request.tool), public)
+        declared = Paths(self._declared(policy), public)
         today = declared.preview(Call(self._request.tool, self._call.arguments), Context())["arguments"]
         dropped = _masked_before(self._call.arguments, self._stored["arguments"], today, ())
         return Paths([*declared.secret, *dropped], public)
@@ -56,9 +56,12 @@ class Version:
         return self._may_show_a_secret(policy) and _unmasked(self.preview(policy)) != _unmasked(self._stored)
 
     def _may_show_a_secret(self, policy: Policy) -> bool:
-        declared = map(parse_secret_path, policy.secret_paths(self._request.tool))
+        declared = map(parse_secret_path, self._declared(policy))
         is_open = any(_shown_at(path, self._stored["arguments"]) for path in declared)
         return is_open or self._still_public(policy) != self._public
+
+    def _declared(self, policy: Policy) -> list[str]:
+        return policy.secret_paths_since(self._request.tool, self._request.created_at)
 
     def _still_public(self, policy: Policy) -> list[str]:
         return [path for path in self._public if path in policy.public_paths(self._request.tool)]
@@ -98,7 +101,7 @@ def _shown_at(path: SecretPath, shown: Any) -> bool:
 
 
 def _masked_before(value: Any, then: Any, today: Any, path: tuple[str, ...]) -> Iterator[str]:
-    """The paths that a declaration masked at submission, and that no longer are."""
+    """The paths that the stored preview masks as declared, and today's does not. 0.1.0 kept no other record of them."""
     if then == today:
         return
     if isinstance(value, dict):

@@ -72,6 +72,23 @@ def test_a_path_declared_secret_later_is_masked_everywhere_from_then_on(acme, to
     assert tool.calls == [arguments]
 
 
+@pytest.mark.parametrize("later", [[], [{"name": "ch*"}], [{"name": "ch*", "secrets": ["other"]}]])
+def test_dropping_a_declaration_exposes_no_call_that_it_masked(acme, clock, later):
+    arguments = {"card": {"number": NUMBER, "auth": "required"}, "shop": "Corner"}
+    bo, before = Visitor(acme, "bo"), acme.agent.ask("charge", arguments, prompt=f"Use {NUMBER}")
+    acme.apply(tools=[{"name": "ch*", "secrets": ["card"]}])
+    during = acme.agent.ask("charge", arguments | {"amount": 1})
+    acme.apply(tools=later)
+
+    for asked in (before, during):
+        assert all(NUMBER not in text and "Corner" in text for text in everything_shown(acme, bo, asked))
+        assert NUMBER.encode() not in body(acme.au, f"evidence/{asked.id}")
+        assert "required" not in Html(bo.get(asked.url)).text
+    assert before.id not in bo.get("/history/", params={"q": NUMBER}).text
+    clock.advance(1)
+    assert NUMBER in bo.get(acme.agent.ask("charge", arguments | {"amount": 2}).url).text
+
+
 @once
 def test_an_edit_exposes_nothing_that_was_masked_at_submission(acme):
     acme.apply(tools=[{"name": "swap", "secrets": ["number"]}], rules=[rule(tools=["swap"], editable=True)])

@@ -2,7 +2,7 @@ from workspaces.models.channel import Channel
 from workspaces.models.example import Example
 from workspaces.models.invitation import Invitation
 from workspaces.models.people import Member, Role, User
-from workspaces.models.policy import Rule, Tool
+from workspaces.models.policy import FormerSecret, Rule, Tool
 from workspaces.models.runner import Runner
 from workspaces.models.token import Principal, Token
 from workspaces.models.workspace import Level, Workspace
@@ -10,6 +10,7 @@ from workspaces.models.workspace import Level, Workspace
 __all__ = [
     "Channel",
     "Example",
+    "FormerSecret",
     "Invitation",
     "Level",
     "Member",

@@ -1,8 +1,10 @@
+from typing import Any
+
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from core import limits
+from core import clock, limits
 from workspaces import validators
 from workspaces.models.workspace import SECONDS, Level, Workspace
 
@@ -49,6 +51,34 @@ class Tool(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        stored = Tool.objects.filter(pk=self.pk).first() if self.pk else None
+        if stored:
+            stored._retire([path for path in stored.secrets if path not in self.secrets or stored.name != self.name])
+        super().save(*args, **kwargs)
+
+    def delete(self, *args: Any, **kwargs: Any) -> Any:
+        self._retire(Tool.objects.get(pk=self.pk).secrets)
+        return super().delete(*args, **kwargs)
+
+    def _retire(self, paths: list[str]) -> None:
+        for path in paths:
+            FormerSecret.objects.update_or_create(
+                workspace_id=self.workspace_id, tool=self.name, path=path, defaults={"dropped_at": clock.now()}
+            )
+
+
+class FormerSecret(models.Model):
+    """A path that a tool no longer lists under `secrets`. It stays masked in the calls made before it was dropped."""
+
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="former_secrets")
+    tool = models.CharField(max_length=limits.TOOL_CHARS)
+    path = models.TextField()
+    dropped_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.path} of {self.tool}"
 
 
 class Rule(models.Model):

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from core.errors import Unavailable
 from core.statements import prepared
-from workspaces.models import Member, Rule, Runner, Tool, Workspace
+from workspaces.models import FormerSecret, Member, Rule, Runner, Tool, Workspace
 from workspaces.policy import patterns
 
 _latest: dict[UUID, "Policy"] = {}
@@ -24,6 +25,7 @@ class Policy:
     tools: Sequence[Tool]
     rules: Sequence[Rule]
     has_channels: bool
+    former_secrets: Sequence[FormerSecret]
 
     def tools_for(self, name: str) -> list[Tool]:
         return [tool for tool in self.tools if patterns.matches(tool.name, name)]
@@ -35,6 +37,11 @@ class Policy:
 
     def secret_paths(self, name: str) -> list[str]:
         return [path for tool in self.tools_for(name) for path in tool.secrets]
+
+    def secret_paths_since(self, name: str, moment: datetime) -> list[str]:
+        """Those declared today, and those that were declared at any time since `moment`."""
+        dropped = (each for each in self.former_secrets if each.dropped_at >= moment)
+        return [*self.secret_paths(name), *(each.path for each in dropped if patterns.matches(each.tool, name))]
 
     def public_paths(self, name: str) -> list[str]:
         return [path for tool in self.tools_for(name) for path in tool.public]
@@ -69,6 +76,7 @@ def _load(workspace_id: UUID) -> Policy:
             tools=list(workspace.tools.order_by("name")),
             rules=list(workspace.rules.order_by("name")),
             has_channels=workspace.channels.exists(),
+            former_secrets=list(workspace.former_secrets.all()),
         )
         if _revision(workspace_id) == [workspace.revision]:
             return policy
