@@ -17,12 +17,18 @@ _BASE64 = r"[\w+/=-]"
 _DOTTED = r"(?:[\w+/=-]|\.(?=[\w-]))"
 # For a marker that an identifier could start with too: the rest has a digit, or capitals in a row among small letters.
 _RANDOM = r"(?=[\w+/=-]{0,64}?(?:\d|[a-z][A-Z]{2}))"
+_UUID = rf"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}"
+# Unlike an attribute of `s` in source code, it has a digit, and does not start with two words.
+_LEGACY_VAULT = (
+    rf"(?![A-Z]?[a-z]{{3,12}}[A-Z][a-z]{{3}})(?=[A-Za-z]{{0,23}}\d)(?=[a-z0-9]{{0,23}}[A-Z]){_ALNUM}{{24}}(?![\w(])"
+)
 _NOT_DNA = "(?![ACGTUN]{16})"
 
 # The kind, its markers, and a pattern for the rest. These count even in the middle of a word.
 _ANYWHERE = [
     ("Secondkey token", "secondkey_", _URLSAFE + "{43,}"),
     ("Anthropic key", "sk-ant-", _URLSAFE + "{20,}"),
+    ("AWS access key", "AKIA ASIA", r"(?=[A-Z]{0,15}\d)[A-Z0-9]{16,}"),
     ("GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", _ALNUM + r"{20}\w*"),
     ("GitHub token", "github_pat_", r"\w{22,}"),
     (
@@ -45,10 +51,13 @@ _ANYWHERE = [
 _AT_WORD_START = [
     ("1Password token", "ops_eyJ", _BASE64 + "{20,}"),
     ("1Password secret key", "A3-", "[A-Z0-9]{6}(?:-[A-Z0-9]{5,11}){4,5}"),
+    ("Adafruit key", "aio_", _RANDOM + _ALNUM + "{28,}"),
     ("Adobe secret", "p8e-", _URLSAFE + "{32,}"),
     ("age key", "AGE-SECRET-KEY-1", _ALNUM + "{50,}"),
     ("Airtable token", "pat", rf"{_ALNUM}{{14}}\.{_ALNUM}{{64,}}"),
     ("Alibaba Cloud key", "LTAI", rf"{_RANDOM}{_ALNUM}{{12,24}}(?!{_ALNUM})"),
+    ("Amazon MWS token", "amzn.mws.", _UUID),
+    ("Apify token", "apify_api_", _ALNUM + "{30,}"),
     ("Artifactory token", "AKCp cmVmdGtu", _ALNUM + "{50,}"),
     ("Atlassian token", "ATATT3 ATCTT3", _BASE64 + "{30,}"),
     (
@@ -56,22 +65,33 @@ _AT_WORD_START = [
         "AKIA ASIA ABIA ACCA",
         rf"{_NOT_DNA}(?:(?=[A-Z]{{0,15}}\d)[A-Z0-9]{{16,}}|[A-Z]{{16}}(?![A-Z0-9]))",
     ),
+    ("AWS AppSync key", "da2-", r"[a-z0-9]{26}(?![\w-])"),
     ("AWS Bedrock key", "ABSK bedrock-api-key-", _RANDOM + _BASE64 + "{60,}"),
     ("Bitbucket password", "ATBB", _RANDOM + _BASE64 + "{28,}"),
     ("Brevo key", "xkeysib- xsmtpsib-", _URLSAFE + "{60,}"),
     ("Buildkite token", "bkua_ bkct_", _DOTTED + "{30,}"),
+    ("Cerebras key", "csk-", _ALNUM + "{40,}"),
     ("CircleCI token", "CCIPAT_ CCIPRJ_", r"\w{30,}"),
     ("Clojars token", "CLOJARS_", _ALNUM + "{60,}"),
     ("Cloudflare key", "v1.0-", rf"{_HEX}{{24}}-{_HEX}{{100,}}"),
+    ("Cloudflare token", "cfk_ cfut_ cfat_", _ALNUM + "{40,}"),
+    ("Contentful token", "CFPAT-", _URLSAFE + "{40,}"),
     ("crates.io token", "cio", rf"{_RANDOM}{_ALNUM}{{32}}(?!\w)"),
     ("Databricks token", "dapi", rf"{_HEX}{{32,}}(?:-\d)?"),
+    ("Defined Networking key", "dnkey-", _RANDOM + _BASE64 + "{60,}"),
+    ("Deno token", "ddp_ ddo_", _ALNUM + "{36,}"),
     ("DigitalOcean token", "dop_v1_ doo_v1_ dor_v1_", _ALNUM + "{40,}"),
     ("Docker token", "dckr_pat_ dckr_oat_", _URLSAFE + "{20,}"),
-    ("Doppler token", "dp.pt. dp.st. dp.sa. dp.ct. dp.scim. dp.audit.", rf"(?:{_URLSAFE}{{1,40}}\.)?{_ALNUM}{{40,}}"),
+    (
+        "Doppler token",
+        "dp.pt. dp.st. dp.sa. dp.said. dp.ct. dp.scim. dp.audit.",
+        rf"(?:{_URLSAFE}{{1,40}}\.)?{_ALNUM}{{40,}}",
+    ),
     ("Dropbox token", "sl.u. sl.", _RANDOM + _URLSAFE + "{100,}"),
     ("Duffel token", "duffel_live_ duffel_test_", _BASE64 + "{40,}"),
     ("Dynatrace token", "dt0c01. dt0s01. dt0s02.", rf"{_ALNUM}{{8,24}}\.{_ALNUM}{{60,}}"),
     ("EasyPost key", "EZAK EZTK", _RANDOM + _ALNUM + "{54,}"),
+    ("ElevenLabs key", "sk_", _HEX + "{48,}"),
     ("Facebook token", "EAA", rf"[A-Za-z](?!AA){_RANDOM}{_ALNUM}{{90,}}+(?![+/=])"),
     ("Figma token", "figd_", _URLSAFE + "{30,}"),
     ("Flutterwave key", "FLWSECK- FLWSECK_TEST-", _URLSAFE + "{12,}"),
@@ -80,22 +100,30 @@ _AT_WORD_START = [
     ("Google token", "1//0", _URLSAFE + "{40,}"),
     ("Grafana token", "glsa_ glc_ eyJrIjoi", _RANDOM + _BASE64 + "{32,}"),
     ("Groq key", "gsk_", _ALNUM + "{40,}"),
+    ("Harness token", "pat. sat.", rf"{_URLSAFE}{{22}}\.{_ALNUM}{{24}}\.{_ALNUM}{{20,}}"),
     ("Heroku key", "HRKU-", _URLSAFE + "{30,}"),
     ("HubSpot token", "pat-na1- pat-na2- pat-eu1-", _URLSAFE + "{36,}"),
+    ("Infracost key", "ico-", rf"{_RANDOM}{_ALNUM}{{32}}(?![\w-])"),
+    ("Langfuse key", "sk-lf-", _UUID),
     ("LangSmith key", "lsv2_pt_ lsv2_sk_", r"\w{32,}"),
     ("Linear key", "lin_api_ lin_oauth_", _ALNUM + "{32,}"),
+    ("MailerSend token", "mlsn.", _ALNUM + "{60,}"),
     ("Mailgun key", "key-", rf"{_RANDOM}[a-z0-9]{{32}}(?![\w-])"),
     ("Mapbox token", "sk.eyJ", _DOTTED + "{30,}"),
+    ("Neon key", "napi_", _RANDOM + _ALNUM + "{60,}"),
     ("Netlify token", "nfp_ nfc_ nfo_ nfu_", _ALNUM + "{30,}"),
     ("New Relic key", "NRAK- NRII- NRAA- NRIQ-", _URLSAFE + "{25,}"),
     ("Notion token", "ntn_ secret_", _RANDOM + _ALNUM + "{40,}"),
     ("NuGet key", "oy2", r"[a-z0-9]{43}(?!\w)"),
     ("NVIDIA key", "nvapi-", _RANDOM + _URLSAFE + "{40,}"),
+    ("Octopus Deploy key", "API-", r"(?=[A-Z]{0,25}\d)[A-Z0-9]{26,}"),
     ("OpenRouter key", "sk-or-v1-", _ALNUM + "{32,}"),
     ("OpenAI key", "sk-", rf"(?:(?:proj|svcacct|admin|None)-{_URLSAFE}{{20,}}|{_ALNUM}{{20}}{_URLSAFE}*)"),
     ("OpenShift token", "sha256~", _URLSAFE + "{43,}"),
+    ("Paddle key", "pdl_live_apikey_ pdl_sdbx_apikey_", r"\w{50,}"),
     ("Perplexity key", "pplx-", _ALNUM + "{40,}"),
     ("Pinecone key", "pcsk_", _RANDOM + r"\w{40,}"),
+    ("Plaid token", "access-production- access-development- access-sandbox-", _UUID),
     ("PlanetScale token", "pscale_tkn_ pscale_pw_ pscale_oauth_", _DOTTED + "{30,}"),
     ("PostHog key", "phx_", _ALNUM + "{40,}"),
     ("Postman key", "PMAK-", _URLSAFE + "{50,}"),
@@ -106,8 +134,10 @@ _AT_WORD_START = [
     ("Replicate token", "r8_", _ALNUM + "{36,}"),
     ("Resend key", "re_", rf"{_RANDOM}{_ALNUM}{{8}}_{_ALNUM}{{24,}}"),
     ("RubyGems key", "rubygems_", _ALNUM + "{48,}"),
+    ("Scalingo token", "tk-us-", _RANDOM + _URLSAFE + "{48,}"),
     ("SendGrid key", "SG.", rf"{_URLSAFE}{{16,32}}\.{_URLSAFE}{{30,}}"),
     ("Sentry token", "sntrys_ sntryu_", _BASE64 + "{40,}"),
+    ("SettleMint token", "sm_pat_ sm_aat_ sm_sat_", _ALNUM + "{16,}"),
     ("Shippo token", "shippo_live_ shippo_test_", _ALNUM + "{40,}"),
     ("Shopify token", "shpat_ shpca_ shppa_ shpss_", _ALNUM + "{32,}"),
     ("SonarQube token", "squ_ sqp_ sqa_", _ALNUM + "{40,}"),
@@ -120,9 +150,12 @@ _AT_WORD_START = [
     ("Twilio key", "SK", rf"[a-f0-9]{{32}}(?!{_ALNUM})"),
     ("Typeform token", "tfp_", _RANDOM + _URLSAFE + "{40,}"),
     ("Vault token", "hvs. hvb. hvr.", _RANDOM + _URLSAFE + "{24,}"),
+    ("Vault token", "s.", rf"(?<![.\w]s\.){_LEGACY_VAULT}"),
     ("Vercel token", "vcp_ vck_ vci_", _ALNUM + "{24,}"),
+    ("Weights & Biases key", "wandb_v1_", r"\w{70,}"),
     ("xAI key", "xai-", _ALNUM + "{40,}"),
     ("Yandex Cloud key", "AQVN", rf"{_RANDOM}{_URLSAFE}{{35,38}}(?!{_URLSAFE})"),
+    ("Yandex token", "y0_", _RANDOM + _URLSAFE + "{50,}"),
     ("JWT", "eyJ", rf"(?<![_-]eyJ){_URLSAFE}{{8,}}+\.{_URLSAFE}*+(?:\.{_URLSAFE}{{8,}}+){{1,3}}"),
 ]
 # The lead-in stays visible, as it says where the call goes. The group is the secret.
@@ -135,11 +168,14 @@ _AFTER_A_LEAD = [
 _MARKED_INSIDE = [
     ("Entra ID secret", "Q~", r"(?<![\w~.-])[\w~.-]{3}\dQ~[\w~.-]{30,33}[\w~-]"),
     ("Mailchimp key", "-us", rf"(?<!{_ALNUM})[a-f0-9]{{32}}-us\d\d?(?![\w-])"),
+    ("MaxMind key", "_mmk", rf"(?<!{_ALNUM}){_ALNUM}{{6}}_{_ALNUM}{{29}}_mmk"),
     ("Terraform token", ".atlasv1.", rf"(?<!{_ALNUM}){_ALNUM}{{14}}\.atlasv1\.[\w=-]{{40,}}"),
     ("Discord bot token", ".", rf"(?<![\w-])[MNO][DTjz]{_ALNUM}{{22,26}}\.{_URLSAFE}{{6}}\.{_URLSAFE}{{27,}}"),
 ]
 # Every token lies within one of these. Most text has few, so the long search below reads little of it.
-_LONG_WORD = re.compile(r"[\w.:~+/=-]{15,}", re.ASCII)
+# With every character of a word turned into x, finding them is a search for a literal, which is far faster.
+_AS_X = bytes(ord("x" if re.match(r"[\w.:~+/=-]", chr(code), re.ASCII) else " ") for code in range(256))
+_LONG_WORD = re.compile(b"x" * 15 + b"x*")
 _BEARER = re.compile(r"Bearer ((?=[\w.~+/-]{0,64}\d)[\w.~+/-]{16,}=*)", re.ASCII)
 
 
@@ -167,13 +203,13 @@ _INSIDE = [(kind, marker, re.compile(pattern, re.ASCII)) for kind, marker, patte
 
 def find_tokens(text: str) -> Iterator[Found]:
     """Finds can overlap, and come in no particular order."""
-    for word in _LONG_WORD.finditer(text):
+    for word in _LONG_WORD.finditer(text.encode("ascii", "replace").translate(_AS_X)):
         search, kinds = _search()
         for match in search.finditer(text, *word.span()):
             group = match.lastindex or 0
             yield match.start(group if match[group] else 0), match.end(), kinds[group - 1]
         for kind, marker, pattern in _INSIDE:
-            if len(word[0]) > 32 and marker in word[0]:
+            if len(word[0]) > 32 and text.find(marker, *word.span()) >= 0:
                 yield from ((*match.span(), kind) for match in pattern.finditer(text, *word.span()))
     if "Bearer " in text:
         yield from ((*match.span(1), "token") for match in _BEARER.finditer(text))

@@ -56,6 +56,7 @@ _QUOTED = {
     '\\"': re.compile(rf'(?:[^\r\n"`$\\]++|{_DOLLAR}|\\(?!"))*+'),
 }
 _LOOKS_RANDOM = re.compile(r"(?=\S{4})[A-Za-z/-]{0,40}+(?:\d|[@#%!+*^]\S)")
+_ORDINARY_WORD = re.compile(r"--|-[A-Za-z]{1,3}(?!\S)|[a-z./~_-]{1,40}+(?!\S)")
 _COOKIE = re.compile(r"(?:; ?)?[\w.-]{1,100}=")
 _BLOCK_START = re.compile(r"[|>][+-]?[ \t]*(?=\r?\n)")
 _BLOCK_LINE = re.compile(r"[\r\n]++([ \t]++)")
@@ -155,7 +156,10 @@ def _values(text: str, name_start: int, match: re.Match[str], kind: str) -> Iter
     if kind == "cookie" and _COOKIE.match(text, start):
         yield from _cookies(text, start)
         return
-    start = _after_scheme(text, start, kind)
+    after_scheme = _after_scheme(text, start, kind)
+    # In `--auth basic reboot` the scheme is the whole value, and the shell's next word is no credential.
+    if form not in ("gap", "tight") or not _ORDINARY_WORD.match(text, after_scheme):
+        start = after_scheme
     if _NOT_A_SECRET.match(text, start):
         return
     if form == "tight" and before in ("?", "&"):

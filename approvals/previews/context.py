@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from approvals.previews.commands import passwords_in_argv
 from approvals.previews.names import secret_kind
 from approvals.previews.shell import NEXT_OPTION
+from approvals.previews.values import Secrecy
 from core.secret_paths import SecretPath, parse_secret_path
 
 
@@ -18,6 +19,7 @@ class Context(NamedTuple):
     public: tuple[SecretPath, ...] = ()  # the same for public paths
     named_items: bool = False  # in a list of headers or variables
     program: str = ""  # in the list of this program's arguments
+    guess: bool = False  # a program's option says that this is a password, but it may not be that program which runs
 
 
 ORDINARY = Context()
@@ -52,7 +54,7 @@ def _step(parent: Context, step: str | int, own: Context) -> Context:
     if parent.kind and not parent.name:
         return Context(own.kind or parent.kind)
     if parent.kind and not own.kind:
-        own = Context(parent.kind, parent.name)
+        own = Context(parent.kind, f"{parent.name}.{step}")
     if not parent.paths and not parent.public:
         return own
     paths, public = _follow(parent.paths, step), _follow(parent.public, step)
@@ -101,7 +103,8 @@ def items(value: list[Any], context: Context) -> Iterator[tuple[int, Any, Contex
     passwords = passwords_in_argv(value[:_LONGEST_ARGV], context.program) if may_be_argv else {}
     for index, child in enumerate(value):
         if index in passwords:
-            own = Context("password", shown=passwords[index])
+            shown, secrecy = passwords[index]
+            own = Context("password", shown=shown, guess=secrecy == Secrecy.GUESS)
         else:
             own = ORDINARY if context.kind else _named_by_neighbour(value, index, context.named_items)
         yield index, child, _step(context, index, own)

@@ -29,11 +29,13 @@ _ANYWHERE = [
     (re.compile(r"api ?keys?\b"), "API key"),
     (re.compile(r"secrets?(?:key|accesskey)?\b"), "secret"),
 ]
-_NOT_CREDENTIALS = "page|next|continuation|pagination|sync|idempotency|cancellation|max|min|per|stop|eos|bos|pad"
+_NOT_CREDENTIALS = (
+    "page|next|continuation|pagination|sync|idempotency|cancellation|max|min|per|stop|eos|bos|pad|unk|cls|sep|mask"
+)
 # Words that make a token a currency, whose symbol or address is what the call is about.
 _ASSET = re.compile(
     r"(?:from|to|buy|sell|base|quote|in|out|input|output|src|dst|source|dest|destination|target|pay|payment|fee|gas"
-    r"|reward|stake|staking|collateral|deposit|asset|swap|lp)[_-]?token\Z",
+    r"|reward|stake|staking|collateral|deposit|asset|swap|lp)[_-]?token(?:\.|\Z)",
     re.IGNORECASE,
 )
 _AT_THE_END = [
@@ -52,10 +54,19 @@ _AT_THE_END = [
     (re.compile(r"credentials?$"), "credential"),
     (re.compile(r"\bcv[vc]$"), "security code"),
 ]
+_PASSWORD_ITSELF = re.compile(r"pass ?(?:word|wd|phrase|code)(?: (?:confirm|confirmation|again|repeat|current))?$")
 _WHOLE_NAMES = {
     kind.lower().replace(" ", ""): kind
     for kind in ("password", "secret", "token", "API key", "private key", "authorization", "cookie")
 }
+
+
+def _words(name: str) -> list[str]:
+    """In small letters, and without the qualifiers at its end."""
+    words = [word.lower() for word in _WORD.findall(name)] or [""]
+    while len(words) > 1 and _QUALIFIER.fullmatch(words[-1]):
+        words.pop()
+    return words
 
 
 @lru_cache(maxsize=4096)
@@ -63,9 +74,7 @@ def _kind(name: str) -> str | None:
     letters = _NOT_A_LETTER.sub("", name.lower())
     if not _STEM.search(letters):
         return None
-    words = [word.lower() for word in _WORD.findall(name)] or [letters]
-    while len(words) > 1 and _QUALIFIER.fullmatch(words[-1]):
-        words.pop()
+    words = _words(name)
     if _ABOUT.fullmatch(words[-1]):
         return None
     phrase = " ".join(words)
@@ -82,6 +91,11 @@ def _kind(name: str) -> str | None:
 def secret_kind(name: str) -> str | None:
     """The kind of secret that goes by this name, in any case style, or None."""
     return _kind(name[-_LONGEST_NAME:])
+
+
+def names_a_password(name: str) -> bool:
+    """True of `db_password`, but not of `password_action`, `passwords` or `pass`, which could name something else."""
+    return _PASSWORD_ITSELF.search(" ".join(_words(name[-_LONGEST_NAME:]))) is not None
 
 
 def names_an_asset(name: str) -> bool:

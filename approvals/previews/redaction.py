@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from approvals.previews.assignments import AUTH_SCHEME, find_assignments, follows_a_scheme
@@ -54,7 +54,9 @@ def _whole_secret(value: Any, context: Context) -> Hidden | None:
     text = spelling(value)
     scheme = context.kind == "authorization" and AUTH_SCHEME.match(text, context.shown)
     start = scheme.end() if scheme else context.shown
-    secrecy = weigh(context.name, context.kind, text[start:]) if context.name else Secrecy.SURE
+    secrecy = Secrecy.GUESS if context.guess else Secrecy.SURE
+    if context.name:
+        secrecy = weigh(context.name, context.kind, text[start:])
     if secrecy == Secrecy.NONE and context.name.lower() == "password" and not text.startswith(("${", "{{"), start):
         secrecy = Secrecy.SURE  # a poor password, such as `none`, is still one
     if start >= len(text) or secrecy == Secrecy.NONE:
@@ -95,17 +97,15 @@ def _find(text: str, repeats: Repeats) -> list[Hidden]:
         sure += find_url_passwords(text)
     if "PRIVATE KEY" in text:
         sure += find_private_keys(text)
-    if " " in text:
-        sure += find_in_commands(text)
     found: list[Hidden] = [(*each, ()) for each in sure]
-    for start, end, kind, secrecy in find_assignments(text):
+    for start, end, kind, secrecy in chain(find_assignments(text), find_in_commands(text)):
         found.append((start, end, kind, (Caution.MASKED_GUESS,) if secrecy == Secrecy.GUESS else ()))
     for secret, kind in repeats.items():
         end = 0
         while (start := text.find(secret, end)) >= 0:
             end = start + len(secret)
             found.append((start, end, kind, (Caution.MASKED_REPEAT,)))
-    return sorted(found, key=lambda each: each[0])
+    return sorted(found, key=lambda each: (each[0], bool(each[3])))
 
 
 def find_hidden(value: Any, context: Context = ORDINARY, repeats: Repeats | None = None) -> list[Hidden]:

@@ -3,7 +3,7 @@ import shlex
 import pytest
 
 from tests.approvals.previews.test_detection import marked, unmarked
-from tests.approvals.previews.test_flat import arguments
+from tests.approvals.previews.test_flat import arguments, show
 
 pytestmark = pytest.mark.once
 
@@ -28,6 +28,27 @@ OPTIONS = [
     "gh secret set DEPLOY -b «sesame»",
     "vault login «sesame»",
     "sshpass -p «sesame» ssh -p 2222 host",
+    "sshpass -P prompt -p «sesame» ssh host",
+    "mysqlpump -u bo -p«sesame»",
+    "mysql_upgrade -p«sesame»",
+    "mariadb-admin -p«sesame» ping",
+    "mongostat -u bo -p «sesame»",
+    "redis-cli auth «sesame»",
+    "redis-cli config set requirepass «sesame»",
+    "az sql server create -u bo -p «sesame»",
+    "sqlplus -s bo/«sesame»@shop",
+    "net user bo «sesame» /add",
+    "xfreerdp /u:bo /p:«sesame» /v:host",
+    "signtool sign /f a.pfx /p «sesame» a.exe",
+    "ConvertTo-SecureString «sesame» -AsPlainText",
+    "snmpwalk -v3 -A «sesame» -X «sesame» host",
+    "twine upload -u bo -p «sesame» a.whl",
+    "dotnet nuget push a.nupkg -k «sesame»",
+    "etcdctl --user bo:«sesame» get a",
+    "skopeo copy --src-creds bo:«sesame» a b",
+    "mc alias set store https://example.com bo «sesame»",
+    "ngrok config add-authtoken «sesame»",
+    "openssl passwd -6 «sesame»",
 ]
 
 
@@ -46,6 +67,10 @@ OPTIONS = [
         'sudo -S reboot <<<"«sesame»"',
         "gh auth login --with-token <<EOF\n«sesame»\nEOF",
         "redis-cli -a «sesame»; reboot",
+        'echo -e "«sesame\\nsesame»" | passwd bo',
+        "echo «sesame» | cryptsetup luksOpen /dev/sdb data",
+        "echo «sesame» | su -c reboot",
+        "glab auth login --stdin <<< «sesame»",
     ],
 )
 def test_a_password_that_a_program_takes_unnamed_is_masked(example):
@@ -74,6 +99,12 @@ def test_it_is_masked_in_a_list_of_words_too(example):
         "mongosh -p --host db",
         "vault login -method=userpass username=bo",
         "gzip -P a",
+        "net user bo /delete",
+        "net user bo * /add",
+        "sqlplus / as sysdba",
+        "az webapp create -g shop -p plan",
+        "cat /etc/passwd <<< root",
+        "echo root | tee /etc/passwd",
         "echo reboot | sudo sh",
         "echo reboot | sudo -s",
         "echo $PASSWORD | sudo -S ls",
@@ -83,3 +114,35 @@ def test_it_is_masked_in_a_list_of_words_too(example):
 )
 def test_other_options_and_input_stay_readable(text):
     assert marked(text) == text
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "find /var/lib/mysql -perm 644 -delete",
+        "ssh mongo -p 2222 reboot",
+        "kubectl logs mongo -p prod",
+        ["kubectl", "logs", "mongo", "-p", "prod"],
+        "echo reboot | sudo -S sh",
+        "sudo -S bash <<< reboot",
+        "echo root | sudo -S tee /etc/cron.allow",
+    ],
+)
+def test_a_mask_warns_where_the_word_may_be_no_password(command):
+    assert show(arguments={"command": command})["warnings"] == ["masked_guess"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cd /srv && sudo LANG=C /usr/bin/mysql -psesame",
+        "docker exec -it db mysql -psesame",
+        "ssh host 'redis-cli -a sesame ping'",
+        "ssh host redis-cli -a hunter2 ping",
+        ["redis-cli", "-a", "sesame"],
+        "echo sesame | sudo -S sh -c reboot",
+    ],
+)
+def test_a_password_of_the_program_that_runs_is_a_sure_mask(command):
+    shown = show(arguments={"command": command})
+    assert ("⟦masked" in str(shown["arguments"]), shown["warnings"]) == (True, [])

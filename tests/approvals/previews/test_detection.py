@@ -167,3 +167,8 @@ def test_a_private_key_is_masked_line_by_line(newline):
 
 def test_a_quoted_passphrase_in_text_is_masked_with_a_warning():
     assert split_text('PASSWORD="a; rm -rf ~"').warnings == ("masked_guess", "masked_shell_syntax", "masked_whitespace")
+
+
+def test_an_aws_key_is_masked_in_the_middle_of_a_word():
+    key = "AK" + "IA" + BODY[:16].upper()
+    assert marked(f"id{key}") == f"id«{key}»"
