@@ -12,6 +12,7 @@ from secondkey.admin import tenancy
 from secondkey.admin.cells import badge, listed
 from secondkey.admin.parts import PartAdmin
 from secondkey.admin.site import site
+from secondkey.forms import once
 from workspaces.file import exporting, keys
 from workspaces.models import Example, Level, Rule, Runner, Tool, Workspace
 from workspaces.policy import snapshot, trials
@@ -29,6 +30,7 @@ class ReplayedAdmin(PartAdmin):
 
     def replay_view(self, request: HttpRequest, object_id: str | None = None) -> HttpResponse:
         """Apart from the form's own view, which holds the workspace's lock. A script puts this beside the form."""
+        once.only_reads(request)
         part = self.find(request, object_id) if object_id else None
         form = self.get_form(request, part, change=part is not None)(request.POST, instance=part)
         outcome = {}
