@@ -8,8 +8,9 @@ from approvals.access import require_role
 from approvals.locking import Locked, RequestConflict, locked
 from approvals.models import ApprovalRequest, ContentBlob, EffectReceipt
 from approvals.models.request import NEVER_STARTED
+from approvals.permissions import Permissions, require
 from approvals.states import Outcome, Status
-from core import clock, crypto, statements, strict_json
+from core import crypto, statements, strict_json
 from core.errors import InvalidRequest
 from core.text import storable
 from workspaces.models import Member, Role, Runner
@@ -55,11 +56,7 @@ def reconcile(request: ApprovalRequest, outcome: Outcome, *, by: Member, note: s
         member = require_role(tx.current(by), Role.REVIEWER)
         if (request.reconciled_by, request.status, request.reconciled_note) == (member.email, outcome, note):
             return request
-        if request.status != Status.UNKNOWN:
-            raise RequestConflict("not_unknown", f"The outcome is not unknown: it is {request.status}.", request)
-        if request.finish_by and tx.now < request.finish_by and not request.receipts.exists():
-            detail = f"The tool may still be running, until {clock.rfc3339(request.finish_by)}."
-            raise RequestConflict("still_running", detail, request)
+        require(Permissions.under_lock(tx, member, request).why_not_reconcile(tx.now))
         tx.move(
             request,
             Status(outcome),
