@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 from statistics import median
 from typing import Any
 
-from approvals import access
+from approvals import access, story
 from approvals.states import CLAIMED, Decision, Status
 from core import clock
 from workspaces.models import Level, Member
@@ -27,8 +27,8 @@ class Tally:
     edited: int = 0
     denied: int = 0
     expired: int = 0  # with no decision
-    claimed: int = 0
-    unknown: int = 0  # at some point, even if reconciled since
+    started: int = 0  # or may have
+    unknown: int = 0  # at some point, even if a person or a late receipt has settled it since
     waits: list[float] = field(default_factory=list)
 
     @property
@@ -41,11 +41,11 @@ class Tally:
 
     @property
     def expiry_rate(self) -> float | None:
-        return _share(self.expired, self.approved + self.denied + self.expired)
+        return _share(self.expired, len(self.waits) + self.expired)
 
     @property
     def unknown_rate(self) -> float | None:
-        return _share(self.unknown, self.claimed)
+        return _share(self.unknown, self.started)
 
     @property
     def is_always_approved(self) -> bool:
@@ -53,7 +53,8 @@ class Tally:
 
     def add(self, call: dict[str, Any], now: datetime) -> None:
         status, overdue = call["status"], call["due_at"] is not None and call["due_at"] <= now
-        by_people = bool(call["decided_by"]) and not call["standing_id"]
+        # A person can also deny a call that policy or a standing approval had let through. That was no review.
+        by_people = bool(call["decided_by"]) and not call["standing_id"] and call["level"] == Level.REVIEW
         self.calls += 1
         self.asked += by_people or not call["decision"]
         self.expired += not call["decision"] and (overdue or status == Status.EXPIRED)
@@ -62,9 +63,9 @@ class Tally:
             self.approved += call["decision"] == Decision.APPROVE
             self.waits.append((call["decided_at"] - call["created_at"]).total_seconds())
         self.denied += bool(call["decided_by"]) and call["decision"] == Decision.DENY
-        if status in CLAIMED:
-            self.claimed += 1
-            self.unknown += overdue or status == Status.UNKNOWN or bool(call["reconciled_by"])
+        if status in CLAIMED and not call["never_ran"]:
+            self.started += 1
+            self.unknown += overdue or call["was_unknown"]
 
 
 @dataclass(frozen=True)
@@ -78,14 +79,16 @@ class Insights:
     is_partial: bool
 
 
-def gather(member: Member, days: int) -> Insights:
-    """Over the last `days` days in UTC, today included, or their latest `MOST_CALLS` calls."""
+def gather(member: Member, days: int, zone: tzinfo) -> Insights:
+    """Over the last `days` days in this zone, today included, or their latest `MOST_CALLS` calls."""
     now = clock.now()
-    start = now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=days - 1)
+    start = datetime.combine(now.astimezone(zone).date() - timedelta(days=days - 1), time.min, zone)
     recent = access.requests_for(member).filter(created_at__range=(start, now)).order_by("-created_at")
     calls = recent.values(
-        *("tool", "rules", "status", "due_at", "created_at", "reconciled_by"),
+        *("tool", "rules", "status", "due_at", "created_at", "level"),
         *("decision", "decided_at", "decided_by", "standing_id", "version"),
+        was_unknown=story.WAS_UNKNOWN,
+        never_ran=story.NEVER_RAN,
     )
     total, by_day = Tally(), {(start + timedelta(days=day)).date(): Tally() for day in range(days)}
     by_tool: dict[str, Tally] = defaultdict(Tally)
@@ -94,7 +97,7 @@ def gather(member: Member, days: int) -> Insights:
         names = [rule["name"] for rule in call["rules"]] or [DEFAULT]
         for tally in (
             total,
-            by_day[call["created_at"].date()],
+            by_day[call["created_at"].astimezone(zone).date()],
             by_tool[call["tool"]],
             *map(by_rule.__getitem__, names),
         ):

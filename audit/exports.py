@@ -66,7 +66,8 @@ def sealed_log(workspace_id: UUID, size: int | None, *, by: Actor) -> Export:
 def selection(workspace_id: UUID, chosen: Filter, form: str, *, by: Actor) -> Export:
     """The events that fit a filter, sealed or not, oldest first."""
     own = _record(workspace_id, by, format=form, filters=chosen.recordable)
-    return Export(form, leaves.of(chosen.events(workspace_id).filter(position__lt=own.position)))
+    candidates = leaves.of(chosen.candidates(workspace_id).filter(position__lt=own.position))
+    return Export(form, filter(chosen.fits, candidates))
 
 
 @transaction.atomic

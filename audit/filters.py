@@ -1,18 +1,22 @@
-"""Choosing events. The API, the portal and the command all read their filters here."""
+"""Choosing events. The API, the portal and the command all read their filters here.
+
+A search also reads an event's sentence, which is not stored. So the database finds the candidates, and `Filter.fits`
+has the last word.
+"""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, tzinfo
-from functools import cache
+from datetime import tzinfo
 from typing import Any
 from uuid import UUID
-from zoneinfo import ZoneInfo, available_timezones
 
 from django.db.models import Func, Q, QuerySet, TextField
 
+from audit import sentences
 from audit.models import Event
+from core import periods, search
 from core.errors import InvalidRequest
 
 FIELDS = {
@@ -21,12 +25,13 @@ FIELDS = {
     "tz": "The time zone of those days, such as Europe/Paris. UTC by default.",
     "run": "A run's id.",
     "approval": "An approval request's id.",
-    "actor": "A person's email or a runner's name.",
+    "actor": "A person's email or a runner's name. An approval is found by each of its approvers.",
     "event": "An event's name, or a family such as approval.*",
-    "q": "Words that the event must all hold.",
+    "q": "Words, or phrases in quotes, that the event's JSON or its description must all hold.",
 }
 _LONGEST = 254
-_TIME = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[-+ ]\d\d:\d\d)")
+# A leaf spells other characters than ASCII as escapes, whose case the database cannot fold.
+_HAS_ESCAPES = Q(text__contains="\\u")
 
 
 @dataclass(frozen=True)
@@ -34,9 +39,21 @@ class Filter:
     given: dict[str, str]
     zone: tzinfo
     condition: Q
+    terms: list[str]
 
-    def events(self, workspace_id: UUID) -> QuerySet[Event]:
+    def candidates(self, workspace_id: UUID) -> QuerySet[Event]:
         return Event.objects.alias(text=_AsText("leaf")).filter(self.condition, workspace_id=workspace_id)
+
+    def fits(self, leaf: bytes) -> bool:
+        """Whether a candidate is chosen."""
+        if not (actor := self.given.get("actor")) and not self.terms:
+            return True
+        event = sentences.parse(leaf)
+        # The database cannot tell an approver's name from other text in the event.
+        people = [event["actor"]["name"], *sentences.approvers(event)]
+        if actor and len(people) > 1 and actor.casefold() not in map(str.casefold, people):
+            return False
+        return not self.terms or search.holds_all(_texts(event), self.terms)
 
     @property
     def recordable(self) -> dict[str, Any]:
@@ -56,51 +73,39 @@ def parse(values: Mapping[str, Any]) -> Filter:
     for name, text in given.items():
         if len(text) > _LONGEST or re.search("[\x00\ud800-\udfff]", text):
             raise InvalidRequest(name, f"must be text of at most {_LONGEST} characters.")
-    zone, condition = _zone(given.get("tz", "UTC")), Q()
-    first = _moment("from", given["from"], time.min, zone) if "from" in given else None
-    # Where the clocks go back at midnight, the day ends with the second of two such times.
-    last = _moment("to", given["to"], time.max.replace(fold=1), zone) if "to" in given else None
-    if first and last and last < first:
-        raise InvalidRequest("to", "is earlier than `from`.")
-    condition &= (Q(at__gte=first) if first else Q()) & (Q(at__lte=last) if last else Q())
+    zone, terms = periods.zone(given.get("tz", "UTC")), search.terms(given.get("q", ""))
+    condition = periods.within("at", given.get("from", ""), given.get("to", ""), zone)
     for name in given.keys() & {"run", "approval"}:
         # As a subquery, so that SQLite uses this column's index and does not walk the whole workspace.
         condition &= Q(pk__in=Event.objects.filter(**{f"{name}_id": _id(name, given[name])}).values("pk"))
     if actor := given.get("actor"):
-        condition &= Q(actor_name__iexact=actor)
+        among_approvers = Q(name="approval.approved", actor_type="person", text__icontains=json.dumps(actor.lower()))
+        condition &= Q(actor_name__iexact=actor) | among_approvers
     if event := given.get("event", "").lower():
         condition &= Q(name__startswith=event[:-1]) if event.endswith("*") else Q(name=event)
-    for word in given.get("q", "").split():
-        # A leaf spells other characters than ASCII as escapes, whose case the database cannot fold.
-        spellings = {word} if word.isascii() else {word, word.lower(), word.upper(), word.capitalize()}
-        condition &= Q.create([("text__icontains", json.dumps(each)[1:-1]) for each in spellings], Q.OR)
-    return Filter(given, zone, condition)
+    if words := set(re.findall(r"[^\W_]+", " ".join(terms))):
+        condition &= Q(*map(_may_hold, sorted(words))) | _HAS_ESCAPES
+    return Filter(given, zone, condition, terms)
 
 
-@cache
-def zones() -> dict[str, str]:
-    """The names of time zones, by their lower case."""
-    return {name.lower(): name for name in sorted(available_timezones() - {"localtime", "Factory"})}
+def _may_hold(word: str) -> Q:
+    """Each word of a sentence comes from the event's JSON, from its wording, or from the name of a system actor."""
+    by_system = Q(actor_type="system") if sentences.may_name_the_system(word) else Q()
+    return Q(name__in=sentences.worded_with(word)) | by_system | Q(text__icontains=word)
 
 
-def _zone(name: str) -> tzinfo:
-    if name.upper() == "UTC":
-        return UTC
-    if name.lower() not in zones():
-        raise InvalidRequest("tz", "must name a time zone, such as UTC or Europe/Paris.")
-    return ZoneInfo(zones()[name.lower()])
+def _texts(event: Mapping[str, Any]) -> list[str]:
+    """Its sentence, its JSON as stored and as the list shows it, and its strings without JSON's escapes."""
+    as_json = (json.dumps(event, ensure_ascii=False, separators=each) for each in [(",", ":"), (", ", ": ")])
+    return [sentences.sentence(event), *as_json, *_strings(event["data"])]
 
 
-def _moment(name: str, text: str, time_of_day: time, zone: tzinfo) -> datetime:
-    try:
-        if parts := _TIME.fullmatch(text.upper()):
-            # A plus that was not escaped in an address arrives as a space.
-            return datetime.fromisoformat(f"{parts[1]}T{parts[2]}{parts[3].replace(' ', '+')}").astimezone(UTC)
-        return datetime.combine(date.fromisoformat(text), time_of_day, zone).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise InvalidRequest(
-            name, "must be a day such as 2030-01-31, or a time such as 2030-01-31T12:00:00Z."
-        ) from None
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _strings(child)
 
 
 def _id(name: str, text: str) -> UUID:

@@ -1,7 +1,8 @@
 """Events as sentences, for display only: the names and data are the record."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 # `{who}` is the actor, and any other name is a key of the event's data.
@@ -72,7 +73,34 @@ SENTENCES = {
     },
 }
 
+
+def _by(actor_type: str) -> Callable[[Mapping[str, Any]], bool]:
+    return lambda event: event["actor"]["type"] == actor_type
+
+
+def _has(key: str) -> Callable[[Mapping[str, Any]], bool]:
+    return lambda event: bool(event["data"].get(key))
+
+
+_SETTLED = "{who} settled the unknown outcome, and found that the call to {tool}"
+# Where one name covers different happenings: the name, how to recognise the case, and its sentence.
+_CASES: list[tuple[str, Callable[[Mapping[str, Any]], object], str]] = [
+    ("approval.approved", _has("standing"), "A standing approval from {approvers} approved the call to {tool}"),
+    ("approval.approved", _has("approvers"), "{approvers} approved the call to {tool}"),
+    (
+        "approval.running",
+        _by("system"),
+        "{who} used up the claim on the call to {tool}, so no runner can start it",
+    ),
+    ("approval.succeeded", _has("reconciled"), f"{_SETTLED} succeeded"),
+    ("approval.failed", _has("reconciled"), f"{_SETTLED} failed"),
+    ("approval.failed", _has("not_run"), "{who} reported that the call to {tool} never started, so it did not run"),
+    ("approval.unknown", _has("outcome"), "The outcome of the call to {tool} became unknown: {who} could not tell"),
+    ("approval.unknown", _by("person"), "The outcome of the call to {tool} became unknown when {who} stopped it"),
+    ("receipt.conflict", _has("kept"), "{who} disputed the settled outcome, and reported that the call {outcome}"),
+]
 _SYSTEM = {"policy": "Policy", "clock": "The clock", "command line": "Someone at the command line"}
+_OTHER_SYSTEM = "Secondkey ({})"
 _VALUE_CHARS = 300
 
 
@@ -81,25 +109,60 @@ class _Words:
         self._event = event
 
     def __getitem__(self, name: str) -> str:
+        if name == "approvers":
+            return listed(approvers(self._event))
         if name != "who":
             return _short(self._event["data"][name])
         kind, actor = self._event["actor"]["type"], self._event["actor"]["name"]
-        return _SYSTEM.get(actor, f"Secondkey ({actor})") if kind == "system" else _short(actor)
+        return _SYSTEM.get(actor, _OTHER_SYSTEM.format(actor)) if kind == "system" else _short(actor)
 
 
 def sentence(event: Mapping[str, Any]) -> str:
     """One printable line, for any event."""
-    words, data = _Words(event), event["data"]
+    quoted = quote(event)
+    return f"{statement(event)}: “{printable(_short(quoted))}”" if quoted else f"{statement(event)}."
+
+
+def statement(event: Mapping[str, Any]) -> str:
+    """The sentence without its quote or full stop."""
+    name, words, data = event["event"], _Words(event), event["data"]
+    case = next((wording for each, applies, wording in _CASES if each == name and applies(event)), None)
     try:
-        said = SENTENCES[event["event"]].format_map(words)
+        said = (case or SENTENCES[name]).format_map(words)
     except KeyError:
-        said = f"{words['who']}: {event['event'].replace('.', ' ').replace('_', ' ')}"
+        said = f"{words['who']}: {name.replace('.', ' ').replace('_', ' ')}"
     if isinstance(before := data.get("before"), dict) and isinstance(after := data.get("after"), dict):
         said += f" ({_short([key for key in before | after if before.get(key) != after.get(key)])})"
     if data.get("cause"):
         said += f": {_short(data['cause'])}"
-    quoted = data.get("reason") or data.get("note")
-    return printable(f"{said}: “{_short(quoted)}”" if quoted else f"{said}.")
+    return printable(said)
+
+
+def quote(event: Mapping[str, Any]) -> str:
+    """The reason or the note that a person gave, if any."""
+    return str(event["data"].get("reason") or event["data"].get("note") or "")
+
+
+def approvers(event: Mapping[str, Any]) -> list[str]:
+    """Everyone whose vote counted for an approval. Its actor is only the last of them."""
+    people = event["data"].get("approvers") if event["event"] == "approval.approved" else None
+    return list(map(str, people)) if isinstance(people, list) else []
+
+
+def listed(names: Sequence[str]) -> str:
+    """As in "ana, bo and cy"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def worded_with(word: str) -> list[str]:
+    """The events whose sentence may hold this lower-case word although their JSON does not."""
+    wordings = [*SENTENCES.items(), *((name, wording) for name, _, wording in _CASES)]
+    plain = ((name, re.sub(r"\{\w+\}", "", wording.replace("{approvers}", " and "))) for name, wording in wordings)
+    return sorted({name for name, text in plain if word in text.lower()})
+
+
+def may_name_the_system(word: str) -> bool:
+    return any(word in name.lower() for name in (*_SYSTEM.values(), _OTHER_SYSTEM))
 
 
 def parse(leaf: bytes) -> dict[str, Any]:

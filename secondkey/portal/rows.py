@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -13,9 +14,10 @@ from approvals import history, masking, messages, previews, reading
 from approvals.inbox import Progress
 from approvals.models import ApprovalRequest, ContentBlob
 from approvals.states import Status
+from approvals.story import Stories
 from core import clock
 from core.errors import Unavailable
-from secondkey.portal import markup
+from secondkey.portal import markup, outcomes
 from workspaces.policy import requirements, snapshot
 from workspaces.policy.snapshot import Policy
 
@@ -47,6 +49,11 @@ class Row:
     gist: Gist
     progress: Progress | None
     is_repeat: bool
+    stories: Stories
+
+    @cached_property
+    def outcome(self) -> outcomes.Outcome:
+        return outcomes.describe(self.stories.of(self.approval))
 
     @property
     def is_whole(self) -> bool:
@@ -78,7 +85,7 @@ def rows(requests: Iterable[ApprovalRequest], progress: Mapping[UUID, Progress] 
     """The requests come from `history.listed`."""
     now = clock.now()
     found = [reading.as_of(each, now) for each in requests]
-    gists = _gists_of(found)
+    gists, stories = _gists_of(found), Stories(found)
     repeated = history.with_lookalikes(each for each in found if each.status == Status.PENDING)
     return [
         Row(
@@ -86,6 +93,7 @@ def rows(requests: Iterable[ApprovalRequest], progress: Mapping[UUID, Progress] 
             gists[each.preview_id],
             progress=(progress or {}).get(each.id),
             is_repeat=bool(each.repeats_id) or each.id in repeated,
+            stories=stories,
         )
         for each in found
     ]

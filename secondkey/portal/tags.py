@@ -41,9 +41,14 @@ def when(moment: datetime | None) -> SafeString:
 
 @register.filter
 def span_of_time(seconds: float | None) -> str:
+    """To the nearest minute, as in "2 h 59 min". Under two minutes, to the nearest second."""
     if seconds is None:
         return "\N{EN DASH}"
-    return next(f"{int(seconds // size)} {unit}" for least, size, unit in _UNITS if max(seconds, 0) >= least)
+    if seconds < 120:
+        return f"{max(seconds, 0):.0f} s"
+    minutes = round(seconds / 60)
+    parts = [(minutes // 1440, "d"), (minutes // 60 % 24, "h"), (minutes % 60, "min")]
+    return " ".join(f"{count} {unit}" for count, unit in parts if count)
 
 
 @register.filter
@@ -58,7 +63,8 @@ def percent(share: float | None) -> str:
 def left(deadline: datetime) -> SafeString:
     """portal.js counts down from the server's figure, so a wrong clock on the reader's device changes nothing."""
     seconds = max(0, int((deadline - clock.now()).total_seconds()))
-    return format_html('<span class="left" data-seconds="{}">{} left</span>', seconds, span_of_time(seconds))
+    roughly = next(f"{seconds // size} {unit}" for least, size, unit in _UNITS if seconds >= least)
+    return format_html('<span class="left" data-seconds="{}">{} left</span>', seconds, roughly)
 
 
 @register.filter
@@ -69,5 +75,4 @@ def brief(run: Run) -> SafeString:
 
 @register.filter
 def badge(approval: ApprovalRequest) -> SafeString:
-    outcome = outcome_of(approval)
-    return format_html('<span class="badge status {} {}">{}</span>', approval.status, outcome.tone, outcome.label)
+    return outcome_of(approval).badge

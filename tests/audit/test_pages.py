@@ -84,9 +84,10 @@ def test_an_auditor_finds_a_call_and_downloads_evidence_and_an_export_that_verif
         assert_fits(page)
         assert page.locator("main img").count() == 0
 
-    def download(link):
+    def download(name, role="link"):
         with page.expect_download() as started:
-            page.get_by_role("link", name=link, exact=True).last.click()
+            page.get_by_role(role, name=name, exact=True).last.click()
+        assert started.value.suggested_filename.startswith("acme-")
         started.value.save_as(tmp_path / started.value.suggested_filename)
         return tmp_path / started.value.suggested_filename
 
@@ -98,7 +99,7 @@ def test_an_auditor_finds_a_call_and_downloads_evidence_and_an_export_that_verif
     page.get_by_label("Search").fill("onerror")
     page.get_by_role("button", name="Search").click()
     expect(page.locator(".sentence")).to_have_text([f"bo@example.com voted to approve: “{MARKUP}”"])
-    assert len(download("CSV").read_text().splitlines()) == 2
+    assert len(download("CSV", "button").read_text().splitlines()) == 2
     page.locator(".sentence").click()
     check_the_page()
 

@@ -74,7 +74,7 @@ def test_events_read_as_sentences(acme):
         "agent opened the run invoice-42.",
         "agent asked to run refund, and policy said review.",
         "bo@example.com voted to approve.",
-        "bo@example.com reported that the call to refund failed: “Not paid.”",
+        "bo@example.com settled the unknown outcome, and found that the call to refund failed: “Not paid.”",
     } <= set(said)
 
 

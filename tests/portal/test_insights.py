@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from approvals import insights
 from tests.support.portal import Visitor
 
@@ -61,3 +63,22 @@ def test_the_period_and_the_bound_are_kept_and_stated(acme, clock, monkeypatch):
     assert vi.get("/insights/?days=all").status_code == 400
     monkeypatch.setattr(insights, "MOST_CALLS", 1)
     assert "only the latest 1 calls" in vi.get("/insights/").text
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(("minutes", "words"), [(179, "2 h 59 min"), (2.9, "3 min"), (71 * 60, "2 d 23 h")])
+def test_the_median_is_not_rounded_down(acme, clock, minutes, words):
+    acme.apply(rules=[{"name": "slow", "tools": ["refund"], "level": "review", "review_seconds": 7 * 86_400}])
+    call = acme.agent.ask()
+    clock.advance(minutes * 60)
+    acme.bo.approve(call)
+    viewer = Visitor(acme, "vi")
+    assert table(viewer)["refund"][2] == words
+    assert f"On the slowest day, {words}<" in viewer.get("/insights/").text
+
+
+@pytest.mark.once
+def test_stopping_an_allowed_call_is_a_decision_but_no_review(acme):
+    acme.apply(rules=RULES)
+    assert acme.bo.deny(acme.agent.ask("lookup")).status == "denied"
+    assert table(Visitor(acme, "vi"))["lookup"][:4] == ["1", "0", "\N{EN DASH}", "0%"]

@@ -3,6 +3,7 @@
 import json
 from base64 import b64encode
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -14,12 +15,14 @@ from django.views.decorators.http import require_GET
 from approvals import evidence
 from approvals.evidence import Evidence, Preview
 from approvals.models import ApprovalRequest
+from approvals.story import Entry, Story, is_told
 from audit import merkle, signing
 from audit.proofs import Proven
 from audit.sentences import sentence
-from secondkey.api.audit import evidence_file
-from secondkey.portal import markup, membership
-from workspaces.models import Role
+from secondkey.api.audit import download, evidence_file
+from secondkey.portal import markup, membership, outcomes
+from secondkey.portal.audit.log import file_name
+from workspaces.models import Member, Role
 
 _VALUE_CHARS = 20_000
 _VALUES = 500
@@ -39,20 +42,22 @@ _NOTED = {
 @require_GET
 @membership.signed_in
 def file(request: HttpRequest, id: UUID) -> HttpResponseBase:
-    return evidence_file(_take(request, id))
+    member, taken = _take(request, id)
+    return download(evidence_file(taken), file_name(member, f"evidence-{id}.json"))
 
 
 @require_GET
 @membership.signed_in
 def page(request: HttpRequest, id: UUID) -> HttpResponse:
-    taken = _take(request, id)
+    _, taken = _take(request, id)
     events = [each.event for each in taken.events]
     versions = [each for each in events if "preview_hash" in each["data"]]
-    statuses = [each["event"].removeprefix("approval.") for each in events if each["event"].startswith("approval.")]
+    # From the events that are proven, and not from any that came after them.
+    told = Story(taken.request, [Entry(datetime.fromisoformat(each["at"]), each) for each in events if is_told(each)])
     context = {
         "approval": taken.request,
         "asked": versions[0],
-        "status": "pending" if statuses[-1] == "requested" else statuses[-1],
+        "outcome": outcomes.describe(told),
         "versions": [_version(*each) for each in zip(versions, taken.previews, strict=True)],
         "steps": [_step(each) for each in taken.events],
         "checkpoint": taken.checkpoint,
@@ -61,9 +66,9 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
     return render(request, "portal/audit/evidence.html", context)
 
 
-def _take(request: HttpRequest, id: UUID) -> Evidence:
+def _take(request: HttpRequest, id: UUID) -> tuple[Member, Evidence]:
     member, found = membership.find(request, ApprovalRequest, id, Role.AUDITOR)
-    return evidence.take(found, by=member.actor)
+    return member, evidence.take(found, by=member.actor)
 
 
 def _step(proven: Proven) -> dict[str, Any]:

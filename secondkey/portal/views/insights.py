@@ -10,6 +10,7 @@ from django.views.decorators.http import require_safe
 from approvals import insights
 from approvals.insights import Insights, Tally
 from core.errors import InvalidRequest
+from secondkey.portal import zones
 from secondkey.portal.membership import member_required
 from workspaces.models import Member
 
@@ -22,10 +23,12 @@ _MOST_ROWS = 50
 def page(request: HttpRequest, member: Member) -> HttpResponse:
     if (days := request.GET.get("days", "30")) not in PERIODS:
         raise InvalidRequest("days", f"must be one of: {', '.join(PERIODS)}.")
-    found = insights.gather(member, int(days))
+    zone = zones.of_reader(request)
+    found = insights.gather(member, int(days), zone)
     context = {
         "found": found,
         "days": days,
+        "zone": zone,
         "periods": PERIODS,
         "tables": [
             {"of": name, "rows": rows[:_MOST_ROWS], "more": len(rows[_MOST_ROWS:])}

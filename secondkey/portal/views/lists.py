@@ -10,20 +10,21 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from approvals import access, history, reading
+from approvals import access, history, reading, search
 from approvals.inbox import inbox_of
 from approvals.models import ApprovalRequest
 from approvals.states import Status
 from core import clock
 from core.errors import InvalidRequest
 from core.text import storable
-from secondkey.portal import live
+from secondkey.portal import history_filters, live, zones
 from secondkey.portal.membership import member_required
 from secondkey.portal.rows import rows
 from workspaces.models import Member, Role
 from workspaces.policy import snapshot
 
 PAGE_SIZE = 50
+_CALLS_FOR_TOOL_NAMES = 1000
 
 
 @require_safe
@@ -94,21 +95,23 @@ def unknown(request: HttpRequest, member: Member) -> HttpResponse:
 @member_required()
 def past(request: HttpRequest, member: Member) -> HttpResponse:
     visible, text = access.requests_for(member), request.GET.get("q", "")[:200].strip()
+    given, zone = {name: request.GET.get(name, "").strip() for name in history_filters.NAMES}, zones.of_reader(request)
     reading.settle_some(visible)
-    found = visible.filter(_narrowed(request))
-    if status := request.GET.get("status"):
-        if status not in Status.values:
-            raise InvalidRequest("status", f"must be one of {', '.join(Status.values)}.")
-        found = reading.with_status(found, Status(status), clock.now())
-    page = history.page(found, size=PAGE_SIZE, before=before(request, visible), text=text)
     context = {
-        "rows": rows(page.requests),
-        "older": page.older,
         "text": text,
-        "statuses": Status.choices,
-        "runners": _runner_names(snapshot.current(member.workspace_id)),
+        "given": given,
+        "zone": zone,
+        "is_filtered": bool(text) or any(given.values()),
+        "statuses": history_filters.STATUS_CHOICES,
+        "runners": sorted({*_runner_names(snapshot.current(member.workspace_id)), given["runner"]} - {""}),
+        "tools": sorted(set(visible.order_by("-created_at").values_list("tool", flat=True)[:_CALLS_FOR_TOOL_NAMES])),
     }
-    return render(request, "portal/history.html", context)
+    try:
+        found = history_filters.narrow(visible, given, zone)
+        page = search.page(found, text, size=PAGE_SIZE, before=before(request, visible))
+    except InvalidRequest as error:
+        return render(request, "portal/history.html", context | {"error": error}, status=400)
+    return render(request, "portal/history.html", context | {"rows": rows(page.requests), "older": page.older})
 
 
 def before(request: HttpRequest, visible: QuerySet[ApprovalRequest]) -> ApprovalRequest | None:

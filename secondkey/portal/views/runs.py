@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from approvals import history, lifecycle, reading
 from approvals.models import ApprovalRequest
+from approvals.story import Stories
 from audit.models import Event
 from runs.models import Run, RunStatus
 from secondkey.portal import live
@@ -48,7 +49,8 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
             "can_cancel": run.restartable and member.has(Role.REVIEWER, Role.ADMIN),
         }
 
-    state = [status, run.attempt, run.restartable, [(each.id, each.changed_at) for each in calls.requests]]
+    changes = [(each.id, each.changed_at) for each in calls.requests]
+    state = [status, run.attempt, run.restartable, changes, Stories(calls.requests).length()]
     return live.respond(request, state=state, page="portal/run.html", update="portal/run_update.html", context=context)
 
 
@@ -74,6 +76,7 @@ def _events(run: Run, calls: history.Page, stop: ApprovalRequest | None) -> list
 
 def _told(event: Event) -> dict[str, Any]:
     what = event.name.removeprefix("run.").replace("barred", "barred from restarting")
-    why = event.data.get("cause", "") if event.actor_type == "system" else ""
+    # A person fails a run only by denying one of its calls, so the cause says more than their name.
+    why = event.data.get("cause", "") if event.actor_type == "system" or what == "failed" else ""
     words = f"Run {what}: {why}" if why else f"Run {what} by {event.actor_name}"
     return {"at": event.at, "words": words}
