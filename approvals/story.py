@@ -53,6 +53,15 @@ class Entry:
         return bool(self.event["actor"]["type"] == "person")
 
     @property
+    def raises_doubt(self) -> bool:
+        return self.name in _DOUBT or self.is_lost_in_restore
+
+    @property
+    def is_lost_in_restore(self) -> bool:
+        """A restore cancels the calls that were waiting in its backup, whatever became of them afterwards."""
+        return self.name == "approval.cancelled" and self.event["actor"] == {"type": "system", "name": "restore"}
+
+    @property
     def statement(self) -> str:
         return sentences.statement(self.event)
 
@@ -92,16 +101,12 @@ class Story:
     @property
     def may_have_run(self) -> bool:
         """Whether "it did not run" is only as much as a database that lost some of its past can know."""
-        ended = self._first("approval.cancelled")
-        by_restore = ended and ended.event["actor"] == {"type": "system", "name": "restore"}
-        return bool(by_restore) or messages.may_have_run(self.request)
+        return messages.may_have_run(self.request) or any(each.is_lost_in_restore for each in self.entries)
 
     @property
     def doubts(self) -> list[Entry]:
         """How the outcome came into doubt, and all that was reported or found afterwards."""
-        start = next((at for at, each in enumerate(self.entries) if each.name in _DOUBT), len(self.entries))
-        late = (*_DOUBT, *_REPORTS) if self.was_unknown else _DOUBT
-        return [each for each in self.entries[start:] if each.name in late]
+        return [each for each in self.entries if each.raises_doubt or (self.was_unknown and each.name in _REPORTS)]
 
     @property
     def details(self) -> list[Entry]:

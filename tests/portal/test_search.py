@@ -39,7 +39,7 @@ def test_history_finds_earlier_versions_every_reason_every_person_and_phrases(ac
 @pytest.mark.once
 def test_history_finds_no_masked_value_in_an_earlier_version_or_a_reason(acme):
     acme.apply(rules=[rule(quorum=2, editable=True)])
-    run = acme.agent.open_run(on_behalf_of=scene.TOKEN)
+    run = acme.agent.open_run(title=scene.TOKEN)
     call = acme.agent.submit(run, "refund", {"password": "hunter2hunter2", "card": "plum-one", "city": "Oslo"})
     call = acme.bo.approve(call, reason=f"I tried {scene.TOKEN}")
     acme.ana.edit(acme.ana.edit(call, {"card": "plum-two"}), {"amount": 1})

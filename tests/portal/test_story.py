@@ -108,7 +108,7 @@ def test_whoever_cancelled_a_call_or_its_run_is_named(acme):
     waiting, started, of_a_run = acme.agent.ask("a"), running(acme, None, "b"), acme.agent.ask("c")
     acme.bo.act(waiting, "cancel")
     acme.bo.act(started, "cancel")
-    acme.bo.post(f"/runs/{of_a_run.run}/cancel")
+    Visitor(acme, "bo").post(f"/runs/{of_a_run.run}/cancel/")
     viewer = Visitor(acme, "vi")
     for call, what in [(waiting, "it"), (started, "it"), (of_a_run, "its run")]:
         for page in (call.url, f"/runs/{call.run}/"):
