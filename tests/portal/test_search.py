@@ -49,7 +49,7 @@ def test_history_finds_no_masked_value_in_an_earlier_version_or_a_reason(acme):
         return [each for each in queries if listed(viewer.get("/history/", params={"q": each}))]
 
     assert found("hunter2", scene.TOKEN[:12], "tried", "plum-one", "plum-two") == ["tried", "plum-one", "plum-two"]
-    acme.apply(tools=[{"name": "refund", "secret": ["card"]}])
+    acme.apply(tools=[{"name": "refund", "secrets": ["card"]}])
     assert found("plum", "oslo") == ["oslo"]
 
 
