@@ -69,8 +69,10 @@ class Outcome:
 
     @property
     def badge(self) -> SafeString:
-        status = self.story.request.status
-        return format_html('<span class="badge status {} {}">{}</span>', status, self.tone, self.label)
+        request = self.story.request
+        # A status's class brings its icon and colour, which must not say more than the label does.
+        look = Status.UNKNOWN if self.story.dispute else Status.CANCELLED if request.never_started else request.status
+        return format_html('<span class="badge status {} {}">{}</span>', look, self.tone, self.label)
 
     @property
     def as_a_twin(self) -> str:

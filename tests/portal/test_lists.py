@@ -5,7 +5,7 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from approvals import history, standing
+from approvals import search, standing
 from approvals.models import ApprovalRequest
 from secondkey.portal import rows
 from secondkey.portal.views import lists
@@ -94,7 +94,7 @@ def test_history_finds_what_a_person_could_read_and_never_a_secret(acme, globex)
 @pytest.mark.parametrize(("query", "step"), [("", 1), ("q=even", 2)])
 def test_paging_through_history_misses_nothing(acme, monkeypatch, query, step):
     monkeypatch.setattr(lists, "PAGE_SIZE", 2)
-    monkeypatch.setattr(history, "SEARCHED_REQUESTS", 2)
+    monkeypatch.setattr(search, "SEARCHED_REQUESTS", 2)
     asked = [acme.agent.ask(arguments={"kind": ["even", "odd"][n % 2]}).id for n in range(7)]
     vi, found, onward = Visitor(acme, "vi"), [], [f"?{query}"]
     while onward:
