@@ -110,7 +110,7 @@ class _Words:
 
     def __getitem__(self, name: str) -> str:
         if name == "approvers":
-            return listed(approvers(self._event))
+            return _listed(approvers(self._event))
         if name != "who":
             return _short(self._event["data"][name])
         kind, actor = self._event["actor"]["type"], self._event["actor"]["name"]
@@ -149,7 +149,7 @@ def approvers(event: Mapping[str, Any]) -> list[str]:
     return list(map(str, people)) if isinstance(people, list) else []
 
 
-def listed(names: Sequence[str]) -> str:
+def _listed(names: Sequence[str]) -> str:
     """As in "ana, bo and cy"."""
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 

@@ -11,7 +11,6 @@ from approvals import messages, story
 from approvals.models import ApprovalRequest
 from approvals.states import Decision, Refusal, Status
 from approvals.story import Story
-from audit.sentences import listed
 
 _LOOKS: dict[str, tuple[str, str, str]] = {
     Status.PENDING: ("brass", "Waiting", "Nothing has run."),
@@ -116,7 +115,7 @@ def in_a_sentence(request: ApprovalRequest) -> str:
 
 def _decided(told: Story) -> Step:
     request = told.request
-    people = listed(request.deciders)
+    people = ", ".join(request.deciders)
     if request.is_covered:
         return Step("done", f"Covered by a standing approval from {people}", request.decided_at)
     if request.decision == Decision.APPROVE:

@@ -121,7 +121,7 @@ def test_both_people_behind_an_approval_are_named_and_found(acme):
     auditor = Visitor(acme, "au")
     request_page, run_page, _, *of_the_log = accounts(auditor, call)
     for account in (request_page, run_page):
-        assert "Approved by bo@example.com and cy@example.com" in account
+        assert "Approved by bo@example.com, cy@example.com" in account
     for account in of_the_log:
         assert "bo@example.com and cy@example.com approved the call to refund" in account
     for actor, count in [("BO@example.com", 1), ("cy@example.com", 1), ("ana@example.com", 0), ("refund", 0)]:
