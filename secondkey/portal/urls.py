@@ -1,13 +1,13 @@
 from django.urls import path
 
-from secondkey.portal.views import actions, editing, insights, lists, requests, runs, standing
+from secondkey.portal.views import actions, bulk, editing, insights, lists, requests, runs, standing
 
 urlpatterns = [
     path("", lists.inbox, name="inbox"),
     path("unknown/", lists.unknown, name="unknown"),
     path("history/", lists.past, name="history"),
     path("next/", lists.next_request, name="next"),
-    path("decide/", actions.decide_several, name="decide_several"),
+    path("decide/", bulk.decide_several, name="decide_several"),
     path("requests/<uuid:id>/", requests.page, name="request"),
     path("requests/<uuid:id>/decide/", actions.decide, name="decide"),
     path("requests/<uuid:id>/edit/", editing.edit, name="edit"),

@@ -1,87 +1,115 @@
-// The inbox: selection, and merging updates so that focus, ticks and the typed reason stay where they are.
+// The inbox: what is selected, the reason that goes with it, and what an update means for a row.
 "use strict";
 
 (() => {
   const form = document.getElementById("inbox");
+  const { reason } = form.elements;
+  const $ = (selector) => document.querySelector(selector);
   const within = (root, selector) => [...root.querySelectorAll(selector)];
   const box = (row) => row?.querySelector("[name=pick]");
+  const picked = () => within(form, "[name=pick]:checked");
 
-  function count() {
-    const picked = within(form, "[name=pick]:checked");
-    const partial = picked.filter((each) => each.closest("[data-partial]")).length;
-    for (const group of within(form, "[data-group]")) {
-      const all = group.querySelector("[data-all]");
-      const boxes = within(group, "[name=pick]");
-      group.hidden = !group.querySelector(".row");
-      if (all) all.checked = boxes.length > 0 && boxes.every((each) => each.checked);
+  // Selection. With nothing ticked, `a` and `d` tick the current row, and mark it `data-current` until focus leaves it.
+
+  function show() {
+    for (const all of within(form, "[data-all]")) {
+      const boxes = within(all.closest("[data-group]"), ".row:not(.gone) [name=pick]");
+      all.checked = boxes.length > 0 && boxes.every((each) => each.checked);
     }
-    if (!form.elements.reason) return;
-    document.getElementById("picked").textContent = `${picked.length} selected`;
-    document.getElementById("partial").textContent = partial ? `${partial} must be opened to approve` : "";
+    if (!reason) return;
+    const rows = picked().map((each) => each.closest(".row"));
+    const tools = rows.map((row) => row.querySelector(".tool").textContent);
+    const count = (selector, words) => {
+      const found = rows.filter((row) => row.matches(selector)).length;
+      return found ? [`${found} ${words}`] : [];
+    };
+    $("#picked").textContent = `${rows.length} selected`;
+    $("#names").textContent = [...new Set(tools)].join(", ");
+    $("#partial").textContent = [...count("[data-partial]", "must be opened to approve"), ...count(".gone", "no longer waiting here")].join(", ");
+    for (const label of within(form, "[data-target]")) label.textContent = $("[data-current]") ? tools[0] : "selected";
+    for (const label of within(form, ".bulk .target")) label.textContent = $("[data-current]") ? "" : $("#names").textContent;
+  }
+
+  // A reason belongs to the rows that it was typed for. It follows a selection that grows or shrinks, and no other.
+  let selection = [];
+  function select() {
+    const now = picked().map((each) => each.value).sort();
+    const carriesOn = now.some((each) => selection.includes(each));
+    selection = now;
+    reason?.dispatchEvent(new CustomEvent("draft:subject", { bubbles: true, detail: { subject: now.join(), carriesOn } }));
+    show();
+  }
+
+  function release() {
+    const current = $("[data-current]");
+    if (!current) return;
+    current.checked = false;
+    delete current.dataset.current;
+    select();
   }
 
   form.addEventListener("change", ({ target }) => {
+    if (target.type !== "checkbox") return;
+    delete $("[data-current]")?.dataset.current;
     if (target.matches("[data-all]")) {
-      for (const each of within(target.closest("[data-group]"), "[name=pick]")) each.checked = target.checked;
+      for (const each of within(target.closest("[data-group]"), "[name=pick]")) each.checked = target.checked && !each.closest(".gone");
     }
-    count();
+    select();
   });
-
-  // Before portal.js moves the focus to the bar, which shows only once something is ticked.
+  form.addEventListener("focusin", ({ target }) => {
+    if (!target.closest(".bulk") && !target.matches("[data-current]")) release();
+  });
   form.addEventListener("keydown", (event) => {
-    const pick = box(event.target.closest(".row"));
-    if (!pick || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "x") pick.checked = !pick.checked;
-    if (["a", "d"].includes(event.key) && !form.querySelector("[name=pick]:checked")) pick.checked = true;
-    count();
+    if (event.key === "Escape" && !event.isComposing) $("[data-current]")?.closest(".row").querySelector(".tool").focus();
   });
 
-  function flag(row, words) {
-    row.classList.add("outdated");
-    row.querySelector("[data-votes]").textContent = words;
-  }
-
-  // A row on the page keeps its arguments and its digest for good. An edit only marks it.
-  function refresh(row, fresh) {
-    if (row.dataset.digest !== fresh.dataset.digest) return flag(row, "Edited since. Open it.");
-    row.classList.remove("outdated");
-    row.querySelector("[data-votes]").textContent = fresh.querySelector("[data-votes]").textContent;
-  }
-
-  function merge(fresh) {
-    const focused = document.activeElement;
-    const old = new Map(within(form, "[data-row]").map((row) => [row.dataset.row, row]));
-    for (const [id, row] of old) {
-      if (fresh.querySelector(`[data-row="${id}"]`)) continue;
-      if (box(row)?.checked || row.contains(focused)) flag(row, "No longer in this list");
-      else row.remove();
+  document.addEventListener("shortcut", (event) => {
+    const key = event.detail;
+    const pick = box(document.activeElement.closest(".row"));
+    if (key === "x" && pick) pick.click();
+    if (key !== "a" && key !== "d") return;
+    if (pick && !picked().length && !pick.closest(".gone")) {
+      pick.checked = true;
+      pick.dataset.current = "";
+      select();
     }
-    for (const source of within(fresh, "[data-group]")) {
-      const group = form.querySelector(`[data-group=${source.dataset.group}]`);
-      const list = group.querySelector(".rows");
-      group.querySelector("[data-total]").textContent = source.querySelector("[data-total]").textContent;
-      let previous = null;
-      for (const incoming of within(source, "[data-row]")) {
-        const row = old.get(incoming.dataset.row) ?? incoming;
-        if (row !== incoming) refresh(row, incoming);
-        if (row.parentNode !== list) previous ? previous.after(row) : list.prepend(row);
-        previous = row;
-      }
+    if (key === "d" || !reason.value) return;
+    if ($("[data-current]")) {
+      reason.value = ""; // it was typed for a denial
+      reason.dispatchEvent(new Event("input", { bubbles: true }));
+    } else if (!pick?.checked) {
+      event.preventDefault();
+      document.dispatchEvent(new CustomEvent("refused", { detail: "You typed a reason for the selected rows. Deny them, or clear it." }));
     }
-    const tools = document.querySelector(".filters [name=tool]");
+  });
+
+  // Updates
+
+  // A row keeps its arguments and its digest for good. An edit only marks it.
+  document.addEventListener("live:received", ({ detail: region }) => {
+    for (const fresh of within(region, "[data-row]")) {
+      const row = form.querySelector(`[data-row="${fresh.dataset.row}"]`);
+      if (!row || row.dataset.digest === fresh.dataset.digest) continue;
+      const marked = row.cloneNode(true);
+      marked.classList.add("outdated");
+      marked.querySelector("[data-votes]").textContent = "Edited since. Open it.";
+      box(marked)?.removeAttribute("data-current");
+      fresh.replaceWith(marked);
+    }
+  });
+
+  document.addEventListener("live:merged", () => {
+    for (const note of within(form, ":is(.gone .row, .row.gone) [data-votes]")) note.textContent = "No longer here";
+    for (const row of within(form, ".gone .row")) row.classList.add("gone");
+    for (const total of within(form, ".gone [data-total]")) total.textContent = "0";
+    const tools = $(".filters [name=tool]");
     const known = new Set([...tools.options].map((each) => each.value));
-    tools.append(...within(fresh, "option").filter((each) => !known.has(each.value)));
-    count();
-    if (focused !== document.activeElement) focused.focus({ preventScroll: true });
-  }
-
-  document.addEventListener("htmx:afterSwap", () => {
-    const fresh = document.getElementById("fresh");
-    if (!fresh) return;
-    fresh.remove();
-    merge(fresh.content);
-    const waiting = Number(document.getElementById("tabs").dataset.waiting);
+    const added = within($("#tools"), "option").filter((each) => !known.has(each.value));
+    if (tools !== document.activeElement) tools.append(...added.map((each) => each.cloneNode(true)));
+    const waiting = Number($("#tabs").dataset.waiting);
     document.title = document.title.replace(/^(\(\d+\) )?/, waiting ? `(${waiting}) ` : "");
+    select();
   });
-  count();
+  addEventListener("pageshow", select);
+  select();
 })();

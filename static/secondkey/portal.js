@@ -1,37 +1,44 @@
-// The review pages: polling, countdowns, drafts, keys and revealing. The pages also work without it.
+// The review pages: notices, countdowns, drafts and revealing. The pages also work without any script.
 "use strict";
 
 (() => {
   const $ = (selector) => document.querySelector(selector);
-  const all = (selector) => [...document.querySelectorAll(selector)];
+  const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
-  // Polling
+  // A page that answered a form, such as an edit's comparison, is then fetched afresh by Back and by a reload.
+  history.replaceState(history.state, "");
+  // A page that Back brings out of the browser's memory may be long out of date.
+  addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
-  function connection(status) {
-    $("#signed-out").hidden = status !== 401;
-    $("#offline").hidden = [200, 204, 401].includes(status);
-  }
-  const wasRedirected = (xhr) => xhr.responseURL && new URL(xhr.responseURL).pathname.startsWith("/accounts/");
-  document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-    if (wasRedirected(detail.xhr)) detail.shouldSwap = false;
+  // Notices
+
+  let noticeTimer;
+  document.addEventListener("refused", ({ detail: why }) => {
+    if (!why) return;
+    $("#refused span").textContent = why;
+    $("#refused").hidden = false;
+    clearTimeout(noticeTimer);
+    noticeTimer = setTimeout(() => ($("#refused").hidden = true), 4000);
   });
-  document.addEventListener("htmx:afterRequest", ({ detail }) => {
-    connection(wasRedirected(detail.xhr) ? 401 : detail.xhr.status);
-  });
-  document.addEventListener("htmx:afterSwap", () => {
-    // "Your approval is recorded" must not sit above a failure.
-    if ($("#outcome:is([data-status=failed], [data-status=unknown])")) $(".messages .info")?.remove();
-    tick();
+
+  // A confirmation is about the moment when it was given, so it goes once the call has ended some other way.
+  const statusAtLoad = $("#outcome")?.dataset.status;
+  document.addEventListener("live:merged", () => {
+    const status = $("#outcome")?.dataset.status;
+    if (status === statusAtLoad || ["approved", "running", "succeeded"].includes(status)) return;
+    for (const message of all(".messages .info")) {
+      message.parentNode.style.minHeight = `${message.parentNode.offsetHeight}px`;
+      message.remove();
+    }
   });
 
   // Countdowns
 
-  const deadlines = new WeakMap();
   const units = [[172800, 86400, "d"], [7200, 3600, "h"], [120, 60, "min"], [0, 1, "s"]];
-  function tick() {
-    for (const left of all(".left")) {
-      if (!deadlines.has(left)) deadlines.set(left, Date.now() + left.dataset.seconds * 1000);
-      const seconds = Math.max(0, Math.round((deadlines.get(left) - Date.now()) / 1000));
+  function tick(root) {
+    for (const left of all(".left", root)) {
+      left.dataset.deadline ??= Date.now() + left.dataset.seconds * 1000;
+      const seconds = Math.max(0, Math.round((left.dataset.deadline - Date.now()) / 1000));
       const [, size, unit] = units.find(([least]) => seconds >= least);
       const text = seconds ? `${Math.floor(seconds / size)} ${unit} left` : "Time is up";
       if (left.textContent !== text) left.textContent = text;
@@ -39,15 +46,25 @@
     }
   }
   tick();
-  setInterval(tick, 1000);
+  setInterval(() => tick(), 1000);
+  document.addEventListener("live:received", ({ detail: region }) => tick(region));
+  document.addEventListener("live:merged", () => tick());
 
-  // Drafts last in this tab until the server has recorded them, so they outlive a reload or a sign-in.
+  // Drafts last in this tab until the server has answered them, so they outlive a reload or a sign-in.
+  // `data-draft` says what a draft is about, where the page's address does not.
 
-  const draftKey = (field) => `draft:${location.pathname}#${field.id}`;
-  if ($(".messages .info, [data-recorded]")) sessionStorage.removeItem(sessionStorage.getItem("sent"));
+  const draftKey = (field) => `draft:${location.pathname}#${field.id}:${field.dataset.draft}`;
+  const save = (field) => (field.value ? sessionStorage.setItem(draftKey(field), field.value) : sessionStorage.removeItem(draftKey(field)));
+  if ($(".messages .info, [data-answered]")) sessionStorage.removeItem(sessionStorage.getItem("sent"));
+  sessionStorage.removeItem("sent");
   for (const field of all("[data-draft]")) field.value = sessionStorage.getItem(draftKey(field)) ?? field.value;
-  document.addEventListener("input", ({ target }) => {
-    if (target.matches("[data-draft]")) sessionStorage.setItem(draftKey(target), target.value);
+  document.addEventListener("input", ({ target }) => target.matches("[data-draft]") && save(target));
+  document.addEventListener("draft:subject", ({ target: field, detail: { subject, carriesOn } }) => {
+    if (subject === field.dataset.draft) return;
+    if (carriesOn) sessionStorage.removeItem(draftKey(field));
+    field.dataset.draft = subject;
+    if (carriesOn) save(field);
+    else field.value = (subject && sessionStorage.getItem(draftKey(field))) || "";
   });
 
   // Forms
@@ -68,7 +85,7 @@
   async function reveal(form, mask) {
     const body = new URLSearchParams(new FormData(form, mask));
     const answer = await fetch(form.action, { method: "POST", body, headers: { "HX-Request": "true" } }).catch(() => null);
-    if (!answer || answer.status === 401) return connection(answer?.status);
+    if (!answer || answer.status === 401) return document.dispatchEvent(new CustomEvent("live:connection", { detail: answer?.status }));
     const page = new DOMParser().parseFromString(await answer.text(), "text/html");
     const value = page.getElementById("revealed");
     const shown = value ?? Object.assign(document.createElement("span"), { className: "badge error wraps", role: "alert" });
@@ -83,31 +100,4 @@
     mask.replaceWith(shown, hide);
     hide.focus();
   }
-
-  // Keys. None decides by itself: `a` only moves to Approve, where Enter confirms.
-
-  function step(by) {
-    const links = all(".row .tool").filter((link) => link.offsetParent);
-    const at = links.findIndex((link) => link.closest(".row").contains(document.activeElement));
-    links[Math.min(Math.max(at + by, 0), links.length - 1)]?.focus();
-  }
-
-  document.addEventListener("keydown", (event) => {
-    const { key, target } = event;
-    if (target.id === "reason" && key === "Enter" && (event.ctrlKey || event.metaKey)) {
-      return [...target.form.elements].find((each) => each.matches("button[value=deny]")).click();
-    }
-    if (target.matches("textarea, select, input:not([type=checkbox])")) {
-      if (key === "Escape") target.blur();
-      return;
-    }
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const bound = all("[data-key]").find((each) => each.dataset.key === key);
-    if (key === "j" || key === "k") step(key === "j" ? 1 : -1);
-    else if (bound?.matches("a")) bound.click();
-    else if (bound) bound.focus();
-    else if (key === "/") location.assign("/history/#search");
-    else return;
-    event.preventDefault();
-  });
 })();

@@ -9,35 +9,11 @@ from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
 from tests.portal import scene
+from tests.portal.clumsy import button, expect_status, wait_until_still
 from tests.support.accessibility import PHONE, assert_usable
-from tests.support.portal import fill_sign_in, sign_in
+from tests.support.portal import fill_sign_in
 
 pytestmark = pytest.mark.once
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture
-def visit(acme, new_page):
-    """Opens a signed-in page. Any script error or breach of the Content-Security-Policy fails the test."""
-    faults = []
-
-    def open_as(name, url=None, **options):
-        page = new_page(**options)
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        return sign_in(page, acme, name, url)
-
-    acme.apply(rules=scene.RULES)
-    yield open_as
-    assert faults == []
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def expect_status(page, status):
-    expect(page.locator("#outcome")).to_have_attribute("data-status", status)
 
 
 def test_on_a_phone_an_approval_is_followed_live_to_a_loud_failure(acme, visit):
@@ -72,6 +48,7 @@ def test_a_reviewer_denies_lifts_the_hold_cancels_and_stops_the_run(acme, visit)
     page.wait_for_url(again.url)
     expect(page.get_by_text("An identical call was denied")).to_be_visible()
     button(page, "Cancel request").click()
+    button(page, "Cancel it for good").click()
     expect_status(page, "cancelled")
     page.get_by_role("link", name="See the whole run").click()
     page.get_by_text("Cancel this run").click()
@@ -109,6 +86,7 @@ def test_two_reviewers_see_each_other_s_votes_without_losing_what_they_type(acme
     button(bo, "Approve").click()
     expect(cy.locator("#votes")).to_contain_text("bo@example.com approved")
     cy.keyboard.type("much.")
+    wait_until_still(cy)
     cy.keyboard.press("Control+Enter")
     expect(bo.locator("#outcome")).to_contain_text("Denied by cy@example.com")
     assert acme.agent.read(asked).decision["reason"] == "Too much."
@@ -142,13 +120,15 @@ def test_the_inbox_updates_around_a_reviewer_who_works_by_keyboard(acme, visit):
     acme.cy.deny(second)
     fourth, fifth = acme.agent.ask("fourth"), acme.agent.ask("fifth")
     expect(page).to_have_title("(4) Inbox · Secondkey")
-    expect(page.locator(".row .tool")).to_have_count(4)
+    expect(page.locator(".row:not(.gone) .tool")).to_have_count(4)
     page.keyboard.type("today.")
+    wait_until_still(page)
     page.keyboard.press("Control+Enter")
     expect(page.locator("h1")).to_have_text("2 of 2 denials recorded")
     assert {acme.agent.read(each).decision["reason"] for each in (first, third)} == {"Not today."}
     page.get_by_role("link", name="Back to the inbox").click()
-    page.wait_for_url(f"{acme.url}/")
+    page.wait_for_url(f"{acme.url}/?workspace=acme")
+    wait_until_still(page)
     page.keyboard.type("ja")
     expect(page.get_by_label("Reason")).to_have_value("")
     assert acme.agent.read(fourth).status == "pending"

@@ -1,7 +1,6 @@
 """What reviewers do to a request. Each action ends on a page that says how the request really stands."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import wraps
 from typing import TypeVar
 from uuid import UUID
@@ -12,19 +11,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from approvals import access, decisions, history, holds, lifecycle, previews, receipts, showing
+from approvals import decisions, holds, lifecycle, previews, receipts, showing
 from approvals.locking import RequestConflict
 from approvals.models import ApprovalRequest
 from approvals.states import Decision, Outcome, Status
 from core.errors import DomainError, InvalidRequest
 from secondkey.portal import markup, outcomes
-from secondkey.portal.membership import View, find, member_required, signed_in
-from secondkey.portal.rows import Row, rows
-from secondkey.portal.views.lists import PAGE_SIZE
+from secondkey.portal.membership import View, find, signed_in
 from workspaces.models import Member, Role
 
 Choice = TypeVar("Choice", bound=TextChoices)
-_MOST_AT_ONCE = 4 * PAGE_SIZE
 
 
 def action(act: Callable[[HttpRequest, Member, ApprovalRequest], str]) -> View:
@@ -45,23 +41,26 @@ def action(act: Callable[[HttpRequest, Member, ApprovalRequest], str]) -> View:
 
 
 def explained(error: DomainError) -> str:
-    if isinstance(error, RequestConflict) and error.code in ("not_pending", "not_unknown"):
-        return f"This request had already moved on. {outcomes.in_a_sentence(error.request)}"
-    return error.detail
+    """A message outlives the moment, so it says nothing about a request that could still change."""
+    if not isinstance(error, RequestConflict):
+        return error.detail
+    if error.code == "still_running":
+        return "The tool could still have been running."
+    if error.code not in ("not_pending", "not_unknown"):
+        return error.detail
+    is_final = not error.request.is_open and error.request.status != Status.UNKNOWN
+    return f"This request had already moved on. {outcomes.in_a_sentence(error.request) if is_final else ''}".strip()
 
 
-def confirmed(approval: ApprovalRequest, decision: Decision) -> str:
-    if decision == Decision.DENY:
-        return "Your denial is recorded."
-    short = " It still needs other votes." if approval.status == Status.PENDING else ""
-    return f"Your approval is recorded.{short}"
+def confirmed(decision: Decision) -> str:
+    return "Your denial is recorded." if decision == Decision.DENY else "Your approval is recorded."
 
 
 @action
 def decide(request: HttpRequest, member: Member, approval: ApprovalRequest) -> str:
-    decision, form = _chosen(request, "decision", [*Decision]), request.POST
-    approval = decisions.decide(approval, decision, by=member, digest=form.get("digest"), reason=form.get("reason", ""))
-    return confirmed(approval, decision)
+    decision, form = chosen(request, "decision", [*Decision]), request.POST
+    decisions.decide(approval, decision, by=member, digest=form.get("digest"), reason=form.get("reason", ""))
+    return confirmed(decision)
 
 
 @action
@@ -82,7 +81,7 @@ def lift(request: HttpRequest, member: Member, approval: ApprovalRequest) -> str
 
 @action
 def reconcile(request: HttpRequest, member: Member, approval: ApprovalRequest) -> str:
-    outcome = _chosen(request, "outcome", [Outcome.SUCCEEDED, Outcome.FAILED])
+    outcome = chosen(request, "outcome", [Outcome.SUCCEEDED, Outcome.FAILED])
     receipts.reconcile(approval, outcome, by=member, note=request.POST.get("note", ""))
     return "Your finding is recorded."
 
@@ -96,56 +95,7 @@ def reveal(request: HttpRequest, id: UUID) -> HttpResponse:
     return render(request, "portal/revealed.html", context)
 
 
-@dataclass(frozen=True)
-class Result:
-    row: Row
-    is_recorded: bool
-    words: str
-
-
-@require_POST
-@member_required(Role.REVIEWER)
-def decide_several(request: HttpRequest, member: Member) -> HttpResponse:
-    decision, digests = _chosen(request, "decision", [*Decision]), _picked(request)
-    picked = history.listed(access.requests_for(member).filter(pk__in=digests)).order_by("expires_at", "id")
-    answers = {}
-    for row in rows(picked):
-        answers[row.approval.id] = _decide_row(row, decision, member, digests[row.approval.id], request)
-    results = [Result(row, *answers[row.approval.id]) for row in rows(picked.all())]
-    recorded = sum(each.is_recorded for each in results)
-    context = {"results": results, "recorded": recorded, "total": len(digests), "absent": len(digests) - len(results)}
-    return render(request, "portal/results.html", context | {"decision": decision})
-
-
-def _decide_row(row: Row, decision: Decision, member: Member, digest: str, request: HttpRequest) -> tuple[bool, str]:
-    approval = row.approval
-    # With another digest or status, the decision itself says what went wrong.
-    if (
-        decision == Decision.APPROVE
-        and not row.is_whole
-        and approval.status == Status.PENDING
-        and digest == approval.digest
-    ):
-        return False, "There is more to this call than its row shows. Open it to approve."
-    try:
-        approval = decisions.decide(approval, decision, by=member, digest=digest, reason=request.POST.get("reason", ""))
-    except DomainError as error:
-        return False, explained(error)
-    return True, confirmed(approval, decision)
-
-
-def _picked(request: HttpRequest) -> dict[UUID, str]:
-    """Each ticked row's id, with the digest that it was drawn with."""
-    picks = [each.partition(":") for each in request.POST.getlist("pick")]
-    if not 0 < len(picks) <= _MOST_AT_ONCE:
-        raise InvalidRequest("selection", f"must hold from 1 to {_MOST_AT_ONCE} requests.")
-    try:
-        return {UUID(pk): digest for pk, _, digest in picks}
-    except ValueError:
-        raise InvalidRequest("selection", "holds something that is not a request's id.") from None
-
-
-def _chosen(request: HttpRequest, field: str, choices: list[Choice]) -> Choice:
+def chosen(request: HttpRequest, field: str, choices: list[Choice]) -> Choice:
     for choice in choices:
         if request.POST.get(field) == choice:
             return choice

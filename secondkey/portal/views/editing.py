@@ -14,7 +14,7 @@ from approvals import calls, decisions, edits, masking, previews, reading
 from approvals.locking import RequestConflict
 from approvals.models import ApprovalRequest
 from approvals.permissions import Permissions, require
-from approvals.states import Decision
+from approvals.states import Decision, Status
 from core import limits, strict_json
 from core.errors import Forbidden, InvalidRequest, TooLarge
 from secondkey.portal.differences import differences
@@ -62,8 +62,8 @@ class Editor:
         # A repeated edit returns the request as it stands, which may be someone else's later version.
         if not approve or saved.version != seen.version + 1:
             return "Your edit is saved. It approves nothing."
-        approved = decisions.decide(saved, Decision.APPROVE, by=self.member, digest=saved.digest)
-        return f"Your edit is saved. {confirmed(approved, Decision.APPROVE)}"
+        decisions.decide(saved, Decision.APPROVE, by=self.member, digest=saved.digest)
+        return f"Your edit is saved. {confirmed(Decision.APPROVE)}"
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -87,7 +87,9 @@ def edit(request: HttpRequest, id: UUID) -> HttpResponse:
         return render(request, "portal/edit.html", context | {"error": str(error)}, status=400)
     except (RequestConflict, Forbidden) as error:
         if not step:
-            messages.error(request, explained(error))
+            # Back leads here after "Save and approve". The request's page then says all there is to say.
+            if approval.status == Status.PENDING:
+                messages.error(request, explained(error))
             return redirect("request", id)
         context |= {"error": explained(error), "is_over": True}
         return render(request, "portal/edit.html", context, status=error.status)

@@ -9,6 +9,7 @@ from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from approvals import access, calls, reading, showing, standing
@@ -16,9 +17,11 @@ from approvals.locking import RequestConflict
 from approvals.models import ApprovalRequest, StandingApproval
 from approvals.permissions import Permissions, require
 from approvals.previews import Node, Object, StructuredPreview, Text
+from approvals.states import Status
 from core import clock
 from core.errors import InvalidRequest, Unavailable
 from secondkey.portal.membership import find, member_required, signed_in
+from secondkey.portal.views.actions import explained
 from workspaces.models import Member, Role
 from workspaces.policy import snapshot
 from workspaces.policy.snapshot import Policy
@@ -55,8 +58,11 @@ class Reach(forms.Form):
         return sorted(set(self.places) - set(self.cleaned_data.get("pinned", self.places)))
 
     @property
-    def life(self) -> str:
-        return self.lives[self.cleaned_data["seconds"]]
+    def in_words(self) -> str:
+        uses = self.cleaned_data["max_uses"]
+        times = f"up to {uses} more time{pluralize(uses)}" if uses else "any number of times"
+        arguments = f"any value for {len(self.free)} of its arguments" if self.free else "exactly these arguments"
+        return f"for {self.lives[self.cleaned_data['seconds']]}, {times}, with {arguments}"
 
 
 @signed_in
@@ -74,17 +80,19 @@ def make(request: HttpRequest, id: UUID) -> HttpResponse:
         if reach.is_valid() and request.method == "POST":
             limits = {name: reach.cleaned_data[name] for name in ("seconds", "max_uses")}
             standing.make(approval, by=member, digest=digest, free=reach.free, **limits)
-            messages.success(request, f"Approved. Calls like it are allowed for {reach.life}.")
+            messages.info(request, f"Your approval is recorded. You allowed calls like it {reach.in_words}.")
             return redirect("request", id)
         require(Permissions.of(member, approval, policy).why_not_stand(digest))
     except RequestConflict as conflict:
-        messages.error(request, f"No standing approval was made. {conflict.detail}")
-        back = redirect("request", id)
-        return HttpResponse(headers={"HX-Redirect": back["Location"]}) if "HX-Request" in request.headers else back
+        if request.method == "POST":
+            messages.error(request, f"No standing approval was made. {explained(conflict)}")
+        # Back leads here after one was made. The request's page then says all there is to say.
+        elif approval.status == Status.PENDING:
+            messages.error(request, conflict.detail)
+        return redirect("request", id)
     shown = showing.show(approval, policy)
     arguments = _arguments(call, shown.preview, reach.free)
     page = {"approval": approval, "shown": shown, "arguments": arguments, "reach": reach, "scope": call.scope}
-    page["free"] = [each for each in arguments if not each.pinned]
     status = InvalidRequest.status if request.method == "POST" else 200
     return render(request, "portal/standing/make.html", page, status=status)
 
