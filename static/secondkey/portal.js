@@ -5,8 +5,6 @@
   const $ = (selector) => document.querySelector(selector);
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
-  // A page that answered a form, such as an edit's comparison, is then fetched afresh by Back and by a reload.
-  history.replaceState(history.state, "");
   // A page that Back brings out of the browser's memory may be long out of date.
   addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
@@ -71,9 +69,6 @@
 
   document.addEventListener("submit", (event) => {
     const form = event.target;
-    // Signing in again in another tab replaces the token.
-    const token = document.cookie.match(/(?:^|; )secondkey_csrf=([^;]+)/)?.[1];
-    if (token && form.elements.csrfmiddlewaretoken) form.elements.csrfmiddlewaretoken.value = token;
     const draft = [...form.elements].find((field) => field.matches("[data-draft]"));
     if (draft) sessionStorage.setItem("sent", draftKey(draft));
     if (form.id === "reveal") {

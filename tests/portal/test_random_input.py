@@ -5,7 +5,6 @@ meant. The world moves on between the look and the act, and the audit log must h
 """
 
 import random
-from collections import Counter
 
 import pytest
 from playwright.sync_api import Error
@@ -117,6 +116,5 @@ def test_no_decision_lacks_a_deliberate_act_on_its_request(acme, visit, seed, vi
         reviewer.wait_for_page()
     page.unroute_all(behavior="ignoreErrors")
     decided = set(decisions_of(acme, "bo@example.com"))
-    print(Counter(verb for verb, _ in decided), len(reviewer.meant))
     assert decided <= reviewer.meant
     assert decided, "a page that refuses everything would pass too"

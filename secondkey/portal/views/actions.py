@@ -16,6 +16,7 @@ from approvals.locking import RequestConflict
 from approvals.models import ApprovalRequest
 from approvals.states import Decision, Outcome, Status
 from core.errors import DomainError, InvalidRequest
+from secondkey.forms import once
 from secondkey.portal import markup, outcomes
 from secondkey.portal.membership import View, find, signed_in
 from workspaces.models import Member, Role
@@ -34,6 +35,7 @@ def action(act: Callable[[HttpRequest, Member, ApprovalRequest], str]) -> View:
         try:
             messages.info(request, act(request, member, approval))
         except (RequestConflict, InvalidRequest) as error:
+            once.refused(request)
             messages.error(request, f"That was not recorded. {explained(error)}")
         return redirect("request", id)
 
@@ -89,6 +91,7 @@ def reconcile(request: HttpRequest, member: Member, approval: ApprovalRequest) -
 @require_POST
 @signed_in
 def reveal(request: HttpRequest, id: UUID) -> HttpResponse:
+    once.only_reads(request)
     member, approval = find(request, ApprovalRequest, id, Role.REVIEWER)
     mask = showing.reveal(approval, request.POST.get("address", ""), by=member, digest=request.POST.get("digest", ""))
     context = {"approval": approval, "mask": mask, "value": markup.spans(previews.split_revealed(mask.value))}

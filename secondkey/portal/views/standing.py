@@ -20,6 +20,7 @@ from approvals.previews import Node, Object, StructuredPreview, Text
 from approvals.states import Status
 from core import clock
 from core.errors import InvalidRequest, Unavailable
+from secondkey.forms import once
 from secondkey.portal.membership import find, member_required, signed_in
 from secondkey.portal.views.actions import explained
 from workspaces.models import Member, Role
@@ -85,6 +86,7 @@ def make(request: HttpRequest, id: UUID) -> HttpResponse:
         require(Permissions.of(member, approval, policy).why_not_stand(digest))
     except RequestConflict as conflict:
         if request.method == "POST":
+            once.refused(request)
             messages.error(request, f"No standing approval was made. {explained(conflict)}")
         # Back leads here after one was made. The request's page then says all there is to say.
         elif approval.status == Status.PENDING:
