@@ -196,7 +196,7 @@ def test_back_after_an_edit_gives_a_page(acme, visit):
     button(page, "Save only").click()
     expect(page.get_by_text("Your edit is saved")).to_be_visible()
     page.go_back()
-    expect(page.get_by_label("Arguments, as JSON")).to_have_value('{\n  "amount": 12\n}')
+    expect(page.locator("del, ins")).to_have_text(["Was 120", "Now 12"])
 
 
 def test_identical_calls_that_both_wait_are_marked_and_must_be_opened(acme):
