@@ -124,6 +124,8 @@ def test_a_null_after_has_counts_as_left_out_unless_the_test_is_negated(acme):
             *on_x("has(args.x) && args.x == null", (None, True)),
             *on_x("has(args.x) && args.x != 'dev'", (None, ERROR)),
             *on_x("has(args.x) && !args.x", (None, ERROR)),
+            *on_x("has(args.x) && type(args.x) == null_type", (None, True)),
+            *on_x("has(args.x) && (args.x > 5 || runner == 'agent')", (None, True)),
         ],
     )
 
@@ -136,8 +138,6 @@ def test_arithmetic_treats_integers_and_decimals_as_one_type(acme):
             *on_x("args.x * 1.1 == 110", (100, True)),
             *on_x("args.x + 0.2 <= 0.3", (0.1, True)),
             *on_x("args.x - 1 > 0 && size([1]) < 1.5", (1.5, True), (2**63, True)),
-            *on_x("args.x / 100 > 5", (550, True), (550.0, True), (500, False)),
-            *on_x("int(args.x) / 100 == -5", (-550, True)),
             *on_x("args.x % 2 == -1", (-3, True), (-3.0, True), (3, False)),
             *on_x("1 / args.x > 0", (0, ERROR), (0.0, ERROR)),
             *on_x("args.x * args.x > 0", (2**62, ERROR), (1e200, ERROR)),
@@ -145,6 +145,25 @@ def test_arithmetic_treats_integers_and_decimals_as_one_type(acme):
             *on_x("double(args.x) > 100", ("nan", ERROR), ("101", True)),
         ],
     )
+
+
+def test_dividing_integers_drops_the_fraction_as_in_cel_however_the_call_spells_them(acme):
+    assert_outcomes(
+        acme,
+        [
+            *on_x("args.x / 1000 == 9", (9123, True), (9123.0, True), (10_000, False)),
+            *on_x("args.x / 100 == -5", (-550, True)),
+            *on_x("args.x / 100.0 == 5.5", (550, True), (550.0, True)),
+            *on_x("double(args.x) / 100 == 5.5", (550, True)),
+            *on_x("args.x / 2 == 2.75", (5.5, True)),
+        ],
+    )
+
+
+def test_a_loop_over_as_many_entries_as_it_may_take_is_not_too_costly(acme):
+    addresses = [f"u{n}@example.com" for n in range(10_000)]
+    arguments = {"to": addresses, "known": addresses, "barred": [f"x{each}" for each in addresses]}
+    assert_outcomes(acme, [("args.to.exists(a, !(a in args.known) || a in args.barred)", arguments, False)])
 
 
 REFUSED = {

@@ -42,12 +42,16 @@ def _may_be_costly(source: str) -> bool:
     return bool(_MAY_BE_COSTLY.search(source))
 
 
-def _evaluate(source: str, facts: dict[str, Any]) -> bool:
+@lru_cache(maxsize=4096)
+def _program(source: str) -> interpreter.Step:
     try:
-        tree = library.parse(source)
+        return interpreter.build(library.parse(source))
     except ValueError:
         raise CannotEvaluate("it is not a valid condition") from None
-    result = interpreter.evaluate(tree, facts)
+
+
+def _evaluate(source: str, facts: dict[str, Any]) -> bool:
+    result = interpreter.run(_program(source), facts)
     if not isinstance(result, bool):
         raise CannotEvaluate("the result is neither true nor false")
     return result

@@ -1,7 +1,12 @@
-"""Evaluates a condition's syntax tree, and reads only the values that it needs."""
+"""Evaluates a condition's syntax tree, and reads only the values that it needs.
+
+Each node becomes a Python closure once, so a loop over thousands of entries does not inspect the tree for each.
+"""
 
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import count
 from typing import Any
 
 from workspaces.policy.conditions import library, values
@@ -11,12 +16,14 @@ from workspaces.policy.conditions.values import CannotEvaluate, Time, TypeName
 MOST_ITERATIONS = 10_000
 
 _ORDERINGS = {"_<_": operator.lt, "_<=_": operator.le, "_>_": operator.gt, "_>=_": operator.ge}
-# The commonest functions in loops, where a call into the library would cost several times as much.
-_TEXT_TESTS: dict[str, Callable[[str, str], bool]] = {
+# The commonest functions in loops, where a call into the library would cost many times as much.
+_ON_TWO_TEXTS: dict[str, Callable[[str, str], Any]] = {
     "startsWith": str.startswith,
     "endsWith": str.endswith,
     "contains": str.__contains__,
+    "_+_": operator.add,
 }
+_NUMBERS = (int, float)
 _TYPE_NAMES = {
     type(None): "null_type",
     bool: "bool",
@@ -28,134 +35,141 @@ _TYPE_NAMES = {
     dict: "map",
     TypeName: "type",
 }
-# The variables of the loops around a node. An accumulator can hold an error, which a later entry may outweigh.
-_Locals = dict[str, Any]
+# The call's facts and the variables of the loops around a node. No variable can have the names below.
+_Scope = dict[str, Any]
+_FACTS, _ITERATIONS, _MEMBERSHIP = "#facts", "#iterations", "#membership"
+Step = Callable[[_Scope], Any]
 
 
 class _TooManySteps(Exception):
     """Not a CannotEvaluate, which `&&` and `||` would catch and go on."""
 
 
-def evaluate(tree: Node, facts: dict[str, Any]) -> Any:
+def run(program: Step, facts: dict[str, Any]) -> Any:
     try:
-        return _Evaluator(facts).value(tree, {})
+        return program({_FACTS: facts, _ITERATIONS: count(1), _MEMBERSHIP: values.Membership()})
     except _TooManySteps:
         raise CannotEvaluate("it takes too many steps") from None
 
 
-class _Evaluator:
-    def __init__(self, facts: dict[str, Any]) -> None:
-        self.facts, self.iterations = facts, 0
+def build(node: Node) -> Step:
+    match node:
+        case Constant(value):
+            return lambda scope: value
+        case Name(name):
+            return _variable(name)
+        case Has(operand, field):
+            return _has(build(operand), field)
+        case Loop():
+            return _loop(node)
+    return _special_form(node) or _function(node, [build(each) for each in node.arguments])
 
-    def value(self, node: Node, local: _Locals) -> Any:
-        match node:
-            case Constant():
-                return node.value
-            case Name():
-                return self._variable(node.name, local)
-            case Has():
-                return node.field in self._object(node, local)
-            case Loop():
-                return self._loop(node, local)
-        return self._call(node, local)
 
-    def _variable(self, name: str, local: _Locals) -> Any:
-        if name not in local:
-            name = name.removeprefix(".")
-            return self.facts[name] if name in self.facts else TypeName(name)
-        if isinstance(local[name], CannotEvaluate):
-            raise local[name].with_traceback(None)
-        return values.read(local[name])
+def _variable(name: str) -> Step:
+    fact = name.removeprefix(".")
 
-    def _object(self, node: Has, local: _Locals) -> dict[Any, Any]:
-        if not isinstance(found := self.value(node.operand, local), dict):
+    def variable(scope: _Scope) -> Any:
+        if name not in scope:
+            return scope[_FACTS][fact] if fact in scope[_FACTS] else TypeName(fact)
+        # A loop's accumulator can hold an error, which a later entry may outweigh.
+        if isinstance(value := scope[name], CannotEvaluate):
+            raise value.with_traceback(None)
+        return values.read(value)
+
+    return variable
+
+
+def _has(container: Step, field: str) -> Step:
+    def has(scope: _Scope) -> bool:
+        if not isinstance(found := container(scope), dict):
             raise values.mismatch("has", found)
-        return found
+        return field in found
 
-    def _call(self, node: Call, local: _Locals) -> Any:
-        """The operators that look at how their operands are written, or do not always evaluate them."""
-        match node.function, node.arguments:
-            case "_&&_" | "_||_", _:
-                return self._logical(node, local)
-            case "_?_:_", (test, then, otherwise):
-                return self.value(then if self._boolean("?:", test, local) else otherwise, local)
-            case "!_", (operand,):
-                return not self._boolean("!", operand, local)
-            case "@not_strictly_false", (Name(accumulator),):
-                return local[accumulator] is not False
-            case "@not_strictly_false", (Call("!_", (Name(accumulator),)),):
-                return local[accumulator] is not True
-            case "_==_" | "_!=_", (left, right):
-                same = values.equal(self._compared(left, local), self._compared(right, local), node.function)
-                return same == (node.function == "_==_")
-            case "@in", (left, right):
-                return values.contains(self._compared(right, local), self._compared(left, local))
-            case "_[_]", (container, key):
-                return _entry(self.value(container, local), self.value(key, local), isinstance(key, Constant))
-            case "_+_", (Name("@result") as built, Call("[]", (entry,))):
-                # A step of `map` or `filter`. Copying the list each time would make them quadratic.
-                so_far = self.value(built, local)
-                so_far.append(self.value(entry, local))
-                return so_far
-        return _apply(node, [self.value(each, local) for each in node.arguments])
+    return has
 
-    def _boolean(self, function: str, node: Node, local: _Locals) -> bool:
-        if not isinstance(result := self.value(node, local), bool):
-            raise values.mismatch(function, result)
-        return result
 
-    def _logical(self, node: Call, local: _Locals) -> bool:
-        """As CEL has it, an operand that decides the result outweighs an error in another, in either order."""
-        deciding, failure = node.function == "_||_", None
-        operands = list(_chain(node, node.function))
-        for operand in operands:
-            try:
-                if self._boolean(node.function, operand, local) == deciding:
-                    return deciding
-                if not deciding and isinstance(operand, Has) and self._guards_null(operand, operands, local):
-                    return False
-            except CannotEvaluate as error:
-                failure = failure or error
-        if failure:
-            raise failure
-        return not deciding
+def _loop(loop: Loop) -> Step:
+    over, start, go_on, step, result = map(build, (loop.over, loop.start, loop.go_on, loop.step, loop.result))
 
-    def _guards_null(self, guard: Has, operands: list[Node], local: _Locals) -> bool:
-        """Whether `has(x) && test(x)` is false because x is null, which is how many models leave an argument out.
-
-        Not if the test mentions null itself, or is negated: a null is not "dev", so `x != "dev"` must not be false.
-        """
-        if self._object(guard, local)[guard.field] is not None:
-            return False
-        field = Call("_[_]", (guard.operand, Constant(guard.field)))
-        parts = [part for operand in operands if field in walk(operand) for part in walk(operand)]
-        negated = any(isinstance(part, Call) and part.function in ("!_", "_!=_") for part in parts)
-        return bool(parts) and not negated and Constant(None) not in parts
-
-    def _compared(self, node: Node, local: _Locals) -> Any:
-        match node:
-            case Constant(None):
-                return values.WRITTEN_NULL
-            case Call("[]" | "{}"):
-                return _apply(node, [self._compared(each, local) for each in node.arguments])
-        return self.value(node, local)
-
-    def _loop(self, loop: Loop, local: _Locals) -> Any:
-        if not isinstance(entries := self.value(loop.over, local), list | dict):
+    def iterate(scope: _Scope) -> Any:
+        if not isinstance(entries := over(scope), list | dict):
             raise CannotEvaluate(f"the types do not fit: a loop over {values.kind(entries)}")
-        inner = {**local, loop.accumulator: self.value(loop.start, local)}
+        inner = {**scope, loop.accumulator: start(scope)}
         for entry in entries:
-            if not self.value(loop.go_on, inner):
+            if not go_on(inner):
                 break
-            self.iterations += 1
-            if self.iterations > MOST_ITERATIONS:
+            if next(scope[_ITERATIONS]) > MOST_ITERATIONS:
                 raise _TooManySteps
             inner[loop.variable] = entry
             try:
-                inner[loop.accumulator] = self.value(loop.step, inner)
+                inner[loop.accumulator] = step(inner)
             except CannotEvaluate as error:
                 inner[loop.accumulator] = error
-        return self.value(loop.result, inner)
+        return result(inner)
+
+    return iterate
+
+
+def _special_form(node: Call) -> Step | None:
+    """The operators that look at how their operands are written, or do not always evaluate them."""
+    match node.function, node.arguments:
+        case "_&&_" | "_||_", _:
+            return _logical(node)
+        case "_?_:_", _:
+            test, then, otherwise = map(build, node.arguments)
+            return lambda scope: (then if _boolean("?:", test(scope)) else otherwise)(scope)
+        case "!_", (operand,):
+            negated = build(operand)
+            return lambda scope: not _boolean("!", negated(scope))
+        case "@not_strictly_false", (Name(accumulator),):
+            return lambda scope: scope[accumulator] is not False
+        case "@not_strictly_false", (Call("!_", (Name(accumulator),)),):
+            return lambda scope: scope[accumulator] is not True
+        case "_==_" | "_!=_", _:
+            (left, right), wanted = map(_compared, node.arguments), node.function == "_==_"
+            return lambda scope: values.equal(left(scope), right(scope), node.function) == wanted
+        case "@in", _:
+            value, container = map(_compared, node.arguments)
+            return lambda scope: scope[_MEMBERSHIP].contains(container(scope), value(scope))
+        case "_[_]", (_, written):
+            (container, key), is_written = map(build, node.arguments), isinstance(written, Constant)
+            return lambda scope: _entry(container(scope), key(scope), is_written)
+        case "_+_", (Name("@result") as accumulator, Call("[]", (entry,))):
+            # A step of `map` or `filter`. Copying the list each time would make them quadratic.
+            so_far, added = build(accumulator), build(entry)
+            return lambda scope: operator.iadd(so_far(scope), [added(scope)])
+    return None
+
+
+def _boolean(function: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise values.mismatch(function, value)
+    return value
+
+
+def _logical(node: Call) -> Step:
+    """As CEL has it, an operand that decides the result outweighs an error in another, in either order."""
+    deciding, operands = node.function == "_||_", list(_chain(node, node.function))
+    steps = [build(each) for each in operands]
+    guarded = [] if deciding else [build(each) for each in _guarded_fields(operands)]
+
+    def logical(scope: _Scope) -> bool:
+        failure = None
+        for step in steps:
+            try:
+                if _boolean(node.function, step(scope)) is deciding:
+                    return deciding
+            except CannotEvaluate as error:
+                failure = failure or error
+        if not failure:
+            return not deciding
+        for field in guarded:
+            with suppress(CannotEvaluate):
+                if field(scope) is None:
+                    return False
+        raise failure
+
+    return logical
 
 
 def _chain(node: Node, function: str) -> Iterator[Node]:
@@ -167,39 +181,95 @@ def _chain(node: Node, function: str) -> Iterator[Node]:
         yield node
 
 
+def _guarded_fields(operands: list[Node]) -> Iterator[Node]:
+    """Each x in `has(x) && test(x)` for which a null gives false instead of an error: models send null for "not used".
+
+    Not if the test mentions null itself, or is negated: a null is not "dev", so `x != "dev"` must not be false.
+    """
+    for guard in operands:
+        if isinstance(guard, Has):
+            field = Call("_[_]", (guard.operand, Constant(guard.field)))
+            parts = [part for operand in operands if field in walk(operand) for part in walk(operand)]
+            negated = any(isinstance(part, Call) and part.function in ("!_", "_!=_") for part in parts)
+            if parts and not negated and Constant(None) not in parts:
+                yield field
+
+
+def _compared(node: Node) -> Step:
+    """An operand of `==`, `!=` or `in`."""
+    match node:
+        case Constant(None):
+            return lambda scope: values.WRITTEN_NULL
+        case Call("[]", entries) if all(isinstance(each, Constant) for each in entries):
+            written = [_compared(each)({}) for each in entries]
+            return lambda scope: written
+        case Call("[]" | "{}", entries):
+            return _function(node, [_compared(each) for each in entries])
+    return build(node)
+
+
+def _function(node: Call, steps: list[Step]) -> Step:
+    if len(steps) != 2 or node.function in ("[]", "{}"):
+        return lambda scope: _apply(node, [step(scope) for step in steps])
+    first, second = steps
+    on_texts, on_numbers = _ON_TWO_TEXTS.get(node.function), _on_two_numbers(node)
+
+    def binary(scope: _Scope) -> Any:
+        left, right = first(scope), second(scope)
+        if on_numbers and type(left) in _NUMBERS and type(right) in _NUMBERS:
+            return on_numbers(left, right)
+        if on_texts and type(left) is type(right) is str:
+            return on_texts(left, right)
+        return _apply(node, [left, right])
+
+    return binary
+
+
+def _on_two_numbers(node: Call) -> Callable[[float, float], Any] | None:
+    if node.function == "_/_" and not _is_written_as_decimal(node):
+        return values.divide
+    if node.function in values.ARITHMETIC:
+        return lambda left, right: values.compute(node.function, left, right)
+    return _ORDERINGS.get(node.function)
+
+
+def _is_written_as_decimal(node: Node) -> bool:
+    """True of `args.x / 2.0` and `double(args.x) / 2`, which keep the fraction."""
+    if isinstance(node, Call) and (node.function in values.ARITHMETIC or node.function == "-_"):
+        return any(map(_is_written_as_decimal, node.arguments))
+    if isinstance(node, Constant):
+        return isinstance(node.value, float)
+    return isinstance(node, Call) and node.function == "double"
+
+
 def _apply(node: Call, arguments: list[Any]) -> Any:
-    function, kinds = node.function, [values.kind(each) for each in arguments]
-    match function, kinds:
+    match node.function, arguments:
         case "[]", _:
             return arguments
         case "{}", _:
             return _mapping(arguments[::2], arguments[1::2])
-        case "dyn", _:
-            return arguments[0]
-        case "type", _:
-            return _type_of(arguments[0])
-        case "size", ["list" | "object" | "text"]:
-            return len(arguments[0])
-        case "-_", ["number"]:
-            return values.read(-arguments[0])
-        case "-_", _:
-            raise values.mismatch(function, *arguments)
-        case "_+_", ["list", "list"] | ["text", "text"]:
-            return arguments[0] + arguments[1]
-        case _, ["text", "text"] if function in _TEXT_TESTS:
-            return _TEXT_TESTS[function](*arguments)
-        case _, ["number", "number"] if function in _ORDERINGS:
-            return _ORDERINGS[function](*arguments)
-        case _, ["number", "number"] if function in values.ARITHMETIC:
-            return values.compute(function, *arguments, truncate=function == "_/_" and _is_written_as_integer(node))
-    return library.call(function, arguments, is_method=node.is_method)
-
-
-def _is_written_as_integer(node: Node) -> bool:
-    """True of `size(x) / 2`, which drops the remainder. Not of `args.x / 2`, where 5 and 5.0 must give one result."""
-    if isinstance(node, Call) and (node.function in values.ARITHMETIC or node.function == "-_"):
-        return all(map(_is_written_as_integer, node.arguments))
-    return isinstance(node, Constant) or (isinstance(node, Call) and node.function not in ("_[_]", "_?_:_", "dyn"))
+        case "dyn", [value]:
+            return value
+        case "type", [value]:
+            return _type_of(value)
+        case "size", [list() | dict() | str() as value]:
+            return len(value)
+        case "-_", [value]:
+            if type(value) not in _NUMBERS:
+                raise values.mismatch("-", value)
+            return values.read(-value)
+        case "_+_", [list() as left, list() as right]:
+            return left + right
+        # Shortcuts for loops, in the cases where Python and the library cannot differ.
+        case "string", [value] if type(value) in (str, int):
+            return str(value)
+        case "double", [value] if type(value) in _NUMBERS:
+            return float(value)
+        case "int", [value] if type(value) in _NUMBERS and abs(value) < 2**53:
+            return int(value)
+        case "lowerAscii", [str(text)] if text.isascii():
+            return text.lower()
+    return library.call(node.function, arguments, is_method=node.is_method)
 
 
 def _entry(container: Any, key: Any, key_is_written: bool) -> Any:

@@ -1,10 +1,9 @@
 """How a condition reads, compares and computes with JSON values."""
 
 import math
-import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from fractions import Fraction
+from decimal import Context, Decimal
 from typing import Any
 
 
@@ -29,12 +28,14 @@ class TypeName:
 
 # A `null` that the condition itself spells out, which may be compared with anything.
 WRITTEN_NULL = object()
-ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
-    "_+_": operator.add,
-    "_-_": operator.sub,
-    "_*_": operator.mul,
-    "_/_": operator.truediv,
-    "_%_": lambda left, right: left - right * math.trunc(left / right),
+# Far more digits than an integer or a decimal has. With no traps, a failure gives NaN.
+_DECIMALS = Context(prec=60, traps=[])
+ARITHMETIC: dict[str, Callable[[Decimal, Decimal], Decimal]] = {
+    "_+_": _DECIMALS.add,
+    "_-_": _DECIMALS.subtract,
+    "_*_": _DECIMALS.multiply,
+    "_/_": _DECIMALS.divide,
+    "_%_": _DECIMALS.remainder,
 }
 _KINDS = {
     type(None): "null",
@@ -75,6 +76,8 @@ def read_entries(value: Any) -> None:
 
 
 def equal(left: Any, right: Any, function: str = "==") -> bool:
+    if type(left) is type(right) and type(left) in (str, int, float):
+        return bool(left == right)
     if left is WRITTEN_NULL or right is WRITTEN_NULL:
         return kind(left) == kind(right)
     if kind(left) != kind(right):
@@ -91,16 +94,37 @@ def equal(left: Any, right: Any, function: str = "==") -> bool:
     return all(results)
 
 
-def contains(container: Any, value: Any) -> bool:
-    """`value in container`. As with `||`, one entry that is equal outweighs those that cannot be compared."""
-    if isinstance(container, dict):
-        return value is not WRITTEN_NULL and has_key(container, value)
-    if not isinstance(container, list):
-        raise mismatch("in", value, container)
-    if _all_comparable(container, value):
-        return value in container
+class Membership:
+    """`value in container`, for one evaluation. A list becomes a set once, so a test inside a loop is not quadratic."""
+
+    def __init__(self) -> None:
+        # By the list's id. The list is kept, so that no other can get that id.
+        self._sets: dict[int, tuple[list[Any], str | None, frozenset[Any]]] = {}
+
+    def contains(self, container: Any, value: Any) -> bool:
+        if isinstance(container, dict):
+            return value is not WRITTEN_NULL and has_key(container, value)
+        if not isinstance(container, list):
+            raise mismatch("in", value, container)
+        if id(container) not in self._sets:
+            shared = _shared_kind(container)
+            self._sets[id(container)] = container, shared, frozenset(container if shared else ())
+        _, shared, entries = self._sets[id(container)]
+        return value in entries if kind(value) == shared else _is_among(container, value)
+
+
+def _shared_kind(entries: list[Any]) -> str | None:
+    """The usual case, checked without a Python loop: every entry is a readable text, or every one a readable number."""
+    types = set(map(type, entries))
+    if types == {str}:
+        return None if "\0" in "".join(entries) else "text"
+    return "number" if types <= {int, float} and max(map(abs, entries), default=0) < 2**63 else None
+
+
+def _is_among(entries: Iterable[Any], value: Any) -> bool:
+    """As with `||`, one entry that is equal outweighs those that cannot be compared."""
     failure = None
-    for entry in container:
+    for entry in entries:
         try:
             if equal(value, read(entry), "in"):
                 return True
@@ -111,30 +135,23 @@ def contains(container: Any, value: Any) -> bool:
     return False
 
 
-def _all_comparable(entries: list[Any], value: Any) -> bool:
-    """The usual case, checked without a Python loop: readable texts, or readable numbers, and a value like them."""
-    types = {type(value), *map(type, entries)}
-    if types == {str}:
-        return "\0" not in "".join(entries)
-    return types <= {int, float} and max(map(abs, entries), default=0) < 2**63
-
-
 def has_key(mapping: dict[Any, Any], key: Any) -> bool:
     if isinstance(key, str) and isinstance(next(iter(mapping), ""), str):
         return key in mapping
-    return contains(list(mapping), key)
+    return _is_among(mapping, key)
 
 
 def compute(function: str, left: float, right: float, *, truncate: bool = False) -> float:
     """Arithmetic on the numbers as they are written in decimal, so that 100 * 1.1 is 110."""
-    if isinstance(left, int) and isinstance(right, int) and function in ("_+_", "_-_", "_*_"):
-        return int(read(ARITHMETIC[function](left, right)))
-    try:
-        exact = ARITHMETIC[function](Fraction(repr(left)), Fraction(repr(right)))
-        if isinstance(left, int) and isinstance(right, int) and (truncate or exact.denominator == 1):
-            return int(read(math.trunc(exact)))
-        return float(exact)
-    except ZeroDivisionError:
-        raise CannotEvaluate("it divides by zero") from None
-    except (OverflowError, ValueError):
-        raise CannotEvaluate("a number is too large") from None
+    if function in ("_/_", "_%_") and not right:
+        raise CannotEvaluate("it divides by zero")
+    exact = ARITHMETIC[function](Decimal(repr(left)), Decimal(repr(right)))
+    if not math.isfinite(rounded := float(exact)):
+        raise CannotEvaluate("a number is too large")
+    return int(read(int(exact))) if truncate or type(left) is type(right) is int else rounded
+
+
+def divide(left: float, right: float) -> float:
+    """Dividing integers drops the fraction, as in CEL. So does 550.0 / 100, or that spelling could dodge a rule."""
+    are_integers = int in (type(left), type(right)) and left % 1 == right % 1 == 0
+    return compute("_/_", left, right, truncate=are_integers)
