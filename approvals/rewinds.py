@@ -6,7 +6,6 @@ its own transaction, as a pooler can switch servers between any two. `approvals.
 """
 
 import logging
-import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -17,13 +16,13 @@ from django.db import DatabaseError, connection, transaction
 from django.db.models import BooleanField, Case, CharField, Func, Q, QuerySet, Subquery, Value, When
 from django.db.models.lookups import IsNull
 
-from approvals import high_water
+from approvals import high_water, loading
 from approvals.high_water import Mark
 from approvals.models import DatabaseIdentity
 from audit import events
 from audit.events import Actor
 from audit.models import Event
-from core import clock
+from core import clock, file_identity
 from core.statements import prepared
 from workspaces.models import Workspace
 
@@ -91,6 +90,7 @@ def mark_newest_event() -> bool:
 
 def lock() -> DatabaseIdentity:
     """Whoever holds this row deals with a rewind, so that it is dealt with once."""
+    loading.require_finished()
     return DatabaseIdentity.objects.select_for_update().get_or_create(pk=1)[0]
 
 
@@ -120,7 +120,7 @@ def dismiss_warning(*, by: Actor) -> None:
 
 
 def _location(found: str) -> str:
-    return f"inode {os.stat(connection.settings_dict['NAME']).st_ino}" if connection.vendor == "sqlite" else found
+    return file_identity.of(connection.settings_dict["NAME"]) if connection.vendor == "sqlite" else found
 
 
 @cache

@@ -8,6 +8,7 @@ from pathlib import Path
 from django.db import OperationalError, connection
 from psycopg.errors import ConfigurationLimitExceeded
 
+from approvals import loading
 from approvals.models.sweeper import WebClock
 from core import clock, limits
 from core.errors import Unavailable
@@ -36,7 +37,7 @@ def require_ready() -> None:
             if connection.vendor == "postgresql":
                 _require_room_for_postgresql()
             if not WebClock.objects.update(probed_at=clock.now()):
-                WebClock.objects.get_or_create(pk=1)
+                loading.only_row(WebClock)
             _trusted_until = time.monotonic() + TRUSTED_SECONDS
     finally:
         _probing.release()

@@ -1,5 +1,6 @@
 """Real databases are swapped for older copies, and nobody runs a command."""
 
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -128,6 +129,27 @@ def test_a_promoted_replica_and_a_loaded_dump_are_noticed_with_no_mark_and_a_res
     subprocess.run([server.bin / "psql", url, "--quiet", "--file", tmp_path / "dump"], check=True, capture_output=True)
     scene.start()
     scene.check_nothing_runs_again(times=2)
+
+
+@pytest.mark.postgresql
+def test_a_dump_that_is_loaded_under_a_running_server_is_dealt_with_only_once_it_is_whole(postgres, elsewhere, tool):
+    url = as_owner(postgres, "reloaded")
+    scene = Scene(elsewhere(SECONDKEY_DATABASE_URL=url), tool)
+    scene.approve()
+    dump = subprocess.run([postgres.bin / "pg_dump", url, "--clean"], check=True, capture_output=True, text=True).stdout
+    scene.go_on()
+
+    # A large audit log takes a while to load. It comes after the requests, and before their runs.
+    early, late = dump.split("COPY public.audit_event ")
+    psql = [postgres.bin / "psql", url, "--quiet", "--set", "ON_ERROR_STOP=1"]
+    with subprocess.Popen(psql, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as loading:
+        print(early + "SELECT 'paused';", file=loading.stdin, flush=True)
+        next(line for line in loading.stdout if "paused" in line)
+        log, seen = scene.installation.log, len(scene.installation.log.read_text())
+        eventually(lambda: re.search("still being loaded|went back in time", log.read_text()[seen:]))
+        loading.communicate("COPY public.audit_event " + late)
+    scene.check_nothing_runs_again()
+    assert loading.returncode == 0
 
 
 @pytest.mark.postgresql
