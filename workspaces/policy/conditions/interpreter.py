@@ -134,11 +134,20 @@ def _special_form(node: Call) -> Step | None:
         case "_[_]", (_, written):
             (container, key), is_written = map(build, node.arguments), isinstance(written, Constant)
             return lambda scope: _entry(container(scope), key(scope), is_written)
-        case "_+_", (Name("@result") as accumulator, Call("[]", (entry,))):
-            # A step of `map` or `filter`. Copying the list each time would make them quadratic.
-            so_far, added = build(accumulator), build(entry)
-            return lambda scope: operator.iadd(so_far(scope), [added(scope)])
+        case "_+_", (Name("@result") as result, Call("[]", (entry,))):
+            return _append(build(result), build(entry))
     return None
+
+
+def _append(result: Step, entry: Step) -> Step:
+    """A step of `map` or `filter`. Copying the list each time would make them quadratic."""
+
+    def append(scope: _Scope) -> Any:
+        so_far = result(scope)
+        so_far.append(entry(scope))
+        return so_far
+
+    return append
 
 
 def _boolean(function: str, value: Any) -> bool:
