@@ -93,9 +93,12 @@ def test_a_changed_verdict_or_lost_authority_is_stale_for_good(acme, change):
     pending, ready, claimed = acme.agent.ask(), approved(acme), running(acme)
     acme.apply(**CHANGES[change])
     assert acme.bo.approve(pending).problem == (409, "not_pending")
-    assert acme.agent.claim(ready).problem == acme.agent.claim(claimed).problem == (409, "not_claimable")
+    assert acme.agent.claim(ready).problem == (409, "not_claimable")
+    # A running call goes on while its approval is enough for the new verdict.
+    goes_on = change in ("relaxed", "team", "duties", "schema")
+    assert acme.agent.claim(claimed).problem == ((200, None) if goes_on else (409, "not_claimable"))
     acme.apply(rules=[], tools=[], runners=RUNNERS)
-    assert statuses(acme.agent, pending, ready, claimed) == ["stale", "stale", "unknown"]
+    assert statuses(acme.agent, pending, ready, claimed) == ["stale", "stale", "running" if goes_on else "unknown"]
 
 
 def test_an_unrelated_rule_a_name_or_a_time_leaves_a_request_alone(acme):
