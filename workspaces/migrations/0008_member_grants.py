@@ -1,9 +1,7 @@
 import json
 from typing import Any
 
-from django.apps.registry import Apps
 from django.db import migrations, models
-from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 
 def end_links_of_demoted_members(apps: Any, schema_editor: Any) -> None:
