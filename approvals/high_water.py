@@ -17,6 +17,7 @@ from django.conf import settings
 FILE_NAME = "high-water-mark"
 # Every record is padded to this size, so that one write replaces the whole of the one before.
 _RECORD_BYTES = 160
+_WRITING = os.O_WRONLY | os.O_CREAT
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ _in_memory: list[Mark] = []
 def read() -> list[Mark]:
     """This process's mark and the data folder's, where there are any."""
     with suppress(OSError, ValueError):
-        checksum, _, text = os.pread(_file(), _RECORD_BYTES, 0).strip().partition(b" ")
+        checksum, _, text = os.pread(_file(os.O_RDONLY), _RECORD_BYTES, 0).strip().partition(b" ")
         # Processes read and write without a lock, so a read can catch half of a write.
         if int(checksum) == zlib.crc32(text):
             origin, after, event, at = text.decode().split()
@@ -48,16 +49,17 @@ def advance(mark: Mark) -> None:
     _in_memory[:] = [mark]
     text = f"{mark.origin} {mark.after} {mark.event} {mark.at.isoformat()}".encode()
     with suppress(OSError):  # a read-only or full data folder leaves the mark in memory
-        os.pwrite(_file(), (b"%d %s" % (zlib.crc32(text), text)).ljust(_RECORD_BYTES), 0)
+        os.pwrite(_file(_WRITING), (b"%d %s" % (zlib.crc32(text), text)).ljust(_RECORD_BYTES), 0)
 
 
 def forget() -> None:
     """Drop both marks, for a database that is being replaced on purpose."""
     _in_memory.clear()
     with suppress(OSError):
-        os.ftruncate(_file(), 0)
+        os.ftruncate(_file(_WRITING), 0)
 
 
 @cache
-def _file() -> int:
-    return os.open(settings.DATA_DIR / FILE_NAME, os.O_RDWR | os.O_CREAT, 0o600)
+def _file(flags: int) -> int:
+    """Reading creates nothing: a file that `sudo secondkey doctor` had made would be closed to the server."""
+    return os.open(settings.DATA_DIR / FILE_NAME, flags, 0o600)
