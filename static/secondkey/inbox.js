@@ -91,9 +91,14 @@
       const row = form.querySelector(`[data-row="${fresh.dataset.row}"]`);
       if (!row || row.dataset.digest === fresh.dataset.digest) continue;
       const marked = row.cloneNode(true);
+      marked.classList.remove("gone");
       marked.classList.add("outdated");
       marked.querySelector("[data-votes]").textContent = "Edited since. Open it.";
-      box(marked)?.removeAttribute("data-current");
+      // If the edit moved it to the other group, this copy joins the page, and must not bring a tick along.
+      for (const each of within(marked, "[name=pick]")) {
+        each.checked = false;
+        delete each.dataset.current;
+      }
       fresh.replaceWith(marked);
     }
   });

@@ -27,6 +27,7 @@
   }
 
   addEventListener("pointerdown", () => (typingUntil = 0));
+  addEventListener("focusout", ({ target }) => target === focusedByShortcut && (focusedByShortcut = null));
 
   document.addEventListener("keydown", (event) => {
     const { key, target } = event;

@@ -86,7 +86,10 @@
 
   // `arrivals` collects the new nodes that hold controls. Without it, the page is being tidied.
   function merge(old, fresh, arrivals) {
-    if (!(old instanceof Element)) return void (old.data === fresh.data || (old.data = fresh.data));
+    if (!(old instanceof Element)) {
+      if (old.data !== fresh.data) old.data = fresh.data;
+      return;
+    }
     if (old.matches("time")) return;
     if (old.matches("input, select, textarea")) return old.classList.remove("gone");
     if (!arrivals) old.style.minHeight = "";
@@ -139,7 +142,7 @@
       solid.forEach((each, index) => (each.style.minHeight = `${heights[index]}px`));
       for (const [id, fresh] of latest) merge($(`#${id}`), fresh, arrivals);
       admit(arrivals ?? []);
-      announce("htmx:oobAfterSwap");
+      announce("htmx:oobAfterSwap"); // app.js puts the new times in the reader's zone
       announce("live:merged");
     };
     keepingPlace(change);

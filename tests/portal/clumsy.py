@@ -19,4 +19,4 @@ def centre(locator):
 def wait_until_still(page):
     """Until the page takes decisions again, after it has loaded or changed."""
     page.wait_for_load_state()
-    expect(page.locator("#deny")).not_to_have_attribute("aria-disabled", "true")
+    expect(page.locator("button[value=deny]")).not_to_have_attribute("aria-disabled", "true")
