@@ -6,7 +6,7 @@
   const STILL_MS = 500;
   const $ = (selector) => document.querySelector(selector);
 
-  const acts = (button) => button?.type === "submit" && button.form?.method === "post" && !button.matches(".mask, [hidden]");
+  const acts = (button) => button?.type === "submit" && button.form?.method === "post" && button.matches("main button:not(.mask, [hidden])");
   const buttons = () => [...document.querySelectorAll("main button")].filter(acts);
 
   let readyAt = Infinity;
