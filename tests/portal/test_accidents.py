@@ -245,6 +245,10 @@ def test_cancelling_is_for_those_who_may_deny_and_asks_first(acme, visit):
     expect(page.get_by_role("heading", name="Cancel agent's call of refund?")).to_be_visible()
     assert_usable(page)
     button(page, "Keep it").click()
+    button(page, "Cancel request").click()
+    expect(button(page, "Cancel it for good")).to_be_enabled()
+    page.mouse.click(*centre(page.locator("#approve")))  # beside the question, to dismiss it
+    expect(button(page, "Keep it")).to_be_hidden()
     assert acme.agent.read(asked).status == "pending"
     button(page, "Cancel request").click()
     button(page, "Cancel it for good").click()
