@@ -18,6 +18,8 @@ from secondkey.portal.membership import signed_in
 from workspaces import accounts, invitations
 from workspaces.models import Invitation, Member, User
 
+_JOINED = "joined"
+
 
 def _new_password(label: str) -> forms.CharField:
     return forms.CharField(label=label, strip=False, widget=forms.PasswordInput({"autocomplete": "new-password"}))
@@ -36,6 +38,9 @@ class _PasswordForm(forms.Form):
 @sensitive_post_parameters()
 @require_http_methods(["GET", "HEAD", "POST"])
 def invitation(request: HttpRequest, secret: str) -> Any:
+    if request.method == "GET" and (joined := request.session.get(_JOINED)) and joined["secret"] == secret:
+        # Back, after joining: "this invitation has been used" would read as a failure.
+        return redirect(joined["inbox"])
     found, user = invitations.find(secret), request.user
     form = _PasswordForm(request.POST if request.method == "POST" else None)
     if isinstance(user, User):
@@ -44,11 +49,11 @@ def invitation(request: HttpRequest, secret: str) -> Any:
         else:
             step = "join" if accounts.confinement(user) in (None, found.workspace_id) else "prove"
         if request.method == "POST":
-            return redirect(_inbox(invitations.accept(secret, user=user)))
+            return redirect(_note_joined(request, secret, invitations.accept(secret, user=user)))
     else:
         step = "password" if invitations.may_choose_password(found.email, found.workspace) else "sign in"
-        if step == "password" and form.is_valid() and (joined := _join(request, secret, form)):
-            return joined
+        if step == "password" and form.is_valid() and (signed_in_now := _join(request, secret, form)):
+            return signed_in_now
     page = {"invitation": found, "step": step, "form": form, "sso": bool(settings.OIDC)}
     return render(request, "accounts/invitation.html", page)
 
@@ -78,9 +83,15 @@ def _join(request: HttpRequest, secret: str, form: _PasswordForm) -> HttpRespons
         form.add_error("password1", error.problem)
         return None
     response: HttpResponse = perform_login(
-        request, member.user, redirect_url=_inbox(member), signal_kwargs={"method": "invitation"}
+        request, member.user, redirect_url=_note_joined(request, secret, member), signal_kwargs={"method": "invitation"}
     )
     return response
+
+
+def _note_joined(request: HttpRequest, secret: str, member: Member) -> str:
+    """Returns the new workspace's inbox."""
+    request.session[_JOINED] = {"secret": secret, "inbox": _inbox(member)}
+    return _inbox(member)
 
 
 def _inbox(member: Member) -> str:

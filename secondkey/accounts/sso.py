@@ -83,6 +83,8 @@ def callback(request: HttpRequest) -> Any:
 def confirm(request: HttpRequest) -> Any:
     """Between the provider's answer and a sign-in that will revoke an unproven account's tokens."""
     waiting = request.session.get(_CONFIRMING)
+    if not waiting and request.user.is_authenticated:  # Back, after continuing
+        return redirect("/")
     if not waiting or waiting["until"] < clock.now().timestamp():
         raise Unauthenticated("This single sign-on is no longer open. Start again from the sign-in page.")
     user = _account(waiting["email"])

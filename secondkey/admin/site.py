@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied, SuspiciousOperation, ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
@@ -15,6 +15,7 @@ from django.urls import URLPattern, URLResolver, path, reverse
 from core.errors import DomainError, Forbidden, InvalidRequest
 from secondkey.admin import tenancy, workbench
 from secondkey.channels import health
+from secondkey.portal.membership import SIGNED_OUT
 from workspaces.policy import advice, snapshot, trials
 
 # Django's own routes for accounts, for autocompletion and for finding any row by its content type.
@@ -39,6 +40,8 @@ class Site(admin.AdminSite):
         @wraps(protected)
         def guarded(request: HttpRequest, *arguments: Any, **options: Any) -> Any:
             if not request.user.is_authenticated:
+                if request.method == "POST":
+                    messages.error(request, SIGNED_OUT)
                 return redirect_to_login(request.get_full_path(), reverse("account_login"))
             try:
                 if not self.has_permission(request):

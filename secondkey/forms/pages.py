@@ -106,7 +106,9 @@ def _is_page(request: HttpRequest, response: HttpResponseBase) -> bool:
 
 def _keep_page(request: HttpRequest, response: HttpResponse, address: str, *, redirect: bool) -> HttpResponse:
     form = (getattr(response, "context_data", None) or {}).get("form")
-    if response.status_code >= 400 or getattr(form, "errors", None):
+    if getattr(form, "errors", None) and redirect:
+        once.only_reads(request)  # a double click with a wrong code costs one attempt
+    elif getattr(form, "errors", None) or response.status_code >= 400:
         once.refused(request)
     page = {"values": kept(request)} if kept(request) else {"html": response.text, "status": response.status_code}
     kept_at = _store(request, page, address)

@@ -10,6 +10,7 @@ from functools import wraps
 from typing import Any, TypeVar
 from uuid import UUID
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -31,7 +32,8 @@ Row = TypeVar("Row", ApprovalRequest, Run)
 
 log = logging.getLogger(__name__)
 
-_CHOSEN, _UNSENT = "workspace", "unsent"
+SIGNED_OUT = "That was not recorded, because you were signed out. Sign in, then do it again."
+_CHOSEN, _ONLY, _UNSENT = "workspace", "only_workspace", "unsent"
 _TITLES = {403: "You cannot do this", 404: "Not found", 503: "Try again in a moment"}
 
 
@@ -54,7 +56,10 @@ def current_member(request: HttpRequest) -> Member | None:
     if not (members := memberships(request)):
         return None
     by_name = {each.workspace.name: each for each in members}
-    return by_name.get(request.GET.get("workspace", "")) or by_name.get(request.session.get(_CHOSEN, ""), members[0])
+    # One of our own links names no workspace only if its page was opened while the person had just one.
+    is_own_link = request.headers.get("Referer", "").startswith(f"{settings.PUBLIC_URL}/")
+    names = [request.GET.get("workspace"), is_own_link and request.session.get(_ONLY), request.session.get(_CHOSEN)]
+    return next((by_name[name] for name in names if name in by_name), members[0])
 
 
 def has_entered(request: HttpRequest) -> bool:
@@ -72,6 +77,8 @@ def enter(request: HttpRequest, member: Member, *roles: Role) -> Member:
     # A tab that polls in the background must not move the person's other tabs.
     if "HX-Request" not in request.headers and request.session.get(_CHOSEN) != member.workspace.name:
         request.session[_CHOSEN] = member.workspace.name
+        if len(memberships(request)) == 1:
+            request.session[_ONLY] = member.workspace.name
     return access.require_role(member, *(roles or Role))
 
 
@@ -159,7 +166,7 @@ def to_sign_in(request: HttpRequest) -> HttpResponse:
         return HttpResponse(status=401)
     if request.method in ("GET", "HEAD"):
         return redirect_to_login(request.get_full_path())
-    messages.error(request, "That was not recorded, because you were signed out. Sign in, then do it again.")
+    messages.error(request, SIGNED_OUT)
     request.session[_UNSENT] = True
     return redirect_to_login(page_above(request))
 

@@ -14,6 +14,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.urls import is_valid_path
 
 from secondkey.api.middleware import Handler
+from secondkey.forms import pages
 from secondkey.portal.membership import current_member, has_entered, is_navigation, memberships, takes_workspace
 
 # Templates escape `<`, `>` and `"` in whatever people and runners wrote, so these match only our own markup.
@@ -41,7 +42,7 @@ class WorkspaceLinks:
         """Put the workspace in the address bar, for reload and Back."""
         if request.method != "GET" or not is_navigation(request) or not takes_workspace(view):
             return None
-        if request.GET.get("workspace") or not (workspace := _workspace(request)):
+        if request.GET.get("workspace") or pages.kept(request) or not (workspace := _workspace(request)):
             return None
         query = request.GET.copy()
         query["workspace"] = workspace
