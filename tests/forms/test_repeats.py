@@ -59,6 +59,7 @@ def test_sends_that_race_in_two_web_processes_sign_in_once_and_make_one_token(mi
     assert bo.get(TOKENS).text.count("<strong>laptop</strong>") == 1
 
 
+@pytest.mark.once
 def test_the_same_form_from_a_fresh_page_is_a_new_one(acme):
     bo = Visitor(acme, "bo")
     first = token_form(bo).send()
@@ -66,12 +67,14 @@ def test_the_same_form_from_a_fresh_page_is_a_new_one(acme):
     assert (len(texts), Token.objects.count()) == (3, 3)
 
 
+@pytest.mark.once
 def test_a_program_gets_its_page_with_no_redirect_and_the_same_one_again(acme):
     form = token_form(Visitor(acme, "bo"))
     first = form.send(headers={}, follow_redirects=False)
     assert (first.status_code, shown(first, "token")) == (200, shown(form.send(headers={}), "token"))
 
 
+@pytest.mark.once
 def test_a_wrong_code_can_be_corrected_on_the_same_page(acme):
     codes = enrol(Visitor(acme, "bo"))[1]
     form = code_form(acme, "000000")
@@ -88,6 +91,7 @@ def test_each_later_try_of_a_wrong_password_counts(acme, clock):
     assert acme.event_names().count("account.sign_in_failed") == 3
 
 
+@pytest.mark.once
 def test_a_refused_form_works_once_the_person_has_the_role(acme):
     asked = acme.agent.ask()
     form = Filled(Visitor(acme, "vi"), asked.url, f"{asked.url}decide/", decision="approve", digest=asked.digest)
@@ -108,6 +112,7 @@ def outage(*functions):
 
 
 @pytest.mark.parametrize("down", [[(store, "claim")], [(tokens, "create")], [(tokens, "create"), (store, "release")]])
+@pytest.mark.once
 def test_a_form_that_met_an_outage_can_be_sent_again(acme, down):
     form = token_form(Visitor(acme, "bo"))
     with outage(*down):
@@ -116,6 +121,7 @@ def test_a_form_that_met_an_outage_can_be_sent_again(acme, down):
     assert Token.objects.count() == 1
 
 
+@pytest.mark.once
 def test_a_token_is_still_shown_if_its_page_cannot_be_kept(acme, monkeypatch):
     monkeypatch.setattr(once, "_WAIT_SECONDS", 0)
     form = token_form(Visitor(acme, "bo"))
@@ -125,6 +131,7 @@ def test_a_token_is_still_shown_if_its_page_cannot_be_kept(acme, monkeypatch):
     assert Token.objects.count() == 1
 
 
+@pytest.mark.once
 def test_a_late_resend_says_so_and_signs_nobody_in(acme, clock):
     form = code_form(acme, enrol(Visitor(acme, "bo"))[1][0])
     form.send()
@@ -133,6 +140,7 @@ def test_a_late_resend_says_so_and_signs_nobody_in(acme, clock):
     assert ("already sent that form" in late.text, is_signed_in(form.visitor)) == (True, False)
 
 
+@pytest.mark.once
 def test_a_resend_does_not_undo_signing_out(acme):
     form = Filled(Visitor(acme), LOGIN, login=acme.credentials("bo")[0], password=PASSWORD)
     form.send()
@@ -141,6 +149,7 @@ def test_a_resend_does_not_undo_signing_out(acme):
     assert not is_signed_in(form.visitor)
 
 
+@pytest.mark.once
 def test_no_other_browser_gets_the_secret_from_the_form_or_its_address(acme):
     form = runner_token_form(ana := Visitor(acme, "ana"))
     first = form.send()
@@ -152,6 +161,7 @@ def test_no_other_browser_gets_the_secret_from_the_form_or_its_address(acme):
     assert Token.objects.count() == 1
 
 
+@pytest.mark.once
 def test_someone_who_lost_the_role_is_refused_the_page_and_the_repeat(acme):
     form = runner_token_form(ana := Visitor(acme, "ana"))
     first = form.send()
@@ -172,6 +182,7 @@ def test_a_secret_is_shown_for_ten_minutes_and_a_resend_after_that_makes_no_othe
     assert Answer.objects.count() == 1
 
 
+@pytest.mark.once
 def test_a_revoked_token_is_not_offered_for_copying(acme):
     first = token_form(bo := Visitor(acme, "bo")).send()
     bo.post(f"{TOKENS}{Token.objects.get().pk}/revoke/")
@@ -179,6 +190,7 @@ def test_a_revoked_token_is_not_offered_for_copying(acme):
     assert (shown(first, "token") in again, "Revoked" in again) == (False, True)
 
 
+@pytest.mark.once
 def test_neither_a_secret_nor_a_cookie_is_stored_in_the_clear(acme):
     ana = Visitor(acme)
     Filled(ana, LOGIN, login=acme.credentials("ana")[0], password=PASSWORD).send()
