@@ -125,7 +125,8 @@ def test_an_upstream_that_dies_or_overruns_gives_unknown_and_one_that_is_down_is
         failed = agent.call_tool("lookup", arguments)
         assert (failed.is_error, rig.status(fields(failed))) == (True, "failed")
         assert "No such order." in text(failed)
-    assert refusal(agent.call_tool("lookup", {"result": {"content": "nonsense"}})) == unknown
+    malformed = agent.call_tool("lookup", {"result": {"content": "nonsense"}})
+    assert (rig.status(fields(malformed)), text(malformed)) == ("succeeded", "nonsense")
     late = agent.start("hurried", {"block": True})
     eventually(lambda: late.progress)
     time.sleep(1.1)  # Any sooner, and the next call would be no retry.
