@@ -30,12 +30,13 @@
     for (const label of within(form, ".bulk .target")) label.textContent = $("[data-current]") ? "" : $("#names").textContent;
   }
 
-  // A reason belongs to the rows that it was typed for. It follows a selection that grows or shrinks, and no other.
-  let selection = [];
+  // A reason belongs to the rows that it was typed for. It follows the selection while one of them is ticked and waiting.
+  let typedFor = [];
+  reason?.addEventListener("input", () => (typedFor = picked().map((each) => each.value)));
   function select() {
     const now = picked().map((each) => each.value).sort();
-    const carriesOn = now.some((each) => selection.includes(each));
-    selection = now;
+    const carriesOn = picked().some((each) => typedFor.includes(each.value) && !each.closest(".gone"));
+    if (!carriesOn || !reason.value) typedFor = now;
     reason?.dispatchEvent(new CustomEvent("draft:subject", { bubbles: true, detail: { subject: now.join(), carriesOn } }));
     show();
   }

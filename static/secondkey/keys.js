@@ -7,7 +7,14 @@
   const TYPING_MS = 1500;
   const all = (selector) => [...document.querySelectorAll(selector)];
 
-  let typingUntil = 0;
+  // On a slow link a page can open in the middle of a sentence, whose end must not act on it.
+  let typingUntil = sessionStorage.getItem("typing") ? performance.now() + TYPING_MS : 0;
+  let typingInFieldUntil = 0;
+  sessionStorage.removeItem("typing");
+  addEventListener("pagehide", () => {
+    if (performance.now() < Math.max(typingUntil, typingInFieldUntil)) sessionStorage.setItem("typing", "yes");
+  });
+
   let focusedByShortcut = null;
 
   function step(by) {
@@ -26,16 +33,19 @@
     else if (bound) (focusedByShortcut = bound).focus();
   }
 
-  addEventListener("pointerdown", () => (typingUntil = 0));
+  addEventListener("pointerdown", () => (typingUntil = typingInFieldUntil = 0));
   addEventListener("focusout", ({ target }) => target === focusedByShortcut && (focusedByShortcut = null));
 
   document.addEventListener("keydown", (event) => {
     const { key, target } = event;
     if (target.id === "reason" && key === "Enter" && (event.ctrlKey || event.metaKey)) {
+      typingInFieldUntil = 0;
       return document.getElementById("deny").click();
     }
     if (target.matches("textarea, select, input:not([type=checkbox], [type=radio])")) {
+      const endsText = key === "Escape" || key === "Tab" || (key === "Enter" && !target.matches("textarea"));
       typingUntil = 0;
+      typingInFieldUntil = endsText ? 0 : performance.now() + TYPING_MS;
       if (key === "Escape" && !event.isComposing) target.blur();
       return;
     }
@@ -48,6 +58,7 @@
     event.preventDefault();
     if (isShortcut && !isTyping) return run(key);
     typingUntil = performance.now() + TYPING_MS;
+    if (key === "Enter") document.dispatchEvent(new CustomEvent("refused", { detail: "You were typing, but not in a field. Pause, then try again." }));
     // Otherwise the Enter at the end of the sentence would press it.
     if (target.matches("button")) target.blur();
   });

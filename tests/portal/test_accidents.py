@@ -256,6 +256,21 @@ def test_cancelling_is_for_those_who_may_deny_and_asks_first(acme, visit):
     expect(page.locator("#outcome")).to_contain_text("bo@example.com")
 
 
+@pytest.mark.parametrize("touch", [False, True])
+def test_pressing_beside_the_cancel_question_only_closes_it(acme, visit, touch):
+    asked = acme.agent.ask()
+    page = visit("bo", asked.url, has_touch=touch)
+    sent = posts_of(page)
+    button(page, "Cancel request").click()
+    expect(button(page, "Cancel it for good")).to_be_enabled()
+    wait_until_still(page)
+    (page.touchscreen.tap if touch else page.mouse.click)(*centre(button(page, "Approve")))
+    expect(button(page, "Keep it")).to_be_hidden()
+    button(page, "Deny").click(timeout=10_000)
+    expect_status(page, "denied")
+    assert len(sent) == 1
+
+
 def test_a_denial_on_an_expired_sign_in_is_said_not_to_be_recorded(acme, visit):
     page = visit("bo", acme.agent.ask().url)
     Session.objects.all().delete()
