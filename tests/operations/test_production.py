@@ -15,6 +15,7 @@ import pytest
 
 from tests.support import runtime, services, stored
 from tests.support.api import Api, CountingTool
+from tests.support.portal import fill_sign_in
 from tests.support.ports import eventually, free_port, is_listening
 from tests.support.workspace import PASSWORD
 
@@ -68,8 +69,25 @@ def submit_form(client, path, **fields):
     return client.post(path, data=fields, headers={"Origin": str(client.base_url).rstrip("/")}, follow_redirects=True)
 
 
+def review_in_a_browser(page, agent):
+    """Sign in, approve one call and watch it run, then deny another from the inbox."""
+    refund, deploy = agent.ask("refund", {"order": "A-1"}), agent.ask("deploy", {})
+    page.goto(refund.url)
+    fill_sign_in(page, "bo@example.com", PASSWORD)
+    page.get_by_role("button", name="Approve", exact=True).click()
+    page.wait_for_selector("#outcome[data-status=approved]")
+    agent.execute(refund, CountingTool())
+    page.wait_for_selector("#outcome[data-status=succeeded]")
+    page.get_by_role("main").get_by_role("link", name="Inbox", exact=True).click()
+    page.get_by_label("Select deploy").check()
+    page.get_by_label("Reason").fill("Not today.")
+    page.get_by_role("button", name="Deny selected").click()
+    page.get_by_role("heading", name="1 of 1 denial recorded").wait_for()
+    assert agent.read(deploy).decision["reason"] == "Not today."
+
+
 def test_production_works_behind_tls_and_outlasts_each_web_process_and_the_database(
-    elsewhere, postgres, tmp_path_factory
+    elsewhere, postgres, tmp_path_factory, new_page
 ):
     port, second = free_port(), free_port()
     site = elsewhere(
@@ -123,6 +141,8 @@ def test_production_works_behind_tls_and_outlasts_each_web_process_and_the_datab
             abandoned.set()
         assert (answers[0], answers[-1]) == ("pending", "approved")  # the first was a server's goodbye
         assert [outcome for each in calling for outcome in each.result()] == ["succeeded"] * len(tool.calls)
+
+        review_in_a_browser(new_page(ignore_https_errors=True), agent)
 
         postgres.stop()
         try:
