@@ -54,7 +54,7 @@ class InvitationAdmin(IssuedAdmin):
                 asked["workspace"], asked["email"], roles=asked["roles"], teams=asked["teams"], by=acting.actor
             )
         advice = f"Send it to them yourself. It works once, for {invitations.LIFE.days} days."
-        return self.show_once(request, f"Invitation for {invitation.email}", link, advice)
+        return self.show_once(request, invitation, f"Invitation for {invitation.email}", link, advice)
 
     def revoke_one(self, row: Invitation, by: Actor) -> None:
         invitations.revoke(row, by=by)

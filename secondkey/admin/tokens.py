@@ -53,8 +53,8 @@ class TokenAdmin(IssuedAdmin):
         expires_at = clock.now() + timedelta(days=days) if days else None
         with tenancy.acting_in(request, holder.workspace_id) as acting:
             name = " ".join(form.cleaned_data["name"].split())
-            _, text = tokens.create(holder, by=acting.actor, name=name, expires_at=expires_at)
-        return self.show_once(request, f"Token for {holder}", text, "The client reads it from SECONDKEY_TOKEN.")
+            token, text = tokens.create(holder, by=acting.actor, name=name, expires_at=expires_at)
+        return self.show_once(request, token, f"Token for {holder}", text, "The client reads it from SECONDKEY_TOKEN.")
 
     def revoke_one(self, row: Token, by: Actor) -> None:
         tokens.revoke(row, by=by)

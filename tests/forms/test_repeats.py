@@ -10,14 +10,14 @@ from django.db import OperationalError
 from secondkey.forms import once, store
 from secondkey.forms.models import Answer
 from tests.support.accounts import ACTIVATE, CODE, LOGIN, TOKENS, code, enrol, is_signed_in, session_of, shown
-from tests.support.admin import address
+from tests.support.admin import address, text_of
 from tests.support.api import Api
 from tests.support.forms import NAVIGATION, Filled
 from tests.support.portal import Visitor
 from tests.support.ports import free_port
 from tests.support.workspace import MEMBERS, PASSWORD
 from workspaces import tokens
-from workspaces.models import Runner, Token
+from workspaces.models import Invitation, Runner, Token
 
 SESSION = settings.SESSION_COOKIE_NAME
 
@@ -188,6 +188,21 @@ def test_a_revoked_token_is_not_offered_for_copying(acme):
     bo.post(f"{TOKENS}{Token.objects.get().pk}/revoke/")
     again = bo.get(first.url).text
     assert (shown(first, "token") in again, "Revoked" in again) == (False, True)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("model", [Token, Invitation])
+def test_admin_does_not_offer_a_revoked_token_or_invitation_for_copying(acme, model):
+    ana = Visitor(acme, "ana")
+    invitation = {"email": "di@example.com", "roles": "viewer", "prefilled": True}
+    form = runner_token_form(ana) if model is Token else Filled(ana, address(model, "add"), **invitation)
+    first = form.send()
+    assert shown(ana.get(first.url), "secret") == shown(first, "secret")
+    ana.post(address(model), action="revoke", _selected_action=model.objects.get().pk)
+    for again in (ana.get(first.url), form.send()):
+        assert shown(first, "secret") not in again.text
+        assert f"This {model.__name__.lower()} is revoked, so it is no longer shown." in text_of(again)
+    assert model.objects.count() == 1
 
 
 @pytest.mark.once
