@@ -102,3 +102,19 @@ def test_a_new_channel_asks_only_for_the_settings_of_its_kind(acme, page):
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_text("was added successfully")).to_be_visible()
     assert Channel.objects.get().secrets == {"secret": furnished.SIGNING_SECRET}
+
+
+def test_a_phone_cuts_off_no_menu_or_email(page):
+    email = "a.rather.long.name.from.accounts.payable@example.com"
+    page.set_viewport_size({"width": 320, "height": 640})
+    go(page, "Invitations")
+    page.get_by_role("link", name="Add invitation").click()
+    page.get_by_label("Email").fill(email)
+    page.get_by_label("Viewer: sees").check()
+    page.get_by_role("button", name="Make the link").click()
+    assert page.get_by_role("heading", name=email).evaluate("each => each.scrollWidth <= each.clientWidth")
+    page.get_by_role("link", name="Done").click()
+    expect(page.get_by_role("link", name=email)).to_be_visible()
+    boxes = [each.bounding_box() for each in page.locator("nav a, .bar button, #result_list tbody a, td .badge").all()]
+    assert max(box["x"] + box["width"] for box in boxes) <= 320
+    assert_accessible(page)
