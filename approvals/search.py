@@ -69,8 +69,10 @@ def _content(request: ApprovalRequest, preview: ContentBlob, policy: Policy) -> 
         shown = latest.preview(policy)
         yield from _texts([shown["arguments"], shown["scope"], shown["prompt"] or "", shown["reason"] or ""])
         yield from (change["path"] for change in shown["changes"])
-        if request.edited:
-            yield from _texts(_earlier_arguments(request, latest, policy))
+        earlier = _earlier_arguments(request, latest, policy) if request.edited else []
+        yield from _texts(earlier)
+        # A row spells nested values as JSON, and people paste that into the search.
+        yield json.dumps([shown["arguments"], shown["scope"], *earlier], ensure_ascii=False)
 
 
 def _earlier_arguments(request: ApprovalRequest, latest: masking.Version, policy: Policy) -> list[Any]:

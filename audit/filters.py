@@ -79,7 +79,8 @@ def parse(values: Mapping[str, Any]) -> Filter:
         # As a subquery, so that SQLite uses this column's index and does not walk the whole workspace.
         condition &= Q(pk__in=Event.objects.filter(**{f"{name}_id": _id(name, given[name])}).values("pk"))
     if actor := given.get("actor"):
-        among_approvers = Q(name="approval.approved", actor_type="person", text__icontains=json.dumps(actor.lower()))
+        with_approvers = Q(name="approval.approved", text__contains='"approvers":["')
+        among_approvers = with_approvers & Q(text__icontains=json.dumps(actor.lower()))
         condition &= Q(actor_name__iexact=actor) | among_approvers
     if event := given.get("event", "").lower():
         condition &= Q(name__startswith=event[:-1]) if event.endswith("*") else Q(name=event)

@@ -129,3 +129,13 @@ def test_an_export_is_of_the_days_on_the_screen_in_the_readers_zone(acme, new_pa
         page.goto(acme.url + path)
         expect(page.locator("main")).to_contain_text("Pacific/Auckland")
     assert_usable(page)
+
+
+@pytest.mark.once
+def test_history_finds_nested_arguments_as_its_rows_spell_them(acme):
+    acme.apply(rules=[rule(editable=True)])
+    call = acme.agent.ask(arguments={"fields": {"tier": "gold", "password": "hunter2hunter2"}, "to": ["a", "b"]})
+    acme.bo.edit(call, {"fields": {"tier": "Zoë"}})
+    viewer = Visitor(acme, "vi")
+    expected = {'"tier": "gold"': 1, '{"tier": "zoë"}': 1, '["a", "b"]': 1, '"tier": "tin"': 0, '"password": "hun"': 0}
+    assert {each: len(listed(viewer.get("/history/", params={"q": each}))) for each in expected} == expected

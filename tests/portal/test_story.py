@@ -139,3 +139,23 @@ def test_a_secret_typed_into_a_long_note_is_masked_wherever_the_story_is_told(ac
     for page in (call.url, f"/runs/{call.run}/", "/history/"):
         text = words(viewer.get(page))
         assert ("Typed4" in text, "<b>bold</b>" in text) == (False, True)
+
+
+def test_a_filter_on_a_person_finds_the_calls_that_their_standing_approval_approved(acme):
+    acme.apply(rules=[rule(standing=True), rule("free", "allow", ["lookup"])])
+    source = acme.agent.ask()
+    Visitor(acme, "bo").post(f"{source.url}standing/", digest=source.digest, seconds=3600, free="0")
+    assert [acme.agent.ask(tool, {"amount": 1}).status for tool in ("refund", "lookup")] == ["approved"] * 2
+    auditor = Visitor(acme, "au")
+    for actor, count in [("bo@example.com", 2), ("cy@example.com", 0), ("refund", 0), ("lookup", 0)]:
+        listing = auditor.get("/audit/", params={"actor": actor, "event": "approval.approved"})
+        assert listing.text.count('class="sentence"') == count, actor
+
+
+@pytest.mark.once
+def test_the_evidence_page_gives_deadlines_as_it_gives_other_times(acme):
+    call = acme.agent.receipt(running(acme), "unknown")
+    acme.bo.act(call, "reconcile", outcome="failed", note="Not paid.")
+    page = words(Visitor(acme, "au").get(f"{call.url}evidence/"))
+    assert len(re.findall(r"To be (?:decided|finished) by: [\d-]{10} [\d:]{8} ", page)) == 2
+    assert "True" not in page

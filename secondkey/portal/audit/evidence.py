@@ -29,14 +29,12 @@ _VALUES = 500
 _NOTED = {
     "on_behalf_of": "On behalf of",
     "runtime": "Runtime",
-    "expires_at": "To be decided by",
     "approvers": "Approvers",
     "code": "Code",
-    "finish_by": "To be finished by",
     "result": "The result's digest",
     "result_omitted": "Result omitted",
-    "reconciled": "Established by a person",
 }
+_DEADLINES = {"expires_at": "To be decided by", "finish_by": "To be finished by"}
 
 
 @require_GET
@@ -74,8 +72,9 @@ def _take(request: HttpRequest, id: UUID) -> tuple[Member, Evidence]:
 def _step(proven: Proven) -> dict[str, Any]:
     event = proven.event
     noted = [(label, event["data"][key]) for key, label in _NOTED.items() if event["data"].get(key)]
+    noted += [(label, _time(event["data"][key])) for key, label in _DEADLINES.items() if event["data"].get(key)]
     return {
-        "at": event["at"][:19].replace("T", " "),
+        "at": _time(event["at"]),
         "name": event["event"],
         "sentence": sentence(event),
         "noted": [(key, ", ".join(value) if isinstance(value, list) else str(value)) for key, value in noted],
@@ -83,6 +82,11 @@ def _step(proven: Proven) -> dict[str, Any]:
         "hash": b64encode(merkle.leaf_hash(proven.leaf)).decode(),
         "proof": [b64encode(each).decode() for each in proven.proof],
     }
+
+
+def _time(stored: str) -> str:
+    """In UTC, to the second."""
+    return stored[:19].replace("T", " ")
 
 
 def _version(event: dict[str, Any], preview: Preview) -> dict[str, Any]:
