@@ -103,6 +103,7 @@ def main() -> None:
         page.fill("[name=password]", password)
         page.get_by_role("button", name="Sign in", exact=True).click()
         page.wait_for_url(address)
+        page.wait_for_selector("#approve:not([aria-disabled])")  # a page that has just loaded dims its buttons
         page.screenshot(path=TARGET, full_page=True)
     print(TARGET)
 
