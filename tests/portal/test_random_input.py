@@ -2,9 +2,13 @@
 
 Before each act the reviewer looks at the page. What the control that they then aim at says it will do is what they
 meant. The world moves on between the look and the act, and the audit log must hold nothing that they did not mean.
+A form is slow to send, too: the world moves on again, and the reviewer impatiently repeats the act.
 """
 
 import random
+import re
+from contextlib import suppress
+from functools import partial
 
 import pytest
 from playwright.sync_api import Error
@@ -39,28 +43,49 @@ class Reviewer:
         self.page, self.chance, self.meant, self.polls = page, chance, set(), []
         page.context.add_init_script("addEventListener('beforeunload', () => (window.isLeaving = true))")
         page.clock.install()
-        page.route("**/*shown=*", lambda route: self.polls.append((route, route.fetch())))
+        self.again, self.meanwhile, self.delayed_forms = None, None, 0
+        page.route(re.compile(r"shown=|/(decide|lift|cancel)/"), self.delay)
+
+    def delay(self, route):
+        if "shown=" in route.request.url:
+            self.polls.append((route, route.fetch()))
+            return
+        if route.request.method == "POST" and self.again:
+            again, self.again = self.again, None
+            self.delayed_forms += 1
+            self.meanwhile()
+            again()
+        with suppress(Error):  # sending the form again abandons the first attempt
+            route.continue_()
+
+    def answer_polls(self):
+        while self.polls:
+            route, response = self.polls.pop(0)
+            route.fulfill(response=response)
+            self.page.wait_for_timeout(20)
 
     def let_time_pass(self, *, answered):
         """The page polls, and the answer arrives now or at some later step."""
         self.page.clock.fast_forward(2000)
         self.page.wait_for_timeout(40)
-        while answered and self.polls:
-            route, response = self.polls.pop(0)
-            route.fulfill(response=response)
-            self.page.wait_for_timeout(20)
+        if answered:
+            self.answer_polls()
+
+    def do(self, act):
+        self.again = act
+        act()
 
     def act(self, seen):
         """Return what the act was meant to decide."""
         kind = self.chance.random()
         if kind < 0.45 and seen["controls"]:
             control = self.chance.choice(seen["controls"])
-            self.page.touchscreen.tap(*control["at"])
+            self.do(partial(self.page.touchscreen.tap, *control["at"]))
             return control["means"]
         if kind < 0.8 and seen["isInField"]:
             self.page.keyboard.type(self.chance.choice(SENTENCES))
             return []
-        self.page.keyboard.press(key := self.chance.choice(KEYS))
+        self.do(partial(self.page.keyboard.press, key := self.chance.choice(KEYS)))
         if key == "Control+Enter" and seen["isInField"]:
             return [("deny", target) for target in seen["targets"]]
         return seen["focused"] if key.endswith(("Enter", " ")) else []
@@ -112,9 +137,11 @@ def test_no_decision_lacks_a_deliberate_act_on_its_request(acme, visit, seed, vi
             reviewer.let_time_pass(answered=chance.random() < 0.8)
         if chance.random() < 0.8:
             page.clock.fast_forward(600)
+        reviewer.meanwhile = partial(disturb, acme, random.Random(step), seen, f"{step}_late")
         reviewer.meant |= {tuple(each) for each in reviewer.act(seen)}
         reviewer.wait_for_page()
     page.unroute_all(behavior="ignoreErrors")
     decided = set(decisions_of(acme, "bo@example.com"))
     assert decided <= reviewer.meant
+    assert reviewer.delayed_forms
     assert decided, "a page that refuses everything would pass too"
