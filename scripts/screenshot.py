@@ -103,8 +103,11 @@ def main() -> None:
         page.fill("[name=password]", password)
         page.get_by_role("button", name="Sign in", exact=True).click()
         page.wait_for_url(address)
-        page.wait_for_selector("#approve:not([aria-disabled])")  # a page that has just loaded dims its buttons
-        page.screenshot(path=TARGET, full_page=True)
+        # A page dims its buttons for a moment after it loads or is resized, and `full_page` would resize it.
+        page.set_viewport_size({"width": 1200, "height": page.evaluate("document.documentElement.scrollHeight")})
+        page.wait_for_timeout(1000)
+        page.wait_for_selector("#approve:not([aria-disabled])")
+        page.screenshot(path=TARGET)
     print(TARGET)
 
 
