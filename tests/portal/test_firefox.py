@@ -26,6 +26,7 @@ def test_the_main_review_flow_works_in_firefox(acme, tool, tmp_path):
         tab.find("#outcome[data-status=succeeded]")
         tab.type("nd thought, a no")
         assert tab.evaluate("document.activeElement.value")["value"] == "On second thought, a no"
+        tab.type(ESCAPE)  # ends the sentence, or the next page would take its first keys for the rest of it
 
         tab.goto(acme.url)
         tab.find("#deny")
