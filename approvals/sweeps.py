@@ -15,10 +15,12 @@ from uuid import UUID
 from django.conf import settings
 from django.db.models import F, Max, Q, QuerySet
 
-from approvals import authority, escalation, retention, standing, uptime
-from approvals.locking import Busy, Locked, check_for_rewind, locked_run
+from approvals import uptime
+from approvals.actions import retention, standing
 from approvals.models import ApprovalRequest, Postponement, SweeperClock
+from approvals.rules import authority, escalation
 from approvals.states import Status
+from approvals.transaction.lock import Busy, Locked, check_for_rewind, locked_run
 from audit import sealing
 from audit.events import CLOCK, POLICY
 from core import clock

@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 
-from approvals import loading
 from approvals.models.sweeper import SweeperClock, WebClock
+from approvals.transaction import dump_loading
 from core import clock
 
 GAP = timedelta(seconds=3 * settings.SWEEP_SECONDS)
@@ -51,5 +51,5 @@ def note_gap_since(moment: datetime | None) -> datetime:
 def note_serving() -> None:
     """Where Celery sweeps, each web process calls this once in every pass's time."""
     # The gap is stored first, or a sweep in between would count the outage as uptime.
-    now = note_gap_since(loading.only_row(WebClock).served_at)
+    now = note_gap_since(dump_loading.only_row(WebClock).served_at)
     WebClock.objects.update(served_at=now)

@@ -16,7 +16,7 @@ from django.core.cache import cache
 from django.core.wsgi import get_wsgi_application
 from playwright.sync_api import sync_playwright
 
-from approvals import rewinds
+from approvals.transaction import rewinds
 from core import clock as real_clock
 from secondkey import startup
 from secondkey.server.application import Application

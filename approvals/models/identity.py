@@ -4,7 +4,7 @@ from django.db import models
 
 
 class DatabaseIdentity(models.Model):
-    """One row. See `approvals.rewinds`."""
+    """One row. See `approvals.transaction.rewinds`."""
 
     # Where this data was last used. In a copy it differs from where the data is now.
     location = models.TextField()

@@ -11,5 +11,5 @@ from secondkey import cli
 if __name__ == "__main__":
     os.environ["DJANGO_SETTINGS_MODULE"] = "secondkey.settings"
     django.setup()
-    with mock.patch("approvals.claims.is_holder", return_value=True):
+    with mock.patch("approvals.actions.claim.is_holder", return_value=True):
         sys.exit(cli.main())

@@ -11,7 +11,7 @@ from django.db import models
 from django.utils.html import escape
 from django.utils.text import capfirst
 
-from approvals import error_masking
+from approvals.content import error_masking
 from core import limits, strict_json
 from core.errors import InvalidRequest
 from workspaces.file import shapes

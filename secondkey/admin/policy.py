@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_POST
 
-from approvals import replay
+from approvals.queries import simulation
 from secondkey.admin import tenancy
 from secondkey.admin.cells import badge, listed
 from secondkey.admin.parts import PartAdmin
@@ -35,7 +35,7 @@ class ReplayedAdmin(PartAdmin):
         form = self.get_form(request, part, change=part is not None)(request.POST, instance=part)
         outcome = {}
         if form.is_valid():
-            replay.record(form.instance, by=tenancy.memberships(request)[tenancy.workspace_id_of(form.instance)])
+            simulation.record(form.instance, by=tenancy.memberships(request)[tenancy.workspace_id_of(form.instance)])
             outcome = _outcome(form.instance)
         return site.page(request, "replay", "Replay", form=form, **outcome)
 
@@ -49,7 +49,7 @@ class ReplayedAdmin(PartAdmin):
 def _outcome(part: Any, *, removed: bool = False) -> dict[str, Any]:
     current = snapshot.current(tenancy.workspace_id_of(part))
     proposed = trials.draft(current, part, removed=removed)
-    result = replay.replay(current, proposed, trying=part)
+    result = simulation.replay(current, proposed, trying=part)
     return {"replay": result, "broken": list(trials.broken_examples(proposed).values())}
 
 

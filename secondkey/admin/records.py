@@ -8,8 +8,9 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 
-from approvals import previews, reading
+from approvals import previews
 from approvals.models import ApprovalRequest, EffectReceipt
+from approvals.queries import current
 from approvals.states import Status
 from audit.models import Event
 from core import clock
@@ -35,7 +36,7 @@ class StatusFilter(admin.SimpleListFilter):
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         if (status := self.value()) in Status.values:
-            return reading.with_status(queryset, Status(status), clock.now())
+            return current.with_status(queryset, Status(status), clock.now())
         return queryset
 
 
@@ -81,7 +82,7 @@ class RequestAdmin(RecordAdmin):
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
         found = super().get_object(request, object_id, from_field)
-        return found and reading.as_of(found, clock.now())
+        return found and current.as_of(found, clock.now())
 
     @admin.display(description="status")
     def state(self, request: ApprovalRequest) -> str:

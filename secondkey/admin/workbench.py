@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
-from approvals import error_masking
+from approvals.content import error_masking
 from secondkey.admin import tenancy
 from secondkey.admin.fields import following
 from secondkey.forms import once

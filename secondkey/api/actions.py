@@ -5,8 +5,12 @@ from uuid import UUID
 from django.http import HttpResponse
 from rest_framework.request import Request
 
-from approvals import access, claims, decisions, edits, lifecycle, receipts
+from approvals.actions import receipts, runs
+from approvals.actions.claim import claim
+from approvals.actions.decide import decide
+from approvals.actions.edit import edit
 from approvals.models import ApprovalRequest
+from approvals.rules import access
 from approvals.states import Decision, Outcome
 from secondkey.api import inputs, shapes
 from secondkey.api.base import ApiView, answer
@@ -27,7 +31,7 @@ class Decide(Action):
     def post(self, request: Request, id: UUID) -> HttpResponse:
         found, member = self.find(id), access.require_role(self.principal, Role.REVIEWER)
         body = self.body(inputs.Decide)
-        found = decisions.decide(found, Decision(body.pop("decision")), by=member, **body)
+        found = decide(found, Decision(body.pop("decision")), by=member, **body)
         return answer(shapes.approval_as_far_as_readable(found, member))
 
 
@@ -35,14 +39,14 @@ class Edit(Action):
     @route("edit", "Change the arguments of a pending request (reviewer)", APPROVAL, body=inputs.Edit)
     def post(self, request: Request, id: UUID) -> HttpResponse:
         found, member = self.find(id), access.require_role(self.principal, Role.REVIEWER)
-        return answer(shapes.approval(edits.edit(found, by=member, **self.body(inputs.Edit)), member))
+        return answer(shapes.approval(edit(found, by=member, **self.body(inputs.Edit)), member))
 
 
 class Claim(Action):
     @route("claim", "Take the one grant to run an approved call", APPROVAL, body=inputs.Claim)
     def post(self, request: Request, id: UUID) -> HttpResponse:
         found, runner = self.find(id), access.require_runner(self.principal)
-        found, grant = claims.claim(found, by=runner, **self.body(inputs.Claim))
+        found, grant = claim(found, by=runner, **self.body(inputs.Claim))
         return answer(shapes.approval(found, runner, grant))
 
 
@@ -60,7 +64,7 @@ class Cancel(Action):
     def post(self, request: Request, id: UUID) -> HttpResponse:
         found = self.find(id)
         self.body(inputs.NoBody)
-        return answer(shapes.approval_as_far_as_readable(lifecycle.cancel(found, by=self.principal), self.principal))
+        return answer(shapes.approval_as_far_as_readable(runs.cancel(found, by=self.principal), self.principal))
 
 
 class Reconcile(Action):

@@ -7,10 +7,12 @@ from django.db.models import F, prefetch_related_objects
 from django.http import HttpResponse
 from rest_framework.request import Request
 
-from approvals import access, reading, wakeups
-from approvals.calls import Call, Context
+from approvals.actions.submit import Submission, submit
+from approvals.content.calls import Call, Context
+from approvals.queries import current
+from approvals.rules import access
 from approvals.states import AWAITED, Status
-from approvals.submission import Submission, submit
+from approvals.transaction import wakeups
 from core import clock, limits
 from secondkey.api import inputs, paging, shapes
 from secondkey.api.base import ApiView, answer
@@ -45,12 +47,12 @@ class OneApproval(ApiView):
     def read_ahead(self, **ids: UUID) -> None:
         if waiter := waiter_of(self.request):
             waiter.subscribe(wakeups.request_topic(ids["id"]))
-        reading.read_ahead(ids["id"])
+        current.read_ahead(ids["id"])
 
     @route("get_approval", "Read a request, or wait for its status to change", APPROVAL, query=inputs.Wait)
     def get(self, request: Request, id: UUID) -> HttpResponse:
         wait, waiter = self.query(inputs.Wait)["wait"], waiter_of(request)
-        found, due = reading.watch(access.request_for(self.principal, id))
+        found, due = current.watch(access.request_for(self.principal, id))
         holds = found.status in AWAITED
         unchanged = waiter and waiter.seen in (None, found.status)
         if waiter and holds and unchanged and waiter.park(found.status, wait=wait, due=due):
@@ -63,11 +65,11 @@ class Approvals(ApiView):
     def get(self, request: Request) -> HttpResponse:
         visible, query = access.requests_for(self.principal), self.query(inputs.ListApprovals)
         visible = visible.filter(run=query["run"]) if "run" in query else visible
-        reading.settle_some(visible)  # of every tool: one call's expiry can end the run of another
+        current.settle_some(visible)  # of every tool: one call's expiry can end the run of another
         visible = visible.filter(tool=query["tool"]) if "tool" in query else visible
         now = clock.now()
         if "status" in query:
-            visible = reading.with_status(visible, Status(query["status"]), now)
+            visible = current.with_status(visible, Status(query["status"]), now)
         blob = "preview" if isinstance(self.principal, Member) else "result"
         in_order = paging.after(visible, query["cursor"], newest_first=True)
         rows = list(in_order.annotate(weight=F(f"{blob}__size"))[: query["limit"] + 1])
@@ -75,5 +77,5 @@ class Approvals(ApiView):
         totals = accumulate(row.weight or 0 for row in rows[: query["limit"]])
         shown = rows[: max(1, sum(total <= limits.BODY_BYTES for total in totals))]
         prefetch_related_objects(shown, blob)
-        results = [shapes.approval_as_far_as_readable(reading.as_of(row, now), self.principal) for row in shown]
+        results = [shapes.approval_as_far_as_readable(current.as_of(row, now), self.principal) for row in shown]
         return answer(paging.page(request, rows, results))

@@ -14,7 +14,8 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 
-from approvals import access, evidence
+from approvals.queries import evidence
+from approvals.rules import access
 from audit import exports, filters, sealing, signing
 from audit.exports import Export
 from core.errors import Unavailable

@@ -9,8 +9,8 @@ from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from django.http import Http404, HttpResponse
 from rest_framework.exceptions import MethodNotAllowed, NotAcceptable
 
-from approvals import error_masking
-from approvals.locking import RequestConflict
+from approvals.content import error_masking
+from approvals.transaction.lock import RequestConflict
 from core import limits, strict_json
 from core.errors import DomainError, InvalidRequest, NotFound, TooLarge, Unauthenticated, Unavailable
 from secondkey.api import shapes

@@ -3,7 +3,10 @@ from uuid import UUID
 from django.http import HttpResponse
 from rest_framework.request import Request
 
-from approvals import access, reading, resumes, wakeups, watching
+from approvals.actions import resumes
+from approvals.queries import current, poll
+from approvals.rules import access
+from approvals.transaction import wakeups
 from secondkey.api import inputs, paging, shapes
 from secondkey.api.base import ApiView, answer
 from secondkey.api.schema import RESUME, RESUMES, route
@@ -18,9 +21,9 @@ class Resumes(ApiView):
             waiter.subscribe(wakeups.resumes_topic(runner.pk))
         rows = list(paging.after(resumes.owed(runner), query["cursor"], newest_first=False)[: query["limit"] + 1])
         holds = not rows and not query["cursor"]
-        if waiter and holds and waiter.park(watching.NOTHING_OWED, wait=query["wait"], due=resumes.next_expiry(runner)):
+        if waiter and holds and waiter.park(poll.NOTHING_OWED, wait=query["wait"], due=resumes.next_expiry(runner)):
             return HttpResponse()
-        statuses = reading.run_statuses({row.request.run for row in rows})
+        statuses = current.run_statuses({row.request.run for row in rows})
         results = [shapes.resume(row, statuses[row.request.run_id]) for row in rows[: query["limit"]]]
         return answer(paging.page(request, rows, results))
 
@@ -32,4 +35,4 @@ class Acknowledge(ApiView):
         runner = access.require_runner(self.principal)
         self.body(inputs.NoBody)
         run = resumes.acknowledge(command, by=runner)
-        return answer(shapes.resume(command, reading.run_status(run)))
+        return answer(shapes.resume(command, current.run_status(run)))

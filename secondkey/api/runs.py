@@ -3,8 +3,10 @@ from uuid import UUID
 from django.http import HttpResponse
 from rest_framework.request import Request
 
-from approvals import access, lifecycle, reading, submission
-from approvals.calls import Call
+from approvals.actions import runs, submit
+from approvals.content.calls import Call
+from approvals.queries import current
+from approvals.rules import access
 from core.errors import Forbidden
 from core.text import storable
 from runs.models import Run, RunStatus
@@ -31,7 +33,7 @@ class Runs(RunView):
     def post(self, request: Request) -> HttpResponse:
         runner, body = self.runner, self.body(inputs.OpenRun)
         body["title"] = storable(body.get("title", ""), TITLE_CHARS)
-        run, created = lifecycle.start_run(Opening(**body), by=runner)
+        run, created = runs.start_run(Opening(**body), by=runner)
         return answer(shapes.run_for_its_runner(run, runner, is_new=created), status=201 if created else 200)
 
 
@@ -39,14 +41,14 @@ class OneRun(RunView):
     @route("get_run", "Read a run", RUN)
     def get(self, request: Request, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
-        return answer(shapes.run_for_its_runner(reading.settled_run(run), runner))
+        return answer(shapes.run_for_its_runner(current.settled_run(run), runner))
 
 
 class Heartbeat(RunView):
     @route("heartbeat", "Show that a run is alive", RUN, body=inputs.Heartbeat)
     def post(self, request: Request, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
-        return answer(shapes.run_for_its_runner(lifecycle.heartbeat(run, **self.body(inputs.Heartbeat)), runner))
+        return answer(shapes.run_for_its_runner(runs.heartbeat(run, **self.body(inputs.Heartbeat)), runner))
 
 
 class Check(RunView):
@@ -55,7 +57,7 @@ class Check(RunView):
         run, runner = self.find(id), self.runner
         body = self.body(inputs.Submit)
         call = Call(body["tool"], body["arguments"], body["scope"])
-        run = submission.check(run, call, call_id=body.get("call_id"), attempt=body["attempt"], by=runner)
+        run = submit.check(run, call, call_id=body.get("call_id"), attempt=body["attempt"], by=runner)
         return answer(shapes.run_for_its_runner(run, runner))
 
 
@@ -67,9 +69,9 @@ class End(RunView):
             access.require_role(principal, Role.REVIEWER, Role.ADMIN)
             if self.body(inputs.EndRun)["status"] != RunStatus.CANCELLED:
                 raise Forbidden("A person can only cancel a run. Its runner says whether it completed or failed.")
-            return answer(shapes.run(lifecycle.cancel_run(run, by=principal), run.runner))
+            return answer(shapes.run(runs.cancel_run(run, by=principal), run.runner))
         body = self.body(inputs.EndRun)
-        run = lifecycle.end_run(run, RunStatus(body["status"]), by=principal, attempt=body["attempt"])
+        run = runs.end_run(run, RunStatus(body["status"]), by=principal, attempt=body["attempt"])
         return answer(shapes.run_for_its_runner(run, principal))
 
 
@@ -78,5 +80,5 @@ class Restart(RunView):
     def post(self, request: Request, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
         return answer(
-            shapes.run_for_its_runner(lifecycle.restart_run(run, by=runner, **self.body(inputs.RestartRun)), runner)
+            shapes.run_for_its_runner(runs.restart_run(run, by=runner, **self.body(inputs.RestartRun)), runner)
         )

@@ -7,7 +7,7 @@ from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiResponse, extend_schema
 
-from approvals.reading import WAITING
+from approvals.queries.current import WAITING
 from approvals.states import Decision, Status
 from runs.models import OnDeny, RunStatus
 from secondkey.api.fields import Strict

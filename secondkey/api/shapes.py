@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from approvals import masking, messages, reading, retries
-from approvals.claims import Grant
+from approvals.actions.claim import Grant
+from approvals.content import masking, messages
 from approvals.models import ApprovalRequest, ResumeCommand
+from approvals.queries import current
+from approvals.rules import repeats
 from core.clock import rfc3339
 from core.errors import Unavailable
 from runs import call_ids
@@ -17,7 +19,7 @@ def run(run: Run, runner: Runner, *, is_new: bool = False) -> dict[str, Any]:
     return {
         "id": str(run.id),
         "key": run.key,
-        "status": run.status if is_new else reading.run_status(run),
+        "status": run.status if is_new else current.run_status(run),
         "attempt": run.attempt,
         "tools": patterns.narrow(runner.tools, run.tools),
         "allowlists": run.allowlists(runner),
@@ -104,7 +106,7 @@ def _for_its_runner(request: ApprovalRequest, runner: Runner) -> dict[str, Any]:
     return {
         **public(request),
         "call_id": request.call_id,
-        "overdue": retries.is_overdue(request),
+        "overdue": repeats.is_overdue(request),
         "idempotent": policy.is_idempotent(request.tool),
     }
 

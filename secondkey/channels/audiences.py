@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from approvals.models import ApprovalRequest, Vote
-from approvals.permissions import Permissions
-from approvals.quorum import Panel
+from approvals.rules.permissions import Permissions
+from approvals.rules.quorum import Panel
 from secondkey.channels.models import ASKING, Purpose
 from workspaces.models import Channel, Member
 from workspaces.policy import patterns

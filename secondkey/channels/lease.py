@@ -7,7 +7,7 @@ from uuid import uuid4
 from django.db import close_old_connections, connection
 from django.db.models import Q
 
-from approvals import loading
+from approvals.transaction import dump_loading
 from core import clock
 from secondkey.channels.models import CourierLease
 
@@ -28,7 +28,7 @@ class Lease:
         started, now = time.monotonic(), clock.now()
         mine = {"holder": self.holder, "until": now + timedelta(seconds=SECONDS)}
         if not self.held:  # a process that stands by only reads
-            row = loading.only_row(CourierLease, **mine)
+            row = dump_loading.only_row(CourierLease, **mine)
             if row.holder != self.holder and row.until > now:
                 return False
         won = CourierLease.objects.filter(Q(holder=self.holder) | Q(until__lte=now)).update(**mine)

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from approvals import masking, reading
+from approvals.content import masking
 from approvals.models import ApprovalRequest, Vote
-from approvals.quorum import Panel
+from approvals.queries import current
+from approvals.rules.quorum import Panel
 from audit.models import Checkpoint, Event
 from core import clock
 from core.errors import Unavailable
@@ -43,7 +44,7 @@ class Message:
 
 
 def subject_of(request_id: UUID, policy: Policy, *, with_preview: bool = True) -> Subject:
-    request = reading.as_of(ApprovalRequest.objects.select_related("run", "runner").get(pk=request_id), clock.now())
+    request = current.as_of(ApprovalRequest.objects.select_related("run", "runner").get(pk=request_id), clock.now())
     try:
         preview = masking.preview(request, policy) if with_preview and not request.erased_at else None
     except Unavailable:

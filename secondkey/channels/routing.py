@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db import transaction
 
 from approvals.models import ApprovalRequest, OutboxEntry, Vote
-from approvals.quorum import Panel
+from approvals.rules.quorum import Panel
 from approvals.states import Status
 from audit.models import Event
 from core import clock

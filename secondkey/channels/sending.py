@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
 
-from approvals.permissions import Permissions
+from approvals.rules.permissions import Permissions
 from approvals.states import Status
 from core import clock
 from secondkey.channels import audiences, failures, messages

@@ -4,7 +4,7 @@ import os
 import sys
 from argparse import Namespace
 
-from approvals import replay
+from approvals.queries import simulation
 from audit.events import COMMAND_LINE
 from workspaces.changes import Change, differences
 from workspaces.file import applying, reading
@@ -43,7 +43,7 @@ def apply(arguments: Namespace) -> None:
 
 
 def _replay(proposed: Policy) -> None:
-    result = replay.replay(snapshot.current(proposed.workspace.id), proposed)
+    result = simulation.replay(snapshot.current(proposed.workspace.id), proposed)
     print(f"\n{result.history_summary}")
     for shift in result.shifts:
         print(f"    {shift}")

@@ -7,7 +7,8 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from approvals import access, evidence
+from approvals.queries import evidence
+from approvals.rules import access
 from audit import exports, filters, sealing, signing
 from audit.events import COMMAND_LINE
 from audit.exports import Export

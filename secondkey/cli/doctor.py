@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from approvals import rewinds
+from approvals.transaction import rewinds
 from audit.events import COMMAND_LINE
 from audit.sentences import printable
 from secondkey import startup

@@ -13,8 +13,8 @@ from django.conf import settings
 from django.db import Error, connection
 from django.db.migrations.loader import MigrationLoader
 
-from approvals import rewinds
 from approvals.models import ContentBlob
+from approvals.transaction import rewinds
 from audit.models import Unsealed
 from audit.queueing import QueueForSealing
 from core import clock, keys, limits

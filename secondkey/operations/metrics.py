@@ -12,8 +12,8 @@ from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from approvals import reading
 from approvals.models import ApprovalRequest
+from approvals.queries import current
 from approvals.states import Status
 from audit.models import Unsealed
 from core import clock
@@ -60,7 +60,7 @@ class _Store(Collector):
 
         # Naming the workspaces lets an index find a status without a look at every finished request.
         requests = ApprovalRequest.objects.filter(workspace_id__in=list(names))
-        pending, unknown = (reading.with_status(requests, each, now) for each in (Status.PENDING, Status.UNKNOWN))
+        pending, unknown = (current.with_status(requests, each, now) for each in (Status.PENDING, Status.UNKNOWN))
         ages = {pk: (now - oldest).total_seconds() for pk, oldest in _each(pending, Min("created_at")).items()}
         failed = Delivery.objects.filter(state=State.FAILED)
         retrying = Delivery.objects.filter(due_at__isnull=False).exclude(error="")

@@ -8,8 +8,8 @@ from pathlib import Path
 from django.db import OperationalError, connection
 from psycopg.errors import ConfigurationLimitExceeded
 
-from approvals import loading
 from approvals.models.sweeper import WebClock
+from approvals.transaction import dump_loading
 from core import clock, limits
 from core.errors import Unavailable
 
@@ -37,7 +37,7 @@ def require_ready() -> None:
             if connection.vendor == "postgresql":
                 _require_room_for_postgresql()
             if not WebClock.objects.update(probed_at=clock.now()):
-                loading.only_row(WebClock)
+                dump_loading.only_row(WebClock)
             _trusted_until = time.monotonic() + TRUSTED_SECONDS
     finally:
         _probing.release()

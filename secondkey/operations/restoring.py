@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError, OperationalError, connection, connections, transaction
 from django.db.migrations.executor import MigrationExecutor
 
-from approvals import rewinds
+from approvals.transaction import rewinds
 from core import keys
 from core.errors import SetupError
 from secondkey import startup

@@ -6,8 +6,8 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpRequest
 
-from approvals import rewinds
 from approvals.models import SweeperClock
+from approvals.transaction import rewinds
 from core import clock
 
 PATIENCE = timedelta(seconds=60)

@@ -7,11 +7,11 @@ from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models import Q
 
-from approvals import rewinds
-from approvals.locking import Locked
 from approvals.models import ApprovalRequest
 from approvals.states import Status
-from approvals.voiding import end_standing_approvals, spend_claim
+from approvals.transaction import rewinds
+from approvals.transaction.lock import Locked
+from approvals.transaction.rewind_recovery import end_standing_approvals, spend_claim
 from audit import events
 from audit.events import Actor
 from core import clock

@@ -5,8 +5,8 @@ from datetime import tzinfo
 
 from django.db.models import Q, QuerySet
 
-from approvals import reading, story
 from approvals.models import ApprovalRequest
+from approvals.queries import current, story
 from approvals.states import Decision, Status
 from core import clock, periods
 from core.errors import InvalidRequest
@@ -39,5 +39,5 @@ def narrow(requests: QuerySet[ApprovalRequest], given: Mapping[str, str], zone: 
     if status in _PASTS:
         return requests.filter(_PASTS[status][1])
     if status in Status.values:
-        return reading.with_status(requests, Status(status), clock.now())
+        return current.with_status(requests, Status(status), clock.now())
     raise InvalidRequest("status", f"must be one of {', '.join(STATUS_CHOICES)}.")

@@ -20,8 +20,8 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.functional import SimpleLazyObject
 from django.utils.http import urlencode
 
-from approvals import access
 from approvals.models import ApprovalRequest
+from approvals.rules import access
 from core.errors import DomainError, Forbidden, NotFound
 from runs.models import Run
 from secondkey.operations import faults

@@ -7,10 +7,11 @@ from datetime import datetime
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from approvals import messages, story
+from approvals.content import messages
 from approvals.models import ApprovalRequest
+from approvals.queries import story
+from approvals.queries.story import Story
 from approvals.states import Decision, Refusal, Status
-from approvals.story import Story
 
 _LOOKS: dict[str, tuple[str, str, str]] = {
     Status.PENDING: ("brass", "Waiting", "Nothing has run."),

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from approvals import history, holds, reading
+from approvals.actions import lift_hold
 from approvals.models import ApprovalRequest, EffectReceipt, StandingApproval, Vote
-from approvals.permissions import Permissions
+from approvals.queries import current, history
+from approvals.rules.permissions import Permissions
 from approvals.states import Decision, Refusal, Status
 from core import clock
 from core.errors import DomainError, Unavailable
@@ -134,7 +135,7 @@ class Review:
 
     @cached_property
     def held_until(self) -> datetime | None:
-        return holds.held_until(self.approval, self.policy.workspace, clock.now())
+        return lift_hold.held_until(self.approval, self.policy.workspace, clock.now())
 
     @cached_property
     def contradiction(self) -> EffectReceipt | None:
@@ -146,7 +147,7 @@ class Review:
         found = [self.approval.repeats] if self.approval.repeats else []
         if self.approval.status in (Status.PENDING, Status.APPROVED):
             found += [each for each in history.lookalikes(self.approval)[:3] if each not in found]
-        return [reading.as_of(each, clock.now()) for each in found]
+        return [current.as_of(each, clock.now()) for each in found]
 
     @cached_property
     def told(self) -> list[summary.Told]:

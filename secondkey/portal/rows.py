@@ -10,11 +10,13 @@ from uuid import UUID
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from approvals import history, masking, messages, previews, reading
-from approvals.inbox import Progress
+from approvals import previews
+from approvals.content import masking, messages
 from approvals.models import ApprovalRequest, ContentBlob
+from approvals.queries import current, history
+from approvals.queries.inbox import Progress
+from approvals.queries.story import Stories
 from approvals.states import Status
-from approvals.story import Stories
 from core import clock
 from core.errors import Unavailable
 from secondkey.portal import markup, outcomes
@@ -84,7 +86,7 @@ class Row:
 def rows(requests: Iterable[ApprovalRequest], progress: Mapping[UUID, Progress] | None = None) -> list[Row]:
     """The requests come from `history.listed`."""
     now = clock.now()
-    found = [reading.as_of(each, now) for each in requests]
+    found = [current.as_of(each, now) for each in requests]
     gists, stories = _gists_of(found), Stories(found)
     repeated = history.with_lookalikes(each for each in found if each.status == Status.PENDING)
     return [

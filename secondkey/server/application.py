@@ -13,7 +13,8 @@ from typing import Any
 
 from django.conf import settings
 
-from approvals import uptime, wakeups
+from approvals import uptime
+from approvals.transaction import wakeups
 from core.errors import DomainError, SetupError
 from secondkey import startup
 from secondkey.api import health, problems

@@ -13,7 +13,9 @@ from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
 from django.db import close_old_connections
 
-from approvals import sweeps, uptime, wakeups, watching
+from approvals import sweeps, uptime
+from approvals.queries import poll
+from approvals.transaction import wakeups
 from secondkey.server import connections
 from secondkey.server.threads import Threads
 from secondkey.server.waiting import Hub
@@ -108,7 +110,7 @@ async def listen(hub: Hub) -> None:
 async def _recheck_once(hub: Hub, threads: Executor) -> None:
     parked = [(waiter, waiter.topic, waiter.seen) for waiter in hub.waiters() if waiter.topic and waiter.seen]
     if parked:
-        states = await in_thread(threads, lambda: watching.states({topic for _, topic, _ in parked}))
+        states = await in_thread(threads, lambda: poll.states({topic for _, topic, _ in parked}))
         for waiter, topic, seen in parked:
             if states.get(topic) != seen:
                 waiter.wake()

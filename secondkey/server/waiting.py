@@ -23,7 +23,7 @@ class Waiter:
         self._arrived = time.monotonic()
         self._woken = asyncio.Event()
         self.topic: str | None = None
-        # The state that the view saw when it asked to be parked, in the form that `approvals.watching` gives.
+        # The state that the view saw when it asked to be parked, in the form that `approvals.queries.poll` gives.
         self.seen: str | None = None
         self.park_seconds = 0.0
 

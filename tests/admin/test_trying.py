@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from approvals import replay, sweeps
+from approvals import sweeps
 from approvals.models import ApprovalRequest, ContentBlob
+from approvals.queries import simulation
 from core import clock as real_clock
 from tests.support.admin import address, errors_of, text_of
 from workspaces.models import Rule, Runner, Tool, Workspace
@@ -122,7 +123,7 @@ def test_a_replay_leaves_out_earlier_changes_built_in_rules_and_overdue_requests
 def test_a_replay_is_bounded_and_says_what_it_left_out(acme, ana, monkeypatch, bound, value, calls):
     for amount in range(3):
         refund(acme, amount)
-    monkeypatch.setattr(replay, bound, value)
+    monkeypatch.setattr(simulation, bound, value)
     page = replayed(ana, Workspace.objects.get(), default="allow")
     assert f"Of the last {calls}," in page
     assert "There may be more" in page

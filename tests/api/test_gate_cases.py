@@ -6,8 +6,10 @@ from functools import partial
 
 import pytest
 
-from approvals import access, decisions, sweeps
+from approvals import sweeps
+from approvals.actions.decide import decide
 from approvals.models import ApprovalRequest
+from approvals.rules import access
 from approvals.states import Decision
 from core.errors import DomainError
 from tests.support.gate import approved, at_once, on_run, rule, running, statuses
@@ -29,7 +31,7 @@ def test_replaying_two_submissions_gives_the_stored_receipt_and_runs_each_once(a
 
 def deny_directly(request, member):
     try:
-        return decisions.decide(ApprovalRequest.objects.get(pk=request.id), Decision.DENY, by=member).status
+        return decide(ApprovalRequest.objects.get(pk=request.id), Decision.DENY, by=member).status
     except DomainError as error:
         return error.code, error.request.status
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals import diffs
+from approvals.content import diffs
 from approvals.previews import structured_preview
 
 

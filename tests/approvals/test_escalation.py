@@ -2,9 +2,10 @@ import hashlib
 
 import pytest
 
-from approvals import standing, sweeps
-from approvals.inbox import inbox_of
+from approvals import sweeps
+from approvals.actions import standing
 from approvals.models import ApprovalRequest
+from approvals.queries.inbox import inbox_of
 from core.errors import Forbidden
 from tests.support.admin import Admin, text_of
 from tests.support.workspace import MEMBERS

@@ -1,7 +1,7 @@
 # ruff: noqa: F811
 import pytest
 
-from approvals import messages
+from approvals.content import messages
 from approvals.models import ApprovalRequest
 from tests.support.chat import chat, slack, telegram  # noqa: F401
 

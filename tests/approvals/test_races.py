@@ -7,7 +7,8 @@ from functools import partial
 
 import pytest
 
-from approvals import locking, sweeps
+from approvals import sweeps
+from approvals.transaction import lock
 from runs import opening
 from tests.support.gate import approved, at_once, on_run, rule, stored
 
@@ -20,7 +21,7 @@ def race(monkeypatch):
     """`at_once`, where each transaction lingers before its commit for a rival to read what it is changing."""
 
     def run(*actions):
-        everyone, flush = threading.Barrier(len(actions)), locking.Locked.flush
+        everyone, flush = threading.Barrier(len(actions)), lock.Locked.flush
 
         def linger(tx):
             with contextlib.suppress(threading.BrokenBarrierError):
@@ -28,7 +29,7 @@ def race(monkeypatch):
             flush(tx)
 
         with monkeypatch.context() as patch:
-            patch.setattr(locking.Locked, "flush", linger)
+            patch.setattr(lock.Locked, "flush", linger)
             return at_once(*actions)
 
     return run
@@ -64,7 +65,7 @@ def test_approve_against_edit_never_runs_the_edit(acme, race, tool):
 
 
 def test_approve_against_expiry_has_one_winner(acme, race, clock, monkeypatch):
-    begin = locking.Locked.__init__
+    begin = lock.Locked.__init__
 
     def pass_the_deadline_once_locked(*arguments):
         begin(*arguments)
@@ -79,7 +80,7 @@ def test_approve_against_expiry_has_one_winner(acme, race, clock, monkeypatch):
     for _ in ROUNDS:
         request, locked, agent = acme.agent.ask(), threading.Event(), acme.agent
         with monkeypatch.context() as patch:
-            patch.setattr(locking.Locked, "__init__", pass_the_deadline_once_locked)
+            patch.setattr(lock.Locked, "__init__", pass_the_deadline_once_locked)
             rivals = [partial(after_the_deadline, look) for look in (partial(agent.read, request), sweeps.run_pass)]
             approval, read, _ = race(partial(acme.bo.approve, request), *rivals)
         assert (approval.status, read.status, entered(acme, request)) == ("approved", "approved", ["approved"])

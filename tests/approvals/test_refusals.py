@@ -2,9 +2,9 @@
 
 import pytest
 
-from approvals.locking import locked
 from approvals.models import ApprovalRequest
 from approvals.states import Status
+from approvals.transaction.lock import locked
 from audit.events import POLICY
 from core.errors import Forbidden
 

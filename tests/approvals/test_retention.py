@@ -1,6 +1,7 @@
 import pytest
 
-from approvals import standing, sweeps
+from approvals import sweeps
+from approvals.actions import standing
 from approvals.models import ApprovalRequest, ContentBlob
 from secondkey_client import Client
 from tests.support.portal import Visitor

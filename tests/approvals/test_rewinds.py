@@ -7,8 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.conf import settings
 
-from approvals import high_water, standing, sweeps
+from approvals import sweeps
+from approvals.actions import standing
 from approvals.models import ApprovalRequest
+from approvals.transaction import high_water
 from secondkey.operations import doctor
 from tests.support import store
 from tests.support.gate import rule

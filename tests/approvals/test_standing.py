@@ -2,7 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from approvals import standing, sweeps
+from approvals import sweeps
+from approvals.actions import standing
 from approvals.models import ApprovalRequest, StandingApproval
 from core.errors import Conflict, Forbidden, InvalidRequest
 from tests.support.workspace import MEMBERS

@@ -2,7 +2,8 @@ import threading
 
 import pytest
 
-from approvals import locking, sweeps, uptime
+from approvals import sweeps, uptime
+from approvals.transaction import lock
 from runs.models import Run
 from secondkey.operations import vitals
 from tests.support.gate import approved, at_once, damage, later, on_run, rule, run_status, running, stored
@@ -132,7 +133,7 @@ def test_a_postponement_does_not_last_until_the_clock_has_caught_up(acme, clock,
     request = acme.agent.ask()
     clock.advance(601 + 3600)
     with monkeypatch.context() as patch:
-        patch.setattr(locking.Locked, "flush", lambda tx: 1 / 0)
+        patch.setattr(lock.Locked, "flush", lambda tx: 1 / 0)
         sweeps.run_pass()
     clock.advance(-3600)
     assert stored(request) == ["pending"]
@@ -170,10 +171,10 @@ def test_a_pass_out_of_time_stops_and_the_next_takes_up_the_backlog(acme, clock,
 def test_a_run_that_throws_is_postponed_and_stalls_no_other(acme, clock, monkeypatch):
     bad, *good = (acme.agent.ask() for _ in range(3))
     clock.advance(601)
-    flush = locking.Locked.flush
+    flush = lock.Locked.flush
     with monkeypatch.context() as patch:
         patch.setattr(sweeps, "BATCH", 1)
-        patch.setattr(locking.Locked, "flush", lambda tx: 1 / 0 if str(tx.run.id) == bad.run else flush(tx))
+        patch.setattr(lock.Locked, "flush", lambda tx: 1 / 0 if str(tx.run.id) == bad.run else flush(tx))
         sweeps.run_pass()
         assert stored(bad, *good) == ["pending", "expired", "expired"]
         assert sweeps.run_pass()["overdue"] == 0
@@ -206,7 +207,7 @@ def test_passes_at_once_expire_each_request_once(acme, clock, caplog):
 @pytest.mark.postgresql
 def test_a_pass_goes_around_a_run_that_is_locked(acme, clock):
     busy, free = acme.agent.ask(), acme.agent.ask()
-    with locking.locked_run(busy.run):
+    with lock.locked_run(busy.run):
         clock.advance(601)
         passing = threading.Thread(target=at_once, args=[sweeps.run_pass])
         passing.start()

@@ -14,7 +14,8 @@ from django.db import (
     transaction,
 )
 
-from approvals import access, locking
+from approvals.rules import access
+from approvals.transaction import lock
 from core import clock, statements
 from core.postgres import session
 from runs.models import Run
@@ -144,7 +145,7 @@ def test_a_write_outside_a_transaction_is_sent_at_once(run):
     [
         lambda run: statements.update(run, ["attempt"]),
         lambda run: Run.objects.filter(pk=run.pk).update(attempt=1),
-        lambda run: locking._lock(run.pk),
+        lambda run: lock._lock(run.pk),
     ],
     ids=["a write", "an ordinary query", "a lock"],
 )

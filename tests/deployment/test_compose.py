@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from redis import Redis
 
-from approvals import wakeups
+from approvals.transaction import wakeups
 from tests.support import services, stored
 from tests.support.api import Api
 from tests.support.ports import eventually, free_port

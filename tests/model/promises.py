@@ -6,7 +6,7 @@ They read the tables, because a read through the API would apply the deadlines t
 from collections import Counter, defaultdict
 
 from approvals.models import ApprovalRequest, StandingApproval
-from approvals.permissions import Permissions
+from approvals.rules.permissions import Permissions
 from audit.models import Event
 from runs.models import Run
 from tests.model.world import EPOCH

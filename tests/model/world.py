@@ -9,7 +9,7 @@ from unittest import mock
 
 from django.db import OperationalError
 
-from approvals import standing
+from approvals.actions import standing
 from approvals.models import ApprovalRequest, StandingApproval
 from core.errors import DomainError
 from tests.model.model import Model, Refused, Run

@@ -15,7 +15,7 @@ from django.apps import apps
 from django.conf import settings
 from django.db import connection
 
-from approvals import standing
+from approvals.actions import standing
 from approvals.models import ApprovalRequest
 from audit import sealing
 from core.errors import SetupError

@@ -115,16 +115,16 @@ def test_every_page_forbids_inline_code_and_framing(acme, path):
 @pytest.mark.once
 def test_error_pages_are_styled_and_show_no_traceback(acme, monkeypatch):
     bo = Visitor(acme, "bo")
-    monkeypatch.setattr("approvals.reading.settle_some", lambda _: 1 / 0)
+    monkeypatch.setattr("approvals.queries.current.settle_some", lambda _: 1 / 0)
     answers = [Client().get("/", HTTP_HOST="elsewhere.example.com"), bo.get("/nowhere"), bo.get("/")]
-    monkeypatch.setattr("approvals.reading.settle_some", Mock(side_effect=OperationalError("gone")))
+    monkeypatch.setattr("approvals.queries.current.settle_some", Mock(side_effect=OperationalError("gone")))
     answers.append(bo.get("/"))
     assert [each.status_code for each in answers] == [400, 404, 500, 503]
     assert all("app.css" in each.text and "ZeroDivisionError" not in each.text for each in answers)
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("place", ["approvals.reading.settle_some", "secondkey.accounts.sessions.totp_id"])
+@pytest.mark.parametrize("place", ["approvals.queries.current.settle_some", "secondkey.accounts.sessions.totp_id"])
 def test_a_lost_read_only_or_corrupt_store_gives_503_in_a_view_and_before_one(acme, monkeypatch, place):
     def answer(error):
         monkeypatch.setattr(place, Mock(side_effect=error))

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from approvals import insights
+from approvals.queries import insights
 from tests.support.portal import Visitor
 
 RULES = [

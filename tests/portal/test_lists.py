@@ -5,8 +5,9 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from approvals import search, standing
+from approvals.actions import standing
 from approvals.models import ApprovalRequest
+from approvals.queries import search
 from secondkey.portal import rows
 from secondkey.portal.views import lists
 from tests.portal import scene

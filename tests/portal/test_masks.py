@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from approvals import calls
+from approvals.content import calls
 from approvals.models import ApprovalRequest, ContentBlob
 from core import strict_json
 from tests.support.audit import body, verify

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import connection
 from redis import Redis
 
-from approvals import wakeups
+from approvals.transaction import wakeups
 from audit.events import COMMAND_LINE
 from secondkey.server import background
 from tests.support.gate import approved, rule, running

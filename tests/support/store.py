@@ -5,7 +5,7 @@ from contextlib import closing
 
 from django.db import connection, transaction
 
-from approvals import high_water
+from approvals.transaction import high_water
 
 _KEPT = {"django_migrations", "django_content_type", "auth_permission", "secondkey_keyrecord"}
 

@@ -39,7 +39,7 @@ class Evaluation:
     matches: list[Match]
     requirements: list[Requirement]
     schemas: list[str]
-    # How the call breaks a schema. It quotes these keys from the call, so show it through `approvals.error_masking`.
+    # How the call breaks a schema. It quotes these keys from the call, so show it through `error_masking.py`.
     violation: str | None
     violation_keys: tuple[str, ...]
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from approvals import calls
+from approvals.content import calls
 from approvals.models import ApprovalRequest
 from approvals.states import Status
 from secondkey.channels.chat import tickets

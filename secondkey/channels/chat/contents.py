@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from approvals import diffs, messages, previews, showing
+from approvals import previews
+from approvals.content import diffs, messages
 from approvals.previews import Binary, Caution, Lines
+from approvals.queries import display
 from core.errors import Unavailable
 from secondkey.channels.messages import Subject
 
@@ -83,7 +85,7 @@ def _changes(subject: Subject, stored: list[dict[str, Any]]) -> tuple[str, bool]
     if sum(len(side) for change in stored for side in change.values() if isinstance(side, str)) > _MOST_COMPARED:
         return paths, False
     try:
-        changes = showing.show(subject.request, subject.panel.policy, with_changes=True).preview.changes
+        changes = display.show(subject.request, subject.panel.policy, with_changes=True).preview.changes
     except Unavailable:
         return paths, False
     lines = [line for diff in diffs.compare(changes) for line in _diff_lines(diff)]

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from approvals import access, decisions, reading
-from approvals.locking import RequestConflict
+from approvals.actions.decide import decide
 from approvals.models import ApprovalRequest
+from approvals.queries import current
+from approvals.rules import access
 from approvals.states import Decision, Status
+from approvals.transaction.lock import RequestConflict
 from core.errors import DomainError, Forbidden, NotFound
 from secondkey.channels.chat import linking, tickets
 from secondkey.channels.chat.contents import safe
@@ -44,9 +46,9 @@ def vote(
     try:
         member = reviewer(channel, user)
         if obstacle:
-            request = reading.settled(request)
+            request = current.settled(request)
             return refusal(obstacle) if request.status == Status.PENDING else _too_late(request)
-        request = decisions.decide(request, decision, by=member, digest=request.digest, reason=reason, in_chat=True)
+        request = decide(request, decision, by=member, digest=request.digest, reason=reason, in_chat=True)
     except RequestConflict as conflict:
         return refusal(EDITED) if conflict.code == "digest_mismatch" else _too_late(conflict.request)
     except DomainError as error:

@@ -12,10 +12,10 @@ from django.shortcuts import render
 from django.utils.safestring import SafeString
 from django.views.decorators.http import require_GET
 
-from approvals import evidence
-from approvals.evidence import Evidence, Preview
 from approvals.models import ApprovalRequest
-from approvals.story import Entry, Story, is_told
+from approvals.queries import evidence
+from approvals.queries.evidence import Evidence, Preview
+from approvals.queries.story import Entry, Story, is_told
 from audit import merkle, signing
 from audit.proofs import Proven
 from audit.sentences import sentence

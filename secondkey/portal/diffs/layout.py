@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from approvals.diffs import Block, FileDiff
+from approvals.content.diffs import Block, FileDiff
 from approvals.previews import Lines
 
 CONTEXT = 3

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from approvals.diffs import Block, FileDiff
+from approvals.content.diffs import Block, FileDiff
 from approvals.previews import Lines, Plain, Span, Text
 from secondkey.portal import markup
 from secondkey.portal.diffs import colours

@@ -11,10 +11,11 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from approvals import diffs, showing
+from approvals.content import diffs
 from approvals.models import ApprovalRequest, ContentBlob
-from approvals.permissions import Permissions
 from approvals.previews import Lines
+from approvals.queries import display
+from approvals.rules.permissions import Permissions
 from core.errors import NotFound
 from secondkey.portal import markup
 from secondkey.portal.diffs.layout import Gap
@@ -95,7 +96,7 @@ def _in_turn(request: HttpRequest, approval: ApprovalRequest, answer: Callable[[
 
 def _compare(approval: ApprovalRequest, member: Member) -> tuple[list[diffs.FileDiff], Canvas]:
     policy = snapshot.current(approval.workspace_id)
-    found = diffs.compare(showing.show(approval, policy, with_changes=True).preview.changes)
+    found = diffs.compare(display.show(approval, policy, with_changes=True).preview.changes)
     return found, Canvas.new(revealable=not Permissions.of(member, approval, policy).why_no_say())
 
 

@@ -11,10 +11,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from approvals import decisions, holds, lifecycle, previews, receipts, showing
-from approvals.locking import RequestConflict
+from approvals import previews
+from approvals.actions import decide as decide_action
+from approvals.actions import lift_hold, receipts, runs
 from approvals.models import ApprovalRequest
+from approvals.queries import display
 from approvals.states import Decision, Outcome, Status
+from approvals.transaction.lock import RequestConflict
 from core.errors import DomainError, InvalidRequest
 from secondkey.forms import once
 from secondkey.portal import markup, outcomes
@@ -61,13 +64,13 @@ def confirmed(decision: Decision) -> str:
 @action
 def decide(request: HttpRequest, member: Member, approval: ApprovalRequest) -> str:
     decision, form = chosen(request, "decision", [*Decision]), request.POST
-    decisions.decide(approval, decision, by=member, digest=form.get("digest"), reason=form.get("reason", ""))
+    decide_action.decide(approval, decision, by=member, digest=form.get("digest"), reason=form.get("reason", ""))
     return confirmed(decision)
 
 
 @action
 def cancel(request: HttpRequest, member: Member, approval: ApprovalRequest) -> str:
-    approval = lifecycle.cancel(approval, by=member)
+    approval = runs.cancel(approval, by=member)
     if approval.status == Status.UNKNOWN:
         return "The call had already started, so cancelling could not stop it."
     if approval.status != Status.CANCELLED:
@@ -77,7 +80,7 @@ def cancel(request: HttpRequest, member: Member, approval: ApprovalRequest) -> s
 
 @action
 def lift(request: HttpRequest, member: Member, approval: ApprovalRequest) -> str:
-    holds.lift(approval, by=member)
+    lift_hold.lift(approval, by=member)
     return "The hold is lifted. Policy will judge the next identical call afresh."
 
 
@@ -93,7 +96,7 @@ def reconcile(request: HttpRequest, member: Member, approval: ApprovalRequest) -
 def reveal(request: HttpRequest, id: UUID) -> HttpResponse:
     once.only_reads(request)
     member, approval = find(request, ApprovalRequest, id, Role.REVIEWER)
-    mask = showing.reveal(approval, request.POST.get("address", ""), by=member, digest=request.POST.get("digest", ""))
+    mask = display.reveal(approval, request.POST.get("address", ""), by=member, digest=request.POST.get("digest", ""))
     context = {"approval": approval, "mask": mask, "value": markup.spans(previews.split_revealed(mask.value))}
     return render(request, "portal/revealed.html", context)
 

@@ -11,8 +11,10 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
-from approvals import access, decisions, history
+from approvals.actions.decide import decide
 from approvals.models import ApprovalRequest
+from approvals.queries import history
+from approvals.rules import access
 from approvals.states import Decision, Status
 from core.errors import DomainError, InvalidRequest
 from secondkey.portal.membership import member_required
@@ -70,7 +72,7 @@ def _decide_row(row: Row, decision: Decision, member: Member, digest: str, reaso
         why = "It is identical to another call." if row.is_repeat else "There is more to this call than its row shows."
         return f"{why} Open it to approve."
     try:
-        decisions.decide(approval, decision, by=member, digest=digest, reason=reason)
+        decide(approval, decision, by=member, digest=digest, reason=reason)
     except DomainError as error:
         return explained(error)
     return ""

@@ -10,11 +10,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
-from approvals import calls, decisions, edits, masking, previews, reading
-from approvals.locking import RequestConflict
+from approvals import previews
+from approvals.actions import edit as edit_action
+from approvals.actions.decide import decide
+from approvals.content import calls, masking
 from approvals.models import ApprovalRequest
-from approvals.permissions import Permissions, require
+from approvals.queries import current
+from approvals.rules.permissions import Permissions, require
 from approvals.states import Decision, Status
+from approvals.transaction.lock import RequestConflict
 from core import limits, strict_json
 from core.errors import Forbidden, InvalidRequest, TooLarge
 from secondkey.portal.differences import differences
@@ -52,17 +56,17 @@ class Editor:
         typed, arguments = self.parse(text)
         if not (changed := list(differences(json.loads(self.text), typed))):
             raise InvalidRequest("arguments", "are the same as before.")
-        evaluation = edits.judge(replace(self.call, arguments=arguments), self.policy, self.approval.run)
+        evaluation = edit_action.judge(replace(self.call, arguments=arguments), self.policy, self.approval.run)
         added = set(evaluation.requirements) - set(requirements.load(self.approval.requirements))
         return {"differences": changed, "added": sorted(added)}
 
     def save(self, text: str, *, approve: bool) -> str:
         seen = self.approval
-        saved = edits.edit(seen, self.parse(text)[1], by=self.member, digest=seen.digest)
+        saved = edit_action.edit(seen, self.parse(text)[1], by=self.member, digest=seen.digest)
         # A repeated edit returns the request as it stands, which may be someone else's later version.
         if not approve or saved.version != seen.version + 1:
             return "Your edit is saved. It approves nothing."
-        decisions.decide(saved, Decision.APPROVE, by=self.member, digest=saved.digest)
+        decide(saved, Decision.APPROVE, by=self.member, digest=saved.digest)
         return f"Your edit is saved. {confirmed(Decision.APPROVE)}"
 
 
@@ -72,7 +76,7 @@ def edit(request: HttpRequest, id: UUID) -> HttpResponse:
     member, approval = find(request, ApprovalRequest, id, Role.REVIEWER)
     if approval.erased_at:
         return redirect("request", id)
-    editor, form = Editor(reading.settled(approval), member), request.POST
+    editor, form = Editor(current.settled(approval), member), request.POST
     approval, step, text = editor.approval, form.get("step"), form.get("arguments", editor.text)
     context: dict[str, Any] = {"approval": approval, "text": text, "lines": min(max(text.count("\n") + 2, 8), 28)}
     context["digest"] = form.get("digest", "") if step else approval.digest

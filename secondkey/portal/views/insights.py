@@ -7,8 +7,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from approvals import insights
-from approvals.insights import Insights, Tally
+from approvals.queries import insights
+from approvals.queries.insights import Insights, Tally
 from core.errors import InvalidRequest
 from secondkey.portal import zones
 from secondkey.portal.membership import member_required

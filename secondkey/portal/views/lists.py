@@ -10,9 +10,11 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from approvals import access, history, reading, search
-from approvals.inbox import inbox_of
 from approvals.models import ApprovalRequest
+from approvals.queries import history, search
+from approvals.queries.current import settle_some, with_status
+from approvals.queries.inbox import inbox_of
+from approvals.rules import access
 from approvals.states import Status
 from core import clock
 from core.errors import InvalidRequest
@@ -31,16 +33,16 @@ _CALLS_FOR_TOOL_NAMES = 1000
 @member_required()
 def inbox(request: HttpRequest, member: Member) -> HttpResponse:
     visible, now, policy = access.requests_for(member), clock.now(), snapshot.current(member.workspace_id)
-    reading.settle_some(visible)
+    settle_some(visible)
     waiting, narrowed = inbox_of(member, policy, now), _narrowed(request)
-    counts = {"mine": waiting.mine.count(), "unknown": reading.with_status(visible, Status.UNKNOWN, now).count()}
+    counts = {"mine": waiting.mine.count(), "unknown": with_status(visible, Status.UNKNOWN, now).count()}
     lists = [each.filter(narrowed) for each in (waiting.mine, waiting.others)]
     firsts = [list(history.listed(each)[:PAGE_SIZE]) for each in lists]
     totals = [lists[0].count() if narrowed else counts["mine"], lists[1].count()]
 
     def context() -> dict[str, Any]:
         every, split = rows([*firsts[0], *firsts[1]], waiting.progress), len(firsts[0])
-        tools = reading.with_status(visible, Status.PENDING, now).order_by("tool").values_list("tool", flat=True)
+        tools = with_status(visible, Status.PENDING, now).order_by("tool").values_list("tool", flat=True)
         return {
             "counts": counts,
             "groups": [
@@ -81,8 +83,8 @@ def next_request(request: HttpRequest, member: Member) -> HttpResponse:
 @member_required()
 def unknown(request: HttpRequest, member: Member) -> HttpResponse:
     visible, now = access.requests_for(member), clock.now()
-    reading.settle_some(visible)
-    doubtful = reading.with_status(visible, Status.UNKNOWN, now)
+    settle_some(visible)
+    doubtful = with_status(visible, Status.UNKNOWN, now)
     page = history.page(doubtful, size=PAGE_SIZE, before=before(request, visible))
     mine = inbox_of(member, snapshot.current(member.workspace_id), now).mine
     counts = {"mine": mine.count(), "unknown": doubtful.count()}
@@ -96,7 +98,7 @@ def unknown(request: HttpRequest, member: Member) -> HttpResponse:
 def past(request: HttpRequest, member: Member) -> HttpResponse:
     visible, text = access.requests_for(member), request.GET.get("q", "")[:200].strip()
     given, zone = {name: request.GET.get(name, "").strip() for name in history_filters.NAMES}, zones.of_reader(request)
-    reading.settle_some(visible)
+    settle_some(visible)
     context = {
         "text": text,
         "given": given,

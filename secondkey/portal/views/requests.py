@@ -6,8 +6,8 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
-from approvals import history, reading, showing
 from approvals.models import ApprovalRequest
+from approvals.queries import current, display, history
 from core.errors import Unavailable
 from secondkey.portal import live
 from secondkey.portal.differences import differences
@@ -22,7 +22,7 @@ _EARLIER_CALLS = 5
 @signed_in
 def page(request: HttpRequest, id: UUID) -> HttpResponse:
     member, approval = find(request, ApprovalRequest, id)
-    approval, is_poll = reading.settled(approval), live.is_poll(request)
+    approval, is_poll = current.settled(approval), live.is_poll(request)
     # A poll brings news about the call, never the call: its digest stays the one of the arguments on the screen.
     review = Review(approval, member, seen_digest=request.GET.get("digest", "") if is_poll else None)
     context = {"approval": approval, "review": review, **({} if is_poll else _the_call(review))}
@@ -45,9 +45,9 @@ def _the_call(review: Review) -> dict[str, Any]:
         return context
     try:
         if edits:
-            edited = showing.show_edits(approval, edits[0], review.policy)
+            edited = display.show_edits(approval, edits[0], review.policy)
             context |= {"differences": list(differences(edited.before, edited.after)), "edited": edited}
-        context["shown"] = showing.show(approval, review.policy)
+        context["shown"] = display.show(approval, review.policy)
     except Unavailable as error:
         # Nobody approves what they could not read, also after a live update.
         context["unreadable"], review.seen_digest = error.detail, ""

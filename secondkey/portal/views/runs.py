@@ -9,9 +9,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST, require_safe
 
-from approvals import history, lifecycle, reading
+from approvals.actions import runs
 from approvals.models import ApprovalRequest
-from approvals.story import Stories
+from approvals.queries import current, history
+from approvals.queries.story import Stories
 from audit.models import Event
 from runs.models import Run, RunStatus
 from secondkey.portal import live
@@ -21,7 +22,7 @@ from secondkey.portal.views.lists import PAGE_SIZE, before
 from workspaces.models import Role
 
 _TONES = {
-    reading.WAITING: "brass",
+    current.WAITING: "brass",
     RunStatus.RUNNING: "info",
     RunStatus.FAILED: "error",
     RunStatus.ABANDONED: "warning",
@@ -32,8 +33,8 @@ _TONES = {
 @signed_in
 def page(request: HttpRequest, id: UUID) -> HttpResponse:
     member, run = find(request, Run, id)
-    run = reading.settled_run(run)
-    status, stop = reading.run_status(run), before(request, run.requests.all())
+    run = current.settled_run(run)
+    status, stop = current.run_status(run), before(request, run.requests.all())
     calls = history.page(run.requests.all(), size=PAGE_SIZE, before=stop)
 
     def context() -> dict[str, Any]:
@@ -58,7 +59,7 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
 @signed_in
 def cancel(request: HttpRequest, id: UUID) -> HttpResponse:
     member, run = find(request, Run, id, Role.REVIEWER, Role.ADMIN)
-    run = lifecycle.cancel_run(run, by=member)
+    run = runs.cancel_run(run, by=member)
     ended = "The run is cancelled" if run.status == RunStatus.CANCELLED else f"The run had ended as {run.status}"
     messages.info(request, f"{ended}. It cannot be restarted.")
     return redirect("run", id)

@@ -12,12 +12,15 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from approvals import access, calls, reading, showing, standing
-from approvals.locking import RequestConflict
+from approvals.actions import standing
+from approvals.content import calls
 from approvals.models import ApprovalRequest, StandingApproval
-from approvals.permissions import Permissions, require
 from approvals.previews import Node, Object, StructuredPreview, Text
+from approvals.queries import current, display
+from approvals.rules import access
+from approvals.rules.permissions import Permissions, require
 from approvals.states import Status
+from approvals.transaction.lock import RequestConflict
 from core import clock
 from core.errors import InvalidRequest, Unavailable
 from secondkey.forms import once
@@ -70,7 +73,7 @@ class Reach(forms.Form):
 @require_http_methods(["GET", "POST"])
 def make(request: HttpRequest, id: UUID) -> HttpResponse:
     member, approval = find(request, ApprovalRequest, id, Role.REVIEWER)
-    approval, policy = reading.settled(approval), snapshot.current(approval.workspace_id)
+    approval, policy = current.settled(approval), snapshot.current(approval.workspace_id)
     if approval.erased_at:
         return redirect("request", id)
     given = request.POST if request.method == "POST" else request.GET
@@ -92,7 +95,7 @@ def make(request: HttpRequest, id: UUID) -> HttpResponse:
         elif approval.status == Status.PENDING:
             messages.error(request, conflict.detail)
         return redirect("request", id)
-    shown = showing.show(approval, policy)
+    shown = display.show(approval, policy)
     arguments = _arguments(call, shown.preview, reach.free)
     page = {"approval": approval, "shown": shown, "arguments": arguments, "reach": reach, "scope": call.scope}
     status = InvalidRequest.status if request.method == "POST" else 200
@@ -123,7 +126,7 @@ def revoke(request: HttpRequest, member: Member, id: UUID) -> HttpResponse:
 def _row(each: StandingApproval, policy: Policy) -> dict[str, Any]:
     row = {"standing": each, "state": each.state_at(clock.now())}
     try:
-        call, preview = calls.read(each.source), showing.show(each.source, policy).preview
+        call, preview = calls.read(each.source), display.show(each.source, policy).preview
     except Unavailable:  # it must stay revocable, whatever became of its call
         return row | {"is_unreadable": True}
     return row | {"arguments": _arguments(call, preview, each.free), "scope": call.scope and preview.scope}

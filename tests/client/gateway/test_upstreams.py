@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from approvals import standing
+from approvals.actions import standing
 from approvals.models import ApprovalRequest
 from secondkey_client.gateway import names
 from secondkey_client.gateway.targets import Program

@@ -1,0 +1,1 @@
+"""Every write to a request or a run, a file for each."""

@@ -1,0 +1,120 @@
+"""The one decision function, which every door calls."""
+
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from approvals.content import calls
+from approvals.models import ApprovalRequest, ContentBlob, Vote
+from approvals.rules import authority, quorum
+from approvals.rules.access import require_role
+from approvals.rules.permissions import Permissions, require
+from approvals.rules.quorum import Panel
+from approvals.states import Decision, Refusal, Status
+from approvals.transaction.lock import Locked, locked
+from core import statements
+from core.errors import InvalidRequest
+from core.statements import prepared
+from core.text import storable
+from runs.models import OnDeny, RunStatus
+from workspaces.models import Member, Role
+from workspaces.policy import requirements
+
+
+def decide(
+    request: ApprovalRequest,
+    decision: Decision,
+    *,
+    by: Member,
+    digest: str | None = None,
+    reason: str = "",
+    in_chat: bool = False,
+) -> ApprovalRequest:
+    """Record a vote. An approval names the digest that its voter saw; a denial needs none."""
+    if decision == Decision.APPROVE and not digest:
+        raise InvalidRequest("digest", "is required to approve: it names the call that you reviewed.")
+    with locked(request, lambda: _read_ahead(request)) as (tx, request):
+        member = require_role(tx.current(by), Role.REVIEWER)
+        authority.recheck(tx, request)
+        if in_chat and decision == Decision.APPROVE:
+            require(Permissions.under_lock(tx, member, request).why_not_in_chat())
+        vote(tx, request, decision, member=member, digest=digest, reason=reason)
+        return request
+
+
+def vote(
+    tx: Locked, request: ApprovalRequest, decision: Decision, *, member: Member, digest: str | None, reason: str
+) -> None:
+    """The body of `decide`, for a transition that holds the lock and has rechecked authority itself."""
+    votes = _votes(request.id)
+    may = Permissions.under_lock(tx, member, request).given(votes)
+    own = next((each for each in votes if each.member_id == member.pk), None)
+    is_repeat = own and own.decision == decision and (decision == Decision.DENY or own.digest == digest)
+    # While the request waits, a voter may cast again a vote that they lost, or that would now count for more.
+    if is_repeat and (request.status != Status.PENDING or may.has_approved):
+        return
+    cast = Vote(pk=own.pk if own else None, request=request, member_id=member.pk, digest=request.digest, at=tx.now)
+    cast.decision, cast.reason = decision, storable(reason)
+    if decision == Decision.APPROVE:
+        require(may.why_not_approve(digest))
+        _approve(tx, request, member, cast, may.panel, [each for each in votes if each is not own])
+    else:
+        require(may.why_not_deny())
+        _deny(tx, request, member, cast)
+
+
+def _approve(
+    tx: Locked, request: ApprovalRequest, member: Member, vote: Vote, panel: Panel, earlier: list[Vote]
+) -> None:
+    vote.counts_for, vote.grants_seen = requirements.dump(panel.counts_for(member)), len(member.grants)
+    calls.read_preview(request)  # raises if what reviewers are shown is damaged
+    _cast(tx, request, member, vote)
+    approvers = panel.approvers([*earlier, vote])
+    if not panel.missing(approvers):
+        counted = [each for each in [vote, *earlier] if tx.policy.members.get(each.member_id) in approvers]
+        tx.move(
+            request,
+            Status.APPROVED,
+            by=member.actor,
+            data={"approvers": [each.email for each in approvers]},
+            decision=Decision.APPROVE,
+            decided_at=tx.now,
+            decided_by=quorum.decided_by(approvers),
+            reason=next((each.reason for each in counted if each.reason), ""),
+        )
+
+
+def _deny(tx: Locked, request: ApprovalRequest, member: Member, vote: Vote) -> None:
+    _cast(tx, request, member, vote)
+    tx.move(
+        request,
+        Status.DENIED,
+        by=member.actor,
+        data={"code": Refusal.PERSON, "reason": vote.reason},
+        decision=Decision.DENY,
+        decided_at=tx.now,
+        decided_by=[{"email": member.email, "counts_for": []}],
+        reason=vote.reason,
+        refusal=Refusal.PERSON,
+        holds_repeats=True,
+    )
+    if tx.run.on_deny == OnDeny.FAIL:
+        tx.end_run(RunStatus.FAILED, by=member.actor, cause="a call of its run was denied", restartable=False)
+
+
+def _cast(tx: Locked, request: ApprovalRequest, member: Member, vote: Vote) -> None:
+    if vote.pk:
+        vote.save()
+    else:
+        statements.insert([vote])
+    tx.record("vote.cast", request, by=member.actor, decision=vote.decision, digest=vote.digest, reason=vote.reason)
+
+
+def _read_ahead(request: ApprovalRequest) -> None:
+    ContentBlob.read_ahead(request.content_id, request.preview_id)
+    _votes.ahead(request.id)
+
+
+@prepared
+def _votes(request_id: UUID) -> QuerySet[Vote]:
+    return Vote.objects.filter(request_id=request_id).order_by("at")

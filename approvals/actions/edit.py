@@ -1,0 +1,112 @@
+"""A reviewer changes a pending call's arguments. That makes a new call to review, and approves nothing."""
+
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, get_args
+
+from approvals import previews
+from approvals.content import calls, error_masking, masking
+from approvals.content.calls import Call
+from approvals.models import ApprovalRequest, ContentBlob, Edit
+from approvals.rules import authority, escalation
+from approvals.rules.access import require_role
+from approvals.rules.permissions import Permissions, require
+from approvals.transaction.lock import Locked, locked
+from core import clock, limits
+from core.errors import InvalidRequest
+from runs.models import Run
+from workspaces.models import Level, Member, Role
+from workspaces.policy import requirements
+from workspaces.policy.evaluation import Evaluation, Time
+from workspaces.policy.snapshot import Policy
+
+
+def edit(request: ApprovalRequest, arguments: dict[str, Any], *, by: Member, digest: str) -> ApprovalRequest:
+    with locked(request) as (tx, request):
+        member = require_role(tx.current(by), Role.REVIEWER)
+        authority.recheck(tx, request)
+        if request.erased_at:
+            require(Permissions.under_lock(tx, member, request).why_not_edit(digest))
+        call = calls.read(request)
+        edited = replace(call, arguments=arguments)
+        fingerprint = edited.fingerprint(request.runner_id)
+        if request.edits.filter(member=member, previous_digest=digest, fingerprint=fingerprint).exists():
+            return request
+        require(Permissions.under_lock(tx, member, request).why_not_edit(digest))
+        _store(tx, request, edited, judge(edited, tx.policy, tx.run), member)
+        return request
+
+
+def judge(edited: Call, policy: Policy, run: Run) -> Evaluation:
+    """What policy says about the edited call. Raises InvalidRequest if the edit cannot be saved."""
+    if previews.holds_mask(edited.arguments):
+        raise InvalidRequest("arguments", "holds a redaction mask, which would reach the tool as plain text.")
+    evaluation = edited.judge(policy, run)
+    if evaluation.violation:
+        raise InvalidRequest("arguments", f"do not fit the tool's schema: {error_masking.violation(evaluation)}")
+    if evaluation.level == Level.DENY:
+        raise InvalidRequest("arguments", f"would be denied by {evaluation.grounds}.")
+    return evaluation
+
+
+def _store(tx: Locked, request: ApprovalRequest, edited: Call, evaluation: Evaluation, member: Member) -> None:
+    paths = masking.paths(request, tx.policy)
+    frozen = calls.freeze(edited, calls.read_context(request), request.context, tx.policy, paths)
+    ContentBlob.objects.bulk_create([frozen.content, frozen.preview])
+    record = Edit.objects.create(
+        request=request,
+        member_id=member.pk,
+        version=request.version + 1,
+        previous_digest=request.digest,
+        previous_preview_id=request.preview_id,
+        content=frozen.content,
+        fingerprint=edited.fingerprint(request.runner_id),
+        at=tx.now,
+    )
+    added = set(evaluation.requirements) - set(requirements.load(request.requirements))
+    needed = [*requirements.load(request.requirements), *evaluation.requirements]
+    named = {
+        "version": record.version,
+        "content": frozen.content,
+        "verdict": evaluation.verdict,
+        "requirements": requirements.dump(needed),
+    }
+    for name, value in named.items():
+        setattr(request, name, value)
+    rules = evaluation.rules()
+    tx.update(
+        request,
+        **named,
+        digest=calls.digest(request, tx.run),
+        preview=frozen.preview,
+        edited_fingerprint=record.fingerprint,
+        rules=list({rule["name"]: rule for rule in [*request.rules, *rules]}.values()),
+        **_shortened(tx, request, evaluation),
+    )
+    request.votes.all().delete()
+    tx.record(
+        "call.edited",
+        request,
+        by=member.actor,
+        tool=request.tool,
+        previous_digest=record.previous_digest,
+        digest=request.digest,
+        rules=rules,
+        requirements=[each.described() for each in sorted(set(needed))],
+        preview_hash=frozen.preview_hash,
+        expires_at=clock.rfc3339(request.expires_at),
+    )
+    escalation.record_added(tx, request, added)
+
+
+def _shortened(tx: Locked, request: ApprovalRequest, evaluation: Evaluation) -> dict[str, Any]:
+    """Review rules that now match may shorten the times. Nothing lengthens them."""
+    if evaluation.level != Level.REVIEW:
+        return {}
+    review, start, execution = (evaluation.seconds(time, limits.MAX_SECONDS) for time in get_args(Time))
+    expires_at = min(request.expires_at, tx.now + timedelta(seconds=review))
+    return {
+        "expires_at": expires_at,
+        "start_by": expires_at + min(request.start_by - request.expires_at, timedelta(seconds=start)),
+        "execution_seconds": min(request.execution_seconds, execution),
+    }

@@ -1,0 +1,201 @@
+"""Standing approvals: one reviewer's vote, counted again for later calls that are like the one they saw."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db.models import F, Q, QuerySet
+
+from approvals.actions import decide
+from approvals.content import calls
+from approvals.content.calls import Call
+from approvals.models import ApprovalRequest, StandingApproval
+from approvals.rules import authority, quorum
+from approvals.rules.access import require_role
+from approvals.rules.permissions import Permissions, require, suffices_alone
+from approvals.rules.quorum import Panel
+from approvals.states import Decision, Status
+from approvals.transaction.lock import Locked, RequestConflict, locked, locked_run
+from audit.events import Actor
+from core import clock, crypto, strict_json
+from core.errors import InvalidRequest, Unavailable
+from core.statements import prepared
+from workspaces.models import Member, Role
+from workspaces.policy import requirements
+from workspaces.policy.evaluation import Evaluation
+from workspaces.policy.snapshot import Policy
+
+MOST_USES = 10_000
+# The preconditions by which the MCP gateway says which tool a name stands for. Others, such as a file's hash, only
+# guard the time between a call's submission and its claim.
+_TOOL_IDENTITY = ("tool_definition", "upstream", "upstream_settings")
+_ACTOR = Actor("system", "standing approval")
+
+
+def make(
+    request: ApprovalRequest,
+    *,
+    by: Member,
+    digest: str,
+    seconds: int,
+    max_uses: int | None = None,
+    free: Collection[int] = (),
+    reason: str = "",
+) -> StandingApproval:
+    """Approve the request, and calls like it. `free` counts among the sorted keys of its arguments."""
+    with locked(request) as (tx, request):
+        member = require_role(tx.current(by), Role.REVIEWER)
+        authority.recheck(tx, request)
+        # Only a true repeat is answered with the first: another reach must not be reported as made.
+        first = StandingApproval.objects.filter(source=request).first()
+        asked = (member.pk, max_uses, sorted(set(free)), timedelta(seconds=seconds))
+        if first and request.decision and first.state_at(tx.now) == "active" and _terms(first) == asked:
+            return first
+        require(Permissions.under_lock(tx, member, request).why_not_stand(digest))
+        if first:
+            raise RequestConflict("not_pending", "This call already has a standing approval.", request)
+        call = calls.read(request)
+        _check_reach(call, seconds, max_uses, free, tx.policy)
+        decide.vote(tx, request, Decision.APPROVE, member=member, digest=digest, reason=reason)
+        assert request.status == Status.APPROVED, "A vote that is enough on its own must approve the call."
+        standing = StandingApproval.objects.create(
+            workspace_id=request.workspace_id,
+            runner_id=request.runner_id,
+            tool=request.tool,
+            maker_id=member.pk,
+            grants_seen=len(member.grants),
+            source=request,
+            free=sorted(set(free)),
+            fingerprint=_fingerprint(call, free),
+            verdict=request.verdict,
+            checked_revision=tx.policy.workspace.revision,
+            created_at=tx.now,
+            expires_at=tx.now + timedelta(seconds=seconds),
+            max_uses=max_uses,
+        )
+        reach = {"free": standing.free, "max_uses": max_uses, "expires_at": clock.rfc3339(standing.expires_at)}
+        tx.record("standing.created", request, by=member.actor, standing=str(standing.id), tool=request.tool, **reach)
+        return standing
+
+
+def revoke(standing: StandingApproval, *, by: Member) -> None:
+    """Anyone who could stop a call may stop this. Calls that it approved and that are unclaimed go stale."""
+    with locked_run(standing.source.run_id) as tx:
+        member = require_role(tx.current(by), Role.REVIEWER, Role.ADMIN)
+        authority.end_standing(tx, standing, "standing.revoked", by=member.actor, cause=f"{member.email} revoked it")
+    # A claim would find them stale too. Closing them now keeps them from reading as approved until then.
+    for covered in ApprovalRequest.objects.filter(standing=standing, status=Status.APPROVED):
+        with suppress(Unavailable), locked(covered) as (tx, covered):
+            if covered.status == Status.APPROVED:
+                authority.recheck(tx, covered, claiming=True)
+
+
+def live(now: datetime) -> QuerySet[StandingApproval]:
+    unspent = Q(max_uses=None) | Q(uses__lt=F("max_uses"))
+    return StandingApproval.objects.filter(unspent, ended_at=None, expires_at__gt=now)
+
+
+def unchecked(now: datetime) -> QuerySet[StandingApproval]:
+    """Those whose workspace has changed since they were last looked at."""
+    return live(now).exclude(checked_revision=F("workspace__revision"))
+
+
+def settle(workspace_id: UUID) -> None:
+    """Call before listing, so that one that has lapsed shows so while the sweeps are stopped."""
+    for each in unchecked(clock.now()).filter(workspace_id=workspace_id).select_related("source"):
+        with suppress(Unavailable), locked_run(each.source.run_id) as tx:
+            recheck(tx, each)
+
+
+def recheck(tx: Locked, standing: StandingApproval) -> bool:
+    """Whether it still holds. If so, it is not looked at again until its workspace changes."""
+    revision, holds = tx.policy.workspace.revision, authority.recheck_standing(tx, standing)
+    if holds and standing.checked_revision != revision:
+        StandingApproval.objects.filter(pk=standing.pk).update(checked_revision=revision)
+    return holds
+
+
+def read_ahead(tx: Locked, call: Call) -> None:
+    """For `take`."""
+    _candidates.ahead(tx.run.runner_id, call.tool, tx.now)
+
+
+def take(tx: Locked, call: Call, evaluation: Evaluation, request: ApprovalRequest) -> StandingApproval | None:
+    """Spend one use of a standing approval that covers this new call, if there is one."""
+    panel = Panel(evaluation.requirements, tx.run, tx.policy)
+    for standing in _candidates(tx.run.runner_id, call.tool, tx.now):
+        maker = tx.policy.members.get(standing.maker_id)
+        if (
+            maker
+            and standing.fingerprint == _fingerprint(call, standing.free)
+            and recheck(tx, standing)
+            and evaluation.allows_standing
+            and standing.verdict == evaluation.verdict
+            and suffices_alone(maker, panel, standing.grants_seen)
+            and _does_the_same(request, call, standing)
+            # Other runs spend it under locks of their own, so the count is checked by the UPDATE itself.
+            and live(tx.now).filter(pk=standing.pk).update(uses=F("uses") + 1)
+        ):
+            return standing
+    return None
+
+
+def approve(tx: Locked, request: ApprovalRequest, standing: StandingApproval) -> None:
+    """Approve a new request on a use that `take` spent."""
+    maker = tx.policy.members[standing.maker_id]
+    tx.record("standing.used", request, by=_ACTOR, standing=str(standing.id), maker=maker.email)
+    tx.move(
+        request,
+        Status.APPROVED,
+        by=_ACTOR,
+        data={"approvers": [maker.email], "standing": str(standing.id)},
+        standing=standing,
+        decision=Decision.APPROVE,
+        decided_at=tx.now,
+        decided_by=quorum.decided_by({maker: requirements.load(request.requirements)}),
+        reason=f"Covered by a standing approval from {maker.email}.",
+    )
+
+
+@prepared
+def _candidates(runner_id: int, tool: str, now: datetime) -> QuerySet[StandingApproval]:
+    return live(now).filter(runner_id=runner_id, tool=tool).order_by("created_at", "id")
+
+
+def _fingerprint(call: Call, free: Collection[int]) -> str:
+    """Every key counts, free or not: an argument that the reviewer never saw, such as `force`, is not covered."""
+    pinned = [
+        [key] if place in free else [key, call.arguments[key]] for place, key in enumerate(sorted(call.arguments))
+    ]
+    return crypto.digest("standing", strict_json.canonical([call.tool, call.scope, pinned]))
+
+
+def _does_the_same(request: ApprovalRequest, call: Call, standing: StandingApproval) -> bool:
+    """Equal arguments can still reach another tool, or write something that the reviewer never saw."""
+    source = standing.source
+    if request.terms == source.terms:
+        return True
+    reviewed = calls.read(source).preconditions
+    if any(call.preconditions.get(name) != reviewed.get(name) for name in _TOOL_IDENTITY):
+        return False
+    # A free argument, such as a file's content, is expected to change the diff.
+    return bool(standing.free) or _files_after(request) == _files_after(source)
+
+
+def _files_after(request: ApprovalRequest) -> list[tuple[str, object]]:
+    changes = calls.read_context(request).changes if request.has_changes else []
+    return [(each["path"], each["after"]) for each in changes]
+
+
+def _terms(standing: StandingApproval) -> tuple[object, ...]:
+    return standing.maker_id, standing.max_uses, standing.free, standing.life
+
+
+def _check_reach(call: Call, seconds: int, max_uses: int | None, free: Collection[int], policy: Policy) -> None:
+    if not 1 <= seconds <= policy.workspace.standing_seconds:
+        raise InvalidRequest("seconds", f"must be from 1 to {policy.workspace.standing_seconds}.")
+    if max_uses is not None and not 1 <= max_uses <= MOST_USES:
+        raise InvalidRequest("max_uses", f"must be from 1 to {MOST_USES}.")
+    if not set(free) <= set(range(len(call.arguments))):
+        raise InvalidRequest("free", "names an argument that the call does not have.")

@@ -1,0 +1,286 @@
+"""Submitting a call: find its request, or freeze it and apply policy."""
+
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Func, IntegerField, QuerySet
+
+from approvals.actions import claim, standing
+from approvals.actions.claim import Grant
+from approvals.content import calls, error_masking
+from approvals.content.calls import Call, Context
+from approvals.models import ApprovalRequest
+from approvals.queries import current
+from approvals.rules import escalation
+from approvals.rules.repeats import earlier_call
+from approvals.states import LAPSED, OPEN, Decision, Refusal, Status
+from approvals.transaction.lock import Locked, RequestConflict, locked_run
+from audit.events import POLICY
+from core import clock, statements
+from core.errors import Conflict, TooManyPending
+from core.statements import prepared
+from runs import call_ids
+from runs.models import CallIdScheme, Run
+from runs.opening import require_runtime
+from workspaces.models import Level, Runner
+from workspaces.policy import requirements, snapshot
+from workspaces.policy.evaluation import Evaluation
+from workspaces.policy.requirements import Requirement
+
+RESUMABLE_START_SECONDS = 3600
+QUEUED_START_SECONDS = 86400
+# More submissions than this are never in flight at once: each holds a database connection.
+_IN_FLIGHT = 1000
+_NEVER = datetime.max.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Submission:
+    call: Call
+    context: Context = field(default_factory=Context)
+    call_id: str | None = None
+    attempt: int = 1
+    claim_id: str | None = None
+    twin_group: str | None = None
+    #: It will be claimed only after other calls have run, as in a batch.
+    queued: bool = False
+
+
+@dataclass(frozen=True)
+class Submitted:
+    request: ApprovalRequest
+    created: bool
+    grant: Grant | None = None
+    #: The request is for the same gateway call, but names no upstream, and must be claimed so.
+    unscoped: bool = False
+
+
+@dataclass(frozen=True)
+class _Ruling:
+    level: Level
+    needed: list[Requirement] = field(default_factory=list)
+    refusal: Refusal | None = None
+    reason: str = ""
+    repeats: ApprovalRequest | None = None
+
+
+def submit(run: Run, submission: Submission, *, by: Runner) -> Submitted:
+    call, context = submission.call, submission.context
+    # Redacting and encrypting megabytes is slow, so it happens before the lock is taken.
+    context_blob = calls.freeze_context(context, run.workspace_id)
+    frozen = calls.freeze(call, context, context_blob, snapshot.at(run.workspace_id, by.workspace.revision))
+    request = ApprovalRequest(
+        workspace_id=run.workspace_id,
+        runner_id=run.runner_id,
+        run_id=run.id,
+        attempt=submission.attempt,
+        call_id=submission.call_id,
+        tool=call.tool,
+        original=frozen.content,
+        content=frozen.content,
+        context=context_blob,
+        preview=frozen.preview,
+        has_changes=bool(context.changes),
+        fingerprint=call.fingerprint(run.runner_id),
+        terms=calls.terms(call, context),
+        twin_group=submission.twin_group,
+    )
+    with locked_run(run.id, ahead=lambda: _read_known_ahead(request)) as tx:
+        runner = tx.current(by)
+        tx.require_attempt(submission.attempt)
+        if known := _known(tx, request, submission.claim_id):
+            _require_same(tx, known, request)
+            if known.status == Status.APPROVED and known.twin_group != request.twin_group:
+                # The caller that is about to claim it is the one that will wait for it.
+                tx.update(known, twin_group=request.twin_group)
+            return Submitted(known, False, claim.regrant(tx, known, submission.claim_id, call.preconditions))
+        if submission.call_id is None and (known := _open_without_upstream(tx, call, context)):
+            return Submitted(known, False, unscoped=True)
+        tx.require_open()
+        require_runtime(runner, tx.run.runtime)
+        _require_one_id_scheme(tx, request.call_id)
+        _admit(tx, request, call, frozen.preview_hash, queued=submission.queued)
+        grant = None
+        if submission.claim_id and request.status == Status.APPROVED:
+            grant = claim.start(tx, request, call, submission.claim_id)
+        statements.insert(filter(None, [frozen.content, frozen.preview, context_blob]))
+        statements.insert([request])
+        return Submitted(request, True, grant)
+
+
+def check(run: Run, call: Call, *, call_id: str | None, attempt: int, by: Runner) -> Run:
+    """Refuse a call whose id belongs to another. Policy is not asked, or a runner could probe it off the record."""
+    fingerprint = call.fingerprint(run.runner_id)
+    request = ApprovalRequest(attempt=attempt, call_id=call_id, tool=call.tool, fingerprint=fingerprint)
+    with locked_run(run.id) as tx:
+        tx.current(by)
+        tx.require_attempt(attempt)
+        if call_id is not None and (known := _known(tx, request, None)):
+            _require_same(tx, known, request)
+        return tx.run
+
+
+def _read_known_ahead(new: ApprovalRequest) -> None:
+    if new.call_id is not None:
+        _latest_with_call_id.ahead(new.run_id, new.call_id)
+
+
+def _known(tx: Locked, new: ApprovalRequest, claim_id: str | None) -> ApprovalRequest | None:
+    if new.call_id is not None:
+        known = next(iter(_latest_with_call_id(tx.run.id, new.call_id)), None)
+        return None if known and known.attempt < new.attempt and known.status in LAPSED else known
+    in_run = ApprovalRequest.objects.filter(run=tx.run)
+    if claim_id and (held := list(in_run.filter(claim_hash=claim.hashed(tx.run, claim_id)))):
+        return max(held, key=lambda each: (each.fingerprint == new.fingerprint, each.created_at))
+    identical = in_run.filter(fingerprint=new.fingerprint, terms=new.terms, status__in=OPEN)
+    return identical.order_by("created_at").first()
+
+
+def _open_without_upstream(tx: Locked, call: Call, context: Context) -> ApprovalRequest | None:
+    """A request that the gateway made before it was upgraded, with no scope and no digest of the server's settings."""
+    if "upstream_settings" not in call.preconditions:
+        return None
+    stated = {name: value for name, value in call.preconditions.items() if name != "upstream_settings"}
+    earlier = replace(call, scope={}, preconditions=stated)
+    same = {"fingerprint": earlier.fingerprint(tx.run.runner_id), "terms": calls.terms(earlier, context)}
+    return ApprovalRequest.objects.filter(run=tx.run, status__in=OPEN, **same).order_by("created_at").first()
+
+
+def _require_same(tx: Locked, known: ApprovalRequest, new: ApprovalRequest) -> None:
+    if known.fingerprint != new.fingerprint:
+        tx.record("call.conflict", known, by=tx.runner.actor, call_id=call_ids.for_people(known.call_id), tool=new.tool)
+        tx.keep()
+        used = "call_id" if new.call_id is not None else "claim_id"
+        detail = f"This {used} belongs to a call with another tool, arguments or scope. Use a new one."
+        raise RequestConflict("call_conflict", detail, known)
+
+
+def _require_one_id_scheme(tx: Locked, call_id: str | None) -> None:
+    """With two ways to derive ids in one run, a rerun would miss its earlier calls and repeat them."""
+    if scheme := call_ids.scheme_of(call_id):
+        if tx.run.call_id_scheme == CallIdScheme.UNDECIDED:
+            tx.update_run(call_id_scheme=scheme)
+        elif scheme != call_ids.scheme_of_run(tx.run):
+            detail = "Another version of secondkey-client derived this run's call ids, so this could be a repeat."
+            raise Conflict("run_conflict", f"{detail} Run the script again with the current client.")
+
+
+def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str, *, queued: bool) -> None:
+    evaluation = call.judge(tx.policy, tx.run)
+    if evaluation.level == Level.REVIEW:
+        standing.read_ahead(tx, call)
+        _pending_of_runner.ahead(tx.run.runner_id, tx.now)
+    ruling = _rule(tx, request, call, evaluation)
+    needs_review = ruling.level == Level.REVIEW and not ruling.refusal
+    # What a built-in rule holds is for a person to see, whatever was approved before.
+    cover = standing.take(tx, call, evaluation, request) if needs_review and not ruling.repeats else None
+    if needs_review and not cover:
+        _require_room(tx)
+    tx.update(
+        request,
+        created_at=tx.now,
+        level=ruling.level,
+        verdict=evaluation.verdict,
+        requirements=requirements.dump(ruling.needed),
+        escalate_at=escalation.first_at(tx.now, ruling.needed),
+        rules=evaluation.rules(),
+        repeats=ruling.repeats,
+        checked_revision=tx.policy.workspace.revision,
+        **_times(tx, evaluation, is_allowed_and_queued=queued and not needs_review),
+    )
+    request.digest = calls.digest(request, tx.run)
+    tx.record(
+        "approval.requested",
+        request,
+        by=tx.runner.actor,
+        tool=request.tool,
+        call_id=call_ids.for_people(request.call_id),
+        attempt=request.attempt,
+        digest=request.digest,
+        level=request.level,
+        default=tx.policy.workspace.default,
+        rules=request.rules,
+        requirements=[each.described() for each in ruling.needed],
+        repeats=ruling.repeats and str(ruling.repeats.id),
+        preview_hash=preview_hash,
+        expires_at=clock.rfc3339(request.expires_at),
+    )
+    decided: dict[str, Any] = {"decided_at": tx.now, "reason": ruling.reason}
+    if ruling.refusal:
+        data = {"code": ruling.refusal}
+        tx.move(request, Status.DENIED, by=POLICY, data=data, decision=Decision.DENY, refusal=ruling.refusal, **decided)
+    elif cover:
+        standing.approve(tx, request, cover)
+    elif not needs_review:
+        tx.move(request, Status.APPROVED, by=POLICY, decision=Decision.APPROVE, **decided)
+
+
+def _rule(tx: Locked, request: ApprovalRequest, call: Call, evaluation: Evaluation) -> _Ruling:
+    """Policy's verdict, with the allowlist, the schema and the built-in rules on top."""
+    if not tx.run.allows(request.tool, tx.runner):
+        return _Ruling(Level.DENY, refusal=Refusal.TOOL, reason=f"{request.tool} is not among this run's tools.")
+    if evaluation.violation:
+        return _Ruling(Level.DENY, refusal=Refusal.ARGUMENTS, reason=error_masking.violation(evaluation))
+    if evaluation.level == Level.DENY:
+        return _Ruling(Level.DENY, refusal=Refusal.POLICY, reason=f"Denied by {evaluation.grounds}.")
+    earlier = earlier_call(tx, request.tool, request.fingerprint, request.twin_group)
+    if not earlier and call.scope.keys() == {"upstream"}:
+        # A gateway's call that named no upstream may have gone to this one.
+        earlier = earlier_call(tx, request.tool, replace(call, scope={}).fingerprint(tx.run.runner_id))
+    if earlier and earlier.status == Status.DENIED:
+        return _Ruling(evaluation.level, refusal=Refusal.PERSON, reason=earlier.reason, repeats=earlier)
+    if earlier or evaluation.level == Level.REVIEW:
+        return _Ruling(Level.REVIEW, evaluation.requirements or [Requirement()], repeats=earlier)
+    return _Ruling(evaluation.level, reason=f"Allowed by {evaluation.grounds}.")
+
+
+def _times(tx: Locked, evaluation: Evaluation, *, is_allowed_and_queued: bool) -> dict[str, object]:
+    workspace, run = tx.policy.workspace, tx.run
+    review = evaluation.seconds("review_seconds", workspace.review_seconds)
+    least = RESUMABLE_START_SECONDS if run.resumable else 0
+    if is_allowed_and_queued:
+        # No person's approval grows old meanwhile, and the claim checks policy again.
+        least = QUEUED_START_SECONDS
+    start = evaluation.seconds("start_seconds", max(workspace.start_seconds, least))
+    return {
+        "expires_at": run.within_deadline(tx.now + timedelta(seconds=review)),
+        "start_by": run.within_deadline(tx.now + timedelta(seconds=review + start)),
+        "execution_seconds": evaluation.seconds("execution_seconds", workspace.execution_seconds),
+    }
+
+
+def _require_room(tx: Locked) -> None:
+    workspace = tx.policy.workspace
+    (count,) = _pending_of_runner(tx.run.runner_id, tx.now)
+    if count + _IN_FLIGHT >= workspace.max_pending_per_runner:
+        # Near the cap, the run's lock is not enough: the runner's other runs submit at the same time.
+        list(Runner.objects.select_for_update(no_key=True).filter(pk=tx.run.runner_id).values_list("pk"))
+        (count,) = _pending_of_runner(tx.run.runner_id, tx.now)
+    if count >= workspace.max_pending_per_runner:
+        raise TooManyPending(f"This runner has {count} pending requests, which is max_pending_per_runner.")
+    cap = workspace.max_pending_per_run
+    if count >= cap and _pending_in_run(tx.run.id, tx.now)[0] >= cap:
+        raise TooManyPending(f"This run has {cap} pending requests, which is max_pending_per_run.")
+
+
+@prepared
+def _latest_with_call_id(run_id: UUID, call_id: str) -> QuerySet[ApprovalRequest]:
+    return ApprovalRequest.objects.filter(run_id=run_id, call_id=call_id).order_by("-attempt")[:1]
+
+
+@prepared
+def _pending_of_runner(runner_id: int, now: datetime) -> QuerySet[Any, int]:
+    return _count_pending(now).filter(runner_id=runner_id)
+
+
+@prepared
+def _pending_in_run(run_id: UUID, now: datetime) -> QuerySet[Any, int]:
+    return _count_pending(now).filter(run_id=run_id)
+
+
+def _count_pending(now: datetime) -> QuerySet[Any, int]:
+    # With a bound on one side only, a plan made for all values expects a third of the whole history.
+    pending = current.with_status(ApprovalRequest.objects.filter(due_at__lt=_NEVER), Status.PENDING, now)
+    return pending.values_list(Func(template="COUNT(*)", output_field=IntegerField()), flat=True)

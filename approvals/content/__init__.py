@@ -1,0 +1,1 @@
+"""A call's stored content, and the words for its outcome."""

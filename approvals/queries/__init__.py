@@ -1,0 +1,1 @@
+"""Reads for the doors. Some first store a deadline that has passed; none changes anything else."""

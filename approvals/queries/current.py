@@ -1,0 +1,114 @@
+"""Reading with the deadlines applied, so that they hold while the sweeps are stopped."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q, QuerySet, Subquery
+
+from approvals.models import ApprovalRequest
+from approvals.models.request import by_id
+from approvals.states import Status
+from approvals.transaction.lock import OVERDUE, locked, locked_run
+from core import clock
+from core.statements import prepared
+from runs.models import OnDeny, Run, RunStatus
+
+WAITING = "waiting"
+# A list settles this many runs itself. Past that it shows overdue rows as ended, and leaves the writing.
+_SETTLED_BY_A_LIST = 20
+
+
+def settled(request: ApprovalRequest) -> ApprovalRequest:
+    return watch(request)[0]
+
+
+def watch(request: ApprovalRequest) -> tuple[ApprovalRequest, datetime | None]:
+    """The request as it stands, and when the clock alone may next change it.
+
+    Another request's expiry can end its run, so the whole run counts.
+    """
+    while request.due_at:
+        for due, on_deny in _first_due_beside(request.id):
+            # If the request was expired since it was read, `due` is another's, or there is none.
+            if min(due, request.due_at) > clock.now():
+                return request, due if on_deny == OnDeny.FAIL else request.due_at
+        with locked(request) as (_, request):
+            pass
+    return request, None
+
+
+def read_ahead(request_id: UUID) -> None:
+    """For finding a request, and then `watch`."""
+    by_id.ahead(request_id)
+    _first_due_beside.ahead(request_id)
+
+
+def settled_run(run: Run) -> Run:
+    if run.is_overdue(clock.now()) or _one_overdue(run.id, clock.now()):
+        with locked_run(run.id) as tx:
+            return tx.run
+    return run
+
+
+def run_status(run: Run) -> str:
+    now = clock.now()
+    return _status(run, run.is_open and bool(_one_pending(run.id, now)), now)
+
+
+def run_statuses(runs: Collection[Run]) -> dict[UUID, str]:
+    now = clock.now()
+    pending = with_status(
+        ApprovalRequest.objects.filter(run__in=[run for run in runs if run.is_open]), Status.PENDING, now
+    )
+    waiting = set(pending.values_list("run_id", flat=True).distinct())
+    return {run.id: _status(run, run.id in waiting, now) for run in runs}
+
+
+def settle_some(requests: QuerySet[ApprovalRequest]) -> None:
+    """Call before listing these requests."""
+    for run_id in set(_overdue(requests).order_by("due_at").values_list("run_id", flat=True)[:_SETTLED_BY_A_LIST]):
+        with locked_run(run_id):
+            pass
+
+
+def with_status(requests: QuerySet[ApprovalRequest], status: Status, now: datetime) -> QuerySet[ApprovalRequest]:
+    if status in OVERDUE:
+        return requests.filter(status=status, due_at__gt=now)
+    lapsing = {Status.EXPIRED: [Status.PENDING, Status.APPROVED], Status.UNKNOWN: [Status.RUNNING]}
+    if status in lapsing:
+        return requests.filter(Q(status=status) | Q(status__in=lapsing[status], due_at__lte=now))
+    return requests.filter(status=status)
+
+
+def as_of(request: ApprovalRequest, now: datetime) -> ApprovalRequest:
+    """A listed row with its own deadline applied, for display only."""
+    if (status := request.status_at(now)) != request.status:
+        request.status, request.cause, request.due_at = status, OVERDUE[request.status], None
+    return request
+
+
+def _overdue(requests: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalRequest]:
+    return requests.filter(due_at__lte=clock.now())
+
+
+def _status(run: Run, has_pending: bool, now: datetime) -> str:
+    return RunStatus.ABANDONED if run.is_overdue(now) else WAITING if has_pending else run.status
+
+
+@prepared
+def _one_overdue(run_id: UUID, now: datetime) -> QuerySet[Any, Any]:
+    return ApprovalRequest.objects.filter(run_id=run_id, due_at__lte=now).values_list("pk")[:1]
+
+
+@prepared
+def _first_due_beside(request_id: UUID) -> QuerySet[Any, Any]:
+    run_id = ApprovalRequest.objects.filter(pk=request_id).values("run_id")[:1]
+    open_requests = ApprovalRequest.objects.filter(run_id=Subquery(run_id), due_at__isnull=False)
+    return open_requests.order_by("due_at").values_list("due_at", "run__on_deny")[:1]
+
+
+@prepared
+def _one_pending(run_id: UUID, now: datetime) -> QuerySet[Any, Any]:
+    return with_status(ApprovalRequest.objects.filter(run_id=run_id), Status.PENDING, now).values_list("pk")[:1]

@@ -1,0 +1,117 @@
+"""Evidence for one call: its sealed events with their proofs, and the previews that those events name.
+
+A proof shows that an event is in the log, but not that none was left out. So taking evidence writes an event of its
+own, which commits to the others and says which previews were erased. That event is sealed too, and comes last.
+
+A preview that shows a value which has since been declared secret is withheld. Its bytes cannot be masked without
+breaking their hash, so the file treats it as erased, and the last event says that it was only withheld.
+"""
+
+import json
+from base64 import b64encode
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+from django.db import transaction
+
+from approvals.content import masking
+from approvals.models import ApprovalRequest, ContentBlob
+from approvals.queries.current import settled
+from audit import events, merkle, proofs
+from audit.events import Actor
+from audit.models import Checkpoint, Event
+from audit.proofs import Proven
+from audit.sentences import parse
+from core.errors import Unavailable
+from workspaces.policy import snapshot
+
+FORMAT = "secondkey-evidence-1"
+_TAKEN = "evidence.exported"
+
+
+@dataclass(frozen=True)
+class Preview:
+    """One version of the call, redacted. `content` is None if it was erased or is withheld."""
+
+    hash: str
+    content: bytes | None
+    # In place of a withheld one: the same version with today's masks, which no hash covers.
+    remasked: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    request: ApprovalRequest
+    checkpoint: Checkpoint
+    events: list[Proven]
+    previews: list[Preview]
+
+    def file(self) -> bytes:
+        document = {
+            "format": FORMAT,
+            "approval": str(self.request.id),
+            "previews": [
+                {"hash": each.hash, "erased": each.content is None, "content": each.content and each.content.decode()}
+                for each in self.previews
+            ],
+            "events": [
+                {"index": each.index, "leaf": each.leaf.decode(), "proof": [b64encode(x).decode() for x in each.proof]}
+                for each in self.events
+            ],
+            "checkpoint": self.checkpoint.note,
+        }
+        return json.dumps(document, indent=2).encode() + b"\n"
+
+
+def take(request: ApprovalRequest, *, by: Actor) -> Evidence:
+    request = settled(request)
+    opening = Event.objects.filter(run_id=request.run_id, name="run.opened")[:1]
+    told = [*opening, *Event.objects.filter(approval_id=request.id).exclude(name=_TAKEN).order_by("position")]
+    _require_own(request, told)
+    previews = _previews(request, told)
+    data = {
+        "tool": request.tool,
+        "events_hash": sha256(b"".join(merkle.leaf_hash(bytes(each.leaf)) for each in told)).hexdigest(),
+        "erased": [each.hash for each in previews if each.content is None],
+        "withheld": [each.hash for each in previews if each.remasked],
+    }
+    taken = events.build(
+        _TAKEN, data, workspace_id=request.workspace_id, by=by, run_id=request.run_id, approval_id=request.id
+    )
+    with transaction.atomic(durable=True):
+        events.store([taken])
+    checkpoint, proven = proofs.prove(request.workspace_id, [*told, taken])
+    return Evidence(request, checkpoint, proven, previews)
+
+
+def _require_own(request: ApprovalRequest, told: list[Event]) -> None:
+    """Only the leaf is sealed, so the columns by which these events were found could have been changed."""
+    for each in told:
+        event = parse(bytes(each.leaf))
+        expected = None if event["event"] == "run.opened" else str(request.id)
+        if (event["run"], event["approval"]) != (str(request.run_id), expected):
+            raise Unavailable(f"The audit log is damaged: event {each.id} is not about this call.")
+
+
+def _previews(request: ApprovalRequest, told: list[Event]) -> list[Preview]:
+    hashes = [found for each in told if (found := parse(bytes(each.leaf))["data"].get("preview_hash"))]
+    # Events, then the request, then its edits: an edit meanwhile can only add blobs after those that we need.
+    current = ApprovalRequest.objects.values_list("preview_id", flat=True).get(pk=request.pk)
+    edits = list(request.edits.order_by("version").values_list("previous_preview_id", "content_id"))
+    versions = [*(preview for preview, _ in edits), current]
+    contents = [request.original_id, *(content for _, content in edits)]
+    blobs = ContentBlob.objects.in_bulk(versions[: len(hashes)])
+    previews = [
+        Preview(named, None if blobs[pk].erased_at else blobs[pk].read_bytes())
+        for named, pk in zip(hashes, versions, strict=False)
+    ]
+    altered = any(each.content is not None and sha256(each.content).hexdigest() != each.hash for each in previews)
+    if altered or not previews or len(previews) != len(hashes):
+        raise Unavailable("The store is damaged: this call's previews are not those that its events name.")
+    policy = snapshot.current(request.workspace_id)
+    for index, (preview, content) in enumerate(zip(previews, contents, strict=False)):
+        version = masking.Version(request, json.loads(preview.content), content) if preview.content else None
+        if version and version.shows_a_secret(policy):
+            previews[index] = Preview(preview.hash, None, version.preview(policy))
+    return previews

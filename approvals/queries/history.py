@@ -1,0 +1,67 @@
+"""Paging through past requests, and finding identical ones."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models import Count, Q, QuerySet
+
+from approvals.models import ApprovalRequest
+from approvals.rules import repeats
+from approvals.states import LAPSED, Status
+from core import clock
+
+_RECENT = timedelta(hours=24)
+_DISPUTED = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class Page:
+    requests: list[ApprovalRequest]
+    # The `before` of the next page, if anything older is left.
+    older: UUID | None
+
+
+def listed(requests: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalRequest]:
+    """With all that a row of a list needs, short of the preview's bytes."""
+    return requests.select_related("runner", "run", "preview").defer("preview__ciphertext")
+
+
+def page(requests: QuerySet[ApprovalRequest], *, size: int, before: ApprovalRequest | None) -> Page:
+    """The newest of the requests."""
+    requests = listed(requests).order_by("-created_at", "-id")
+    if before:
+        earlier = Q(created_at__lt=before.created_at) | Q(id__lt=before.id)
+        requests = requests.filter(earlier, created_at__lte=before.created_at)
+    found = list(requests[: size + 1])
+    return Page(found[:size], found[size - 1].id if len(found) > size else None)
+
+
+def lookalikes(request: ApprovalRequest) -> QuerySet[ApprovalRequest]:
+    """Identical calls that a reviewer of this one should know of: recent ones, and any still waiting or unknown."""
+    others = repeats.identical(request.edited_fingerprint or request.fingerprint).exclude(pk=request.pk)
+    return others.filter(_worth_knowing()).order_by("-created_at")
+
+
+def with_lookalikes(requests: Iterable[ApprovalRequest]) -> set[UUID]:
+    """Which of these pending requests have any `lookalikes`, in one query."""
+    prints = {each.id: each.edited_fingerprint or each.fingerprint for each in requests}
+    identical = Q(fingerprint__in=prints.values()) | Q(edited_fingerprint__in=prints.values())
+    others = ApprovalRequest.objects.filter(identical, _worth_knowing())
+    # A waiting request is among its own matches, so it takes two.
+    calls: Counter[str] = Counter()
+    for first, edited, count in others.values_list("fingerprint", "edited_fingerprint").annotate(Count("id")):
+        calls.update(dict.fromkeys((first, edited), count))
+    return {pk for pk, fingerprint in prints.items() if calls[fingerprint] > 1}
+
+
+def contradicted(requests: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalRequest]:
+    """Recent requests whose runner later reported the opposite of what a person had recorded."""
+    return requests.filter(created_at__gt=clock.now() - _DISPUTED, receipts__contradicts=True)
+
+
+def _worth_knowing() -> Q:
+    recent = Q(changed_at__gt=clock.now() - _RECENT) & ~Q(status__in=[*LAPSED, Status.PENDING])
+    return recent | Q(status=Status.UNKNOWN) | Q(status=Status.PENDING, due_at__gt=clock.now())

@@ -1,0 +1,53 @@
+"""What waits for a person, in a fixed number of queries however much of it there is."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from approvals.models import ApprovalRequest, Vote
+from approvals.queries import current
+from approvals.rules import access
+from approvals.rules.permissions import Permissions, could_approve
+from approvals.rules.quorum import Panel
+from approvals.states import Status
+from workspaces.models import Member
+from workspaces.policy.snapshot import Policy
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How many people's approvals count, and the fewest that the request can be approved with from here."""
+
+    votes: int
+    quorum: int
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """Pending requests, the soonest deadline first. `mine` are those that the member's approval would bring closer."""
+
+    mine: QuerySet[ApprovalRequest]
+    others: QuerySet[ApprovalRequest]
+    # Of the requests that someone has voted on.
+    progress: dict[UUID, Progress]
+
+
+def inbox_of(member: Member, policy: Policy, now: datetime) -> Inbox:
+    pending = current.with_status(access.requests_for(member), Status.PENDING, now)
+    votes: dict[ApprovalRequest, list[Vote]] = defaultdict(list)
+    for vote in Vote.objects.filter(request__in=pending).select_related("request__run"):
+        votes[vote.request].append(vote)
+    progress, done = {}, []
+    for request, cast in votes.items():
+        panel = Panel.of(request, request.run, policy, now)
+        approvers = panel.approvers(cast)
+        more = max(panel.missing(approvers).values(), default=0)
+        progress[request.pk] = Progress(len(approvers), len(approvers) + more)
+        if not Permissions(member, request, panel, approvers).is_needed:
+            done.append(request.pk)
+    mine = could_approve(member, pending, now) & ~Q(pk__in=done)
+    pending = pending.order_by("due_at", "id")
+    return Inbox(pending.filter(mine), pending.exclude(mine), progress)

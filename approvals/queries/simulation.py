@@ -1,0 +1,220 @@
+"""What a change of policy would have done to recent calls, and what it would do to open ones."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from approvals.content import calls
+from approvals.content.calls import Call
+from approvals.models import ApprovalRequest
+from approvals.rules import authority
+from approvals.rules.quorum import Panel
+from approvals.states import Refusal, Status
+from audit import events
+from core import clock
+from core.errors import Unavailable
+from workspaces.changes import Part, describe
+from workspaces.models import Level, Member, Rule, Tool
+from workspaces.policy import requirements
+from workspaces.policy.evaluation import Evaluation, covers
+from workspaces.policy.requirements import Requirement
+from workspaces.policy.snapshot import Policy
+
+# The bounds of each of the two passes.
+MOST_CALLS = 1000
+MOST_SECONDS = 3.0
+
+_WAS = {"allow": "allowed call", "notify": "notified call", "review": "review", "deny": "denied call"}
+_WOULD = {"allow": "allowed", "notify": "allowed with a notice", "review": "sent to review", "deny": "denied"}
+
+
+class _Fate(NamedTuple):
+    level: str
+    needed: list[Requirement]
+
+
+@dataclass(frozen=True)
+class Shift:
+    """Calls that had one level and would have had another, or, from review to review, other reviewers."""
+
+    was: str
+    would: str
+    requests: list[ApprovalRequest]
+
+    @property
+    def denied(self) -> list[ApprovalRequest]:
+        """Those that a person refused, and that would now have run unasked."""
+        if self.would not in (Level.ALLOW, Level.NOTIFY):
+            return []
+        return [each for each in self.requests if each.refusal == Refusal.PERSON and each.decided_by]
+
+    @property
+    def samples(self) -> list[ApprovalRequest]:
+        return list(dict.fromkeys([*self.denied[:5], *self.requests[:5]]))[:5]
+
+    def __str__(self) -> str:
+        outcome = "needed other approvals" if self.was == self.would else f"been {_WOULD[self.would]}"
+        sentence = f"{_count(len(self.requests), _WAS[self.was])} would have {outcome}"
+        if denied := len(self.denied):
+            sentence += f"; {denied} of those {'was' if denied == 1 else 'were'} denied by a person"
+        return f"{sentence}."
+
+
+@dataclass
+class RuleTally:
+    """How many of the replayed calls a rule covers, and why its condition could not be evaluated on some."""
+
+    rule: Rule
+    covered: int = 0
+    errors: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def always_failed(self) -> bool:
+        return 0 < self.covered == self.errors.total()
+
+    def __str__(self) -> str:
+        which = "any call" if self.always_failed else _count(self.errors.total(), "call")
+        causes = "; ".join(cause for cause, _ in self.errors.most_common(3))
+        return f"Rule {self.rule} could not be evaluated on {which} of the {self.covered} that it covers: {causes}."
+
+
+@dataclass
+class Replay:
+    examined: int = 0
+    unreadable: int = 0
+    shifts: list[Shift] = field(default_factory=list)
+    # The rules being tried whose conditions could not be evaluated on some calls.
+    failures: list[RuleTally] = field(default_factory=list)
+    # Open requests that would lose their authority: a running one becomes unknown, any other stale.
+    losing: list[ApprovalRequest] = field(default_factory=list)
+    all_open_examined: bool = True
+
+    @property
+    def history_summary(self) -> str:
+        if not self.examined and not self.unreadable:
+            return "There are no calls to replay yet."
+        changed = sum(len(shift.requests) for shift in self.shifts)
+        sentences = [str(each) for each in self.failures]
+        # That a broken rule changes nothing would read as a reassurance.
+        if changed or not any(each.always_failed for each in self.failures):
+            sentences += [
+                f"Of the last {_count(self.examined, 'call')}, {changed or 'none'} would have gone differently."
+            ]
+        if self.unreadable:
+            sentences += [f"{self.unreadable} more could not be read."]
+        return " ".join(sentences)
+
+    @property
+    def open_summary(self) -> str:
+        running = sum(each.status == Status.RUNNING for each in self.losing)
+        waiting = len(self.losing) - running
+        parts = [f"{_count(waiting, 'waiting request') if waiting else 'No waiting request'} would go stale."]
+        if running:
+            parts.append(f"{_count(running, 'running call')} would become unknown.")
+        if not self.all_open_examined:
+            parts.append("There may be more: not every open request could be checked.")
+        return " ".join(parts)
+
+
+def record(part: Part, *, by: Member) -> None:
+    """Audit that an admin tries a condition or a schema on past calls, as the outcome can reveal a masked value.
+
+    Its text stays out of the log, as it may be a correct guess at that value.
+    """
+    if (isinstance(part, Rule) and part.when) or (isinstance(part, Tool) and part.schema):
+        data = {"kind": "rule" if isinstance(part, Rule) else "tool", "name": part.name}
+        with transaction.atomic():
+            events.record("policy.replayed", data, workspace_id=by.workspace_id, by=by.actor)
+
+
+def replay(current: Policy, proposed: Policy, *, trying: Part | None = None) -> Replay:
+    """Only what the change itself would alter counts, not what earlier changes of policy already have.
+
+    It reports the conditions that fail among the changed rules, and in `trying` even if that is unchanged.
+    """
+    result = Replay()
+    saved = {rule.name: describe(rule) for rule in current.rules}
+    tallies = [RuleTally(rule) for rule in proposed.rules if rule is trying or describe(rule) != saved.get(rule.name)]
+    rows = ApprovalRequest.objects.filter(workspace_id=current.workspace.id, runner_id__in=list(current.runners))
+    shifted = defaultdict(list)
+    for request, call in _read(rows, original=True):
+        if call is None:
+            result.unreadable += 1
+            continue
+        result.examined += 1
+        request.run.attempt = request.attempt
+        evaluation = call.judge(proposed, request.run)
+        _tally(tallies, request, proposed, evaluation)
+        was = _Fate(request.level, requirements.load(request.requirements))
+        would = _fate(request, proposed, evaluation)
+        if would != was and would != _fate(request, current, call.judge(current, request.run)):
+            shifted[was.level, would.level].append(request)
+    result.failures = [tally for tally in tallies if tally.errors]
+    result.shifts = [Shift(was, would, requests) for (was, would), requests in shifted.items()]
+    result.shifts.sort(key=lambda shift: (-len(shift.denied), -len(shift.requests)))
+
+    still_open = rows.filter(due_at__gt=clock.now())
+    unchecked = still_open.count()
+    for request, call in _read(still_open, original=False):
+        if call is not None:
+            unchecked -= 1
+            if not _holds(request, call, proposed) and _holds(request, call, current):
+                result.losing.append(request)
+    result.all_open_examined = unchecked <= 0
+    return result
+
+
+def _read(rows: QuerySet[ApprovalRequest], *, original: bool) -> Iterator[tuple[ApprovalRequest, Call | None]]:
+    """The newest requests with their calls, of which only one is in memory at a time."""
+    stop = time.monotonic() + MOST_SECONDS
+    for request in rows.select_related("run").defer("rules").order_by("-created_at", "-id")[:MOST_CALLS]:
+        try:
+            call = calls.read(request, original=original)
+        except Unavailable:
+            call = None
+        request._state.fields_cache.pop("original" if original else "content", None)
+        yield request, call
+        if time.monotonic() > stop:
+            return
+
+
+def _tally(tallies: Sequence[RuleTally], request: ApprovalRequest, policy: Policy, evaluation: Evaluation) -> None:
+    errors = {match.rule.name: match.error for match in evaluation.matches}
+    for tally in tallies:
+        if covers(tally.rule, request.tool, policy.runners[request.runner_id].name):
+            tally.covered += 1
+            if error := errors.get(tally.rule.name):
+                tally.errors[error] += 1
+
+
+def _fate(request: ApprovalRequest, policy: Policy, evaluation: Evaluation) -> _Fate:
+    if not _admitted(request, policy) or evaluation.violation or evaluation.level == Level.DENY:
+        return _Fate(Level.DENY, [])
+    if request.repeats_id and request.refusal == Refusal.PERSON and not request.decided_by:
+        # The built-in rule denied it on account of an earlier call, which is counted in its own right.
+        return _Fate(request.level, requirements.load(request.requirements))
+    if request.repeats_id:
+        return _Fate(Level.REVIEW, evaluation.requirements or [Requirement()])
+    return _Fate(evaluation.level, evaluation.requirements)
+
+
+def _holds(request: ApprovalRequest, call: Call, policy: Policy) -> bool:
+    return (
+        _admitted(request, policy)
+        and authority.verdict_holds(request, call.judge(policy, request.run), request.run, policy)
+        and not (request.status == Status.APPROVED and Panel.of(request, request.run, policy).disqualified(request))
+    )
+
+
+def _admitted(request: ApprovalRequest, policy: Policy) -> bool:
+    runner = policy.runners[request.runner_id]
+    return runner.enabled and runner.allows_runtime(request.run.runtime) and request.run.allows(request.tool, runner)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,114 @@
+"""Whether an open request or a standing approval still has the authority that it was made under."""
+
+from dataclasses import replace
+
+from approvals.content import calls
+from approvals.content.calls import Call
+from approvals.models import ApprovalRequest, StandingApproval
+from approvals.rules import escalation
+from approvals.rules.permissions import suffices_alone
+from approvals.rules.quorum import Panel
+from approvals.states import Status
+from approvals.transaction.lock import Locked
+from audit.events import POLICY, Actor
+from runs.models import Run
+from workspaces.models import Level
+from workspaces.policy.evaluation import Evaluation
+from workspaces.policy.snapshot import Policy
+
+
+def recheck(tx: Locked, request: ApprovalRequest, *, claiming: bool = False) -> Call | None:
+    """Return the call of a request that may go on. One that lost its authority is closed for good."""
+    if not request.is_open:
+        return None
+    if not tx.run.is_open:
+        tx.close(request, Status.CANCELLED, by=POLICY, cause="its run has ended")
+        tx.keep()
+        return None
+    if not (cause := _run_changed(tx, request)):
+        call = calls.read_verified(request, tx.run)
+        if claiming and request.standing:
+            recheck_standing(tx, request.standing)
+        if not (cause := _why_lost(request, call, tx.run, tx.policy, claiming=claiming)):
+            escalation.record_due(tx, request)  # so that it precedes any vote that it made possible
+            return call
+    tx.close(request, Status.STALE, by=POLICY, cause=cause)
+    tx.keep()
+    return None
+
+
+def recheck_standing(tx: Locked, standing: StandingApproval) -> bool:
+    """Whether it still holds. One that lost its authority lapses for good, even if it has run out already."""
+    if not standing.ended_at and (cause := _why_lapsed(standing, tx.policy)):
+        end_standing(tx, standing, "standing.lapsed", by=POLICY, cause=cause)
+        tx.keep()
+    return not standing.ended_at
+
+
+def end_standing(tx: Locked, standing: StandingApproval, event: str, *, by: Actor, cause: str) -> None:
+    if StandingApproval.objects.filter(pk=standing.pk, ended_at=None).update(ended_at=tx.now, cause=cause):
+        tx.record(event, by=by, standing=str(standing.id), tool=standing.tool, cause=cause)
+    standing.ended_at, standing.cause = tx.now, cause
+
+
+def verdict_holds(request: ApprovalRequest, evaluation: Evaluation, run: Run, policy: Policy) -> bool:
+    """Whether an open request may go on under this evaluation of its call.
+
+    A waiting one needs the same verdict. Stopping a tool halfway does harm, so a running one only needs to have all the
+    approvals that the new verdict asks for.
+    """
+    if evaluation.verdict == request.verdict:
+        return True
+    if request.status != Status.RUNNING or evaluation.violation or evaluation.level == Level.DENY:
+        return False
+    panel = Panel.of(request, run, policy)
+    met = panel.needed if request.decided_by else []
+    added = replace(panel, needed=[each for each in evaluation.requirements if each not in met])
+    return not added.missing(added.deciders(request))
+
+
+def _why_lost(request: ApprovalRequest, call: Call, run: Run, policy: Policy, *, claiming: bool) -> str | None:
+    standing = request.standing if claiming else None
+    if standing or request.checked_revision != policy.workspace.revision:
+        evaluation = call.judge(policy, run)
+        if not verdict_holds(request, evaluation, run, policy):
+            return "the policy for this call changed"
+        # With a free argument, the covered call can match rules that the reviewed one does not.
+        if standing and evaluation.level == Level.REVIEW and not evaluation.allows_standing:
+            return "the rules for this call no longer allow a standing approval"
+    if claiming and (email := Panel.of(request, run, policy).disqualified(request)):
+        return f"{email} no longer qualifies as an approver"
+    if standing and standing.ended_at:
+        return f"the standing approval that covered it ended: {standing.cause}"
+    return None
+
+
+def _why_lapsed(standing: StandingApproval, policy: Policy) -> str | None:
+    if standing.checked_revision == policy.workspace.revision:
+        return None
+    source = standing.source
+    if not policy.runners[standing.runner_id].enabled:
+        return "its runner was disabled"
+    # Retention can erase the source once the standing approval has run out, while a call that it covered still waits.
+    if not source.erased_at:
+        evaluation = calls.read(source).judge(policy, source.run)
+        if evaluation.verdict != standing.verdict or not evaluation.allows_standing:
+            return "the policy for its call changed"
+    if standing.life.total_seconds() > policy.workspace.standing_seconds:
+        return "the workspace no longer allows one that lasts so long"
+    maker = policy.members.get(standing.maker_id)
+    if not maker or not suffices_alone(maker, Panel.of(source, source.run, policy), standing.grants_seen):
+        return "its maker no longer qualifies"
+    return None
+
+
+def _run_changed(tx: Locked, request: ApprovalRequest) -> str | None:
+    if request.attempt != tx.run.attempt:
+        return "its run was restarted"
+    if not tx.runner.enabled:
+        return "its runner was disabled"
+    if not tx.runner.allows_runtime(tx.run.runtime):
+        return "its runtime is no longer allowed"
+    if not tx.run.allows(request.tool, tx.runner):
+        return "its tool is no longer allowed"
+    return None

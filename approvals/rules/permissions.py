@@ -1,0 +1,185 @@
+"""What a member may do with a request, why not, and whether their approval is still needed.
+
+Each `why_not_*` returns the error that the action would be refused with, or None. Actions raise it under the run's lock
+with `require`. The portal, the inbox and the channels ask the same questions to choose what to offer, and to whom.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.db.models import Q, QuerySet
+
+from approvals.content import calls, masking
+from approvals.models import ApprovalRequest, Vote
+from approvals.rules.quorum import Approvers, Panel
+from approvals.states import Status
+from approvals.transaction.lock import Locked, RequestConflict
+from core import clock
+from core.errors import DomainError, Forbidden
+from workspaces.models import Member, Role
+from workspaces.policy import requirements
+from workspaces.policy.evaluation import Evaluation
+from workspaces.policy.snapshot import Policy
+
+
+def require(refusal: DomainError | None) -> None:
+    if refusal:
+        raise refusal
+
+
+@dataclass(frozen=True)
+class Permissions:
+    """`approvers` are the votes that count so far. Only `has_approved` and `is_needed` depend on them."""
+
+    member: Member
+    request: ApprovalRequest
+    panel: Panel
+    approvers: Approvers = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, member: Member, request: ApprovalRequest, policy: Policy) -> "Permissions":
+        """For a page. The answer may be out of date by the time that the member acts."""
+        return cls(member, request, Panel.of(request, request.run, policy))
+
+    @classmethod
+    def under_lock(cls, tx: Locked, member: Member, request: ApprovalRequest) -> "Permissions":
+        """For an action, with the member as the workspace has them now."""
+        return cls(tx.current(member), request, Panel.of(request, tx.run, tx.policy, tx.now))
+
+    def given(self, votes: Iterable[Vote]) -> "Permissions":
+        return replace(self, approvers=self.panel.approvers(votes))
+
+    @property
+    def has_approved(self) -> bool:
+        """Whether their vote counts already, and casting it again would change nothing."""
+        return self.member in self.approvers and not self.is_needed and not self._unused_say
+
+    @property
+    def is_needed(self) -> bool:
+        """Whether their approval would bring a pending request closer to being approved."""
+        if missing := self.panel.missing(self.approvers):
+            return not self._unused_say.isdisjoint(missing)
+        # Only a vote approves, so a request that is stored as pending with enough votes takes one more.
+        return self.request.status == Status.PENDING and bool(self.panel.counts_for(self.member))
+
+    def why_no_say(self) -> DomainError | None:
+        """A say is what it takes to deny the call, to reveal its masked values, and to lift its hold."""
+        if not self.member.has(Role.REVIEWER):
+            return Forbidden("This takes the role reviewer.")
+        if not self.panel.may_deny(self.member):
+            return Forbidden(f"Only reviewers in team {' or '.join(self.panel.teams)} can decide this request.")
+        return None
+
+    def why_not_deny(self) -> DomainError | None:
+        """One denial outweighs any number of approvals, until the claim."""
+        can_be_stopped = self.request.status in (Status.PENDING, Status.APPROVED)
+        return self.why_no_say() or (None if can_be_stopped else _not_pending(self.request))
+
+    def why_not_cancel(self) -> DomainError | None:
+        """Cancelling a request that has ended is allowed, and does nothing."""
+        if self.member.has(Role.ADMIN) or not self.why_no_say():
+            return None
+        return Forbidden("Only an admin, or a reviewer who could deny this request, can cancel it.")
+
+    def why_not_an_approver(self) -> DomainError | None:
+        if refusal := self.why_no_say():
+            return refusal
+        if not self.panel.counts_for(self.member):
+            return Forbidden("Duties are separated: you own this runner or it acts for you, so you can only deny.")
+        return None
+
+    def why_not_approve(self, digest: str | None) -> DomainError | None:
+        """`digest` names the version of the call that the member saw."""
+        if refusal := self.why_not_an_approver():
+            return refusal
+        if self.request.status != Status.PENDING:
+            return _not_pending(self.request)
+        if digest != self.request.digest:
+            detail = "This is not the call that you reviewed: it may have been edited. Review it again."
+            return RequestConflict("digest_mismatch", detail, self.request)
+        return None
+
+    def why_not_in_chat(self) -> DomainError | None:
+        """What bars an approval from chat, beside `why_not_approve`."""
+        if self.request.status == Status.PENDING and self._evaluation.portal_only(self.panel.policy):
+            return Forbidden("This call can be approved only in the portal.")
+        if self.request.status == Status.PENDING and masking.hides_a_guess(self.request, self.panel.policy):
+            return Forbidden("A mask may hide what this call is about, so it can be approved only in the portal.")
+        return None
+
+    def why_not_edit(self, digest: str | None) -> DomainError | None:
+        if refusal := self.why_not_approve(digest):
+            return refusal
+        if self.request.has_changes:
+            detail = "A call with `changes` cannot be edited: its diff would no longer be true."
+        # The first test spares a page reading the call.
+        elif not any(rule.editable for rule in self.panel.policy.rules) or not self._evaluation.editable:
+            detail = "A call can be edited only if review rules match it, and all of them say `editable`."
+        else:
+            return None
+        return RequestConflict("not_editable", detail, self.request)
+
+    def why_not_stand(self, digest: str | None) -> DomainError | None:
+        """Why their approval of this call cannot also be a standing approval for calls like it."""
+        if refusal := self.why_not_approve(digest):
+            return refusal
+        policy = self.panel.policy
+        if not policy.workspace.standing_seconds:
+            return Forbidden("This workspace allows no standing approvals.")
+        if not any(rule.standing for rule in policy.rules) or not self._evaluation.allows_standing:
+            return Forbidden(
+                "A standing approval needs review rules that match the call, and all of them must say `standing`."
+            )
+        if not suffices_alone(self.member, self.panel, len(self.member.grants)):
+            return Forbidden("A standing approval needs a reviewer whose one vote is enough.")
+        return None
+
+    def why_not_reconcile(self, now: datetime) -> DomainError | None:
+        """Why they cannot record what became of a call whose outcome is unknown."""
+        request = self.request
+        if not self.member.has(Role.REVIEWER):
+            return Forbidden("This takes the role reviewer.")
+        if request.status != Status.UNKNOWN:
+            return RequestConflict("not_unknown", f"The outcome is not unknown: it is {request.status}.", request)
+        if request.finish_by and now < request.finish_by and not request.receipts.exists():
+            detail = f"The tool may still be running, until {clock.rfc3339(request.finish_by)}."
+            return RequestConflict("still_running", detail, request)
+        return None
+
+    @property
+    def _unused_say(self) -> set[requirements.Requirement]:
+        return set(self.panel.counts_for(self.member)) - set(self.approvers.get(self.member, ()))
+
+    @cached_property
+    def _evaluation(self) -> Evaluation:
+        return calls.read(self.request).judge(self.panel.policy, self.panel.run)
+
+
+def suffices_alone(member: Member, panel: Panel, grants_seen: int) -> bool:
+    """What the maker of a standing approval must do. Covered calls do not wait, so an escalation is no help."""
+    at_once = replace(panel, waited=0)
+    return not at_once.missing({member: at_once.still_counts_for(member, grants_seen)})
+
+
+def could_approve(member: Member, pending: QuerySet[ApprovalRequest], now: datetime) -> Q:
+    """A filter for the pending requests that the member is an approver of, without loading them.
+
+    A workspace has few distinct sets of requirements, so each is judged here and matched in the database.
+    """
+    disinterested = ~Q(runner__owner=member.email) & ~Q(run__on_behalf_of=member.email)
+    condition = Q(pk=None)
+    for stored in pending.values_list("requirements", flat=True).distinct():
+        needed = requirements.load(stored)
+        for waited in {0, *(each.escalate_seconds for each in needed)}:
+            these = Q(requirements=stored) & (Q(created_at__lte=now - timedelta(seconds=waited)) if waited else Q())
+            if any(each.counts(member, [member.email], waited) for each in needed):
+                condition |= these
+            elif any(each.includes(member, waited) for each in needed):
+                condition |= these & disinterested
+    return condition
+
+
+def _not_pending(request: ApprovalRequest) -> RequestConflict:
+    return RequestConflict("not_pending", f"The request is no longer pending: it is {request.status}.", request)

@@ -1,0 +1,294 @@
+"""The transaction that every change to a run or its requests happens in.
+
+It locks the run's row, makes sure that the database has not gone back in time, and only then reads the clock, the
+policy and the request, and settles what is overdue. So whatever a transition checks stays true until it commits.
+"""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cached_property, partial
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet, Subquery
+
+from approvals.models import ApprovalRequest, ResumeCommand
+from approvals.models.request import by_id
+from approvals.states import AWAITED, MOVES, Status, closed_as
+from approvals.transaction import outbox, rewind_recovery, rewinds, wakeups
+from audit import events
+from audit.events import CLOCK, Actor
+from audit.models import Event
+from core import clock, statements
+from core.errors import Conflict, DomainError, Unavailable
+from core.statements import prepared
+from runs.models import OnDeny, Run, RunStatus
+from workspaces import tokens
+from workspaces.models import Member, Runner, Workspace
+from workspaces.policy import snapshot
+
+P = TypeVar("P", Member, Runner)
+
+OVERDUE: dict[str, str] = {
+    Status.PENDING: "nobody decided in time",
+    Status.APPROVED: "the runner did not claim it in time",
+    Status.RUNNING: "no receipt came in time",
+}
+# Recovering from a rewind takes one more try. Needing a third means that something is wrong.
+_TRIES = 3
+
+log = logging.getLogger(__name__)
+
+
+class RequestConflict(Conflict):
+    """A conflict that tells the caller how the request stands."""
+
+    def __init__(self, code: str, detail: str, request: ApprovalRequest) -> None:
+        super().__init__(code, detail)
+        self.request = request
+
+
+class Busy(Exception):
+    """Someone else holds the run's lock, and the caller chose not to wait."""
+
+
+class Locked:
+    """A locked run, and the only writer of its requests."""
+
+    def __init__(self, run: Run, revision: UUID, database: rewinds.Inspection | None = None) -> None:
+        self.run, self._revision, self._database = run, revision, database
+        self.now = clock.now()
+        self._events: list[Event] = []
+        self._resumes: list[ResumeCommand] = []
+        self._topics: set[str] = set()
+        self._kept: str | None = None
+
+    @cached_property
+    def policy(self) -> snapshot.Policy:
+        return snapshot.at(self.run.workspace_id, self._revision)
+
+    @property
+    def runner(self) -> Runner:
+        return self.policy.runners[self.run.runner_id]
+
+    def current(self, principal: P) -> P:
+        """The principal as policy has it now, which may be later than when they authenticated."""
+        if isinstance(principal, Member):
+            found = self.policy.members[principal.pk]
+        else:
+            found = self.policy.runners[principal.pk]
+        tokens.require_active(found)
+        return found
+
+    def require_attempt(self, attempt: int, about: ApprovalRequest | None = None) -> None:
+        if attempt != self.run.attempt:
+            code, detail = "stale_attempt", f"The run is on attempt {self.run.attempt}, not {attempt}."
+            raise RequestConflict(code, detail, about) if about else Conflict(code, detail)
+
+    def require_open(self) -> None:
+        if not self.run.is_open:
+            raise Conflict("run_ended", f"The run has ended as {self.run.status}.")
+
+    def record(self, name: str, request: ApprovalRequest | None = None, /, *, by: Actor, **data: Any) -> None:
+        run = self.run
+        self._events.append(
+            events.build(
+                name,
+                data,
+                workspace_id=run.workspace_id,
+                by=by,
+                at=self.now,
+                run_id=run.id,
+                approval_id=request.id if request else None,
+            )
+        )
+
+    def update(self, request: ApprovalRequest, **fields: Any) -> None:
+        """Set fields. A request that is being submitted is stored once, by its submission."""
+        is_awaited = request.status in AWAITED
+        for name, value in fields.items():
+            setattr(request, name, value)
+        request.changed_at, request.due_at = self.now, request.deadline
+        if not request._state.adding:
+            statements.update(request, [*fields, "changed_at", "due_at"])
+            self._topics.update([wakeups.request_topic(request.id)] if is_awaited else [])
+        elif self.run.resumable:  # whoever waits for resume commands has a new deadline to wake at
+            self._topics.add(wakeups.resumes_topic(request.runner_id))
+
+    def move(
+        self, request: ApprovalRequest, to: Status, *, by: Actor, data: dict[str, Any] | None = None, **fields: Any
+    ) -> None:
+        """Change the status: the row, its audit event, any resume command, and the wake-up."""
+        if to not in MOVES.get(request.status, ()):
+            raise RuntimeError(f"{request.status} to {to} is not a legal move.")
+        waited = request.status == Status.PENDING and not request._state.adding
+        self.update(request, status=to, **fields)
+        self.record(f"approval.{to}", request, by=by, tool=request.tool, digest=request.digest, **data or {})
+        if self.run.resumable and (waited or "reconciled_by" in fields):
+            command = ResumeCommand(runner_id=request.runner_id, request=request, status=to, created_at=self.now)
+            self._resumes.append(command)
+            self._topics.add(wakeups.resumes_topic(request.runner_id))
+
+    def close(self, request: ApprovalRequest, unclaimed: Status, *, by: Actor, cause: str) -> None:
+        """Cut an open request short."""
+        self.move(request, closed_as(request.status, unclaimed), by=by, data={"cause": cause}, cause=cause)
+
+    def close_all(self, unclaimed: Status, *, by: Actor, cause: str) -> None:
+        for request in self.open_requests():
+            self.close(request, unclaimed, by=by, cause=cause)
+
+    def open_requests(self) -> list[ApprovalRequest]:
+        return list(ApprovalRequest.objects.filter(run=self.run, due_at__isnull=False).order_by("due_at"))
+
+    def update_run(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            setattr(self.run, name, value)
+        statements.update(self.run, fields)
+
+    def end_run(self, status: RunStatus, *, by: Actor, cause: str, restartable: bool = True) -> None:
+        self.update_run(status=status, ended_at=self.now, restartable=restartable)
+        self.record(f"run.{status}", by=by, attempt=self.run.attempt, cause=cause)
+        self.close_all(Status.CANCELLED, by=by, cause=cause)
+
+    def settle(self) -> None:
+        """Apply every deadline that has passed in the run."""
+        run = self.run
+        overdue = _overdue(run.id, self.now)
+        # An expiry that the run's own deadline brought about abandons the run, and does not fail it.
+        expired = any(each.status != Status.RUNNING and each.due_at != run.deadline for each in overdue)
+        for request in overdue:
+            self.close(request, Status.EXPIRED, by=CLOCK, cause=OVERDUE[request.status])
+        if expired and run.is_open and run.on_deny == OnDeny.FAIL:
+            self.end_run(RunStatus.FAILED, by=CLOCK, cause="a request of its run expired")
+        elif run.is_overdue(self.now):
+            self.end_run(RunStatus.ABANDONED, by=CLOCK, cause="the run passed its deadline")
+
+    def keep(self) -> None:
+        """Commit what has been written so far even if the transition goes on to refuse, which undoes the rest.
+
+        For what is true whatever the answer: an expiry, lost authority, an audited conflict.
+        """
+        self.flush()
+        self._kept = transaction.savepoint()
+
+    def undo(self) -> bool:
+        """Go back to the last `keep`. Returns False if there was none, so that nothing is to commit."""
+        if self._kept:
+            transaction.savepoint_rollback(self._kept)
+        return bool(self._kept)
+
+    def flush(self) -> None:
+        if self._events:
+            outbox.store(self._events, self.policy)
+            if self._database:
+                self._database.mark(self._events[-1].id)
+        if self._resumes:
+            statements.insert(self._resumes)
+        if self._topics:
+            transaction.on_commit(partial(wakeups.announce, self._topics), robust=True)
+        self._events, self._resumes, self._topics = [], [], set()
+
+
+@contextmanager
+def locked_run(run_id: UUID, *, wait: bool = True, ahead: Callable[[], None] = lambda: None) -> Iterator[Locked]:
+    """`ahead` may name what the transition will read (see `prepared.ahead`), to be fetched along with the lock.
+
+    A domain error undoes every write since the last `tx.keep()`.
+    """
+    lock = _lock if wait else _lock_if_free
+    for _ in range(_TRIES):
+        refusal, marks = None, rewinds.marks()
+        # Durable: inside an outer transaction, the refusal raised below would undo what it reports.
+        with transaction.atomic(durable=True):
+            lock.ahead(run_id)
+            _outlook.ahead(run_id)
+            rewinds.read_ahead(marks)
+            ahead()
+            if not (runs := lock(run_id)):
+                raise Busy
+            [(revision, first_due)] = _outlook(run_id)
+            # Before any deadline is applied, which would record that a call never ran.
+            if (database := rewinds.inspect(marks)).is_sound:
+                tx = Locked(runs[0], revision, database)
+                if (first_due and first_due <= tx.now) or tx.run.is_overdue(tx.now):
+                    tx.settle()
+                    tx.keep()
+                try:
+                    yield tx
+                    tx.flush()
+                except DomainError as error:
+                    if isinstance(error, Unavailable) or not tx.undo():
+                        raise
+                    refusal = error
+        if refusal:
+            raise refusal
+        if database.is_sound:
+            return
+        _recover_from_rewind()
+    raise Unavailable("The database keeps changing its identity. Do its connections lead to different servers?")
+
+
+def check_for_rewind() -> None:
+    """For the sweeps, so that a rewind is noticed while no transition happens, also one that lost only a revocation."""
+    if not rewinds.mark_newest_event():
+        _recover_from_rewind()
+
+
+def _recover_from_rewind() -> None:
+    """Void what a database that went back in time could release again, unless another process just has."""
+    with transaction.atomic(durable=True):
+        rewinds.lock()
+        if sign := rewinds.inspect(rewinds.marks()).rewind:
+            counts: defaultdict[UUID, Counter[str]] = defaultdict(Counter)
+            unclaimed = ApprovalRequest.objects.filter(
+                due_at__isnull=False, status__in=[Status.PENDING, Status.APPROVED]
+            )
+            runs = Run.objects.filter(pk__in=unclaimed.values("run_id")).select_related("workspace").order_by("pk")
+            for run in runs.select_for_update(no_key=True, of=["self"]):
+                tx = Locked(run, run.workspace.revision)
+                counts[run.workspace_id] += rewind_recovery.void_run(tx)
+                tx.flush()
+            for workspace_id in Workspace.objects.values_list("pk", flat=True):
+                rewind_recovery.void_workspace(workspace_id, counts[workspace_id], sign)
+            log.error("The database went back in time: %s. Run `secondkey doctor`.", sign)
+        rewinds.accept(voided=bool(sign), warning=sign or "")
+
+
+@contextmanager
+def locked(
+    request: ApprovalRequest, ahead: Callable[[], None] = lambda: None
+) -> Iterator[tuple[Locked, ApprovalRequest]]:
+    """Yields the request read afresh: the one passed in may be out of date."""
+
+    def read_ahead() -> None:
+        by_id.ahead(request.id)
+        ahead()
+
+    with locked_run(request.run_id, ahead=read_ahead) as tx:
+        yield tx, by_id(request.id)[0]
+
+
+@prepared
+def _lock(run_id: UUID) -> QuerySet[Run]:
+    return Run.objects.select_for_update(no_key=True).filter(pk=run_id)
+
+
+@prepared
+def _lock_if_free(run_id: UUID) -> QuerySet[Run]:
+    return Run.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=run_id)
+
+
+@prepared
+def _outlook(run_id: UUID) -> QuerySet[Run, tuple[UUID, datetime | None]]:
+    """The statement that takes the lock cannot bring these: after a wait, what it joined is out of date."""
+    first_due = ApprovalRequest.objects.filter(run_id=run_id, due_at__isnull=False).order_by("due_at").values("due_at")
+    return Run.objects.filter(pk=run_id).values_list("workspace__revision", Subquery(first_due[:1]))
+
+
+@prepared
+def _overdue(run_id: UUID, now: datetime) -> QuerySet[ApprovalRequest]:
+    return ApprovalRequest.objects.filter(run_id=run_id, due_at__lte=now)
