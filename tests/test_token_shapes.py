@@ -7,7 +7,7 @@ import pytest
 
 from approvals.previews import split_text
 from secondkey.operations.logs import Formatter
-from secondkey_client._text import error_text, is_secret_key, masked
+from secondkey_client._base.redaction import error_text, is_secret_key, masked
 from tests.support.fake_tokens import NOT_TOKENS, TEMPLATES, fake_token
 
 pytestmark = pytest.mark.once

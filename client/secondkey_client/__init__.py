@@ -5,9 +5,7 @@ from importlib import import_module
 # Names load on first use, because a hook imports this package once for every tool call.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ._client import AsyncClient, AsyncRun, Client, Run
-    from ._decorator import gated
-    from ._errors import (
+    from ._base.errors import (
         ConfigurationError,
         InvalidCall,
         OutcomeError,
@@ -15,9 +13,11 @@ if TYPE_CHECKING:
         Unavailable,
         UnexpectedAnswer,
     )
+    from ._base.outcome import Outcome
+    from ._client import AsyncClient, AsyncRun, Client, Run
+    from ._decorator import gated
+    from ._execution.grant import Grant, current_grant
     from ._files import Files
-    from ._grant import Grant, current_grant
-    from ._outcome import Outcome
 
 __all__ = [
     "AsyncClient",

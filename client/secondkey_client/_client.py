@@ -4,15 +4,15 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from contextvars import ContextVar
 from typing import Any, Self, Unpack
 
-from . import _batch
-from ._drivers import AsyncDriver, BlockingDriver
-from ._errors import InvalidCall
-from ._notice import print_notice
-from ._outcome import Outcome
-from ._run import CallOptions, Deadline, EndStatus, OnWait, RunOptions, RunProtocol, deadline_of
-from ._settings import load_settings
-from ._tools import is_async
-from ._wire import Wire
+from ._base.errors import InvalidCall
+from ._base.notice import print_notice
+from ._base.outcome import Outcome
+from ._execution.tools import is_async
+from ._http.drivers import AsyncDriver, BlockingDriver
+from ._http.settings import load_settings
+from ._http.wire import Wire
+from ._protocol import batch
+from ._protocol.run import CallOptions, Deadline, EndStatus, OnWait, RunOptions, RunProtocol, deadline_of
 
 #: The runs whose `with` blocks enclose the running code, innermost last.
 entered_runs: ContextVar[tuple["BaseRun", ...]] = ContextVar("secondkey_runs", default=())
@@ -85,12 +85,12 @@ class Run(BaseRun):
             raise InvalidCall("This tool is an async function. Call it through AsyncClient.")
         return self._driver.drive(self._protocol.call(function, arguments, options))
 
-    def call_all(self, calls: Iterable[_batch.Entry], *, wait: float | None = None) -> list[Outcome]:
+    def call_all(self, calls: Iterable[batch.Entry], *, wait: float | None = None) -> list[Outcome]:
         """Ask for every `(function, arguments[, options])`, wait for all decisions, then run the approved in order."""
-        entries = _batch.entries(calls)
+        entries = batch.entries(calls)
         if any(is_async(function) for function, _, _ in entries):
             raise InvalidCall("A tool of this batch is an async function. Call it through AsyncClient.")
-        return self._driver.drive(_batch.call_all(self._protocol, entries, deadline_of(wait)))
+        return self._driver.drive(batch.call_all(self._protocol, entries, deadline_of(wait)))
 
     def refresh(self) -> None:
         """Read the run's `status` again."""
@@ -138,9 +138,9 @@ class AsyncRun(BaseRun):
         """As `Run.call`. A plain function runs in a worker thread."""
         return await self._driver.drive(self._protocol.call(function, arguments, options))
 
-    async def call_all(self, calls: Iterable[_batch.Entry], *, wait: float | None = None) -> list[Outcome]:
+    async def call_all(self, calls: Iterable[batch.Entry], *, wait: float | None = None) -> list[Outcome]:
         """As `Run.call_all`. The calls run one after another."""
-        return await self._driver.drive(_batch.call_all(self._protocol, _batch.entries(calls), deadline_of(wait)))
+        return await self._driver.drive(batch.call_all(self._protocol, batch.entries(calls), deadline_of(wait)))
 
     async def refresh(self) -> None:
         """Read the run's `status` again."""

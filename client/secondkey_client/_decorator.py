@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar, overload
 
-from . import _tools
+from ._base.errors import ConfigurationError, InvalidCall, OutcomeError
+from ._base.outcome import Outcome
 from ._client import AsyncRun, BaseRun, Run, entered_runs
-from ._drivers import AsyncDriver, BlockingDriver
-from ._effects import Steps
-from ._errors import ConfigurationError, InvalidCall, OutcomeError
-from ._outcome import Outcome
-from ._run import CallOptions
+from ._execution import tools
+from ._http.drivers import AsyncDriver, BlockingDriver
+from ._http.effects import Steps
+from ._protocol.run import CallOptions
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -35,20 +35,20 @@ def gated(
 
 
 def gated(
-    function: _tools.Function | None = None,
+    function: tools.Function | None = None,
     /,
     *,
     tool: str | None = None,
     scope: Mapping[str, str] | None = None,
     run: Run | AsyncRun | None = None,
-) -> _tools.Function:
+) -> tools.Function:
     """Send each call through `run`, by default the one whose `with` block encloses the call.
 
     The function returns its result, fresh or replayed, or raises `OutcomeError`.
     """
     if function is None:
         return partial(gated, tool=tool, scope=scope, run=run)
-    inner, defaults = _tools.resolve(function, tool)
+    inner, defaults = tools.resolve(function, tool)
     name = defaults["tool"]
     options: CallOptions = {"tool": name, "scope": scope or defaults.get("scope")}
     signature = _keyword_signature(inner, name)
@@ -69,12 +69,12 @@ def gated(
         driver = AsyncDriver(owner._protocol.wire.settings)
         return _result(await driver.drive(steps(owner, args, kwargs)))
 
-    wrapper = awaiting if _tools.is_async(inner) else blocking
-    _tools.gates[wrapper] = inner, dict(options)
+    wrapper = awaiting if tools.is_async(inner) else blocking
+    tools.gates[wrapper] = inner, dict(options)
     return wrapper
 
 
-def _keyword_signature(function: _tools.Function, name: str) -> inspect.Signature:
+def _keyword_signature(function: tools.Function, name: str) -> inspect.Signature:
     signature = inspect.signature(function)
     for parameter in signature.parameters.values():
         if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):

@@ -7,16 +7,16 @@ from functools import partial
 from typing import NoReturn
 from urllib.parse import parse_qs, urlencode, urlsplit
 
-from ._answers import read, read_text, unexpected
+from ._base.errors import InvalidCall, Unavailable, UnexpectedAnswer
+from ._base.outcome import EXECUTED
+from ._base.redaction import error_text, one_line
 from ._client import BaseClient, Client
-from ._drivers import AsyncDriver, BlockingDriver
-from ._effects import Invoke, Sleep, Steps
-from ._errors import InvalidCall, Unavailable, UnexpectedAnswer
-from ._outcome import EXECUTED
-from ._settings import is_seconds
-from ._text import error_text, one_line
-from ._tools import is_async
-from ._wire import Document, logger
+from ._execution.tools import is_async
+from ._http.drivers import AsyncDriver, BlockingDriver
+from ._http.effects import Invoke, Sleep, Steps
+from ._http.responses import read, read_text, unexpected
+from ._http.settings import is_seconds
+from ._http.wire import Document, logger
 
 __all__ = ["AsyncResumeWorker", "NotSuspended", "Resume", "ResumeWorker"]
 

@@ -263,7 +263,7 @@ def test_the_printed_settings_run_the_hook_by_its_full_path_and_without_the_slow
     )
     output, imports = process.communicate(json.dumps(event("lookup")))
     assert json.loads(output) == {}
-    assert "secondkey_client._wire" in imports
+    assert "secondkey_client._http.wire" in imports
     assert not any(name in imports for name in ("httpx2", "anyio", "asyncio"))
 
 

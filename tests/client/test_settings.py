@@ -5,7 +5,7 @@ import pytest
 
 import secondkey_client
 from secondkey_client import AsyncClient, Client, ConfigurationError, current_grant
-from secondkey_client._settings import load_settings
+from secondkey_client._http.settings import load_settings
 
 
 @pytest.fixture(autouse=True)

@@ -3,8 +3,8 @@
 import pytest
 
 from secondkey_client import Client
-from secondkey_client._call import Proposal
-from secondkey_client._receipts import Receipt
+from secondkey_client._execution.receipts import Receipt
+from secondkey_client._protocol.call import Proposal
 from tests.client.harness import counting
 
 pytestmark = pytest.mark.once

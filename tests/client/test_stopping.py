@@ -32,7 +32,7 @@ def call(desk, proxy):
 @pytest.fixture
 def overdue(desk, clock, monkeypatch):
     """Lets the running call's time run out on the server, and gives its request."""
-    monkeypatch.setattr("secondkey_client._watch._OVERDUE_POLL_SECONDS", 0.05)
+    monkeypatch.setattr("secondkey_client._protocol.watchers._OVERDUE_POLL_SECONDS", 0.05)
 
     def overdue():
         clock.advance(241)

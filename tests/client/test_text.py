@@ -2,7 +2,7 @@
 
 import pytest
 
-from secondkey_client._text import error_text, printable
+from secondkey_client._base.redaction import error_text, printable
 
 SECRET = "hunter2hunter2hunter2"
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from approvals.models import ApprovalRequest
-from secondkey_client._hook import edits
+from secondkey_client._hosts import edits
 from tests.client.hook.seen_edits import SEEN, curly
 from tests.client.programs import EXAMPLES
 from tests.hosts.claude_code import INTERRUPT, ClaudeCode, answer

@@ -11,14 +11,14 @@ from contextvars import ContextVar
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from .. import _json
-from .._answers import read, read_request
-from .._call import Proposal
-from .._effects import Steps
-from .._errors import SecondkeyError
-from .._grant import active_grant
-from .._outcome import Outcome
-from .._run import RunProtocol
+from .._base.errors import SecondkeyError
+from .._base.json import digest
+from .._base.outcome import Outcome
+from .._execution.grant import active_grant
+from .._http.effects import Steps
+from .._http.responses import read, read_request
+from .._protocol.call import Proposal
+from .._protocol.run import RunProtocol
 from .history import Place, numbered
 
 #: Names the gated call whose tool is running, for an agent inside that tool.
@@ -31,7 +31,7 @@ class CallIdentity:
         self._is_nested = active_grant.get() is not None
         # Without a turn id, a state that is resumed from inside another call would pass for a new conversation.
         outer = _outer_call.get() if place.turn_id else None
-        self._conversation = _json.digest([outer, place.prompts])
+        self._conversation = digest([outer, place.prompts])
         #: The id that `ask` last tried.
         self.call_id = place.call_id
 
@@ -42,7 +42,7 @@ class CallIdentity:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        token = _outer_call.set(_json.digest([self._conversation, self._place.call_id]))
+        token = _outer_call.set(digest([self._conversation, self._place.call_id]))
         try:
             yield
         finally:
@@ -108,7 +108,7 @@ class CallIdentity:
         run = self._protocol.state
         seed = run.call_id_seed or run.id
         mark = "" if seed == run.id else "auto-"
-        return f"{self._place.call_id}:{mark}{_json.digest([seed, self._conversation])[:20]}:1"
+        return f"{self._place.call_id}:{mark}{digest([seed, self._conversation])[:20]}:1"
 
     def _find(self, call_id: str) -> Steps[Outcome | None]:
         query = urlencode({"run": self._protocol.state.id})

@@ -6,16 +6,16 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from .. import _twins
-from .._call import Proposal
+from .._base.errors import ConfigurationError, InvalidCall, SecondkeyError
+from .._base.outcome import EXECUTED, Outcome
 from .._client import BaseClient, BaseRun, Client
-from .._drivers import AsyncDriver, BlockingDriver
-from .._effects import Invoke, Steps, T
-from .._errors import ConfigurationError, InvalidCall, SecondkeyError
-from .._outcome import EXECUTED, Outcome
-from .._receipts import Receipt
-from .._run import CallOptions, RunOptions, RunProtocol, _check_names
-from .._wire import logger
+from .._execution.receipts import Receipt
+from .._http.drivers import AsyncDriver, BlockingDriver
+from .._http.effects import Invoke, Steps, T
+from .._http.wire import logger
+from .._protocol import twins
+from .._protocol.call import Proposal
+from .._protocol.run import CallOptions, RunOptions, RunProtocol, _check_names
 from .call_ids import CallIdentity, stored_result
 from .history import Place
 from .translation import Ending, Translation, edit_note, with_note
@@ -120,7 +120,7 @@ def _see_through(
 
 def _look(protocol: RunProtocol, tool: str, arguments: dict[str, Any], call_id: str) -> Steps[Outcome]:
     proposal = Proposal(tool=tool, call_id=call_id, arguments=arguments)
-    with _twins.waiting(proposal) as twin:
+    with twins.waiting(proposal) as twin:
         call = protocol.begin(replace(proposal, twin_group=twin.group))
         outcome = yield from call.submit(claim=False)
         twin.settled()

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .. import _json
+from .._base.json import digest
 
 #: The key in a message's metadata under which the counts outlive the older messages, which an agent may trim.
 COUNTS = "secondkey_call_ids"
@@ -61,7 +61,7 @@ def numbered(model_id: str, use: int) -> str:
     # Some providers give every call an empty id.
     plain = model_id or "call"
     if len(plain) > _MAX_ID:
-        plain = f"{plain[:40]}~{_json.digest(plain)[:20]}"
+        plain = f"{plain[:40]}~{digest(plain)[:20]}"
     return plain if use == 1 else f"{plain}@{use}"
 
 

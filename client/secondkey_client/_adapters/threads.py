@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 
 from anyio.lowlevel import RunVar
 
-from .. import _threads
+from .._http import threads
 
 #: Waits until a thread is free, and gives the function that frees it again.
 ThreadQueue = Callable[[], Awaitable[Callable[[], None]]]
@@ -19,7 +19,7 @@ _places: RunVar[asyncio.Semaphore] = RunVar("secondkey_executor_places")
 
 
 async def anyio_thread() -> Callable[[], None]:
-    return await _threads.reserve(math.inf)
+    return await threads.reserve(math.inf)
 
 
 async def asyncio_thread() -> Callable[[], None]:

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .._outcome import Outcome
-from .._receipts import Receipt, safe_report_text
-from .._text import safe_error
-from .._wire import logger
+from .._base.outcome import Outcome
+from .._base.redaction import safe_error
+from .._execution.receipts import Receipt, safe_report_text
+from .._http.wire import logger
 from .history import Place
 from .threads import ThreadQueue
 

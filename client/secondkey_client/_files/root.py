@@ -11,8 +11,8 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from .._errors import ConfigurationError, InvalidCall
-from .._snapshots import ABSENT, Snapshot
+from .._base.errors import ConfigurationError, InvalidCall
+from .._execution.snapshots import ABSENT, Snapshot
 
 
 def normalised(path: object) -> str:

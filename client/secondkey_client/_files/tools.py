@@ -7,11 +7,11 @@ from functools import partial, wraps
 from typing import Any, NoReturn, ParamSpec
 from weakref import WeakKeyDictionary
 
+from .._base.errors import ConfigurationError, InvalidCall
 from .._client import BaseRun, entered_runs
 from .._decorator import gated
-from .._errors import ConfigurationError, InvalidCall
-from .._plans import Plan, planners
-from .._snapshots import ABSENT, Snapshot, change, preconditions, replaced
+from .._execution.snapshots import ABSENT, Snapshot, change, preconditions, replaced
+from .._protocol.plans import Plan, planners
 from .root import Root, normalised
 
 P = ParamSpec("P")

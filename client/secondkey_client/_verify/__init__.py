@@ -1,6 +1,6 @@
 """Checks exports of the audit log offline. It shares no code with the server that made them."""
 
-from .._errors import SecondkeyError
+from .._base.errors import SecondkeyError
 
 
 class NotVerified(SecondkeyError):

@@ -24,7 +24,7 @@ def main(argv: list[str] | None = None) -> int:
     if not arguments or arguments[0] not in COMMANDS:
         return _explain(arguments[:1])
 
-    from .._errors import SecondkeyError
+    from .._base.errors import SecondkeyError
 
     try:
         status: int = import_module(f"{__name__}.{arguments[0]}").main(arguments[1:])

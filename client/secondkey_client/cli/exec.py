@@ -8,13 +8,13 @@ from argparse import REMAINDER, ArgumentParser, Namespace
 from contextlib import suppress
 from typing import NoReturn
 
+from .._base.errors import SecondkeyError
+from .._base.outcome import Outcome
+from .._base.redaction import printable
 from .._client import Client, Run
-from .._command import ENDING, Command
-from .._errors import SecondkeyError
-from .._outcome import Outcome
-from .._plans import planners
-from .._run import EndStatus
-from .._text import printable
+from .._protocol.plans import planners
+from .._protocol.run import EndStatus
+from ._command import ENDING, Command
 
 #: EX_NOPERM in sysexits.h.
 NOT_RUN = 77

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-from .._errors import ConfigurationError, InvalidCall, SecondkeyError
+from .._base.errors import ConfigurationError, InvalidCall, SecondkeyError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -152,7 +152,7 @@ class _Hook:
         except SecondkeyError as error:
             reason = str(error)
         except Exception as error:
-            from .._text import error_text
+            from .._base.redaction import error_text
 
             reason = f"The hook failed: {error_text(error)}"
         finally:
@@ -177,16 +177,16 @@ class _Hook:
         if self._mistake:
             raise self._mistake
         if name in _TOOL_ENDED:
-            from .._hook.after import record
+            from .._hosts.after import record
 
             warning = record(event, until=self._decide_by)
             return {"systemMessage": warning} if warning else {}
         if name in _MOVED_ON:
-            from .._hook.leftovers import settle
+            from .._hosts.leftovers import settle
 
             settle(event, until=self._decide_by)
             return {}
-        from .._hook.before import Asking
+        from .._hosts.before import Asking
 
         asking = Asking(event)
         self._withdraw = asking.withdraw

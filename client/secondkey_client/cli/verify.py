@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .._text import one_line
+from .._base.redaction import one_line
 from .._verify import NotVerified, evidence, log, notes
 
 _LARGEST_NOTE = 2**20

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from .._errors import ConfigurationError
+from .._base.errors import ConfigurationError
 
 if not (find_spec("mcp") and find_spec("yaml")):
     raise ConfigurationError("The MCP gateway needs the client's `mcp` extra: pip install './client[mcp]'")

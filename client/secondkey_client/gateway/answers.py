@@ -9,9 +9,9 @@ from typing import Any
 
 from mcp import MCPError, types
 
-from .._errors import SecondkeyError
-from .._outcome import Outcome
-from .._text import without_secrets
+from .._base.errors import SecondkeyError
+from .._base.outcome import Outcome
+from .._base.redaction import without_secrets
 
 Answer = dict[str, Any]
 

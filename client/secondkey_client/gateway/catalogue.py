@@ -8,7 +8,7 @@ from typing import Any
 from mcp import Client, MCPError, types
 from pydantic import BaseModel, ValidationError
 
-from .._errors import SecondkeyError
+from .._base.errors import SecondkeyError
 from . import answers
 from .callers import Caller
 from .gate import Gate

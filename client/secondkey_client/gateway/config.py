@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NoReturn
 from urllib.parse import urlsplit
 
-from .._errors import ConfigurationError
-from .._text import one_line
+from .._base.errors import ConfigurationError
+from .._base.redaction import one_line
 from . import config_file
 from .config_file import KeySection, UpstreamSection
 from .targets import Endpoint, Program, Target

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import yaml
 from mcp import types
 
-from .._wire import logger
+from .._http.wire import logger
 from . import names, process, schemas
 from .upstream import Upstream
 

@@ -14,8 +14,8 @@ from urllib.parse import unquote, urlsplit
 from mcp import MCPError
 from pydantic import ValidationError
 
-from .._json import digest
-from .._snapshots import MAX_SHOWN, Snapshot
+from .._base.json import digest
+from .._execution.snapshots import MAX_SHOWN, Snapshot
 from .patches import patched
 from .upstream import Upstream, dump
 

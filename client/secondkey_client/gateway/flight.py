@@ -14,14 +14,14 @@ from typing import Any
 import anyio
 from mcp import MCPError, types
 
-from .._call import Call, Proposal
-from .._errors import SecondkeyError, Unavailable
-from .._grant import current_grant
-from .._outcome import EXECUTED, Outcome
-from .._receipts import Receipt
-from .._run import RunProtocol
-from .._tools import NotStarted
-from .._wire import logger
+from .._base.errors import SecondkeyError, Unavailable
+from .._base.outcome import EXECUTED, Outcome
+from .._execution.grant import current_grant
+from .._execution.receipts import Receipt
+from .._execution.tools import NotStarted
+from .._http.wire import logger
+from .._protocol.call import Call, Proposal
+from .._protocol.run import RunProtocol
 from . import answers, filesystem
 from .callers import Caller
 from .ledger import Entry, Ledger

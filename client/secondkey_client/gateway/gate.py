@@ -8,9 +8,9 @@ import anyio
 from anyio.abc import TaskGroup
 from mcp import MCPError, types
 
-from .._errors import SecondkeyError, Unavailable
-from .._json import digest
-from .._run import RunProtocol
+from .._base.errors import SecondkeyError, Unavailable
+from .._base.json import digest
+from .._protocol.run import RunProtocol
 from . import answers
 from .callers import Caller
 from .flight import Flight

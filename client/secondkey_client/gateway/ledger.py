@@ -16,8 +16,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._errors import ConfigurationError
-from .._settings import state_folder
+from .._base.errors import ConfigurationError
+from .._http.settings import state_folder
 
 KEEP_SECONDS = 3600
 _PRUNE_SECONDS = 60

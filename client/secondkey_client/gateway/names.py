@@ -5,8 +5,8 @@ import unicodedata
 from itertools import pairwise
 from pathlib import PurePath
 
-from .._answers import TOOL_NAME
-from .._json import digest
+from .._base.json import digest
+from .._http.responses import TOOL_NAME
 
 READ_RESOURCE, GET_PROMPT = "resources/read", "prompts/get"
 UPSTREAM_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")

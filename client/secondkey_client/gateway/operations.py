@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from mcp import MCPError, types
 from mcp.shared.dispatcher import ProgressFnT
 
-from .._json import digest
+from .._base.json import digest
 from . import filesystem
 from .upstream import Upstream, dump
 

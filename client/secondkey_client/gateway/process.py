@@ -10,8 +10,8 @@ from typing import TypeVar
 
 import anyio
 
-from .._errors import ConfigurationError, SecondkeyError
-from .._wire import logger
+from .._base.errors import ConfigurationError, SecondkeyError
+from .._http.wire import logger
 from . import names
 from .targets import Program
 from .upstream import Upstream, UpstreamDown

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import anyio
 
-from .._drivers import AsyncDriver
-from .._errors import Unavailable
-from .._notice import print_notice
-from .._run import RunOptions, RunProtocol
-from .._settings import Settings
-from .._wire import Wire
+from .._base.errors import Unavailable
+from .._base.notice import print_notice
+from .._http.drivers import AsyncDriver
+from .._http.settings import Settings
+from .._http.wire import Wire
+from .._protocol.run import RunOptions, RunProtocol
 
 _REFRESH_SECONDS = 3
 

@@ -13,8 +13,8 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
 from mcp.shared.subscriptions import ServerEvent, event_to_notification
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
-from .._errors import SecondkeyError
-from .._wire import logger
+from .._base.errors import SecondkeyError
+from .._http.wire import logger
 from . import answers, names
 from .callers import Caller
 from .catalogue import UNCACHED, Catalogue, Document

@@ -15,9 +15,9 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
-from .._errors import ConfigurationError, SecondkeyError
-from .._settings import load_settings
-from .._wire import logger
+from .._base.errors import ConfigurationError, SecondkeyError
+from .._http.settings import load_settings
+from .._http.wire import logger
 from . import process
 from .config import Config
 from .gate import Gate

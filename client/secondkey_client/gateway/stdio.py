@@ -6,7 +6,7 @@ import sys
 import anyio
 from mcp.server.stdio import stdio_server
 
-from .._settings import load_settings
+from .._http.settings import load_settings
 from . import process
 from .gate import Gate
 from .ledger import Ledger

@@ -12,8 +12,8 @@ import httpx2
 from mcp import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from .._json import digest
-from .._text import masked
+from .._base.json import digest
+from .._base.redaction import masked
 from . import repairs
 
 _MAX_EVENT_BYTES = 64 * 2**20

@@ -21,9 +21,9 @@ from mcp.shared.subscriptions import (
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel, ValidationError
 
-from .._errors import SecondkeyError
-from .._text import error_text
-from .._wire import logger
+from .._base.errors import SecondkeyError
+from .._base.redaction import error_text
+from .._http.wire import logger
 from . import names, repairs
 from .targets import Program, Target
 

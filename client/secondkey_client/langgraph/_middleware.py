@@ -9,10 +9,10 @@ from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from .._adapters.gate import Gate
+from .._base.errors import ConfigurationError
 from .._client import AsyncClient, AsyncRun, Client, Run
-from .._effects import Steps
-from .._errors import ConfigurationError
-from .._run import RunOptions
+from .._http.effects import Steps
+from .._protocol.run import RunOptions
 from ._translation import ToolCall
 
 Tool = TypeVar("Tool", bound=BaseTool | dict[str, Any])

@@ -7,9 +7,9 @@ from langchain_core.messages import BaseMessage, ToolMessage, message_to_dict, m
 from langgraph.errors import ParentCommand
 from langgraph.types import Command, Send
 
-from .. import _json
 from .._adapters.translation import warn_of_loss
-from .._results import json_form
+from .._base.json import NotJSON, plain
+from .._execution.results import json_form
 
 
 def dump(value: Any, content_of: Callable[[BaseMessage], Any] = lambda message: message.content) -> Any:
@@ -18,8 +18,8 @@ def dump(value: Any, content_of: Callable[[BaseMessage], Any] = lambda message: 
         document = message_to_dict(value)
         document["data"]["content"] = content_of(value)
         try:
-            _json.plain(document["data"].get("artifact"), "artifact", convert=json_form)
-        except _json.NotJSON as error:
+            plain(document["data"].get("artifact"), "artifact", convert=json_form)
+        except NotJSON as error:
             # The model never sees an artifact, so losing it is better than losing the whole message.
             document["data"]["artifact"] = None
             warn_of_loss(value.name or "a tool", f"is stored without its artifact ({error})")

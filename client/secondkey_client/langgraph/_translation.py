@@ -16,13 +16,13 @@ from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import interrupt
 
-from .. import _json
 from .._adapters.history import COUNTS
 from .._adapters.threads import asyncio_thread
 from .._adapters.translation import Ending, Translation, masked_error, reports_error, waiting_on, with_note
-from .._errors import ConfigurationError
-from .._outcome import Outcome
-from .._text import safe_error
+from .._base.errors import ConfigurationError
+from .._base.json import decode, plain
+from .._base.outcome import Outcome
+from .._base.redaction import safe_error
 from ._history import conversations, place_of
 from ._results import dump, load, tool_messages
 
@@ -36,7 +36,7 @@ class _Witness(BaseCallbackHandler):
         self.error: BaseException | None = None
         self._call_id = request.tool_call["id"]
         self._tool = request.tool
-        self._granted = _json.plain(request.tool_call["args"], "arguments")
+        self._granted = plain(request.tool_call["args"], "arguments")
         self._run_id: object = None
         self._is_running = False
 
@@ -205,7 +205,7 @@ def _starts_as_usual(tool: BaseTool) -> bool:
 def _as_dict(content: Any) -> dict[str, Any] | None:
     """LangChain has already turned a returned dict into JSON text."""
     is_object = isinstance(content, str) and content.startswith("{")
-    return _json.decode(content.encode(errors="replace")) if is_object else None
+    return decode(content.encode(errors="replace")) if is_object else None
 
 
 def _each_text(content: Any, change: Callable[[str], str]) -> Any:

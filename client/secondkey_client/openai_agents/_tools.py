@@ -16,13 +16,13 @@ from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 from pydantic_core import to_json, to_jsonable_python
 
-from .. import _json
 from .._adapters.gate import Gate
 from .._adapters.history import Place
 from .._adapters.threads import asyncio_thread
 from .._adapters.translation import Ending, Translation, masked_error, reports_error, with_note
-from .._receipts import Receipt
-from .._text import safe_error
+from .._base import json as strict_json
+from .._base.redaction import safe_error
+from .._execution.receipts import Receipt
 from ._history import place_of
 
 
@@ -142,14 +142,14 @@ class _ToolCall(Translation):
         if self._tool.output_json_schema is not None or _is_structured(value):
             return to_jsonable_python(value)
         try:
-            plain = _json.plain(value, "result")
-        except _json.NotJSON:
+            plain = strict_json.plain(value, "result")
+        except strict_json.NotJSON:
             return str(value)
         return plain if str(plain) == str(value) else str(value)
 
 
 def _parse(text: str) -> dict[str, Any] | None:
-    return _json.decode((text.strip() or "{}").encode(errors="surrogatepass"))
+    return strict_json.decode((text.strip() or "{}").encode(errors="surrogatepass"))
 
 
 def _is_structured(value: object) -> bool:

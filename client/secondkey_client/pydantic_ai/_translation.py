@@ -21,7 +21,7 @@ from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
 from .._adapters.threads import anyio_thread
 from .._adapters.translation import Ending, Translation, edit_note, masked_error, reports_error, waiting_on, with_note
-from .._outcome import Outcome
+from .._base.outcome import Outcome
 from ._history import take_place
 
 _TOOL_RETURN: TypeAdapter[ToolReturn[Any]] = TypeAdapter(ToolReturn)

@@ -1,0 +1,1 @@
+"""What every other part uses: errors, outcomes, strict JSON and redaction."""

@@ -1,0 +1,21 @@
+"""What a person at the terminal sees while a call waits."""
+
+import sys
+from contextlib import suppress
+
+from .outcome import Outcome
+from .redaction import one_line
+
+
+def print_notice(outcome: Outcome) -> None:
+    if outcome.status == "pending":
+        state = "is waiting for approval"
+        if outcome.expires_at:
+            state += f" until {outcome.expires_at.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+    else:
+        state = "was started by an earlier or parallel call; waiting for its outcome"
+    # A closed stderr is no reason to drop a review, and stdout may be carrying a protocol.
+    if sys.stderr is not None:
+        with suppress(OSError, ValueError):
+            sys.stderr.write(f"Secondkey: {one_line(outcome.tool)} {state}\n  {outcome.url}\n")
+            sys.stderr.flush()

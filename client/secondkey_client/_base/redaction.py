@@ -1,0 +1,76 @@
+"""Makes other people's text safe to show: no terminal controls, no obvious secrets, bounded."""
+
+import re
+
+from .token_shapes import TOKEN
+
+MASK = "[masked]"
+_MAX_ERROR = 2000
+
+# Controls other than tab and newline, bidi overrides, line separators, surrogates and tag characters.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]")
+_SECRET_NAME = (
+    r"pass(?:word|wd|phrase)|pwd|secret|token|credentials?|authorization|cookie"
+    r"|(?:api|access|private)[_-]?key"
+)
+_SECRET_KEY = re.compile(rf"{_SECRET_NAME}|(?<![a-z])(?:pass|pin|otp|cvv|cvc|auth)(?![a-z])", re.IGNORECASE)
+# The first group of each is the context that stays.
+_SECRETS = [
+    re.compile(r"(?s)()-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,30}KEY-----|\Z)"),
+    re.compile(r"(://[^\s/:@]{0,256}:)[^\s/]{1,512}(?=@)"),
+    re.compile(r"(?i)(\b(?:bearer|basic) )(?=[a-z]{0,64}[\d_=+/.~-]|[a-z]{16})[\w.~+/=-]{8,}"),
+    re.compile(
+        rf"""(?i)((?:{_SECRET_NAME})[\w-]{{0,32}}["']?[ \t]{{0,4}}[=:][ \t]{{0,4}}"""
+        rf"""|--(?:{_SECRET_NAME})["', ]{{1,4}})"""
+        r"""(?:"[^"\n]{0,512}"|'[^'\n]{0,512}'|(?:(?:bearer|basic|token) )?[^\s&]+)"""
+    ),
+    re.compile(r"()\b(?:[sr]k[_-]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|whsec_|hf_|npm_|AIza|eyJ)[\w.-]{16,}"),
+    re.compile(r"()secondkey_[\w-]{43}"),
+    re.compile(r"()\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    re.compile(r"()(?<!\d)\d{8,12}:[\w-]{35}"),
+]
+
+
+def printable(text: str) -> str:
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+def is_secret_key(key: str) -> bool:
+    return bool(_SECRET_KEY.search(key))
+
+
+def without_secrets(text: str) -> str:
+    """For text that people or models read."""
+    return masked(re.sub(TOKEN, MASK, text))
+
+
+def masked(text: str) -> str:
+    """Call ids and target digests are derived from this and `is_secret_key`, so neither may ever change its answer.
+
+    If an id shifted, a script that is run again would repeat its call. New shapes go in `_token_shapes.py`.
+    """
+    for pattern in _SECRETS:
+        text = pattern.sub(rf"\g<1>{MASK}", text)
+    return text
+
+
+def error_text(error: BaseException) -> str:
+    try:
+        detail = str(error)
+    except Exception:
+        detail = ""
+    whole = f"{type(error).__name__}: {detail}" if detail else type(error).__name__
+    return safe_error(whole)
+
+
+def safe_error(whole: str, *, limit: int = _MAX_ERROR, escape: bool = True) -> str:
+    # Masking sees well past the cut, so a secret that lies across it is still recognised.
+    text = without_secrets(whole[: limit * 10])
+    text = printable(text) if escape else text
+    if len(text) > limit or len(whole) > limit * 10:
+        return f"{text[:limit]}... (cut from {len(whole)} characters)"
+    return text

@@ -1,0 +1,1 @@
+"""Running a tool under its grant, and turning what it did into a receipt."""

@@ -1,0 +1,110 @@
+"""Turns whatever a tool did into the receipt that says so."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._base.json import encode, plain
+from .._base.redaction import MASK, error_text, is_secret_key, safe_error
+from .doubts import leaves_doubt
+
+NOT_STARTED = "The tool was not run: its grant ran out before it could start."
+_MAX_RESULT = 4 * 2**20
+# More than for an exception, as a returned error often holds a program's output.
+_MAX_RETURNED_TEXT = 8000
+
+
+class NotStarted(Exception):
+    """The call was claimed, but its tool was never entered."""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    outcome: str
+    #: What the tool gave, untouched. It goes to the caller.
+    result: Any = None
+    error: BaseException | None = None
+    is_returned_error: bool = False
+    #: It failed before its tool was entered, so it had no effect.
+    not_run: bool = False
+
+    @classmethod
+    def of_return(cls, value: object) -> "Receipt":
+        if isinstance(value, Receipt):
+            return value
+        if isinstance(value, Exception):
+            return cls.of_error(value)
+        return cls("failed", value, is_returned_error=True) if _reports_error(value) else cls("succeeded", value)
+
+    @classmethod
+    def of_error(cls, error: BaseException, *, unrelated: BaseException | None = None) -> "Receipt":
+        """`unrelated` is what the caller was already handling, which Python chains on as well."""
+        if isinstance(error, NotStarted):
+            return cls("failed", {"error": error_text(error)}, error, not_run=True)
+        in_doubt = not isinstance(error, Exception) or leaves_doubt(error, unrelated)
+        return cls("unknown" if in_doubt else "failed", {"error": error_text(error)}, error)
+
+    def stored_fields(self) -> dict[str, Any]:
+        return self.stored()[0]
+
+    def stored(self) -> tuple[dict[str, Any], str | None]:
+        """The result as the receipt carries it, and what a replay will lack, if anything.
+
+        It is a copy, so that every retry is an exact repeat.
+        """
+        # Loaded on first use, to keep a hook quick to start.
+        from .results import holds_pydantic_secret, json_form
+
+        loss = None
+
+        def convert(value: object) -> object:
+            nonlocal loss
+            if holds_pydantic_secret(value):
+                loss = "holds a pydantic secret, which is stored as stars"
+            return json_form(value)
+
+        try:
+            whole = plain(self.result, "result", convert=convert)
+            result = _safe(whole) if self.is_returned_error else whole
+            if len(encode(result, "result")) <= _MAX_RESULT:
+                fields = {"result": result, "not_run": True} if self.not_run else {"result": result}
+                return fields, loss if result == whole else "is an error, so it is stored masked and cut"
+            cause = "it is over the limit of 4 MiB"
+        except Exception as error:
+            # Reading a result can run the user's code, and nothing that it raises may cost the receipt.
+            cause = error_text(error)
+        return {"result_omitted": True}, f"is not stored ({cause})"
+
+
+def _reports_error(value: object) -> bool:
+    if any(_member(value, name) is True for name in ("isError", "is_error")):
+        return True
+    statuses = (_member(value, name) for name in ("returncode", "exit_code"))
+    return any(isinstance(status, int) and status != 0 for status in statuses)
+
+
+def _safe(value: Any, key: str = "") -> Any:
+    """A returned error with its text masked and cut."""
+    if isinstance(value, dict):
+        # An MCP image or blob is not text, and a cut would make it invalid.
+        binary = ("data", "blob") if "mimeType" in value else ("blob",) if "uri" in value else ()
+        return {name: item if name in binary else _safe(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_safe(item, key) for item in value]
+    if not isinstance(value, str):
+        return value
+    return MASK if is_secret_key(key) else safe_report_text(value)
+
+
+def safe_report_text(text: str) -> str:
+    return safe_error(text, limit=_MAX_RETURNED_TEXT, escape=False)
+
+
+def _member(value: object, name: str) -> object:
+    try:
+        if isinstance(value, Mapping):
+            # A defaultdict would gain the key from a plain lookup.
+            return value[name] if name in value else None  # noqa: SIM401
+        return getattr(value, name, None)
+    except Exception:
+        return None

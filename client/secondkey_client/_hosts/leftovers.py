@@ -1,0 +1,83 @@
+"""Closes the claims that get no PostToolUse: refused and interrupted calls, and skills' inline shell commands.
+
+Silence alone never shows that a call did not run, as its PostToolUse hook may have failed to start.
+"""
+
+import os
+import re
+import time
+from typing import Any
+
+from .._execution.receipts import Receipt
+from . import claims, receipts, skills, transcripts
+from .claims import Claim
+from .event import Turn
+from .receipts import in_doubt, not_run
+
+# Claude Code writes its transcript a moment after the event.
+_TRANSCRIPT_SECONDS = 2
+# For sessions that keep no transcript. "Exit code" starts the error of a command that ran.
+_REFUSAL = re.compile(
+    r"(?!Exit code|.*stopped while running).{0,500}"
+    r"(?:permission|approval|denied|rejected|refused|blocked|plan mode"
+    r"|not run|before it runs|want to proceed|hook error)",
+    re.I,
+)
+
+
+def settle(event: dict[str, Any], *, until: float) -> None:
+    moment = _Moment(event, min(until, time.monotonic() + _TRANSCRIPT_SECONDS))
+    found = [(claim, moment.receipt(claim)) for claim in claims.unreported(moment.turn.session)]
+    receipts.send([(claim, receipt) for claim, receipt in found if receipt], until=until)
+
+
+class _Moment:
+    """An event after which Claude Code has moved on, and what that tells about each open claim."""
+
+    def __init__(self, event: dict[str, Any], wait_until: float) -> None:
+        self.turn = Turn.of(event)
+        self._name = event["hook_event_name"]
+        self._wait_until = wait_until
+        calls = event.get("tool_calls")
+        batch = [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
+        #: What the model is told of each call in a finished batch.
+        self._responses = {str(call.get("tool_use_id")): str(call.get("tool_response")) for call in batch}
+
+    def receipt(self, claim: Claim) -> Receipt | None:
+        """None while the call may still be waiting or running."""
+        look = self._inline_command if claim.inline_command else self._tool_call
+        while not (receipt := look(claim)) and self._awaits_transcript(claim):
+            time.sleep(0.05)
+        if receipt or claim.call_id not in self._responses:
+            return receipt
+        if _REFUSAL.match(response := self._responses[claim.call_id][:4000]):
+            return not_run(f"Claude Code refused it. {response}")
+        return in_doubt("Claude Code finished this call, and did not report whether it ran.")
+
+    def _awaits_transcript(self, claim: Claim) -> bool:
+        is_over = (
+            claim.call_id in self._responses
+            or self._name == "SessionEnd"
+            or (self._name == "Interrupt" and claim.prompt == self.turn.prompt)
+        )
+        return is_over and time.monotonic() < self._wait_until and os.path.exists(claim.transcript or "")
+
+    def _tool_call(self, claim: Claim) -> Receipt | None:
+        result = transcripts.tool_result(claim)
+        if result is None:
+            return None
+        if result.never_started:
+            return not_run(f"Claude Code refused it. {result.text}")
+        return in_doubt("Claude Code started this call, and did not report how it ended.")
+
+    def _inline_command(self, claim: Claim) -> Receipt | None:
+        response = self._responses.get(skills.loader_of(claim) or "", "")
+        if response.startswith(skills.ERROR_PREFIX):
+            return skills.receipt(claim, response)
+        if claim.subagent is None and (load := transcripts.typed_skill_load(claim)):
+            return skills.receipt(claim, load.error)
+        # A skill that fails to load ends its turn or its subagent, so a model that went on had the skill.
+        went_on = self._name in ("PostToolBatch", "Stop", "SubagentStop") and claim.subagent == self.turn.subagent
+        if went_on and (claim.subagent or claim.prompt == self.turn.prompt):
+            return skills.receipt(claim, None)
+        return None

@@ -1,0 +1,51 @@
+"""Sends the receipt for a claim that an earlier hook process made."""
+
+import time
+
+from .._base.errors import SecondkeyError
+from .._base.redaction import safe_error
+from .._execution.receipts import Receipt
+from .._http.light_driver import LightDriver
+from .._http.responses import RunState
+from .._http.settings import Settings, load_settings
+from .._http.wire import Wire
+from .._protocol import kept_receipts
+from .._protocol.call import Call, Proposal
+from .claims import Claim, ClaimFile
+
+
+def not_run(cause: str) -> Receipt:
+    return Receipt("failed", {"error": safe_error(f"The tool was not run: {cause}")}, not_run=True)
+
+
+def in_doubt(cause: str) -> Receipt:
+    return Receipt("unknown", {"error": safe_error(cause)})
+
+
+def send(ended: list[tuple[Claim, Receipt]], *, until: float) -> None:
+    # First, so that no later event takes a call whose receipt was lost for one that never ran.
+    for claim, receipt in ended:
+        ClaimFile(claim.session, claim.call_id).mark_reported(claim, receipt.outcome)
+    # The hook may be out of time before the server answers. The next call then sends these.
+    for claim, receipt in ended:
+        body = {"claim_id": claim.claim_id, "outcome": receipt.outcome, **receipt.stored_fields()}
+        kept_receipts.keep(_settings(until), claim.request, body)
+    for claim, receipt in ended:
+        _record(claim, receipt, _settings(until))
+
+
+def _record(claim: Claim, receipt: Receipt, settings: Settings) -> None:
+    run = RunState(claim.run, claim.attempt, "running", None, [])
+    call = Call(Wire(settings), run, Proposal(tool=claim.tool, arguments={}))
+    driver = LightDriver(settings)
+    driver.drive(call.take_over(claim.request, claim.claim_id))
+    outcome = driver.drive(call.record(receipt))
+    if not outcome.recorded:
+        raise SecondkeyError(outcome.message)
+    kept_receipts.forget(settings, claim.request)
+    if receipt.outcome != "unknown":
+        ClaimFile(claim.session, claim.call_id).remove()
+
+
+def _settings(until: float) -> Settings:
+    return load_settings(None, None, max(0, until - time.monotonic()))

@@ -1,0 +1,1 @@
+"""Requests to the API, and the drivers that perform the protocol's effects."""

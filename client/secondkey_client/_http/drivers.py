@@ -1,0 +1,209 @@
+"""Performs the protocol's effects, blocking or on an event loop. No rule of the protocol lives here.
+
+A driver keeps its connections while anything has entered it, so there is never a client to close. Its
+libraries are imported on first use, to keep the package quick to import.
+"""
+
+import inspect
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from .._base.errors import ConfigurationError
+from .._base.forks import ForkAware
+from .._base.redaction import error_text
+from .._protocol.watchers import watched
+from .effects import Effect, Invoke, Outage, Reply, Reserve, Sleep, Steps, T
+from .settings import API_PATH, Settings
+
+if TYPE_CHECKING:
+    import httpx2
+
+
+# Connections that a forked process inherited. They are the parent's to use and to close.
+_inherited: list[object] = []
+
+
+class BlockingDriver(ForkAware):
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._users = 0
+        self._http: httpx2.Client | None = None
+        super().__init__()
+
+    def __enter__(self) -> Self:
+        import httpx2
+
+        with self._lock, _translated(self._settings):
+            self._http = self._http or httpx2.Client(**_http_options(self._settings))
+            self._users += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users and self._http:
+                http, self._http = self._http, None
+                http.close()
+
+    def after_fork(self) -> None:
+        _inherited.append(self._http)
+        self._lock, self._http = threading.Lock(), None
+
+    def drive(self, steps: Steps[T]) -> T:
+        resume: Callable[[Any], Effect] = steps.send
+        value: Any = None
+        with self:
+            while True:
+                try:
+                    effect = resume(value)
+                except StopIteration as done:
+                    result: T = done.value
+                    return result
+                try:
+                    resume, value = steps.send, self._perform(effect)
+                except BaseException as error:
+                    resume, value = steps.throw, error
+
+    def _perform(self, effect: Effect) -> Any:
+        if isinstance(effect, Sleep):
+            return time.sleep(effect.seconds)
+        if isinstance(effect, Invoke):
+            value = effect.function()
+            if inspect.iscoroutine(value):
+                value.close()
+                raise TypeError("The function returned a coroutine, which only AsyncClient can run.")
+            return value
+        if isinstance(effect, Reserve):
+            # The tool runs in the caller's own thread.
+            return lambda: None
+        # Entered again, because the user's code may have forked since `drive` began.
+        with self, _translated(self._settings):
+            assert self._http is not None
+            reply = self._http.request(effect.method, effect.path, content=effect.body, timeout=effect.timeout)
+        return Reply(reply.status_code, reply.content)
+
+
+class AsyncDriver(ForkAware):
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._users = 0
+        self._http: httpx2.AsyncClient | None = None
+        super().__init__()
+
+    async def __aenter__(self) -> Self:
+        import httpx2
+
+        with _translated(self._settings):
+            self._http = self._http or httpx2.AsyncClient(**_http_options(self._settings))
+        self._users += 1
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        import anyio
+
+        self._users = max(0, self._users - 1)
+        if not self._users and self._http:
+            http, self._http = self._http, None
+            with anyio.CancelScope(shield=True):
+                await http.aclose()
+
+    def after_fork(self) -> None:
+        _inherited.append(self._http)
+        # The child runs event loops of its own, and a connection must not outlive its loop.
+        self._users, self._http = 0, None
+
+    async def drive(self, steps: Steps[T]) -> T:
+        import anyio
+
+        resume: Callable[[Any], Effect] = steps.send
+        value: Any = None
+        interrupted = False
+        async with self:
+            while True:
+                try:
+                    effect = resume(value)
+                except StopIteration as done:
+                    result: T = done.value
+                    return result
+                try:
+                    # A cancel scope strikes at every await, and would stop the receipt that follows it.
+                    with anyio.CancelScope(shield=interrupted):
+                        resume, value = steps.send, await self._perform(effect)
+                except BaseException as error:
+                    resume, value = steps.throw, error
+                    interrupted = interrupted or not isinstance(error, Exception)
+
+    async def _perform(self, effect: Effect) -> Any:
+        import anyio
+
+        from . import threads
+
+        if isinstance(effect, Sleep):
+            return await anyio.sleep(effect.seconds)
+        if isinstance(effect, Invoke):
+            if effect.may_block:
+                value = await threads.run(effect.function)
+            else:
+                value = effect.function()
+            if effect.watchers and inspect.isawaitable(value):
+                return await watched(value, [partial(self.drive, steps) for steps in effect.watchers])
+            return await value if inspect.isawaitable(value) else value
+        if isinstance(effect, Reserve):
+            return await threads.reserve(effect.seconds)
+        async with self:
+            assert self._http is not None
+            with _translated(self._settings):
+                reply = await self._http.request(
+                    effect.method, effect.path, content=effect.body, timeout=effect.timeout
+                )
+        return Reply(reply.status_code, reply.content)
+
+
+def request_headers(settings: Settings) -> dict[str, str]:
+    return {
+        "Authorization": f"Bearer {settings.token}",
+        "Accept": "application/json, application/problem+json",
+        "Content-Type": "application/json",
+        "User-Agent": "secondkey-client",
+    }
+
+
+def _http_options(settings: Settings) -> dict[str, Any]:
+    import ssl
+
+    import httpx2
+
+    is_plain = settings.url.lower().startswith("http:")
+    return {
+        # Plain HTTP needs no trust store, and loading one is most of the cost of a new client.
+        "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True,
+        "base_url": settings.url + API_PATH,
+        "headers": request_headers(settings),
+        # Each waiting call holds a connection, and a receipt must never queue behind them.
+        "limits": httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2),
+        # A proxy named in the environment could not reach this machine's server, yet would be sent the token.
+        "trust_env": not (is_plain and settings.is_loopback),
+    }
+
+
+@contextmanager
+def _translated(settings: Settings) -> Iterator[None]:
+    """Tells failures that may pass from those that only a change of settings will cure."""
+    import httpx2
+
+    try:
+        yield
+    except httpx2.InvalidURL as error:
+        raise ConfigurationError(f"SECONDKEY_URL (or url=) is not usable: {error_text(error)}") from None
+    except httpx2.RequestError as error:
+        if "CERTIFICATE_VERIFY_FAILED" in str(error) or "WRONG_VERSION_NUMBER" in str(error):
+            raise ConfigurationError(
+                f"No trusted TLS connection to {settings.url} ({error_text(error)}). Check that the server "
+                "speaks https, and name a private authority's certificate in SSL_CERT_FILE."
+            ) from None
+        raise Outage(error_text(error)) from None

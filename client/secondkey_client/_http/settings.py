@@ -1,0 +1,70 @@
+"""Where the server is and how to speak to it, checked before anything is sent."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from .._base.errors import ConfigurationError
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+API_PATH = "/api/v1"
+
+
+@dataclass(frozen=True)
+class Settings:
+    url: str
+    token: str = field(repr=False)
+    retry_seconds: float
+
+    @property
+    def is_loopback(self) -> bool:
+        return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(self.url).hostname or ""))
+
+
+def load_settings(url: str | None, token: str | None, retry_seconds: float) -> Settings:
+    if not is_seconds(retry_seconds):
+        raise ConfigurationError(f"retry_seconds must be a number, 0 or more, not {retry_seconds!r}.")
+    return Settings(
+        _checked_url(url if url is not None else os.environ.get("SECONDKEY_URL") or DEFAULT_URL),
+        _checked_token(token if token is not None else os.environ.get("SECONDKEY_TOKEN", "")),
+        retry_seconds,
+    )
+
+
+def is_seconds(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and value >= 0
+
+
+def state_folder(name: str) -> str:
+    """Where the client keeps what must outlive its process."""
+    home = os.environ.get("XDG_STATE_HOME", "")
+    return os.path.join(home if os.path.isabs(home) else os.path.expanduser("~/.local/state"), "secondkey", name)
+
+
+def _checked_url(url: str) -> str:
+    url = str(url).strip()
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        valid = False
+    # The value is not quoted back: it may be a token in the wrong variable, or hold a password.
+    if not valid or re.search(r"[\s@?#]", url) or not url.isprintable():
+        raise ConfigurationError(
+            f"SECONDKEY_URL (or url=) must be an address such as {DEFAULT_URL}: "
+            "http or https, with no user name or query."
+        )
+    return url.rstrip("/").removesuffix(API_PATH)
+
+
+def _checked_token(token: str) -> str:
+    token = str(token).strip()
+    if not token:
+        raise ConfigurationError(
+            "Set SECONDKEY_TOKEN (or pass token=) to a runner's token. "
+            "`secondkey token create --workspace W --runner NAME` prints one."
+        )
+    if not re.fullmatch(r"[!-~]+", token):
+        raise ConfigurationError("SECONDKEY_TOKEN (or token=) holds a space or another character that no token has.")
+    return token

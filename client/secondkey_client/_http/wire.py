@@ -1,0 +1,119 @@
+"""Requests to the API: what counts as an answer, a refusal or an outage, and how an outage is ridden out."""
+
+import logging
+import random
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .._base.errors import ConfigurationError, InvalidCall, SecondkeyError, Unavailable, UnexpectedAnswer
+from .._base.json import NotJSON, decode, encode
+from .._base.redaction import one_line
+from .effects import Outage, Reply, Send, Sleep, Steps, T
+from .settings import Settings
+
+logger = logging.getLogger("secondkey_client")
+
+Document = dict[str, Any]
+
+# For work that must not hold up a process on its way out.
+_BRIEF_SECONDS = 5.0
+# A server that has never answered is more likely a wrong address than a restart.
+_FIRST_CONTACT_SECONDS = 10.0
+_REPLY_SECONDS = 30.0
+_MAX_BODY = 16 * 2**20
+
+
+class Wire:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        #: The kept receipts that the server has refused from this token, which are not sent again.
+        self.refused_receipts: set[str] = set()
+        self._has_answered = False
+
+    def request(
+        self, method: str, path: str, body: Mapping[str, Any] | None = None, *, brief: bool = False
+    ) -> Steps[Document]:
+        """Every route is safe to repeat, so a request is sent until it gets an answer."""
+        return self.retrying(lambda: self.exchange(method, path, body, brief=brief), brief=brief)
+
+    def retrying(self, attempt: Callable[[], Steps[T]], *, brief: bool = False) -> Steps[T]:
+        patience = self.settings.retry_seconds
+        if brief or not self._has_answered:
+            patience = min(patience, _BRIEF_SECONDS if brief else _FIRST_CONTACT_SECONDS)
+        since: float | None = None
+        pause, warned = 0.1, False
+        while True:
+            try:
+                return (yield from attempt())
+            except Outage as outage:
+                cause = str(outage)
+            since = since or time.monotonic()
+            lasted = time.monotonic() - since
+            if lasted >= patience:
+                raise Unavailable(
+                    f"Secondkey at {self.settings.url} gave no answer in {patience:g} s of trying ({cause}). "
+                    "Check that it is running, and that SECONDKEY_URL is its address."
+                )
+            if lasted > 1 and not warned:
+                warned = True
+                logger.warning(
+                    "Secondkey at %s is not answering (%s). Trying for up to %g s.",
+                    *(self.settings.url, cause, patience),
+                )
+            # Jitter keeps the clients of a restarted server from all coming back at once.
+            yield Sleep(min(random.uniform(pause / 2, pause), patience - lasted))
+            pause = min(pause * 2, 3.0)
+
+    def exchange(
+        self,
+        method: str,
+        path: str,
+        body: Mapping[str, Any] | None = None,
+        *,
+        brief: bool = False,
+        hold: int = 0,
+    ) -> Steps[Document]:
+        """One try. Fields that are None are left out, and `hold` is how long the server may keep it."""
+        timeout = hold + (_BRIEF_SECONDS if brief else _REPLY_SECONDS)
+        reply: Reply = yield Send(method, path, None if body is None else _encoded(body), timeout)
+        if reply.status in (502, 503, 504):
+            raise Outage(f"HTTP {reply.status}")
+        document = decode(reply.body) or {}
+        if reply.status in (200, 201) and document:
+            self._has_answered = True
+            return document
+        if 400 <= reply.status < 500 and isinstance(document.get("code"), str):
+            raise self._refusal(reply.status, document)
+        raise UnexpectedAnswer(
+            f"{self.settings.url} answered {method} {path} with HTTP {reply.status} and no document of "
+            "Secondkey's API. Check that SECONDKEY_URL is the server's address; redirects are not followed.",
+            http_status=reply.status,
+        )
+
+    def _refusal(self, status: int, problem: Document) -> SecondkeyError:
+        code = one_line(problem["code"])[:100]
+        detail = one_line(str(problem.get("detail") or "The request was refused."))[:1000]
+        if status == 401:
+            return ConfigurationError(
+                f"Secondkey at {self.settings.url} does not accept this token. Check that SECONDKEY_TOKEN "
+                f"is a current token of an enabled runner. It said: {detail}",
+                code=code,
+                http_status=status,
+            )
+        kind = InvalidCall if status in (400, 413) else SecondkeyError
+        return kind(f"{detail} ({code})", code=code, http_status=status)
+
+
+def _encoded(body: Mapping[str, Any]) -> bytes:
+    try:
+        fields = [
+            b'"%b":%b' % (name.encode(), encode(value, name)) for name, value in body.items() if value is not None
+        ]
+    except NotJSON as error:
+        raise InvalidCall(f"{error}.") from None
+    encoded = b"{%b}" % b",".join(fields)
+    # A server may hang up on an oversized body, which would pass for an outage.
+    if len(encoded) > _MAX_BODY:
+        raise InvalidCall("The request is over the limit of 16 MiB.", code="too_large")
+    return encoded

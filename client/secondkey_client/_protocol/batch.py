@@ -1,0 +1,122 @@
+"""Several calls that are all checked before any is asked for, and all decided before any runs."""
+
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from .._base.errors import InvalidCall, SecondkeyError
+from .._base.outcome import OPEN, Outcome
+from .._execution.tools import Function
+from .._http.effects import Steps
+from .call import Call
+from .twins import Twin, waiting
+
+if TYPE_CHECKING:
+    from .run import CallOptions, Draft, RunProtocol
+
+Arguments: TypeAlias = Mapping[str, Any] | None
+Entry: TypeAlias = "tuple[Function, Arguments] | tuple[Function, Arguments, CallOptions]"
+
+_ROOM_POLL_SECONDS = 2
+
+
+def entries(calls: Iterable[Entry]) -> list[tuple[Function, Arguments, "CallOptions"]]:
+    whole: list[Any] = []
+    for index, entry in enumerate(calls):
+        parts: Any = entry
+        if not (isinstance(parts, tuple | list) and len(parts) in (2, 3) and callable(parts[0])):
+            raise InvalidCall(f"calls[{index}] must be (function, arguments) or (function, arguments, options).")
+        options: Any = parts[2] if len(parts) == 3 else {}
+        if not isinstance(options, Mapping) or "wait" in options:
+            raise InvalidCall(f"calls[{index}]: options must be a dict, and `wait` belongs to call_all itself.")
+        whole.append((parts[0], parts[1], options))
+    return whole
+
+
+def call_all(
+    run: "RunProtocol", calls: list[tuple[Function, Arguments, "CallOptions"]], until: float
+) -> Steps[list[Outcome]]:
+    drafts: list[Draft] = []
+    finished = False
+    try:
+        for index, entry in enumerate(calls):
+            try:
+                drafts.append((yield from run.draft(*entry)))
+                proposal = drafts[-1].proposal
+                if any(each.proposal.call_id == proposal.call_id for each in drafts[:-1]):
+                    raise InvalidCall("An earlier call of the batch has the same call_id.")
+                # A refusal at its submission would leave the calls before it with the reviewers.
+                yield from run.begin(proposal).check()
+            except SecondkeyError as error:
+                error.args = (f"calls[{index}]: {error}",)
+                raise
+        outcomes = yield from _see_through(run, drafts, until)
+        finished = not any(outcome.status in OPEN for outcome in outcomes)
+        return outcomes
+    finally:
+        # The caller will repeat the whole batch, which must then meet all of its own requests.
+        for draft in [] if finished else drafts:
+            draft.give_back()
+
+
+def _see_through(run: "RunProtocol", drafts: list["Draft"], until: float) -> Steps[list[Outcome]]:
+    calls: list[Call] = []
+    twins: list[Twin] = []
+    with ExitStack() as cleanup:
+        for draft in drafts:
+            twins.append(cleanup.enter_context(waiting(draft.proposal)))
+            call = run.begin(replace(draft.proposal, twin_group=twins[-1].group, queued=True))
+            cleanup.callback(run.note_settled, call)
+            if not (yield from _submit_when_there_is_room(run, call, calls, until)):
+                return [*(each.outcome for each in calls), *(_not_asked(each) for each in drafts[len(calls) :])]
+            calls.append(call)
+        for call in calls:
+            yield from run.announce(call)
+        for call in calls:
+            yield from call.wait(until)
+        if any(call.outcome.status == "pending" for call in calls):
+            # Those after the one that used up the time have not been looked at since.
+            for call in calls:
+                if call.outcome.status == "pending":
+                    yield from call.reread()
+        else:
+            for call, draft, twin in zip(calls, drafts, twins, strict=True):
+                # Another executor still has this one, and the order holds.
+                if (yield from call.finish(draft.function, until, twin)).status in OPEN:
+                    break
+                if call.leaves_no_doubt:
+                    twin.settled()
+        return [call.outcome for call in calls]
+
+
+def _submit_when_there_is_room(run: "RunProtocol", call: Call, earlier: list[Call], until: float) -> Steps[bool]:
+    """False if `until` came first. The limit on pending requests is waited out while the batch's own count for it."""
+    while True:
+        try:
+            yield from run.submit(call, claim=False)
+            return True
+        except SecondkeyError as error:
+            pending = [each for each in earlier if each.outcome.status == "pending"]
+            if error.code != "too_many_pending" or not pending:
+                raise
+        for each in pending:
+            yield from run.announce(each)
+        if time.monotonic() >= until:
+            return False
+        # Not for long, as reviewers may make room by deciding any of the others.
+        yield from pending[0].wait(min(until, time.monotonic() + _ROOM_POLL_SECONDS))
+
+
+def _not_asked(draft: "Draft") -> Outcome:
+    return Outcome(
+        status="pending",
+        code="too_many_pending",
+        message="This call has not been asked for yet, as too many others wait for a decision. Repeat the batch.",
+        id="",
+        call_id=draft.proposal.call_id,
+        tool=draft.proposal.tool,
+        url="",
+        expires_at=None,
+    )

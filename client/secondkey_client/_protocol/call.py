@@ -1,0 +1,325 @@
+"""One call's way through the gate, in steps that can be taken apart: submit, wait, claim, execute, record."""
+
+import math
+import random
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .._base.errors import ConfigurationError, InvalidCall, SecondkeyError, Unavailable, UnexpectedAnswer
+from .._base.outcome import OPEN, Outcome
+from .._execution import tools
+from .._execution.grant import Grant, Stopwatch
+from .._execution.receipts import Receipt
+from .._http.effects import Invoke, Outage, Sleep, Steps
+from .._http.responses import RunState, read, read_approvers, read_request, unexpected
+from .._http.wire import Document, Wire, logger
+from . import kept_receipts, watchers
+from .twins import Twin
+
+Preconditions = Mapping[str, str] | Callable[[], Mapping[str, str] | Awaitable[Mapping[str, str]]]
+
+# Shorter than the minute after which many proxies drop a silent connection.
+_HOLD_SECONDS = 25
+_CODES = {"succeeded": None, "failed": "tool_execution_failed", "unknown": "tool_outcome_unknown"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    """What a runner asks to do. Without a `call_id`, it joins an identical open request if there is one."""
+
+    tool: str
+    arguments: dict[str, Any] = field(repr=False)
+    call_id: str | None = None
+    scope: Mapping[str, str] | None = None
+    prompt: str | None = None
+    reason: str | None = None
+    changes: Sequence[Mapping[str, Any]] | None = None
+    preconditions: Preconditions | None = None
+    #: A running identical call with the same group does not hold this one for review. See `_twins`.
+    twin_group: str | None = None
+    #: It runs only after other calls, so if policy allows it, it gets longer to start.
+    queued: bool | None = None
+
+
+class Call:
+    """One executor's hold on one request. `outcome` is the last thing that the server said of it."""
+
+    outcome: Outcome
+
+    def __init__(self, wire: Wire, run: RunState, proposal: Proposal) -> None:
+        self.proposal = proposal
+        self.claim_id = secrets.token_urlsafe(24)
+        self.grant: Grant | None = None
+        #: The people who approved it. There are none where policy did.
+        self.approvers: list[str] = []
+        #: Policy says that its tool is safe to repeat.
+        self.is_idempotent = False
+        #: The submission met a request that the gateway made with no scope.
+        self.is_unscoped = False
+        self._wire = wire
+        self._run = run
+        self._id: str | None = None
+        self._spent = False
+        self._receipt_is_kept = False
+
+    def check(self) -> Steps[None]:
+        """Raise what `submit` would for an invalid call or a used id, and ask nobody."""
+        if not self._run.is_on_older_server:
+            stated = None if callable(self.proposal.preconditions) else self.proposal.preconditions
+            body = vars(self.proposal) | {"preconditions": stated, "attempt": self._run.attempt}
+            yield from self._wire.request("POST", f"/runs/{self._run.id}/check", body)
+
+    def submit(self, *, claim: bool) -> Steps[Outcome]:
+        """With `claim`, a call that policy allows is granted in the same round trip."""
+        self._require_unspent()
+        # Preconditions that can change must be read afresh for each try at a claim.
+        claim = claim and not callable(self.proposal.preconditions)
+        body = vars(self.proposal) | {
+            "preconditions": (yield from self._preconditions()),
+            "attempt": self._run.attempt,
+            "claim_id": self.claim_id if claim else None,
+        }
+        if self._run.is_on_older_server:
+            body |= {"twin_group": None, "queued": None}
+
+        def attempt() -> Steps[None]:
+            # First, because this call may be a rerun or a repeat of one whose receipt is still here.
+            yield from kept_receipts.send_all(self._wire)
+            yield from self._post(f"/runs/{self._run.id}/approvals", body)
+
+        yield from self._wire.retrying(attempt)
+        return self.outcome
+
+    def wait(self, until: float = math.inf) -> Steps[Outcome]:
+        """Wait while people decide or another executor runs the tool, at most `until` that monotonic time."""
+        while self.grant is None and self.outcome.status in ("pending", "running"):
+            before, asked = self.outcome.status, time.monotonic()
+            if asked >= until:
+                break
+            self._accept((yield from self._wire.retrying(lambda: self._hold(until))))
+            # A server that is shutting down answers at once, and must not be asked in a tight loop.
+            if self.outcome.status == before and time.monotonic() - asked < 0.5:
+                yield Sleep(max(0, min(random.uniform(0.2, 0.5), until - time.monotonic())))
+        return self.outcome
+
+    def claim(self) -> Steps[Grant | None]:
+        """The grant, or None if the request was taken or closed first; `outcome` then says which."""
+        self._require_unspent()
+        try:
+            yield from self._wire.retrying(self._try_claim)
+        except SecondkeyError as error:
+            if error.code not in ("not_claimable", "stale_attempt", "run_ended"):
+                raise
+            yield from self.reread()
+            if self.outcome.status in ("pending", "approved"):
+                raise
+            return None
+        if self.grant is None:
+            raise unexpected("to a claim holds no grant")
+        return self.grant
+
+    def execute(self, function: tools.Function) -> Steps[Receipt]:
+        self._require_unspent()
+        if self.grant is None:
+            raise RuntimeError("A tool cannot run without a grant.")
+        self._spent = True
+        watcher = watchers.until_withdrawn(self._wire, self._run, self.outcome.id, self.grant)
+        return (yield from tools.execute(function, self.grant, [watcher]))
+
+    def reread(self) -> Steps[Outcome]:
+        self._accept((yield from self._wire.request("GET", f"/approvals/{self._id}")))
+        return self.outcome
+
+    def withdraw(self) -> Steps[None]:
+        """Cancel the request, if it was still waiting to be released."""
+        if self._id is not None and self.outcome.status in ("pending", "approved"):
+            self._accept((yield from self._wire.request("POST", f"/approvals/{self._id}/cancel", {}, brief=True)))
+
+    def join(self, request_id: str) -> Steps[Outcome]:
+        """In place of `submit`: go on with the request that an earlier process made for this call."""
+        self._id = request_id
+        return (yield from self.reread())
+
+    def take_over(self, request_id: str, claim_id: str) -> Steps[Outcome]:
+        """Stand in for the process that claimed the request, only to `record` how its tool ended."""
+        self._id, self.claim_id, self._spent = request_id, claim_id, True
+        return (yield from self.reread())
+
+    def record(self, receipt: Receipt) -> Steps[Outcome]:
+        """Store the receipt, then raise any interruption. The result survives a failure to store it."""
+        self._spent = True
+        fields, loss = receipt.stored()
+        interruption = None if isinstance(receipt.error, Exception) else receipt.error
+        while True:
+            try:
+                stored = yield from self._store(receipt.outcome, fields, brief=interruption is not None)
+                break
+            except SecondkeyError as error:
+                if "result" in fields and kept_receipts.is_about_the_result(error):
+                    fields, loss = {"result_omitted": True}, f"is not stored ({error})"
+                    continue
+                stored = self._unrecorded(receipt, error)
+                break
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                # The effect has happened, so the first interruption still leaves a moment to say so.
+                if interruption is not None:
+                    raise
+                interruption = error
+        if loss:
+            logger.warning("The result of %s %s. A rerun will not get it whole. See %s", stored.tool, loss, stored.url)
+        self.outcome = replace(
+            stored,
+            result=receipt.result,
+            result_omitted="result" not in fields,
+            error=receipt.error,
+            arguments=self.grant.arguments if self.grant else None,
+            replayed=False,
+        )
+        if interruption is not None:
+            raise interruption
+        return self.outcome
+
+    def finish(self, function: tools.Function, until: float = math.inf, twin: Twin | None = None) -> Steps[Outcome]:
+        """Every step after `submit`. The outcome is still open only if `until` came first."""
+        while self.grant is None:
+            yield from self.wait(until)
+            if self.outcome.status != "approved":
+                return self.outcome
+            yield from self.claim()
+        receipt = yield from self.execute(function)
+        if twin and receipt.outcome == "unknown":
+            twin.give_up()
+        return (yield from self.record(receipt))
+
+    @property
+    def is_settled(self) -> bool:
+        return self._id is not None and self.outcome.status not in OPEN
+
+    @property
+    def leaves_no_doubt(self) -> bool:
+        return self.is_settled and self.outcome.recorded and self.outcome.status != "unknown"
+
+    def _require_unspent(self) -> None:
+        # The server repeats a grant to whoever shows its claim id, which would release the call twice.
+        if self._spent:
+            raise RuntimeError("This call's tool has started, so only its receipt may follow.")
+
+    def _preconditions(self) -> Steps[Mapping[str, str] | None]:
+        source = self.proposal.preconditions
+        if not callable(source):
+            return source
+        stated = yield Invoke(source, may_block=not tools.is_async(source))
+        if not isinstance(stated, Mapping):
+            raise InvalidCall(f"preconditions must return a dict of strings, not {type(stated).__name__}.")
+        return dict(stated)
+
+    def _try_claim(self) -> Steps[None]:
+        stated = yield from self._preconditions()
+        body = {"claim_id": self.claim_id, "attempt": self._run.attempt, "preconditions": stated}
+        yield from self._post(f"/approvals/{self._id}/claim", body)
+
+    def _post(self, path: str, body: Document) -> Steps[None]:
+        since_asked = Stopwatch()
+        document = yield from self._wire.exchange("POST", path, body)
+        self._accept(document)
+        if body["claim_id"] and document.get("grant") is not None:
+            self.grant = self._read_grant(read(document, "grant", dict), since_asked)
+
+    def _hold(self, until: float) -> Steps[Document]:
+        left = max(0, min(_HOLD_SECONDS, until - time.monotonic()))
+        if left < 1:
+            yield Sleep(left)
+        if self.outcome.status == "running":
+            # Its executor may be another process on this machine, which could not send the receipt.
+            yield from kept_receipts.send_all(self._wire)
+        path = f"/approvals/{self._id}?wait={int(left)}"
+        return (yield from self._wire.exchange("GET", path, hold=int(left)))
+
+    def _accept(self, document: Document) -> None:
+        outcome = read_request(document)
+        if (
+            document.get("run") != self._run.id
+            or outcome.tool != self.proposal.tool
+            or self._id not in (None, outcome.id)
+            or self.proposal.call_id not in (None, outcome.call_id)
+        ):
+            raise unexpected("is about another call")
+        self._id, self.outcome, self.approvers = outcome.id, outcome, read_approvers(document)
+        self.is_idempotent = document.get("idempotent") is True
+        self.is_unscoped = self.is_unscoped or document.get("unscoped") is True
+
+    def _read_grant(self, document: Document, since_asked: Stopwatch) -> Grant:
+        grant = Grant(
+            read(document, "arguments", dict),
+            read(document, "scope", dict, optional=True) or {},
+            read(document, "idempotency_key", str),
+            read(document, "seconds", int, float),
+            since_asked,
+        )
+        if self.outcome.status != "running":
+            raise unexpected("grants a call that is not running")
+        if grant.scope != (self.proposal.scope or {}):
+            raise unexpected("grants another scope")
+        if grant.arguments != self.proposal.arguments and not self.outcome.edited:
+            raise unexpected("grants other arguments, which nobody edited")
+        return grant
+
+    def _store(self, outcome: str, fields: Document, *, brief: bool) -> Steps[Outcome]:
+        path = f"/approvals/{self._id}/receipt"
+        body = {"claim_id": self.claim_id, "outcome": outcome, **fields}
+
+        has_failed = False
+
+        def send() -> Steps[Outcome]:
+            try:
+                stored = read_request((yield from self._wire.exchange("POST", path, body, brief=brief)))
+                if stored.id != self._id or stored.status != outcome:
+                    raise unexpected("does not confirm the receipt")
+            except UnexpectedAnswer as error:
+                if error.http_status == 413:
+                    raise
+                # Giving up protects nothing once the tool has run, so even nonsense is worth another try.
+                raise Outage("an answer that does not confirm the receipt") from error
+            return stored
+
+        def attempt() -> Steps[Outcome]:
+            nonlocal has_failed
+            try:
+                return (yield from send())
+            except BaseException as error:
+                # At the first failure, as the process may not live through the retries.
+                if not has_failed and _may_be_taken_later(error):
+                    has_failed = True
+                    self._receipt_is_kept = kept_receipts.keep(self._wire.settings, self.outcome.id, body)
+                raise
+
+        stored = yield from self._wire.retrying(attempt, brief=brief)
+        self._forget_kept_receipt()
+        return stored
+
+    def _forget_kept_receipt(self) -> None:
+        if self._receipt_is_kept:
+            self._receipt_is_kept = False
+            kept_receipts.forget(self._wire.settings, self.outcome.id)
+
+    def _unrecorded(self, receipt: Receipt, cause: SecondkeyError) -> Outcome:
+        if not _may_be_taken_later(cause):
+            self._forget_kept_receipt()
+        later = "The receipt is kept on this machine, and will be sent later. " if self._receipt_is_kept else ""
+        message = (
+            f"The outcome of {self.proposal.tool} is '{receipt.outcome}', but Secondkey has not confirmed "
+            f"its receipt and may show it as unknown. Do not repeat the call. {later}{cause}"
+        )
+        logger.warning("%s See %s", message, self.outcome.url)
+        code = _CODES[receipt.outcome]
+        return replace(self.outcome, status=receipt.outcome, code=code, message=message, recorded=False)
+
+
+def _may_be_taken_later(error: BaseException) -> bool:
+    """Whether a receipt is worth keeping: it did not arrive, or only the token was refused."""
+    return not isinstance(error, SecondkeyError) or isinstance(error, Unavailable | ConfigurationError)

@@ -1,0 +1,114 @@
+"""Receipts that the server has not taken, kept on disk until it does.
+
+A file holds the result and the claim id, so only its owner may read it. The claim id is sent in that receipt alone:
+in a claim, it would release the call a second time.
+"""
+
+import json
+import os
+import re
+import secrets
+import time
+from contextlib import suppress
+
+from .._base.errors import InvalidCall, SecondkeyError, UnexpectedAnswer
+from .._base.json import decode, digest
+from .._http.effects import Outage, Steps
+from .._http.settings import Settings, state_folder
+from .._http.wire import Document, Wire, logger
+
+_NAME = re.compile(r"(?P<server>\w{16})-(?P<token>\w{16})-(?P<request>[0-9a-f-]{36})\.json")
+# A receipt that the server does not know may be another runner's, so it is left for that runner this long.
+_KEEP_SECONDS = 30 * 86400
+
+
+def keep(settings: Settings, request_id: str, body: Document) -> bool:
+    """Whether the receipt is safely on disk."""
+    path = _path(settings, request_id)
+    partial = f"{path}.{secrets.token_hex(4)}.partial"
+    try:
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(json.dumps(body).encode())
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, path)
+    except OSError as error:
+        _remove(partial)
+        logger.warning("The receipt of request %s could not be kept for later: %s", request_id, error)
+        return False
+    return True
+
+
+def forget(settings: Settings, request_id: str) -> None:
+    _remove(_path(settings, request_id))
+
+
+def send_all(wire: Wire) -> Steps[None]:
+    """One try at each of this server's receipts. No failure here concerns the call that is being made."""
+    folder = state_folder("receipts")
+    try:
+        names = sorted(set(os.listdir(folder)) - wire.refused_receipts)
+    except OSError:
+        return
+    for match in filter(None, map(_NAME.fullmatch, names)):
+        # Either will do, since a token can be replaced and a server can have two addresses.
+        if match["server"] != _tag(wire.settings.url) and match["token"] != _tag(wire.settings.token):
+            continue
+        path = os.path.join(folder, match[0])
+        try:
+            yield from _send(wire, match["request"], path)
+        except Outage:
+            return
+        except OSError:
+            continue
+        except SecondkeyError as error:
+            if isinstance(error, UnexpectedAnswer):  # such as a proxy's error page
+                continue
+            wire.refused_receipts.add(match[0])
+            if error.code == "receipt_conflict" or _age(path) > _KEEP_SECONDS:
+                logger.warning("Secondkey refused the kept receipt of request %s: %s", match["request"], error)
+                _remove(path)
+
+
+def is_about_the_result(error: SecondkeyError) -> bool:
+    """Whether the same receipt might be taken without its result."""
+    return isinstance(error, InvalidCall) or error.http_status == 413
+
+
+def _send(wire: Wire, request_id: str, path: str) -> Steps[None]:
+    with open(path, "rb") as file:
+        body = decode(file.read())
+    if body is None:
+        raise SecondkeyError(f"{path} is damaged.")
+    route = f"/approvals/{request_id}/receipt"
+    try:
+        answer = yield from wire.exchange("POST", route, body, brief=True)
+    except SecondkeyError as error:
+        if not is_about_the_result(error):
+            raise
+        logger.warning("The kept result of request %s was not stored: %s", request_id, error)
+        bare = {"claim_id": body.get("claim_id"), "outcome": body.get("outcome"), "result_omitted": True}
+        answer = yield from wire.exchange("POST", route, bare, brief=True)
+    if answer.get("id") == request_id:
+        _remove(path)
+
+
+def _path(settings: Settings, request_id: str) -> str:
+    return os.path.join(state_folder("receipts"), f"{_tag(settings.url)}-{_tag(settings.token)}-{request_id}.json")
+
+
+def _tag(text: str) -> str:
+    return digest(["kept receipt", text])[:16]
+
+
+def _age(path: str) -> float:
+    try:
+        return time.time() - os.path.getmtime(path)
+    except OSError:
+        return 0
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):
+        os.remove(path)

@@ -1,0 +1,272 @@
+"""A run's side of the protocol, shared by the blocking and the async client."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any, Literal, TypedDict
+from urllib.parse import urlencode, urlsplit
+
+from .._base.errors import InvalidCall, SecondkeyError, Unavailable, UnexpectedAnswer
+from .._base.json import NotJSON, decode, encode
+from .._base.outcome import Outcome
+from .._execution.tools import Function, check_fit, is_async, resolve
+from .._http.effects import Invoke, Reserve, Steps
+from .._http.responses import RunState, read, read_run
+from .._http.settings import is_seconds
+from .._http.wire import Document, Wire, logger
+from . import kept_receipts, twins
+from .call import Call, Preconditions, Proposal
+from .call_ids import CallIds
+from .heartbeat import Heartbeat
+from .plans import Plan, planner_of
+
+Deadline = datetime | timedelta
+EndStatus = Literal["completed", "failed", "cancelled"]
+OnWait = Callable[[Outcome], object]
+
+
+class RunOptions(TypedDict, total=False):
+    title: str | None
+    runtime: str | None
+    on_behalf_of: str | None
+    tools: Sequence[str] | None
+    deadline: Deadline | None
+    heartbeat_seconds: int | None
+    on_deny: Literal["continue", "fail"] | None
+    resumable: bool | None
+
+
+class CallOptions(TypedDict, total=False):
+    tool: str | None
+    call_id: str | None
+    scope: Mapping[str, str] | None
+    prompt: str | None
+    reason: str | None
+    changes: Sequence[Mapping[str, Any]] | None
+    preconditions: Preconditions | None
+    wait: float | None
+
+
+@dataclass(frozen=True)
+class Draft:
+    function: Function
+    proposal: Proposal
+    #: Frees a derived call id for the next identical call, which is then a retry of this one.
+    give_back: Callable[[], None]
+
+
+class RunProtocol:
+    def __init__(self, wire: Wire, key: str, options: RunOptions, on_wait: OnWait | None) -> None:
+        _check_names(options, RunOptions)
+        self.wire = wire
+        self.key = key
+        self._opening = {**options, "key": key, "deadline": _timestamp(options.get("deadline"))}
+        self._on_wait = on_wait
+        self._state: RunState | None = None
+        self._heartbeat: Heartbeat | None = None
+        self._call_ids = CallIds()
+        self._announced: set[str] = set()
+        self._unsettled: set[str] = set()
+        self._process = os.getpid()
+
+    @property
+    def state(self) -> RunState:
+        if self._state is None:
+            raise InvalidCall("The run is not open yet. Use `async with client.run(...)`, or await it.")
+        return self._state
+
+    def open(self) -> Steps[None]:
+        if self._state is None:
+            self._adopt((yield from self.wire.request("POST", "/runs", self._opening)))
+            yield from kept_receipts.send_all(self.wire)
+        elif self._heartbeat is None:
+            self._start_heartbeat()
+
+    def refresh(self) -> Steps[None]:
+        fresh = read_run((yield from self.wire.request("GET", f"/runs/{self.state.id}")), self.key)
+        # Taking over a later attempt would let a superseded process act again.
+        self._state = replace(fresh, attempt=self.state.attempt)
+
+    def end(self, status: EndStatus, *, brief: bool = False) -> Steps[None]:
+        body = {"status": status, "attempt": self.state.attempt}
+        self._adopt((yield from self.wire.request("POST", f"/runs/{self.state.id}/end", body, brief=brief)))
+
+    def restart(self, runtime: str | None, deadline: Deadline | None) -> Steps[None]:
+        body = {"attempt": self.state.attempt + 1, "runtime": runtime, "deadline": _timestamp(deadline)}
+        self._adopt((yield from self.wire.request("POST", f"/runs/{self.state.id}/restart", body)))
+        self._call_ids = CallIds()
+        self._unsettled.clear()
+
+    def leave(self, *, clean: bool) -> Steps[None]:
+        """End the run if that can cancel nothing. A failure here must not cost the caller its results."""
+        # A forked process leaves the run to its parent, which may have more calls to make.
+        clean = clean and os.getpid() == self._process
+        try:
+            if clean:
+                yield from kept_receipts.send_all(self.wire)
+            if clean and self.state.is_open and not self._unsettled and not (yield from self._has_open()):
+                self._stop_heartbeat()
+                yield from self.end("completed", brief=True)
+        except SecondkeyError as error:
+            logger.warning("Secondkey run %r was not ended: %s", self.key, error)
+        finally:
+            self._stop_heartbeat()
+
+    def begin(self, proposal: Proposal) -> Call:
+        """A call whose steps the caller takes one by one."""
+        return Call(self.wire, self.state, proposal)
+
+    def call(self, function: Function, arguments: Mapping[str, Any] | None, options: CallOptions) -> Steps[Outcome]:
+        until = deadline_of(options.get("wait"))
+        draft = yield from self.draft(function, arguments, options)
+        try:
+            outcome = yield from self._see_through(draft, until)
+        except BaseException:
+            draft.give_back()
+            raise
+        if outcome.status in ("pending", "running"):
+            draft.give_back()
+        return outcome
+
+    def draft(self, function: Function, arguments: Mapping[str, Any] | None, options: CallOptions) -> Steps[Draft]:
+        """Check a call and give it an id, asking nobody."""
+        _check_names(options, CallOptions)
+        function, defaults = resolve(function, options.get("tool"))
+        tool = defaults["tool"]
+        details: dict[str, Any] = {name: value for name, value in options.items() if name != "wait"}
+        details |= {
+            "tool": tool,
+            "arguments": _frozen(arguments, "arguments"),
+            "scope": _frozen(options.get("scope", defaults.get("scope")), "scope") or None,
+        }
+        proposal, objection = Proposal(**details), None
+        check_fit(function, tool, proposal.arguments)
+        if planner := planner_of(function):
+            plan: Plan = yield Invoke(partial(planner, **proposal.arguments), may_block=True)
+            function, proposal, objection = plan.function, plan.applied_to(proposal), plan.objection
+
+        draft = Draft(function, proposal, lambda: None)
+        if proposal.call_id is None:
+            call_id = self._call_ids.take(self.state, tool, proposal.arguments, proposal.scope or {})
+            draft = Draft(function, replace(proposal, call_id=call_id), partial(self._call_ids.give_back, call_id))
+        try:
+            if objection and not (yield from self._was_asked(draft.proposal)):
+                raise InvalidCall(objection)
+        except BaseException:
+            draft.give_back()
+            raise
+        return draft
+
+    def announce(self, call: Call) -> Steps[None]:
+        """Say, once for each request, that the call has to wait."""
+        outcome = call.outcome
+        waits = call.grant is None and outcome.status in ("pending", "running")
+        if waits and self._on_wait and outcome.id not in self._announced:
+            self._announced.add(outcome.id)
+            yield Invoke(partial(self._on_wait, outcome), may_block=False)
+
+    def submit(self, call: Call, *, claim: bool) -> Steps[None]:
+        """Submit the call, which keeps the run open until `note_settled` finds it settled."""
+        call_id = str(call.proposal.call_id)
+        is_new = call_id not in self._unsettled
+        self._unsettled.add(call_id)
+        try:
+            yield from call.submit(claim=claim)
+        except SecondkeyError as error:
+            if is_new and not isinstance(error, Unavailable | UnexpectedAnswer):
+                self._unsettled.discard(call_id)
+            if error.code == "run_ended":
+                error.args = (f"{error} Run {self.key!r} takes no new calls: use a new key, or restart it.",)
+            raise
+
+    def note_settled(self, call: Call) -> None:
+        if call.is_settled and call.outcome.recorded:
+            self._unsettled.discard(str(call.proposal.call_id))
+
+    def _see_through(self, draft: Draft, until: float) -> Steps[Outcome]:
+        with ExitStack() as cleanup:
+            place = cleanup.enter_context(ExitStack())
+            if not is_async(draft.function):
+                place.callback((yield Reserve(until - time.monotonic())))
+            twin = cleanup.enter_context(twins.waiting(draft.proposal))
+            call = self.begin(replace(draft.proposal, twin_group=twin.group))
+            cleanup.callback(self.note_settled, call)
+            yield from self.submit(call, claim=True)
+            if call.grant is None and call.outcome.status != "approved":
+                # Waiting for people must not keep other tools from running.
+                place.close()
+            yield from self.announce(call)
+            outcome = yield from call.finish(draft.function, until, twin)
+            if call.leaves_no_doubt:
+                twin.settled()
+            return outcome
+
+    def _was_asked(self, proposal: Proposal) -> Steps[bool]:
+        """Whether submitting this call id would meet a request, and not make one."""
+        query: str | None = urlencode({"run": self.state.id, "tool": proposal.tool})
+        while query:
+            page = yield from self.wire.request("GET", f"/approvals?{query}")
+            for request in read(page, "results", list):
+                if request.get("call_id") == proposal.call_id:
+                    lapsed = request.get("status") in ("expired", "cancelled", "stale")
+                    return not lapsed or request.get("attempt") == self.state.attempt
+            query = urlsplit(read(page, "next", str, optional=True) or "").query
+        return False
+
+    def _has_open(self) -> Steps[bool]:
+        """Other processes may share the run. Asking in the order of the moves, no request slips between."""
+        for status in ("pending", "approved", "running"):
+            path = f"/approvals?run={self.state.id}&status={status}"
+            if read((yield from self.wire.request("GET", path, brief=True)), "results", list):
+                return True
+        return False
+
+    def _adopt(self, document: Document) -> None:
+        self._state = read_run(document, self.key)
+        self._stop_heartbeat()
+        self._start_heartbeat()
+
+    def _start_heartbeat(self) -> None:
+        if self.state.is_open and self.state.heartbeat_seconds:
+            self._heartbeat = Heartbeat(self.wire, self.state, self.state.heartbeat_seconds)
+
+    def _stop_heartbeat(self) -> None:
+        heartbeat, self._heartbeat = self._heartbeat, None
+        if heartbeat:
+            heartbeat.stop()
+
+
+def _check_names(options: Mapping[str, object], known: type) -> None:
+    for name in options:
+        if name not in known.__annotations__:
+            raise TypeError(f"Unknown option {name!r}. The options are: {', '.join(known.__annotations__)}.")
+
+
+def _frozen(value: object, name: str) -> dict[str, Any]:
+    if value is not None and not isinstance(value, Mapping):
+        raise InvalidCall(f"{name} must be a dict, not of type {type(value).__name__}.")
+    try:
+        return decode(encode(value, name)) or {}
+    except NotJSON as error:
+        raise InvalidCall(f"{error}.") from None
+
+
+def deadline_of(wait: float | None) -> float:
+    if wait is not None and not is_seconds(wait):
+        raise InvalidCall(f"wait must be a number of seconds, 0 or more, not {wait!r}.")
+    return math.inf if wait is None else time.monotonic() + wait
+
+
+def _timestamp(deadline: Deadline | None) -> str | None:
+    if deadline is None:
+        return None
+    if isinstance(deadline, timedelta):
+        deadline = datetime.now(UTC) + deadline
+    if not isinstance(deadline, datetime) or deadline.utcoffset() is None:
+        raise InvalidCall("deadline must be a timedelta, or a datetime with a time zone.")
+    return deadline.astimezone(UTC).isoformat()

@@ -1,0 +1,87 @@
+"""Tells parallel identical calls from retries.
+
+The server holds a call for review while an identical one is running, because a model that gave up waiting tends to
+ask again. Identical calls in this process share a random group name for as long as none of their callers has given up,
+and the server does not hold a call on account of one in its own group.
+"""
+
+import os
+import secrets
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from .._base.json import comparable, digest
+
+if TYPE_CHECKING:
+    from asyncio import Task
+
+    from .call import Proposal
+
+
+class Twin:
+    """One caller's place among identical calls."""
+
+    def __init__(self, group: str) -> None:
+        self.group = group
+        self.is_settled = False
+        self._has_given_up = False
+        self._task = _current_task()
+        self._cancellations = self._task.cancelling() if self._task else 0
+
+    def settled(self) -> None:
+        """The caller has an answer that leaves no doubt. Leaving the block without one ends the group."""
+        self.is_settled = True
+
+    def give_up(self) -> None:
+        """The call is in doubt, so the next identical one may be a retry."""
+        self._has_given_up = True
+
+    @property
+    def has_given_up(self) -> bool:
+        # A cancelled task can take long to unwind, and its retry may start meanwhile.
+        return self._has_given_up or (self._task is not None and self._task.cancelling() > self._cancellations)
+
+
+_lock = threading.Lock()
+#: For each call that is in progress, the members of its current group.
+_groups: dict[str, list[Twin]] = {}
+
+
+@contextmanager
+def waiting(proposal: "Proposal") -> Iterator[Twin]:
+    """Spans the time for which a caller waits for this call."""
+    key = digest([proposal.tool, comparable(proposal.arguments), dict(proposal.scope or {})])
+    with _lock:
+        members = _groups.get(key)
+        if not members or any(each.has_given_up for each in members):
+            members = _groups[key] = []
+        twin = Twin(members[0].group if members else secrets.token_urlsafe(16))
+        members.append(twin)
+    try:
+        yield twin
+    finally:
+        with _lock:
+            members.remove(twin)
+            if _groups.get(key) is members and not (members and twin.is_settled):
+                del _groups[key]
+
+
+def _current_task() -> "Task[object] | None":
+    task: Task[object] | None = None
+    if asyncio := sys.modules.get("asyncio"):
+        with suppress(RuntimeError):
+            task = asyncio.current_task()
+    return task
+
+
+def _forget_the_parents() -> None:
+    global _lock
+    _lock = threading.Lock()
+    _groups.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_the_parents)
