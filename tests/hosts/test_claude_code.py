@@ -9,7 +9,7 @@ import yaml
 
 from approvals.models import ApprovalRequest
 from secondkey_client._hosts import edits
-from tests.client.hook.seen_edits import SEEN, curly
+from tests.client.hosts.seen_edits import SEEN, curly
 from tests.client.programs import EXAMPLES
 from tests.hosts.claude_code import INTERRUPT, ClaudeCode, answer
 from tests.support.ports import eventually

@@ -6,7 +6,7 @@ from approvals.models import ApprovalRequest
 from secondkey_client._execution.snapshots import Snapshot
 from secondkey_client._hosts import diffs
 from secondkey_client._hosts.event import ToolUse
-from tests.client.hook.seen_edits import SEEN
+from tests.client.hosts.seen_edits import SEEN
 from tests.client.programs import answer_of, decision_of, event
 
 pytestmark = pytest.mark.once
