@@ -1,20 +1,17 @@
-"""Starting, ending, restarting and keeping alive a run, and cancelling a request."""
+"""Starting, ending, restarting and keeping alive a run."""
 
 from datetime import datetime
 
-from approvals.models import ApprovalRequest
 from approvals.queries import current
-from approvals.rules import repeats
 from approvals.rules.access import require_role
-from approvals.rules.permissions import Permissions, require
 from approvals.states import Status
 from approvals.transaction import outbox
-from approvals.transaction.lock import Locked, locked, locked_run
+from approvals.transaction.lock import Locked, locked_run
 from core import clock
 from core.errors import Conflict
 from runs.models import Run, RunStatus
 from runs.opening import Opening, next_heartbeat, open_run, require_runtime
-from workspaces.models import Member, Principal, Role, Runner
+from workspaces.models import Member, Role, Runner
 from workspaces.policy import snapshot
 
 
@@ -23,21 +20,6 @@ def start_run(opening: Opening, *, by: Runner) -> tuple[Run, bool]:
     policy = snapshot.at(by.workspace_id, by.workspace.revision)
     run, created = open_run(opening, by=by, record=lambda event: outbox.store([event], policy))
     return run if created and not run.deadline else current.settled_run(run), created
-
-
-def cancel(request: ApprovalRequest, *, by: Principal) -> ApprovalRequest:
-    with locked(request) as (tx, request):
-        if isinstance(by, Member):
-            require(Permissions.under_lock(tx, by, request).why_not_cancel())
-        who = "the runner" if isinstance(by, Runner) else "a reviewer" if by.has(Role.REVIEWER) else "an admin"
-        cause = f"{who} cancelled it"
-        if request.is_open:
-            tx.close(request, Status.CANCELLED, by=by.actor, cause=cause)
-        elif request.status == Status.UNKNOWN and repeats.is_overdue(request):
-            # Its tool may still be running, and the runner stops it once the request is no longer merely overdue.
-            tx.update(request, cause=cause)
-            tx.record("approval.stop_requested", request, by=by.actor, tool=request.tool, digest=request.digest)
-        return request
 
 
 def end_run(run: Run, status: RunStatus, *, by: Runner, attempt: int) -> Run:

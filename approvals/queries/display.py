@@ -1,4 +1,4 @@
-"""A stored call as a page shows it, and the audited way to see behind one of its masks."""
+"""A stored call as a page shows it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,12 +7,7 @@ from typing import Any
 from approvals import previews
 from approvals.content import calls, masking
 from approvals.models import ApprovalRequest, Edit
-from approvals.previews import Caution, Mask, StructuredPreview
-from approvals.rules.permissions import Permissions, require
-from approvals.transaction.lock import RequestConflict, locked
-from core.errors import NotFound
-from workspaces.models import Member
-from workspaces.policy import snapshot
+from approvals.previews import Caution, StructuredPreview
 from workspaces.policy.snapshot import Policy
 
 
@@ -70,18 +65,3 @@ def _leaves(value: Any, shown: Any, path: tuple[object, ...] = ()) -> Iterator[t
             yield from _leaves(child, shown[index], (*path, index))
     else:
         yield path, (repr(value), repr(shown))
-
-
-def reveal(request: ApprovalRequest, address: str, *, by: Member, digest: str) -> Mask:
-    """The mask at this address of the version that `digest` names. It is on the record before it is returned."""
-    # Finding the masks of a large change is slow, so it happens before the lock is taken.
-    shown = show(request, snapshot.current(request.workspace_id), with_changes=address.startswith("changes."))
-    mask, searched = shown.preview.mask_at(address), request.digest
-    with locked(request) as (tx, request):
-        require(Permissions.under_lock(tx, by, request).why_no_say())
-        if not digest == searched == request.digest:
-            raise RequestConflict("digest_mismatch", "The call was edited. Reload the page to see it.", request)
-        if mask is None:
-            raise NotFound("There is no such masked value.")
-        tx.record("value.revealed", request, by=by.actor, digest=digest, address=address, kind=mask.kind)
-        return mask

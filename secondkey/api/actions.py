@@ -5,7 +5,8 @@ from uuid import UUID
 from django.http import HttpResponse
 from rest_framework.request import Request
 
-from approvals.actions import receipts, runs
+from approvals.actions import receipts
+from approvals.actions.cancel import cancel_request
 from approvals.actions.claim import claim
 from approvals.actions.decide import decide
 from approvals.actions.edit import edit
@@ -64,7 +65,7 @@ class Cancel(Action):
     def post(self, request: Request, id: UUID) -> HttpResponse:
         found = self.find(id)
         self.body(inputs.NoBody)
-        return answer(shapes.approval_as_far_as_readable(runs.cancel(found, by=self.principal), self.principal))
+        return answer(shapes.approval_as_far_as_readable(cancel_request(found, by=self.principal), self.principal))
 
 
 class Reconcile(Action):

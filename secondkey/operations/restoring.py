@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError, OperationalError, connection, connections, transaction
 from django.db.migrations.executor import MigrationExecutor
 
+from approvals.actions.void import Voided
 from approvals.transaction import rewinds
 from core import keys
 from core.errors import SetupError
@@ -21,14 +22,14 @@ from workspaces.models import User, Workspace
 _SOURCE = "source"
 
 
-def restore(file: IO[bytes]) -> tuple[Manifest, int, voiding.Voided]:
+def restore(file: IO[bytes]) -> tuple[Manifest, int, Voided]:
     manifest, records = archive.read(file)
     rows = _fill(manifest, records, closed=True)
     startup.prepare(migrate=True)
     return manifest, rows, voiding.void(manifest.taken_at)
 
 
-def void_only() -> voiding.Voided:
+def void_only() -> Voided:
     """After a restore with other tools, or one of ours that was cut short."""
     startup.prepare(migrate=True)
     # Success on the wrong database would leave the restored one free to release its calls again.

@@ -138,7 +138,7 @@ def test_voiding_leaves_no_way_for_an_open_call_to_run_unseen(acme, tool, clock,
     clock.advance(3000)  # what is overdue may have run too, and must not be recorded as expired
 
     with monkeypatch.context() as patch:
-        patch.setattr(voiding, "_void_workspace", lambda workspace_id: 1 / 0)
+        patch.setattr(voiding, "void_workspaces", lambda counts, taken_at: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             voiding.void()
     with pytest.raises(SetupError, match="cut short"):

@@ -8,7 +8,6 @@ from .._base.json import encode, plain
 from .._base.redaction import MASK, error_text, is_secret_key, safe_error
 from .doubts import leaves_doubt
 
-NOT_STARTED = "The tool was not run: its grant ran out before it could start."
 _MAX_RESULT = 4 * 2**20
 # More than for an exception, as a returned error often holds a program's output.
 _MAX_RETURNED_TEXT = 8000

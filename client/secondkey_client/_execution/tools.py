@@ -11,10 +11,11 @@ from weakref import WeakKeyDictionary
 
 from .._base.errors import InvalidCall
 from .._base.json import plain
+from .._base.outcome import NOT_STARTED
 from .._http.effects import Invoke, Steps
 from .grant import Grant, active_grant
-from .receipts import NOT_STARTED, Receipt
 from .receipts import NotStarted as NotStarted
+from .receipts import Receipt
 
 Function = Callable[..., Any]
 

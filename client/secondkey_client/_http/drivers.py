@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self
 from .._base.errors import ConfigurationError
 from .._base.forks import ForkAware
 from .._base.redaction import error_text
-from .._protocol.watchers import watched
+from .cancellation import watched
 from .effects import Effect, Invoke, Outage, Reply, Reserve, Sleep, Steps, T
 from .settings import API_PATH, Settings
 

@@ -7,9 +7,8 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from .._base.errors import UnexpectedAnswer
-from .._base.outcome import EXECUTED, OPEN, REFUSED, Outcome
+from .._base.outcome import EXECUTED, NOT_STARTED, OPEN, REFUSED, Outcome
 from .._base.redaction import one_line, printable
-from .._execution.receipts import NOT_STARTED
 from .wire import Document
 
 TOOL_NAME = re.compile(r"[A-Za-z0-9_.:/-]{1,128}")

@@ -1,8 +1,6 @@
 """Stops an async tool that has lost its right to run. A watcher returns the reason, when there is one."""
 
-from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import Any
 
 from .._base.errors import ConfigurationError, SecondkeyError
 from .._execution.grant import Grant
@@ -13,10 +11,6 @@ from .._http.wire import Wire
 # The server holds a request only while the call is `running`, so an overdue one is polled.
 _OVERDUE_POLL_SECONDS = 1.0
 _CANCELLED = "its request was cancelled, or its run ended"
-
-
-class Stopped(TimeoutError):
-    """The tool was cancelled part of the way through, so its effect is in doubt."""
 
 
 def until_withdrawn(wire: Wire, run: RunState, request_id: str, grant: Grant) -> Steps[str]:
@@ -46,46 +40,3 @@ def _is_withdrawn(wire: Wire, run: RunState, request_id: str) -> Steps[bool]:
     latest = yield from wire.exchange("GET", f"/runs/{run.id}")
     is_stopped = read(latest, "status", str) in ("cancelled", "failed", "abandoned")
     return is_stopped or read(latest, "attempt", int) != run.attempt
-
-
-async def watched(work: Awaitable[Any], watchers: Sequence[Callable[[], Awaitable[str]]]) -> Any:
-    """Await `work` in this task, and cancel it when the first watcher returns."""
-    import asyncio
-
-    import anyio
-
-    try:
-        loop = asyncio.get_running_loop()
-    except RuntimeError:
-        loop = None
-    # An anyio scope would also cancel the awaits in the tool's `finally`, which asyncio code does not expect.
-    timeout, scope = asyncio.timeout(None), anyio.CancelScope()
-    reasons: list[str] = []
-    results: list[Any] = []
-    failure: BaseException | None = None
-
-    async def watch(watcher: Callable[[], Awaitable[str]]) -> None:
-        reason = await watcher()
-        if not reasons and not group.cancel_scope.cancel_called:
-            reasons.append(reason)
-            timeout.reschedule(loop.time()) if loop else scope.cancel()
-
-    async with anyio.create_task_group() as group:
-        for watcher in watchers:
-            group.start_soon(watch, watcher)
-        try:
-            if loop:
-                async with timeout:
-                    results.append(await work)
-            else:
-                with scope:
-                    results.append(await work)
-        except BaseException as error:
-            # Kept from the task group, which would wrap it in an exception group.
-            failure = error
-        group.cancel_scope.cancel()
-    if results:
-        return results[0]
-    if failure is None or (reasons and isinstance(failure, Exception)):
-        raise Stopped(f"The tool was cancelled, because {reasons[0]}.") from failure
-    raise failure

@@ -13,9 +13,10 @@ from django.views.decorators.http import require_POST
 
 from approvals import previews
 from approvals.actions import decide as decide_action
-from approvals.actions import lift_hold, receipts, runs
+from approvals.actions import lift_hold, receipts
+from approvals.actions.cancel import cancel_request
+from approvals.actions.reveal import reveal_mask
 from approvals.models import ApprovalRequest
-from approvals.queries import display
 from approvals.states import Decision, Outcome, Status
 from approvals.transaction.lock import RequestConflict
 from core.errors import DomainError, InvalidRequest
@@ -70,7 +71,7 @@ def decide(request: HttpRequest, member: Member, approval: ApprovalRequest) -> s
 
 @action
 def cancel(request: HttpRequest, member: Member, approval: ApprovalRequest) -> str:
-    approval = runs.cancel(approval, by=member)
+    approval = cancel_request(approval, by=member)
     if approval.status == Status.UNKNOWN:
         return "The call had already started, so cancelling could not stop it."
     if approval.status != Status.CANCELLED:
@@ -96,7 +97,7 @@ def reconcile(request: HttpRequest, member: Member, approval: ApprovalRequest) -
 def reveal(request: HttpRequest, id: UUID) -> HttpResponse:
     once.only_reads(request)
     member, approval = find(request, ApprovalRequest, id, Role.REVIEWER)
-    mask = display.reveal(approval, request.POST.get("address", ""), by=member, digest=request.POST.get("digest", ""))
+    mask = reveal_mask(approval, request.POST.get("address", ""), by=member, digest=request.POST.get("digest", ""))
     context = {"approval": approval, "mask": mask, "value": markup.spans(previews.split_revealed(mask.value))}
     return render(request, "portal/revealed.html", context)
 
