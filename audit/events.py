@@ -10,6 +10,7 @@ from uuid import UUID, uuid4
 from django.db import connection
 
 from audit.models import Event
+from audit.names import EventName
 from core import clock, statements
 
 
@@ -25,7 +26,7 @@ COMMAND_LINE = Actor("system", "command line")
 
 
 def build(
-    name: str,
+    name: EventName,
     data: dict[str, Any],
     *,
     workspace_id: UUID,
@@ -66,5 +67,5 @@ def store(events: Sequence[Event], *, numbered: bool = True) -> None:
     statements.insert(events, numbered=numbered)
 
 
-def record(name: str, data: dict[str, Any], *, workspace_id: UUID, by: Actor, run_id: UUID | None = None) -> None:
+def record(name: EventName, data: dict[str, Any], *, workspace_id: UUID, by: Actor, run_id: UUID | None = None) -> None:
     store([build(name, data, workspace_id=workspace_id, by=by, run_id=run_id)])

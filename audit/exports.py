@@ -11,6 +11,7 @@ from audit import events, leaves, sealing, spreadsheet
 from audit.events import Actor
 from audit.filters import Filter
 from audit.models import Event
+from audit.names import EventName
 from audit.sentences import parse, printable, sentence
 from core.errors import InvalidRequest
 
@@ -72,6 +73,6 @@ def selection(workspace_id: UUID, chosen: Filter, form: str, *, by: Actor) -> Ex
 
 @transaction.atomic
 def _record(workspace_id: UUID, by: Actor, **data: Any) -> Event:
-    event = events.build("audit.exported", data, workspace_id=workspace_id, by=by)
+    event = events.build(EventName.AUDIT_EXPORTED, data, workspace_id=workspace_id, by=by)
     events.store([event])
     return event

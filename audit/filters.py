@@ -16,6 +16,7 @@ from django.db.models import Func, Q, QuerySet, TextField
 
 from audit import sentences
 from audit.models import Event
+from audit.names import EventName
 from core import periods, search
 from core.errors import InvalidRequest
 
@@ -79,7 +80,7 @@ def parse(values: Mapping[str, Any]) -> Filter:
         # As a subquery, so that SQLite uses this column's index and does not walk the whole workspace.
         condition &= Q(pk__in=Event.objects.filter(**{f"{name}_id": _id(name, given[name])}).values("pk"))
     if actor := given.get("actor"):
-        with_approvers = Q(name="approval.approved", text__contains='"approvers":["')
+        with_approvers = Q(name=EventName.APPROVAL_APPROVED, text__contains='"approvers":["')
         among_approvers = with_approvers & Q(text__icontains=json.dumps(actor.lower()))
         condition &= Q(actor_name__iexact=actor) | among_approvers
     if event := given.get("event", "").lower():

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from audit import events
 from audit.models import Event
+from audit.names import EventName
 from core import clock, statements
 from core.errors import Conflict, InvalidRequest, RuntimeNotAllowed
 from core.statements import prepared
@@ -73,7 +74,7 @@ def _create(opening: Opening, runner: Runner, record: Callable[[Event], None]) -
     statements.insert([run])
     data = {**vars(opening), "deadline": clock.rfc3339(opening.deadline)}
     del data["title"]  # often the user's request in their own words, and the log cannot be erased
-    opened = events.build("run.opened", data, workspace_id=run.workspace_id, by=runner.actor, run_id=run.id)
+    opened = events.build(EventName.RUN_OPENED, data, workspace_id=run.workspace_id, by=runner.actor, run_id=run.id)
     record(opened)
     return run
 

@@ -13,6 +13,7 @@ from django.db import transaction
 
 from audit import events
 from audit.events import Actor
+from audit.names import EventName
 from core.errors import Forbidden, InvalidRequest
 from workspaces import changes, tokens
 from workspaces.models import Invitation, Member, User
@@ -62,7 +63,7 @@ def prove_address(user: User, *, by: Actor) -> None:
         setattr(member, name, next(field for field in Member._meta.fields if field.name == name).get_default())
     member.linked = []
     changes.save(member, by=by)
-    record(user, "address.proven", by=by)
+    record(user, EventName.ADDRESS_PROVEN, by=by)
 
 
 def lock(user: User) -> User:
@@ -71,7 +72,7 @@ def lock(user: User) -> User:
 
 
 @transaction.atomic
-def record(user: User, event: str, *, by: Actor, **data: Any) -> None:
+def record(user: User, event: EventName, *, by: Actor, **data: Any) -> None:
     for workspace_id in user.memberships.filter(active=True).values_list("workspace_id", flat=True):
         events.record(event, {"email": user.email, **data}, workspace_id=workspace_id, by=by)
 
@@ -85,4 +86,4 @@ def _store_password(user: User, password: str, by: Actor) -> None:
     except UnicodeError:
         raise InvalidRequest("password", "is not valid text.") from None
     user.save(update_fields=["password"])
-    record(user, "password.set", by=by)
+    record(user, EventName.PASSWORD_SET, by=by)

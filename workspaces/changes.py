@@ -12,6 +12,7 @@ from django.db import transaction
 
 from audit import events
 from audit.events import Actor
+from audit.names import EventName
 from core import clock, crypto, strict_json
 from core.errors import Forbidden
 from workspaces import grants, tokens
@@ -186,7 +187,7 @@ def _record(part: Part, before: Fields | None, after: Fields | None, by: Actor) 
     # Not through the instance: it may be a snapshot's, which would then pass for current.
     Workspace.objects.filter(pk=workspace.pk).update(revision=uuid4())
     data = {"name": change.name, "before": before, "after": after}
-    events.record(f"{change.kind}.{change.action}", data, workspace_id=workspace.id, by=by)
+    events.record(EventName(f"{change.kind}.{change.action}"), data, workspace_id=workspace.id, by=by)
     return change
 
 

@@ -17,6 +17,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from audit.events import Actor
+from audit.names import EventName
 from core import clock
 from core.errors import Forbidden, NotFound
 from workspaces import accounts, changes
@@ -50,7 +51,7 @@ def create(
     for earlier in open_for(invitation.email).filter(workspace=workspace):
         revoke(earlier, by=by)
     invitation.save()
-    invitation.record("invitation.created", by=by)
+    invitation.record(EventName.INVITATION_CREATED, by=by)
     return invitation, f"{settings.PUBLIC_URL}/accounts/invitations/{secret}/"
 
 
@@ -145,7 +146,7 @@ def _join(invitation: Invitation, user: User) -> Member:
     member.roles, member.teams = [*member.roles, *invitation.roles], [*member.teams, *invitation.teams]
     invitation.accepted_at = clock.now()
     invitation.save(update_fields=["accepted_at"])
-    invitation.record("invitation.accepted", by=member.actor)
+    invitation.record(EventName.INVITATION_ACCEPTED, by=member.actor)
     changes.save(member, by=member.actor)
     return member
 

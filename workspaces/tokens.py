@@ -10,6 +10,7 @@ from django.db.models import F, QuerySet
 
 from audit import events
 from audit.events import Actor
+from audit.names import EventName
 from core import clock
 from core.errors import Unauthenticated
 from core.statements import prepared
@@ -33,14 +34,14 @@ def create(holder: Principal, *, by: Actor, name: str = "", expires_at: datetime
         created_at=clock.now(),
         expires_at=expires_at,
     )
-    events.record("token.created", _describe(token), workspace_id=token.workspace_id, by=by)
+    events.record(EventName.TOKEN_CREATED, _describe(token), workspace_id=token.workspace_id, by=by)
     return token, text
 
 
 @transaction.atomic
 def revoke(token: Token, *, by: Actor) -> None:
     if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=clock.now()):
-        events.record("token.revoked", _describe(token), workspace_id=token.workspace_id, by=by)
+        events.record(EventName.TOKEN_REVOKED, _describe(token), workspace_id=token.workspace_id, by=by)
 
 
 def authenticate(text: str) -> Principal:

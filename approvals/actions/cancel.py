@@ -5,6 +5,7 @@ from approvals.rules import repeats
 from approvals.rules.permissions import Permissions, require
 from approvals.states import Status
 from approvals.transaction.lock import locked
+from audit.names import EventName
 from workspaces.models import Member, Principal, Role, Runner
 
 
@@ -19,5 +20,5 @@ def cancel_request(request: ApprovalRequest, *, by: Principal) -> ApprovalReques
         elif request.status == Status.UNKNOWN and repeats.is_overdue(request):
             # Its tool may still be running, and the runner stops it once the request is no longer merely overdue.
             tx.update(request, cause=cause)
-            tx.record("approval.stop_requested", request, by=by.actor, tool=request.tool, digest=request.digest)
+            tx.record(EventName.APPROVAL_STOP_REQUESTED, request, by=by.actor, tool=request.tool, digest=request.digest)
         return request

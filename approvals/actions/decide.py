@@ -12,6 +12,7 @@ from approvals.rules.permissions import Permissions, require
 from approvals.rules.quorum import Panel
 from approvals.states import Decision, Refusal, Status
 from approvals.transaction.lock import Locked, locked
+from audit.names import EventName
 from core import statements
 from core.errors import InvalidRequest
 from core.statements import prepared
@@ -107,7 +108,9 @@ def _cast(tx: Locked, request: ApprovalRequest, member: Member, vote: Vote) -> N
         vote.save()
     else:
         statements.insert([vote])
-    tx.record("vote.cast", request, by=member.actor, decision=vote.decision, digest=vote.digest, reason=vote.reason)
+    tx.record(
+        EventName.VOTE_CAST, request, by=member.actor, decision=vote.decision, digest=vote.digest, reason=vote.reason
+    )
 
 
 def _read_ahead(request: ApprovalRequest) -> None:

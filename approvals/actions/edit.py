@@ -12,6 +12,7 @@ from approvals.rules import authority, escalation
 from approvals.rules.access import require_role
 from approvals.rules.permissions import Permissions, require
 from approvals.transaction.lock import Locked, locked
+from audit.names import EventName
 from core import clock, limits
 from core.errors import InvalidRequest
 from runs.models import Run
@@ -85,7 +86,7 @@ def _store(tx: Locked, request: ApprovalRequest, edited: Call, evaluation: Evalu
     )
     request.votes.all().delete()
     tx.record(
-        "call.edited",
+        EventName.CALL_EDITED,
         request,
         by=member.actor,
         tool=request.tool,

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from approvals.models import ApprovalRequest
 from approvals.rules.permissions import Permissions, require
 from approvals.transaction.lock import locked
+from audit.names import EventName
 from workspaces.models import Member, Workspace
 
 
@@ -22,5 +23,5 @@ def lift(request: ApprovalRequest, *, by: Member) -> ApprovalRequest:
         require(Permissions.under_lock(tx, by, request).why_no_say())
         if request.holds_repeats:
             tx.update(request, holds_repeats=False)
-            tx.record("hold.lifted", request, by=by.actor, tool=request.tool, digest=request.digest)
+            tx.record(EventName.HOLD_LIFTED, request, by=by.actor, tool=request.tool, digest=request.digest)
         return request

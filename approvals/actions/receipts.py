@@ -10,6 +10,7 @@ from approvals.rules.access import require_role
 from approvals.rules.permissions import Permissions, require
 from approvals.states import Outcome, Status
 from approvals.transaction.lock import Locked, RequestConflict, locked
+from audit.names import EventName
 from core import crypto, statements, strict_json
 from core.errors import InvalidRequest
 from core.text import storable
@@ -92,7 +93,7 @@ def _accept(tx: Locked, request: ApprovalRequest, row: EffectReceipt, by: Runner
     fields = {"result": row.result, "result_omitted": row.result_omitted}
     if request.status == row.outcome:
         tx.update(request, **fields)
-        tx.record("receipt.recorded", request, by=by.actor, **_describe(row))
+        tx.record(EventName.RECEIPT_RECORDED, request, by=by.actor, **_describe(row))
     else:
         cause = "the runner could not tell how it ended" if row.outcome == Outcome.UNKNOWN else ""
         data = _describe(row)
@@ -109,7 +110,7 @@ def _store(tx: Locked, row: EffectReceipt) -> None:
 
 
 def _conflict(tx: Locked, request: ApprovalRequest, row: EffectReceipt, detail: str) -> RequestConflict:
-    tx.record("receipt.conflict", request, by=tx.runner.actor, kept=row.contradicts, **_describe(row))
+    tx.record(EventName.RECEIPT_CONFLICT, request, by=tx.runner.actor, kept=row.contradicts, **_describe(row))
     tx.keep()
     return RequestConflict("receipt_conflict", detail, request)
 

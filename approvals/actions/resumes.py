@@ -8,6 +8,7 @@ from approvals.models import ApprovalRequest, ResumeCommand
 from approvals.queries import current
 from approvals.rules import access
 from approvals.transaction.lock import locked_run
+from audit.names import EventName
 from runs.models import Run
 from workspaces.models import Runner
 
@@ -25,7 +26,7 @@ def next_expiry(runner: Runner) -> datetime | None:
 def acknowledge(command: ResumeCommand, *, by: Runner) -> Run:
     with locked_run(command.request.run_id) as tx:
         if ResumeCommand.objects.filter(pk=command.pk, acknowledged_at=None).update(acknowledged_at=tx.now):
-            tx.record("resume.acknowledged", command.request, by=by.actor, resume=str(command.id))
+            tx.record(EventName.RESUME_ACKNOWLEDGED, command.request, by=by.actor, resume=str(command.id))
         return tx.run
 
 

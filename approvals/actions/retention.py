@@ -9,6 +9,7 @@ from approvals.models import ApprovalRequest, ContentBlob, Edit, EffectReceipt
 from approvals.states import Refusal, Status
 from approvals.transaction.lock import Locked
 from audit.events import Actor
+from audit.names import EventName
 from workspaces.models import Workspace
 
 _ACTOR = Actor("system", "retention")
@@ -40,7 +41,9 @@ def erase_due(tx: Locked) -> bool:
     # A schema's refusal can quote keys of the arguments.
     rows.filter(refusal=Refusal.ARGUMENTS).update(reason="they did not fit the tool's schema")
     for request in requests:
-        tx.record("content.erased", request, by=_ACTOR, tool=request.tool, retention_days=workspace.retention_days)
+        tx.record(
+            EventName.CONTENT_ERASED, request, by=_ACTOR, tool=request.tool, retention_days=workspace.retention_days
+        )
     # A title is often the user's request in their own words, so it goes with the last of the calls.
     if requests and tx.run.title and not tx.run.requests.filter(erased_at=None).exists():
         tx.update_run(title="")

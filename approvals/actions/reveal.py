@@ -5,6 +5,7 @@ from approvals.previews import Mask
 from approvals.queries.display import show
 from approvals.rules.permissions import Permissions, require
 from approvals.transaction.lock import RequestConflict, locked
+from audit.names import EventName
 from core.errors import NotFound
 from workspaces.models import Member
 from workspaces.policy import snapshot
@@ -21,5 +22,5 @@ def reveal_mask(request: ApprovalRequest, address: str, *, by: Member, digest: s
             raise RequestConflict("digest_mismatch", "The call was edited. Reload the page to see it.", request)
         if mask is None:
             raise NotFound("There is no such masked value.")
-        tx.record("value.revealed", request, by=by.actor, digest=digest, address=address, kind=mask.kind)
+        tx.record(EventName.VALUE_REVEALED, request, by=by.actor, digest=digest, address=address, kind=mask.kind)
         return mask

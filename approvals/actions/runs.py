@@ -7,6 +7,7 @@ from approvals.rules.access import require_role
 from approvals.states import Status
 from approvals.transaction import outbox
 from approvals.transaction.lock import Locked, locked_run
+from audit.names import EventName
 from core import clock
 from core.errors import Conflict
 from runs.models import Run, RunStatus
@@ -39,7 +40,7 @@ def cancel_run(run: Run, *, by: Member) -> Run:
             tx.end_run(RunStatus.CANCELLED, by=by.actor, cause="a person cancelled its run", restartable=False)
         elif tx.run.restartable:
             tx.update_run(restartable=False)
-            tx.record("run.barred", by=by.actor, attempt=tx.run.attempt)
+            tx.record(EventName.RUN_BARRED, by=by.actor, attempt=tx.run.attempt)
         return tx.run
 
 
@@ -56,7 +57,11 @@ def restart_run(run: Run, *, by: Runner, attempt: int, runtime: str = "", deadli
         tx.close_all(Status.STALE, by=by.actor, cause="its run was restarted")
         _reopen(tx, attempt, runtime, deadline)
         tx.record(
-            "run.restarted", by=by.actor, attempt=attempt, runtime=runtime, deadline=clock.rfc3339(tx.run.deadline)
+            EventName.RUN_RESTARTED,
+            by=by.actor,
+            attempt=attempt,
+            runtime=runtime,
+            deadline=clock.rfc3339(tx.run.deadline),
         )
         tx.settle()
         return tx.run

@@ -18,6 +18,7 @@ from approvals.rules.quorum import Panel
 from approvals.states import Decision, Status
 from approvals.transaction.lock import Locked, RequestConflict, locked, locked_run
 from audit.events import Actor
+from audit.names import EventName
 from core import clock, crypto, strict_json
 from core.errors import InvalidRequest, Unavailable
 from core.statements import prepared
@@ -75,7 +76,9 @@ def make(
             max_uses=max_uses,
         )
         reach = {"free": standing.free, "max_uses": max_uses, "expires_at": clock.rfc3339(standing.expires_at)}
-        tx.record("standing.created", request, by=member.actor, standing=str(standing.id), tool=request.tool, **reach)
+        tx.record(
+            EventName.STANDING_CREATED, request, by=member.actor, standing=str(standing.id), tool=request.tool, **reach
+        )
         return standing
 
 
@@ -83,7 +86,9 @@ def revoke(standing: StandingApproval, *, by: Member) -> None:
     """Anyone who could stop a call may stop this. Calls that it approved and that are unclaimed go stale."""
     with locked_run(standing.source.run_id) as tx:
         member = require_role(tx.current(by), Role.REVIEWER, Role.ADMIN)
-        authority.end_standing(tx, standing, "standing.revoked", by=member.actor, cause=f"{member.email} revoked it")
+        authority.end_standing(
+            tx, standing, EventName.STANDING_REVOKED, by=member.actor, cause=f"{member.email} revoked it"
+        )
     # A claim would find them stale too. Closing them now keeps them from reading as approved until then.
     for covered in ApprovalRequest.objects.filter(standing=standing, status=Status.APPROVED):
         with suppress(Unavailable), locked(covered) as (tx, covered):
@@ -144,7 +149,7 @@ def take(tx: Locked, call: Call, evaluation: Evaluation, request: ApprovalReques
 def approve(tx: Locked, request: ApprovalRequest, standing: StandingApproval) -> None:
     """Approve a new request on a use that `take` spent."""
     maker = tx.policy.members[standing.maker_id]
-    tx.record("standing.used", request, by=_ACTOR, standing=str(standing.id), maker=maker.email)
+    tx.record(EventName.STANDING_USED, request, by=_ACTOR, standing=str(standing.id), maker=maker.email)
     tx.move(
         request,
         Status.APPROVED,

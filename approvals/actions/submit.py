@@ -18,6 +18,7 @@ from approvals.rules.repeats import earlier_call
 from approvals.states import LAPSED, OPEN, Decision, Refusal, Status
 from approvals.transaction.lock import Locked, RequestConflict, locked_run
 from audit.events import POLICY
+from audit.names import EventName
 from core import clock, statements
 from core.errors import Conflict, TooManyPending
 from core.statements import prepared
@@ -150,7 +151,13 @@ def _open_without_upstream(tx: Locked, call: Call, context: Context) -> Approval
 
 def _require_same(tx: Locked, known: ApprovalRequest, new: ApprovalRequest) -> None:
     if known.fingerprint != new.fingerprint:
-        tx.record("call.conflict", known, by=tx.runner.actor, call_id=call_ids.for_people(known.call_id), tool=new.tool)
+        tx.record(
+            EventName.CALL_CONFLICT,
+            known,
+            by=tx.runner.actor,
+            call_id=call_ids.for_people(known.call_id),
+            tool=new.tool,
+        )
         tx.keep()
         used = "call_id" if new.call_id is not None else "claim_id"
         detail = f"This {used} belongs to a call with another tool, arguments or scope. Use a new one."
@@ -192,7 +199,7 @@ def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str, 
     )
     request.digest = calls.digest(request, tx.run)
     tx.record(
-        "approval.requested",
+        EventName.APPROVAL_REQUESTED,
         request,
         by=tx.runner.actor,
         tool=request.tool,

@@ -12,6 +12,7 @@ from approvals.transaction.lock import Locked
 from approvals.transaction.rewind_recovery import end_standing_approvals, spend_claim
 from audit import events
 from audit.events import Actor
+from audit.names import EventName
 from core import clock
 from runs.models import Run, RunStatus
 from workspaces.models import Invitation, Workspace
@@ -44,7 +45,7 @@ def void_workspaces(counts: defaultdict[UUID, Voided], taken_at: str | None) -> 
     for workspace_id in Workspace.objects.values_list("pk", flat=True):
         counts[workspace_id] += _void_workspace(workspace_id)
         data = {"taken_at": taken_at, **counts[workspace_id]}
-        events.record("store.restored", data, workspace_id=workspace_id, by=RESTORE)
+        events.record(EventName.STORE_RESTORED, data, workspace_id=workspace_id, by=RESTORE)
 
 
 def _void_run(tx: Locked) -> Voided:
@@ -75,6 +76,6 @@ def _void_workspace(workspace_id: UUID) -> Voided:
     )
     for invitation in invited:
         data = {"invitation": str(invitation.id), "email": invitation.email, "cause": _CAUSE}
-        events.record("invitation.revoked", data, workspace_id=workspace_id, by=RESTORE)
+        events.record(EventName.INVITATION_REVOKED, data, workspace_id=workspace_id, by=RESTORE)
     counts["invitations"] = invited.update(revoked_at=now)
     return counts

@@ -21,13 +21,14 @@ from approvals.queries.current import settled
 from audit import events, merkle, proofs
 from audit.events import Actor
 from audit.models import Checkpoint, Event
+from audit.names import EventName
 from audit.proofs import Proven
 from audit.sentences import parse
 from core.errors import Unavailable
 from workspaces.policy import snapshot
 
 FORMAT = "secondkey-evidence-1"
-_TAKEN = "evidence.exported"
+_TAKEN = EventName.EVIDENCE_EXPORTED
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Evidence:
 
 def take(request: ApprovalRequest, *, by: Actor) -> Evidence:
     request = settled(request)
-    opening = Event.objects.filter(run_id=request.run_id, name="run.opened")[:1]
+    opening = Event.objects.filter(run_id=request.run_id, name=EventName.RUN_OPENED)[:1]
     told = [*opening, *Event.objects.filter(approval_id=request.id).exclude(name=_TAKEN).order_by("position")]
     _require_own(request, told)
     previews = _previews(request, told)
@@ -89,7 +90,7 @@ def _require_own(request: ApprovalRequest, told: list[Event]) -> None:
     """Only the leaf is sealed, so the columns by which these events were found could have been changed."""
     for each in told:
         event = parse(bytes(each.leaf))
-        expected = None if event["event"] == "run.opened" else str(request.id)
+        expected = None if event["event"] == EventName.RUN_OPENED else str(request.id)
         if (event["run"], event["approval"]) != (str(request.run_id), expected):
             raise Unavailable(f"The audit log is damaged: event {each.id} is not about this call.")
 

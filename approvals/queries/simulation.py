@@ -16,6 +16,7 @@ from approvals.rules import authority
 from approvals.rules.quorum import Panel
 from approvals.states import Refusal, Status
 from audit import events
+from audit.names import EventName
 from core import clock
 from core.errors import Unavailable
 from workspaces.changes import Part, describe
@@ -129,7 +130,7 @@ def record(part: Part, *, by: Member) -> None:
     if (isinstance(part, Rule) and part.when) or (isinstance(part, Tool) and part.schema):
         data = {"kind": "rule" if isinstance(part, Rule) else "tool", "name": part.name}
         with transaction.atomic():
-            events.record("policy.replayed", data, workspace_id=by.workspace_id, by=by.actor)
+            events.record(EventName.POLICY_REPLAYED, data, workspace_id=by.workspace_id, by=by.actor)
 
 
 def replay(current: Policy, proposed: Policy, *, trying: Part | None = None) -> Replay:

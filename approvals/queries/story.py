@@ -21,14 +21,21 @@ from approvals.models.request import NEVER_STARTED
 from approvals.states import Status
 from audit import sentences
 from audit.models import Event
+from audit.names import EventName
 
-_REVIEW = ("vote.cast", "call.edited", "hold.lifted")
-_DOUBT = ("review.reset", "approval.unknown")
-_REPORTS = ("approval.succeeded", "approval.failed", "receipt.recorded", "receipt.conflict", "approval.stop_requested")
-_TOLD = (*_REVIEW, *_DOUBT, *_REPORTS, "approval.cancelled", "approval.running")
+_REVIEW = (EventName.VOTE_CAST, EventName.CALL_EDITED, EventName.HOLD_LIFTED)
+_DOUBT = (EventName.REVIEW_RESET, EventName.APPROVAL_UNKNOWN)
+_REPORTS = (
+    EventName.APPROVAL_SUCCEEDED,
+    EventName.APPROVAL_FAILED,
+    EventName.RECEIPT_RECORDED,
+    EventName.RECEIPT_CONFLICT,
+    EventName.APPROVAL_STOP_REQUESTED,
+)
+_TOLD = (*_REVIEW, *_DOUBT, *_REPORTS, EventName.APPROVAL_CANCELLED, EventName.APPROVAL_RUNNING)
 
 # For filters and figures: what `Story` says of one call, as conditions on many.
-WAS_UNKNOWN = Q(Exists(Event.objects.filter(approval_id=OuterRef("pk"), name="approval.unknown")))
+WAS_UNKNOWN = Q(Exists(Event.objects.filter(approval_id=OuterRef("pk"), name=EventName.APPROVAL_UNKNOWN)))
 IS_DISPUTED = Q(Exists(EffectReceipt.objects.filter(request=OuterRef("pk"), contradicts=True)))
 NEVER_RAN = Q(status=Status.FAILED, cause=NEVER_STARTED)
 
@@ -59,7 +66,10 @@ class Entry:
     @property
     def is_lost_in_restore(self) -> bool:
         """A restore cancels the calls that were waiting in its backup, whatever became of them afterwards."""
-        return self.name == "approval.cancelled" and self.event["actor"] == {"type": "system", "name": "restore"}
+        return self.name == EventName.APPROVAL_CANCELLED and self.event["actor"] == {
+            "type": "system",
+            "name": "restore",
+        }
 
     @property
     def statement(self) -> str:
@@ -78,23 +88,25 @@ class Story:
 
     @property
     def was_unknown(self) -> bool:
-        return self.request.status == Status.UNKNOWN or bool(self._first("approval.unknown"))
+        return self.request.status == Status.UNKNOWN or bool(self._first(EventName.APPROVAL_UNKNOWN))
 
     @property
     def dispute(self) -> Entry | None:
         """A receipt that says the opposite of what a person had recorded."""
-        return self._first("receipt.conflict")
+        return self._first(EventName.RECEIPT_CONFLICT)
 
     @property
     def canceller(self) -> str:
         """The person who cancelled the call or its run, if one did."""
-        ended = self._first("approval.stop_requested") or self._first("approval.cancelled", "approval.unknown")
+        ended = self._first(EventName.APPROVAL_STOP_REQUESTED) or self._first(
+            EventName.APPROVAL_CANCELLED, EventName.APPROVAL_UNKNOWN
+        )
         return ended.who if ended and ended.by_person else ""
 
     @property
     def started_at(self) -> datetime | None:
         """None also if Secondkey spent the claim itself, as it does when the database has gone back in time."""
-        claim = self._first("approval.running")
+        claim = self._first(EventName.APPROVAL_RUNNING)
         is_spent = claim and claim.event["actor"]["type"] == "system"
         return None if is_spent or self.request.never_started else self.request.claimed_at
 
@@ -149,4 +161,4 @@ def of(request: ApprovalRequest) -> Story:
 
 def is_told(event: dict[str, Any]) -> bool:
     """A conflicting receipt belongs to the story only if it was kept as a dispute. Any other changed nothing."""
-    return bool(event["data"].get("kept")) if event["event"] == "receipt.conflict" else event["event"] in _TOLD
+    return bool(event["data"].get("kept")) if event["event"] == EventName.RECEIPT_CONFLICT else event["event"] in _TOLD

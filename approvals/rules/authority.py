@@ -11,6 +11,7 @@ from approvals.rules.quorum import Panel
 from approvals.states import Status
 from approvals.transaction.lock import Locked
 from audit.events import POLICY, Actor
+from audit.names import EventName
 from runs.models import Run
 from workspaces.models import Level
 from workspaces.policy.evaluation import Evaluation
@@ -40,12 +41,12 @@ def recheck(tx: Locked, request: ApprovalRequest, *, claiming: bool = False) -> 
 def recheck_standing(tx: Locked, standing: StandingApproval) -> bool:
     """Whether it still holds. One that lost its authority lapses for good, even if it has run out already."""
     if not standing.ended_at and (cause := _why_lapsed(standing, tx.policy)):
-        end_standing(tx, standing, "standing.lapsed", by=POLICY, cause=cause)
+        end_standing(tx, standing, EventName.STANDING_LAPSED, by=POLICY, cause=cause)
         tx.keep()
     return not standing.ended_at
 
 
-def end_standing(tx: Locked, standing: StandingApproval, event: str, *, by: Actor, cause: str) -> None:
+def end_standing(tx: Locked, standing: StandingApproval, event: EventName, *, by: Actor, cause: str) -> None:
     if StandingApproval.objects.filter(pk=standing.pk, ended_at=None).update(ended_at=tx.now, cause=cause):
         tx.record(event, by=by, standing=str(standing.id), tool=standing.tool, cause=cause)
     standing.ended_at, standing.cause = tx.now, cause

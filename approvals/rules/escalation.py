@@ -10,6 +10,7 @@ from approvals.models import ApprovalRequest
 from approvals.states import Status
 from approvals.transaction.lock import Locked
 from audit.events import CLOCK
+from audit.names import EventName
 from workspaces.policy import requirements
 from workspaces.policy.requirements import Requirement
 
@@ -34,7 +35,9 @@ def record_added(tx: Locked, request: ApprovalRequest, added: Iterable[Requireme
 
 def _record(tx: Locked, request: ApprovalRequest, reached: Iterable[Requirement]) -> None:
     for team, to in sorted({(need.team, need.escalate_to) for need in reached}):
-        tx.record("review.escalated", request, by=CLOCK, tool=request.tool, digest=request.digest, team=team, to=to)
+        tx.record(
+            EventName.REVIEW_ESCALATED, request, by=CLOCK, tool=request.tool, digest=request.digest, team=team, to=to
+        )
     steps = _steps(request.created_at, requirements.load(request.requirements))
     tx.update(request, escalate_at=min((at for at, _ in steps if at > tx.now), default=None))
 

@@ -23,6 +23,7 @@ from approvals.transaction import outbox, rewind_recovery, rewinds, wakeups
 from audit import events
 from audit.events import CLOCK, Actor
 from audit.models import Event
+from audit.names import EventName
 from core import clock, statements
 from core.errors import Conflict, DomainError, Unavailable
 from core.statements import prepared
@@ -93,7 +94,7 @@ class Locked:
         if not self.run.is_open:
             raise Conflict("run_ended", f"The run has ended as {self.run.status}.")
 
-    def record(self, name: str, request: ApprovalRequest | None = None, /, *, by: Actor, **data: Any) -> None:
+    def record(self, name: EventName, request: ApprovalRequest | None = None, /, *, by: Actor, **data: Any) -> None:
         run = self.run
         self._events.append(
             events.build(
@@ -127,7 +128,7 @@ class Locked:
             raise RuntimeError(f"{request.status} to {to} is not a legal move.")
         waited = request.status == Status.PENDING and not request._state.adding
         self.update(request, status=to, **fields)
-        self.record(f"approval.{to}", request, by=by, tool=request.tool, digest=request.digest, **data or {})
+        self.record(EventName(f"approval.{to}"), request, by=by, tool=request.tool, digest=request.digest, **data or {})
         if self.run.resumable and (waited or "reconciled_by" in fields):
             command = ResumeCommand(runner_id=request.runner_id, request=request, status=to, created_at=self.now)
             self._resumes.append(command)
@@ -151,7 +152,7 @@ class Locked:
 
     def end_run(self, status: RunStatus, *, by: Actor, cause: str, restartable: bool = True) -> None:
         self.update_run(status=status, ended_at=self.now, restartable=restartable)
-        self.record(f"run.{status}", by=by, attempt=self.run.attempt, cause=cause)
+        self.record(EventName(f"run.{status}"), by=by, attempt=self.run.attempt, cause=cause)
         self.close_all(Status.CANCELLED, by=by, cause=cause)
 
     def settle(self) -> None:

@@ -10,6 +10,7 @@ from approvals.models import ApprovalRequest, StandingApproval
 from approvals.states import Status
 from audit import events
 from audit.events import Actor
+from audit.names import EventName
 from core import clock
 
 if TYPE_CHECKING:  # the lock calls this module
@@ -29,7 +30,7 @@ def void_run(tx: "Locked") -> Counter[str]:
         elif request.status == Status.PENDING:
             votes, _ = request.votes.all().delete()
             tx.update(request, rewound_at=tx.now)
-            tx.record("review.reset", request, by=REWIND, tool=request.tool, digest=request.digest, votes=votes)
+            tx.record(EventName.REVIEW_RESET, request, by=REWIND, tool=request.tool, digest=request.digest, votes=votes)
             counts["reset"] += 1
     return counts
 
@@ -37,7 +38,7 @@ def void_run(tx: "Locked") -> Counter[str]:
 def void_workspace(workspace_id: UUID, counts: Counter[str], sign: str) -> None:
     standing = end_standing_approvals(workspace_id, by=REWIND, cause=_CAUSE)
     data = {"sign": sign, "unknown": counts["unknown"], "reset": counts["reset"], "standing": standing}
-    events.record("store.rewound", data, workspace_id=workspace_id, by=REWIND)
+    events.record(EventName.STORE_REWOUND, data, workspace_id=workspace_id, by=REWIND)
 
 
 def spend_claim(tx: "Locked", request: ApprovalRequest, *, by: Actor, cause: str) -> None:
@@ -61,5 +62,5 @@ def end_standing_approvals(workspace_id: UUID, *, by: Actor, cause: str) -> int:
     standing = StandingApproval.objects.filter(workspace_id=workspace_id, ended_at=None, expires_at__gt=now)
     for each in standing.select_related("source"):
         data = {"standing": str(each.id), "tool": each.tool, "cause": cause}
-        events.record("standing.lapsed", data, workspace_id=workspace_id, by=by, run_id=each.source.run_id)
+        events.record(EventName.STANDING_LAPSED, data, workspace_id=workspace_id, by=by, run_id=each.source.run_id)
     return standing.update(ended_at=now, cause=cause)

@@ -22,6 +22,7 @@ from approvals.transaction.high_water import Mark
 from audit import events
 from audit.events import Actor
 from audit.models import Event
+from audit.names import EventName
 from core import clock, file_identity
 from core.statements import prepared
 from workspaces.models import Workspace
@@ -116,7 +117,7 @@ def dismiss_warning(*, by: Actor) -> None:
     with transaction.atomic():
         if DatabaseIdentity.objects.exclude(warning="").update(warning=""):
             for workspace_id in Workspace.objects.values_list("pk", flat=True):
-                events.record("store.rewind_dismissed", {}, workspace_id=workspace_id, by=by)
+                events.record(EventName.STORE_REWIND_DISMISSED, {}, workspace_id=workspace_id, by=by)
 
 
 def _location(found: str) -> str:

@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
+from audit.names import EventName
 from secondkey.accounts import sessions
 from workspaces import accounts
 from workspaces.models import User
@@ -36,12 +37,14 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
     def post_login(self, request: HttpRequest, user: User, **details: Any) -> Any:
         method = (details["signal_kwargs"] or {}).get("method", "password")
-        accounts.record(user, "account.signed_in", by=sessions.actor(user), method=method, **sessions.origin(request))
+        accounts.record(
+            user, EventName.ACCOUNT_SIGNED_IN, by=sessions.actor(user), method=method, **sessions.origin(request)
+        )
         return super().post_login(request, user, **details)
 
     def logout(self, request: HttpRequest) -> None:
         if isinstance(request.user, User):
-            accounts.record(request.user, "account.signed_out", by=sessions.actor(request.user))
+            accounts.record(request.user, EventName.ACCOUNT_SIGNED_OUT, by=sessions.actor(request.user))
         super().logout(request)
 
     def authentication_failed(self, request: HttpRequest, **credentials: Any) -> None:

@@ -9,6 +9,7 @@ from django.contrib.auth.signals import user_logged_in
 from django.http import HttpRequest
 
 from audit.events import Actor
+from audit.names import EventName
 from core import clock
 from workspaces import accounts
 from workspaces.models import User
@@ -64,7 +65,9 @@ def note_totp(request: HttpRequest, user: User) -> None:
 
 
 def record_failure(request: HttpRequest, user: User, cause: str) -> None:
-    accounts.record(user, "account.sign_in_failed", by=Actor("system", "sign-in"), cause=cause, **origin(request))
+    accounts.record(
+        user, EventName.ACCOUNT_SIGN_IN_FAILED, by=Actor("system", "sign-in"), cause=cause, **origin(request)
+    )
 
 
 def _begin(request: HttpRequest, user: User, **_: Any) -> None:
@@ -74,7 +77,7 @@ def _begin(request: HttpRequest, user: User, **_: Any) -> None:
 
 def _code_accepted(user: User, authenticator: Authenticator, **_: Any) -> None:
     if authenticator.type == Authenticator.Type.RECOVERY_CODES:
-        accounts.record(user, "recovery_code.used", by=actor(user))
+        accounts.record(user, EventName.RECOVERY_CODE_USED, by=actor(user))
 
 
 def _code_refused(request: HttpRequest, user: User, **_: Any) -> None:

@@ -14,6 +14,7 @@ from django.http import HttpRequest, QueryDict
 from django.shortcuts import redirect
 
 from audit.events import Actor
+from audit.names import EventName
 from core import crypto
 from secondkey.accounts import sessions
 from secondkey.forms import pages
@@ -34,7 +35,7 @@ def reset(user: User, *, by: Actor) -> bool:
     """Remove the authenticator and its recovery codes, which signs the person out everywhere."""
     removed, _ = Authenticator.objects.filter(user=user).delete()
     if removed:
-        accounts.record(user, "totp.reset", by=by)
+        accounts.record(user, EventName.TOTP_RESET, by=by)
     return bool(removed)
 
 
@@ -80,7 +81,7 @@ class Activate(ActivateTOTPView):  # type: ignore[misc]
         if sessions.totp_id(accounts.lock(self.request.user)):  # another tab was quicker
             return redirect("mfa_view_recovery_codes")
         sessions.mark_fresh(self.request)  # so that the recovery codes follow without a second code
-        return _made_codes(self.request, "totp.enabled", super().form_valid(form))
+        return _made_codes(self.request, EventName.TOTP_ENABLED, super().form_valid(form))
 
 
 class Deactivate(DeactivateTOTPView):  # type: ignore[misc]
@@ -91,13 +92,13 @@ class Deactivate(DeactivateTOTPView):  # type: ignore[misc]
 
     @transaction.atomic
     def form_valid(self, form: Any) -> Any:
-        return _changed(self.request, "totp.disabled", super().form_valid(form))
+        return _changed(self.request, EventName.TOTP_DISABLED, super().form_valid(form))
 
 
 class ReplaceRecoveryCodes(GenerateRecoveryCodesView):  # type: ignore[misc]
     @transaction.atomic
     def form_valid(self, form: Any) -> Any:
-        return _made_codes(self.request, "recovery_codes.replaced", super().form_valid(form))
+        return _made_codes(self.request, EventName.RECOVERY_CODES_REPLACED, super().form_valid(form))
 
 
 class RecoveryCodes(ViewRecoveryCodesView):  # type: ignore[misc]
@@ -126,13 +127,13 @@ def _recovery_codes(request: HttpRequest) -> Authenticator:
     return Authenticator.objects.get(user=request.user, type=Authenticator.Type.RECOVERY_CODES)
 
 
-def _made_codes(request: HttpRequest, event: str, response: Any) -> Any:
+def _made_codes(request: HttpRequest, event: EventName, response: Any) -> Any:
     request.session[_CODES_MADE] = made = _recovery_codes(request).pk
     pages.keep(request, codes=made)
     return _changed(request, event, response)
 
 
-def _changed(request: HttpRequest, event: str, response: Any) -> Any:
+def _changed(request: HttpRequest, event: EventName, response: Any) -> Any:
     user = sessions.person(request)
     accounts.record(user, event, by=sessions.actor(user))
     sessions.note_totp(request, user)

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import Min
 
+from audit.names import EventName
 from core import clock
 from secondkey.channels import failures
 from secondkey.channels.models import Delivery, Progress, Purpose, State
@@ -24,7 +25,7 @@ def send_test(channel: Channel, *, by: Member) -> Delivery:
         due_at=_front_of_queue(channel),
     )
     _resume(channel)
-    failures.audit("channel.tested", delivery, by=by.actor)
+    failures.audit(EventName.CHANNEL_TESTED, delivery, by=by.actor)
     return delivery
 
 
@@ -36,7 +37,7 @@ def retry(delivery: Delivery, *, by: Member) -> bool:
     if not failing.exclude(error="").update(state=State.OWED, due_at=due_at, finished_at=None, attempts=0):
         return False
     _resume(delivery.channel)
-    failures.audit("delivery.retried", delivery, by=by.actor)
+    failures.audit(EventName.DELIVERY_RETRIED, delivery, by=by.actor)
     return True
 
 

@@ -9,6 +9,7 @@ from django.db import transaction
 from approvals import previews
 from audit import events
 from audit.events import Actor
+from audit.names import EventName
 from core import clock
 from core.errors import Unavailable
 from core.text import storable
@@ -56,7 +57,7 @@ def record(delivery: Delivery, error: Exception, why: str) -> None:
             Progress.disable(delivery.channel)
         if isinstance(error, Gone) or _is_news(delivery, final):
             log.warning("%s failed: %s", delivery, why)
-            audit("delivery.failed", delivery, by=COURIER, error=why, attempts=delivery.attempts, final=final)
+            audit(EventName.DELIVERY_FAILED, delivery, by=COURIER, error=why, attempts=delivery.attempts, final=final)
 
 
 def asked_wait(error: Exception | None) -> float:
@@ -64,7 +65,7 @@ def asked_wait(error: Exception | None) -> float:
     return min(error.after, BACKOFF[-1]) if isinstance(error, Retry) and error.after and error.after > 0 else 0
 
 
-def audit(name: str, delivery: Delivery, *, by: Actor, **data: object) -> None:
+def audit(name: EventName, delivery: Delivery, *, by: Actor, **data: object) -> None:
     """These events get no outbox row, so they are never delivered themselves."""
     channel, request = delivery.channel, delivery.request
     about = {"delivery": str(delivery.id), "channel": channel.name, "kind": channel.kind, "purpose": delivery.purpose}

@@ -10,6 +10,7 @@ from approvals.models import ApprovalRequest, OutboxEntry, Vote
 from approvals.rules.quorum import Panel
 from approvals.states import Status
 from audit.models import Event
+from audit.names import EventName
 from core import clock
 from secondkey.channels import audiences, gathering
 from secondkey.channels.models import ASKING, Delivery, Purpose, Reminder, State
@@ -76,18 +77,18 @@ class _Router:
                 self._owe(channel, Purpose.EVENT, request=request, event=event)
         if not request:
             return
-        if event.name != "approval.requested":
+        if event.name != EventName.APPROVAL_REQUESTED:
             self.changed.add(request.pk)
-        if event.name == "approval.requested" and request.level == Level.REVIEW:
+        if event.name == EventName.APPROVAL_REQUESTED and request.level == Level.REVIEW:
             self.tell(request, Purpose.REVIEW)
             self._remind_later(request)
-        elif event.name == "approval.approved" and request.level == Level.NOTIFY:
+        elif event.name == EventName.APPROVAL_APPROVED and request.level == Level.NOTIFY:
             self.tell(request, Purpose.NOTICE)
-        elif event.name == "call.edited":  # it can add teams, which have not heard of the request
+        elif event.name == EventName.CALL_EDITED:  # it can add teams, which have not heard of the request
             self.tell(request, Purpose.REVIEW, newcomers=True)
-        elif event.name == "review.escalated":
+        elif event.name == EventName.REVIEW_ESCALATED:
             self.tell(request, Purpose.ESCALATION, newcomers=True)
-        elif event.name == "approval.unknown":
+        elif event.name == EventName.APPROVAL_UNKNOWN:
             self.tell(request, Purpose.UNKNOWN)
 
     def tell(self, request: ApprovalRequest, purpose: Purpose, *, newcomers: bool = False) -> None:

@@ -15,6 +15,7 @@ from django.db.models import Q, QuerySet
 from approvals.models import ContentBlob
 from audit import events
 from audit.events import Actor
+from audit.names import EventName
 from core import clock, keys
 from core.errors import SetupError, Unavailable
 from secondkey import startup
@@ -37,7 +38,7 @@ def add_key(kind: keys.Kind, *, by: Actor) -> keys.Key:
     # The file comes late, as it cannot be taken back: a running process may use the new key at once.
     with _changing_files(kind), transaction.atomic():
         key = keys.Key.new()
-        _record("key.added", kind, key.id, by)
+        _record(EventName.KEY_ADDED, kind, key.id, by)
         keys.write(kind.file, [key, *keys.ring(kind, fresh=True)])
         startup.ensure_keys()
     return key
@@ -105,7 +106,7 @@ def _changing_files(kind: keys.Kind) -> Iterator[None]:
 def _stop_needing(old: list[keys.Key], by: Actor) -> None:
     for key in old:
         if KeyRecord.objects.filter(kind=_ENCRYPTION.label, key_id=key.id).delete()[0]:
-            _record("key.retired", _ENCRYPTION, key.id, by)
+            _record(EventName.KEY_RETIRED, _ENCRYPTION, key.id, by)
 
 
 def _blobs() -> QuerySet[ContentBlob]:
@@ -149,6 +150,6 @@ def _authenticators_under(key_id: str) -> QuerySet[Authenticator]:
     return rows
 
 
-def _record(event: str, kind: keys.Kind, key_id: str, by: Actor) -> None:
+def _record(event: EventName, kind: keys.Kind, key_id: str, by: Actor) -> None:
     for workspace_id in Workspace.objects.values_list("pk", flat=True):
         events.record(event, {"kind": kind.label, "key": key_id}, workspace_id=workspace_id, by=by)

@@ -5,6 +5,7 @@ from django.db import models
 
 from audit import events
 from audit.events import Actor
+from audit.names import EventName
 from core import clock
 from workspaces import validators
 from workspaces.models.people import Role, User
@@ -39,7 +40,7 @@ class Invitation(models.Model):
     def __str__(self) -> str:
         return f"invitation of {self.email}"
 
-    def record(self, event: str, *, by: Actor, **more: str) -> None:
+    def record(self, event: EventName, *, by: Actor, **more: str) -> None:
         data: dict[str, Any] = {
             "invitation": str(self.id),
             "email": self.email,
@@ -52,7 +53,7 @@ class Invitation(models.Model):
     def revoke(self, *, by: Actor, **more: str) -> None:
         """Call under the workspace's lock. One that was accepted or revoked already stays as it is."""
         if Invitation.objects.filter(pk=self.pk, accepted_at=None, revoked_at=None).update(revoked_at=clock.now()):
-            self.record("invitation.revoked", by=by, **more)
+            self.record(EventName.INVITATION_REVOKED, by=by, **more)
 
     @property
     def state(self) -> Literal["open", "accepted", "revoked", "expired", "void"]:
