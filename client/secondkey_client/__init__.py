@@ -41,7 +41,7 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name in __all__:
-            for home in ("_errors", "_outcome", "_grant", "_client", "_decorator", "_files"):
+            for home in ("_base.errors", "_base.outcome", "_execution.grant", "_client", "_decorator", "_files"):
                 if found := getattr(import_module(f"{__name__}.{home}"), name, None):
                     globals()[name] = found
                     return found
