@@ -1,4 +1,4 @@
-# Production mode: see docs/deployment.md. Settings and POSTGRES_PASSWORD go in .env, beside this file.
+# Production mode: see docs/guides/deployment.md. Settings and POSTGRES_PASSWORD go in .env, beside this file.
 name: secondkey
 
 x-secondkey: &secondkey
@@ -67,7 +67,7 @@ services:
     command: [celery, -A, secondkey, beat]
     healthcheck: *sweeping
 
-  # Optional: see docs/mcp.md. It gets neither .env nor the server's keys, as it runs other people's MCP servers.
+  # Optional: see docs/guides/mcp.md. It gets neither .env nor the server's keys, as it runs other people's MCP servers.
   gateway:
     <<: *secondkey
     profiles: [gateway]

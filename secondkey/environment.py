@@ -56,7 +56,7 @@ def check_names() -> None:
         if _SERVICE_LINK.search(name) or (name.endswith("PORT") and value.startswith("tcp://")):
             continue
         close = difflib.get_close_matches(name, NAMES, n=1)
-        hint = f"Did you mean {PREFIX}{close[0]}?" if close else "See docs/settings.md."
+        hint = f"Did you mean {PREFIX}{close[0]}?" if close else "See docs/reference/settings.md."
         raise SetupError(f"{variable} is not a setting. {hint}")
 
 

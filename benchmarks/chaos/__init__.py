@@ -1,1 +1,1 @@
-"""The crash storm: `make chaos`, described in docs/reliability.md."""
+"""The crash storm: `make chaos`, described in docs/reference/reliability.md."""

@@ -41,7 +41,7 @@ def restore(arguments: Namespace) -> None:
         f"Runs ended for good: {voided['runs']}. Pending calls cancelled: {voided['cancelled']}. "
         f"Approved or running calls now unknown: {voided['unknown']}. Standing approvals ended: {voided['standing']}.\n"
         "Before you start the agents, repeat any later revocation of a token, member or password, and check what "
-        "their newer runs did: see docs/operations.md."
+        "their newer runs did: see docs/guides/operations.md."
     )
 
 

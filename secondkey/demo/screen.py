@@ -62,7 +62,7 @@ class Screen:
 
     def idle(self, url: str) -> None:
         self._say("", f"The portal stays up at {self._paint(url, CYAN)}, with the policy under /admin/.")
-        self._say("To gate an agent of your own, see docs/client.md. Ctrl-C ends the demo.")
+        self._say("To gate an agent of your own, see docs/reference/client.md. Ctrl-C ends the demo.")
 
     def goodbye(self) -> None:
         self._say("", "The demo has stopped, and its scratch folder is gone.")

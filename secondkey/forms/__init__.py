@@ -1,1 +1,1 @@
-"""Makes every form safe to send twice, and its answer safe to reload. See docs/forms.md."""
+"""Makes every form safe to send twice, and its answer safe to reload. See docs/maintainers/forms.md."""

@@ -34,7 +34,7 @@ _TOTP_FIELDS = ("secret", "seed")
 def add_key(kind: keys.Kind, *, by: Actor) -> keys.Key:
     """Make a new current key in the kind's file. Running processes notice it by themselves."""
     if keys.source(kind) == kind.value:
-        raise SetupError(f"These keys come from {kind.value}, so add the new one there. See docs/keys.md.")
+        raise SetupError(f"These keys come from {kind.value}, so add the new one there. See docs/guides/keys.md.")
     # The file comes late, as it cannot be taken back: a running process may use the new key at once.
     with _changing_files(kind), transaction.atomic():
         key = keys.Key.new()

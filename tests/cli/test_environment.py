@@ -57,7 +57,7 @@ def test_an_https_address_is_allowed_as_a_host_and_makes_cookies_secure(load):
         ("SECONDKEY_DATABSE_URL", "SECONDKEY_DATABASE_URL"),
         ("SECONDKEY_ENCRYPTION_KEY", "SECONDKEY_ENCRYPTION_KEYS"),
         ("secondkey_debug", "SECONDKEY_DEBUG"),
-        ("SECONDKEY_PORT", "docs/settings.md"),
+        ("SECONDKEY_PORT", "docs/reference/settings.md"),
     ],
 )
 def test_a_misspelt_setting_is_named_with_a_hint(load, variable, hint):
@@ -109,7 +109,7 @@ def test_a_database_url_gives_a_pool_and_keeps_its_options(load):
 
 
 def test_the_settings_page_lists_exactly_the_settings():
-    documented = set(re.findall(r"SECONDKEY_([A-Z_]+)", (ROOT / "docs/settings.md").read_text()))
+    documented = set(re.findall(r"SECONDKEY_([A-Z_]+)", (ROOT / "docs/reference/settings.md").read_text()))
     assert documented == environment.NAMES
 
 

@@ -1,4 +1,4 @@
-"""Random histories through the API, held against a model. See docs/reliability.md."""
+"""Random histories through the API, held against a model. See docs/reference/reliability.md."""
 
 import os
 

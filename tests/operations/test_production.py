@@ -32,7 +32,7 @@ def nginx(folder, port, upstreams):
     subprocess.run(
         [services.program("openssl"), "req", "-x509", *key, *subject, *files], check=True, capture_output=True
     )
-    site = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)[1]
+    site = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/guides/operations.md").read_text(), re.DOTALL)[1]
     ours = {
         ":8001": f":{upstreams[0]}",
         ":8002": f":{upstreams[1]}",

@@ -53,7 +53,7 @@ def test_every_key_is_in_admin_and_in_the_export(acme):
 
 
 def test_every_key_is_documented():
-    manual = (DOCS / "workspace-file.md").read_text()
+    manual = (DOCS / "reference/workspace-file.md").read_text()
     every = {key for section in (*SECTIONS, *map(keys.channel_of, SETTINGS)) for key in section.keys}
     assert {key for key in every if f"`{key}`" not in manual} == set()
 
@@ -76,7 +76,7 @@ def test_the_schema_takes_good_files_and_refuses_bad_ones():
         assert not validator.is_valid({"workspace": "acme", **bad}), bad
 
 
-@pytest.mark.parametrize("page", ["workspace-file.md", "policy.md"])
+@pytest.mark.parametrize("page", ["reference/workspace-file.md", "reference/policy.md"])
 def test_the_manuals_files_apply_and_fit_the_schema(db, page):
     files = re.findall(r"```yaml\n((?:#.*\n)?workspace:.*?)```", (DOCS / page).read_text(), re.DOTALL)
     assert files
