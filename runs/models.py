@@ -7,7 +7,7 @@ from django.db.models import Q
 
 from core import limits
 from workspaces.models import Runner, Workspace
-from workspaces.policy import patterns
+from workspaces.policy import allowlists
 
 
 class RunStatus(models.TextChoices):
@@ -100,10 +100,7 @@ class Run(models.Model):
 
     def allowlists(self, runner: Runner) -> list[list[str]]:
         """A tool must match each of these."""
-        return [runner.tools] if self.tools is None else [runner.tools, self.tools]
-
-    def allows(self, tool: str, runner: Runner) -> bool:
-        return all(patterns.any_matches(each, tool) for each in self.allowlists(runner))
+        return allowlists.of(runner, self.tools)
 
     def facts(self) -> dict[str, Any]:
         """`run` in a condition. What the runner left out is missing, so a condition on it cannot pass."""

@@ -1,26 +1,24 @@
 """Submitting a call: find its request, or freeze it and apply policy."""
 
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Func, IntegerField, QuerySet
+from django.db.models import QuerySet
 
 from approvals.actions import claim, standing
 from approvals.actions.claim import Grant
-from approvals.content import calls, error_masking
+from approvals.content import calls
 from approvals.content.calls import Call, Context
 from approvals.models import ApprovalRequest
-from approvals.queries import current
-from approvals.rules import escalation
-from approvals.rules.repeats import earlier_call
-from approvals.states import LAPSED, OPEN, Decision, Refusal, Status
+from approvals.rules import admission, escalation, quotas
+from approvals.states import LAPSED, OPEN, Decision, Status
 from approvals.transaction.lock import Locked, RequestConflict, locked_run
 from audit.events import POLICY
 from audit.names import EventName
 from core import clock, statements
-from core.errors import Conflict, TooManyPending
+from core.errors import Conflict
 from core.statements import prepared
 from runs import call_ids
 from runs.models import CallIdScheme, Run
@@ -28,13 +26,9 @@ from runs.opening import require_runtime
 from workspaces.models import Level, Runner
 from workspaces.policy import requirements, snapshot
 from workspaces.policy.evaluation import Evaluation
-from workspaces.policy.requirements import Requirement
 
 RESUMABLE_START_SECONDS = 3600
 QUEUED_START_SECONDS = 86400
-# More submissions than this are never in flight at once: each holds a database connection.
-_IN_FLIGHT = 1000
-_NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -56,15 +50,6 @@ class Submitted:
     grant: Grant | None = None
     #: The request is for the same gateway call, but names no upstream, and must be claimed so.
     unscoped: bool = False
-
-
-@dataclass(frozen=True)
-class _Ruling:
-    level: Level
-    needed: list[Requirement] = field(default_factory=list)
-    refusal: Refusal | None = None
-    reason: str = ""
-    repeats: ApprovalRequest | None = None
 
 
 def submit(run: Run, submission: Submission, *, by: Runner) -> Submitted:
@@ -178,13 +163,13 @@ def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str, 
     evaluation = call.judge(tx.policy, tx.run)
     if evaluation.level == Level.REVIEW:
         standing.read_ahead(tx, call)
-        _pending_of_runner.ahead(tx.run.runner_id, tx.now)
-    ruling = _rule(tx, request, call, evaluation)
+        quotas.pending_of_runner.ahead(tx.run.runner_id, tx.now)
+    ruling = admission.rule(tx, request, call, evaluation)
     needs_review = ruling.level == Level.REVIEW and not ruling.refusal
     # What a built-in rule holds is for a person to see, whatever was approved before.
     cover = standing.take(tx, call, evaluation, request) if needs_review and not ruling.repeats else None
     if needs_review and not cover:
-        _require_room(tx)
+        quotas.require_room(tx)
     tx.update(
         request,
         created_at=tx.now,
@@ -224,25 +209,6 @@ def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str, 
         tx.move(request, Status.APPROVED, by=POLICY, decision=Decision.APPROVE, **decided)
 
 
-def _rule(tx: Locked, request: ApprovalRequest, call: Call, evaluation: Evaluation) -> _Ruling:
-    """Policy's verdict, with the allowlist, the schema and the built-in rules on top."""
-    if not tx.run.allows(request.tool, tx.runner):
-        return _Ruling(Level.DENY, refusal=Refusal.TOOL, reason=f"{request.tool} is not among this run's tools.")
-    if evaluation.violation:
-        return _Ruling(Level.DENY, refusal=Refusal.ARGUMENTS, reason=error_masking.violation(evaluation))
-    if evaluation.level == Level.DENY:
-        return _Ruling(Level.DENY, refusal=Refusal.POLICY, reason=f"Denied by {evaluation.grounds}.")
-    earlier = earlier_call(tx, request.tool, request.fingerprint, request.twin_group)
-    if not earlier and call.scope.keys() == {"upstream"}:
-        # A gateway's call that named no upstream may have gone to this one.
-        earlier = earlier_call(tx, request.tool, replace(call, scope={}).fingerprint(tx.run.runner_id))
-    if earlier and earlier.status == Status.DENIED:
-        return _Ruling(evaluation.level, refusal=Refusal.PERSON, reason=earlier.reason, repeats=earlier)
-    if earlier or evaluation.level == Level.REVIEW:
-        return _Ruling(Level.REVIEW, evaluation.requirements or [Requirement()], repeats=earlier)
-    return _Ruling(evaluation.level, reason=f"Allowed by {evaluation.grounds}.")
-
-
 def _times(tx: Locked, evaluation: Evaluation, *, is_allowed_and_queued: bool) -> dict[str, object]:
     workspace, run = tx.policy.workspace, tx.run
     review = evaluation.seconds("review_seconds", workspace.review_seconds)
@@ -258,36 +224,6 @@ def _times(tx: Locked, evaluation: Evaluation, *, is_allowed_and_queued: bool) -
     }
 
 
-def _require_room(tx: Locked) -> None:
-    workspace = tx.policy.workspace
-    (count,) = _pending_of_runner(tx.run.runner_id, tx.now)
-    if count + _IN_FLIGHT >= workspace.max_pending_per_runner:
-        # Near the cap, the run's lock is not enough: the runner's other runs submit at the same time.
-        list(Runner.objects.select_for_update(no_key=True).filter(pk=tx.run.runner_id).values_list("pk"))
-        (count,) = _pending_of_runner(tx.run.runner_id, tx.now)
-    if count >= workspace.max_pending_per_runner:
-        raise TooManyPending(f"This runner has {count} pending requests, which is max_pending_per_runner.")
-    cap = workspace.max_pending_per_run
-    if count >= cap and _pending_in_run(tx.run.id, tx.now)[0] >= cap:
-        raise TooManyPending(f"This run has {cap} pending requests, which is max_pending_per_run.")
-
-
 @prepared
 def _latest_with_call_id(run_id: UUID, call_id: str) -> QuerySet[ApprovalRequest]:
     return ApprovalRequest.objects.filter(run_id=run_id, call_id=call_id).order_by("-attempt")[:1]
-
-
-@prepared
-def _pending_of_runner(runner_id: int, now: datetime) -> QuerySet[Any, int]:
-    return _count_pending(now).filter(runner_id=runner_id)
-
-
-@prepared
-def _pending_in_run(run_id: UUID, now: datetime) -> QuerySet[Any, int]:
-    return _count_pending(now).filter(run_id=run_id)
-
-
-def _count_pending(now: datetime) -> QuerySet[Any, int]:
-    # With a bound on one side only, a plan made for all values expects a third of the whole history.
-    pending = current.with_status(ApprovalRequest.objects.filter(due_at__lt=_NEVER), Status.PENDING, now)
-    return pending.values_list(Func(template="COUNT(*)", output_field=IntegerField()), flat=True)

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from approvals.content import calls
 from approvals.content.calls import Call
 from approvals.models import ApprovalRequest
-from approvals.rules import authority
+from approvals.rules import admission, authority
 from approvals.rules.quorum import Panel
 from approvals.states import Refusal, Status
 from audit import events
@@ -194,27 +194,21 @@ def _tally(tallies: Sequence[RuleTally], request: ApprovalRequest, policy: Polic
 
 
 def _fate(request: ApprovalRequest, policy: Policy, evaluation: Evaluation) -> _Fate:
-    if not _admitted(request, policy) or evaluation.violation or evaluation.level == Level.DENY:
+    if admission.refused(request.tool, request.run, policy.runners[request.runner_id], evaluation):
         return _Fate(Level.DENY, [])
     if request.repeats_id and request.refusal == Refusal.PERSON and not request.decided_by:
         # The built-in rule denied it on account of an earlier call, which is counted in its own right.
         return _Fate(request.level, requirements.load(request.requirements))
-    if request.repeats_id:
-        return _Fate(Level.REVIEW, evaluation.requirements or [Requirement()])
-    return _Fate(evaluation.level, evaluation.requirements)
+    ruling = admission.admitted(evaluation, is_repeat=bool(request.repeats_id))
+    return _Fate(ruling.level, ruling.needed)
 
 
 def _holds(request: ApprovalRequest, call: Call, policy: Policy) -> bool:
     return (
-        _admitted(request, policy)
+        not admission.barred(request.tool, request.run, policy.runners[request.runner_id])
         and authority.verdict_holds(request, call.judge(policy, request.run), request.run, policy)
         and not (request.status == Status.APPROVED and Panel.of(request, request.run, policy).disqualified(request))
     )
-
-
-def _admitted(request: ApprovalRequest, policy: Policy) -> bool:
-    runner = policy.runners[request.runner_id]
-    return runner.enabled and runner.allows_runtime(request.run.runtime) and request.run.allows(request.tool, runner)
 
 
 def _count(number: int, noun: str) -> str:

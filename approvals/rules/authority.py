@@ -5,7 +5,7 @@ from dataclasses import replace
 from approvals.content import calls
 from approvals.content.calls import Call
 from approvals.models import ApprovalRequest, StandingApproval
-from approvals.rules import escalation
+from approvals.rules import admission, escalation
 from approvals.rules.permissions import suffices_alone
 from approvals.rules.quorum import Panel
 from approvals.states import Status
@@ -14,8 +14,15 @@ from audit.events import POLICY, Actor
 from audit.names import EventName
 from runs.models import Run
 from workspaces.models import Level
+from workspaces.policy.allowlists import Barred
 from workspaces.policy.evaluation import Evaluation
 from workspaces.policy.snapshot import Policy
+
+_NO_LONGER_ALLOWED = {
+    Barred.RUNNER: "its runner was disabled",
+    Barred.RUNTIME: "its runtime is no longer allowed",
+    Barred.TOOL: "its tool is no longer allowed",
+}
 
 
 def recheck(tx: Locked, request: ApprovalRequest, *, claiming: bool = False) -> Call | None:
@@ -106,10 +113,5 @@ def _why_lapsed(standing: StandingApproval, policy: Policy) -> str | None:
 def _run_changed(tx: Locked, request: ApprovalRequest) -> str | None:
     if request.attempt != tx.run.attempt:
         return "its run was restarted"
-    if not tx.runner.enabled:
-        return "its runner was disabled"
-    if not tx.runner.allows_runtime(tx.run.runtime):
-        return "its runtime is no longer allowed"
-    if not tx.run.allows(request.tool, tx.runner):
-        return "its tool is no longer allowed"
-    return None
+    barred = admission.barred(request.tool, tx.run, tx.runner)
+    return barred and _NO_LONGER_ALLOWED[barred]

@@ -21,7 +21,7 @@ def identical(fingerprint: str) -> QuerySet[ApprovalRequest]:
 def earlier_call(tx: Locked, tool: str, fingerprint: str, twin_group: str | None = None) -> ApprovalRequest | None:
     """An identical call that a person just denied in this run, or else one whose effect is in doubt."""
     denied_since = tx.now - timedelta(seconds=tx.policy.workspace.repeat_seconds)
-    found = _weighing(fingerprint, tx.run.id, tx.run.runner_id, tx.now, denied_since, tx.now - UNKNOWN_WINDOW)
+    found = _denied_or_in_doubt(fingerprint, tx.run.id, tx.run.runner_id, tx.now, denied_since, tx.now - UNKNOWN_WINDOW)
     found = [each for each in found if not _is_awaited_twin(each, twin_group)]
     earlier = max(found, key=lambda each: (each.holds_repeats, each.created_at), default=None)
     return earlier if earlier and (earlier.status == Status.DENIED or not tx.policy.is_idempotent(tool)) else None
@@ -39,7 +39,7 @@ def _is_awaited_twin(earlier: ApprovalRequest, twin_group: str | None) -> bool:
 
 
 @prepared
-def _weighing(
+def _denied_or_in_doubt(
     fingerprint: str, run_id: UUID, runner_id: int, now: datetime, denied_since: datetime, claimed_since: datetime
 ) -> QuerySet[ApprovalRequest]:
     """A union, so that each part reads a few entries of one index however long the history is."""

@@ -4,11 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from workspaces.models import Example, Level, Rule, Runner, Tool, Workspace
-from workspaces.policy import patterns
+from workspaces.policy import allowlists
+from workspaces.policy.allowlists import Barred
 from workspaces.policy.evaluation import Evaluation, Facts, evaluate
 from workspaces.policy.snapshot import Policy
 
 _RUN = {"key": "example", "attempt": 1, "resumable": False}
+_WHY_BARRED = {
+    Barred.RUNNER: "is not enabled",
+    Barred.RUNTIME: "does not list this runtime",
+    Barred.TOOL: "does not list this tool",
+}
 
 
 @dataclass(frozen=True)
@@ -24,8 +30,10 @@ def try_call(policy: Policy, call: Example) -> Trial:
     evaluation = evaluate(policy, Facts(call.tool, call.arguments, call.runner, call.scope, _RUN | call.run))
     if call.runner:
         runner = next((each for each in policy.runners.values() if each.name == call.runner), None)
-        if refusal := _refusal(runner, call):
-            return Trial(Level.DENY, f"runner {call.runner}, which {refusal}", evaluation)
+        # A runtime that is stated, even as null, is checked.
+        runtime = (call.run["runtime"] or "") if "runtime" in call.run else None
+        if barred := (allowlists.barred(runner, call.tool, runtime) if runner else Barred.RUNNER):
+            return Trial(Level.DENY, f"runner {call.runner}, which {_WHY_BARRED[barred]}", evaluation)
     if evaluation.violation:
         return Trial(Level.DENY, f"the tool's schema ({evaluation.violation})", evaluation)
     return Trial(evaluation.level, evaluation.grounds, evaluation)
@@ -60,11 +68,3 @@ def draft(policy: Policy, part: Workspace | Runner | Tool | Rule, *, removed: bo
     if isinstance(part, Rule):
         return replace(policy, rules=swapped(policy.rules))
     return replace(policy, tools=swapped(policy.tools))
-
-
-def _refusal(runner: Runner | None, call: Example) -> str | None:
-    if not runner or not runner.enabled:
-        return "is not enabled"
-    if "runtime" in call.run and not runner.allows_runtime(call.run["runtime"]):
-        return "does not list this runtime"
-    return None if patterns.any_matches(runner.tools, call.tool) else "does not list this tool"

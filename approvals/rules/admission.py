@@ -1,0 +1,64 @@
+"""Whether a call is admitted: refused outright, sent to review, or allowed.
+
+The checks come in this order: the allowlists, the tool's schema, policy's rules, and the built-in rules on repeats.
+"""
+
+from dataclasses import dataclass, field, replace
+
+from approvals.content import error_masking
+from approvals.content.calls import Call
+from approvals.models import ApprovalRequest
+from approvals.rules.repeats import earlier_call
+from approvals.states import Refusal, Status
+from approvals.transaction.lock import Locked
+from runs.models import Run
+from workspaces.models import Level, Runner
+from workspaces.policy import allowlists
+from workspaces.policy.evaluation import Evaluation
+from workspaces.policy.requirements import Requirement
+
+
+@dataclass(frozen=True)
+class Ruling:
+    level: Level
+    needed: list[Requirement] = field(default_factory=list)
+    refusal: Refusal | None = None
+    reason: str = ""
+    #: The earlier, identical call on account of which this one is denied or sent to review.
+    repeats: ApprovalRequest | None = None
+
+
+def rule(tx: Locked, request: ApprovalRequest, call: Call, evaluation: Evaluation) -> Ruling:
+    """The ruling on a new call."""
+    if refusal := refused(request.tool, tx.run, tx.runner, evaluation):
+        return refusal
+    earlier = earlier_call(tx, request.tool, request.fingerprint, request.twin_group)
+    if not earlier and call.scope.keys() == {"upstream"}:
+        # A gateway's call that named no upstream may have gone to this one.
+        earlier = earlier_call(tx, request.tool, replace(call, scope={}).fingerprint(tx.run.runner_id))
+    if earlier and earlier.status == Status.DENIED:
+        return Ruling(evaluation.level, refusal=Refusal.PERSON, reason=earlier.reason, repeats=earlier)
+    return replace(admitted(evaluation, is_repeat=bool(earlier)), repeats=earlier)
+
+
+def barred(tool: str, run: Run, runner: Runner) -> allowlists.Barred | None:
+    return allowlists.barred(runner, tool, run.runtime, run.tools)
+
+
+def refused(tool: str, run: Run, runner: Runner, evaluation: Evaluation) -> Ruling | None:
+    """The refusal of a call that the allowlists, the schema or policy's rules keep out."""
+    # A submission with a disabled runner or the wrong runtime fails before this, so its reason can only be the tool.
+    if barred(tool, run, runner):
+        return Ruling(Level.DENY, refusal=Refusal.TOOL, reason=f"{tool} is not among this run's tools.")
+    if evaluation.violation:
+        return Ruling(Level.DENY, refusal=Refusal.ARGUMENTS, reason=error_masking.violation(evaluation))
+    if evaluation.level == Level.DENY:
+        return Ruling(Level.DENY, refusal=Refusal.POLICY, reason=f"Denied by {evaluation.grounds}.")
+    return None
+
+
+def admitted(evaluation: Evaluation, *, is_repeat: bool) -> Ruling:
+    """The ruling on a call that nothing refuses. A repeat of one in doubt goes to review even if policy allows it."""
+    if is_repeat or evaluation.level == Level.REVIEW:
+        return Ruling(Level.REVIEW, evaluation.requirements or [Requirement()])
+    return Ruling(evaluation.level, reason=f"Allowed by {evaluation.grounds}.")
