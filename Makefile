@@ -17,13 +17,14 @@ PYTEST = $(ISOLATED) PATH="$$PATH:$(CURDIR)/.tools/compose/bin" TEST_DATABASE=$(
 	--numprocesses $(WORKERS) --maxprocesses 8 --dist loadfile --no-loadscope-reorder --no-fold-skipped \
 	--junitxml .venv/reports/$(1).xml
 
-.PHONY: help bench demo install test test-sqlite test-postgresql test-hosts lint constraints chaos
+.PHONY: help bench demo install test test-fast test-sqlite test-postgresql test-hosts lint constraints chaos
 .NOTPARALLEL:
 
 help:
 	@echo "make demo         Try Secondkey with a sample agent (PORT=8123 chooses the port)"
 	@echo "make install      Install the server, the client and the development tools into .venv/"
 	@echo "make test         Run the tests on SQLite, and then on PostgreSQL"
+	@echo "make test-fast    Run the quick tests of the gate, the API, the portal and the client, with no services"
 	@echo "make test-hosts   Run the hook inside the real Claude Code, offline (Linux; needs npm, unshare and ip)"
 	@echo "make bench        Measure the production stack (needs PostgreSQL and Redis; about eight minutes)"
 	@echo "make lint         Check style, types, layers and migrations"
@@ -40,6 +41,10 @@ bench: install
 	$(ISOLATED) $(BIN)/python -m benchmarks.scale
 
 test: test-sqlite test-postgresql
+
+FAST_TESTS := $(addprefix tests/,api approvals audit core portal server workspaces client/protocol client/execution)
+test-fast: install
+	@$(call PYTEST,sqlite) --fast $(FAST_TESTS)
 
 test-sqlite: install
 	@echo "The SQLite pass"

@@ -28,6 +28,14 @@ from tests.support.workspace import Tenant
 from workspaces.models import User
 
 
+# Fixtures that start a service, a browser or a process of their own.
+SLOW_FIXTURES = {"postgres", "redis", "browser", "installation", "elsewhere", "programs"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="leave out tests that are slow or need another program")
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "postgresql: needs real concurrency, so it runs in the PostgreSQL pass")
     config.addinivalue_line("markers", "once: slow and the same on either database, so it runs in the SQLite pass")
@@ -35,6 +43,8 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     def belongs(item):
+        if config.getoption("fast") and (SLOW_FIXTURES & {*item.fixturenames} or item.get_closest_marker("once")):
+            return False
         if item.get_closest_marker("postgresql"):
             return settings.TEST_DATABASE == "postgresql"
         return settings.TEST_DATABASE == "sqlite" or ("db" in item.fixturenames and not item.get_closest_marker("once"))
