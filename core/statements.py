@@ -71,7 +71,7 @@ class prepared(Generic[P, T]):
                     row[column] = convert(row[column], expression, connection)
         return list(map(query.make, rows))
 
-    def ahead(self, *values: P.args, **_: P.kwargs) -> None:
+    def prefetch(self, *values: P.args, **_: P.kwargs) -> None:
         """Say that this call is coming, so that it can share a round trip with the next query.
 
         The call may then get the rows as they were at that trip, but never as they were before a write or a lock on
@@ -79,7 +79,9 @@ class prepared(Generic[P, T]):
         """
         connection, query = _connection(), self._compiled
         if _has_pipeline(connection):
-            connection.read_ahead(query.sql, query.parameters(values), locks=query.locks)
+            connection.prefetch(query.sql, query.parameters(values), locks=query.locks)
+
+    ahead = prefetch
 
     @cached_property
     def _compiled(self) -> _Compiled:

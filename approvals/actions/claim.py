@@ -8,7 +8,7 @@ from uuid import UUID
 
 from approvals.content import calls
 from approvals.content.calls import Call
-from approvals.models import ApprovalRequest, ContentBlob
+from approvals.models import ApprovalRequest
 from approvals.rules import authority
 from approvals.states import Status
 from approvals.transaction.lock import Locked, RequestConflict, locked
@@ -28,7 +28,7 @@ class Grant:
 def claim(
     request: ApprovalRequest, claim_id: str, *, by: Runner, attempt: int, preconditions: dict[str, str]
 ) -> tuple[ApprovalRequest, Grant]:
-    with locked(request, lambda: ContentBlob.read_ahead(request.content_id)) as (tx, request):
+    with locked(request) as (tx, request):
         tx.current(by)
         tx.require_attempt(attempt, request)
         if request.status == Status.APPROVED and (call := _authorised(tx, request, preconditions)):

@@ -1,21 +1,17 @@
 """The one decision function, which every door calls."""
 
-from uuid import UUID
-
-from django.db.models import QuerySet
-
 from approvals.content import calls
-from approvals.models import ApprovalRequest, ContentBlob, Vote
+from approvals.models import ApprovalRequest, Vote
 from approvals.rules import authority, quorum
 from approvals.rules.access import require_role
 from approvals.rules.permissions import Permissions, require
 from approvals.rules.quorum import Panel
 from approvals.states import Decision, Refusal, Status
+from approvals.transaction import prepared_queries
 from approvals.transaction.lock import Locked, locked
 from audit.names import EventName
 from core import statements
 from core.errors import InvalidRequest
-from core.statements import prepared
 from core.text import storable
 from runs.models import OnDeny, RunStatus
 from workspaces.models import Member, Role
@@ -34,7 +30,7 @@ def decide(
     """Record a vote. An approval names the digest that its voter saw; a denial needs none."""
     if decision == Decision.APPROVE and not digest:
         raise InvalidRequest("digest", "is required to approve: it names the call that you reviewed.")
-    with locked(request, lambda: _read_ahead(request)) as (tx, request):
+    with locked(request) as (tx, request):
         member = require_role(tx.current(by), Role.REVIEWER)
         authority.recheck(tx, request)
         if in_chat and decision == Decision.APPROVE:
@@ -47,7 +43,7 @@ def vote(
     tx: Locked, request: ApprovalRequest, decision: Decision, *, member: Member, digest: str | None, reason: str
 ) -> None:
     """The body of `decide`, for a transition that holds the lock and has rechecked authority itself."""
-    votes = _votes(request.id)
+    votes = prepared_queries.votes(request.id)
     may = Permissions.under_lock(tx, member, request).given(votes)
     own = next((each for each in votes if each.member_id == member.pk), None)
     is_repeat = own and own.decision == decision and (decision == Decision.DENY or own.digest == digest)
@@ -111,13 +107,3 @@ def _cast(tx: Locked, request: ApprovalRequest, member: Member, vote: Vote) -> N
     tx.record(
         EventName.VOTE_CAST, request, by=member.actor, decision=vote.decision, digest=vote.digest, reason=vote.reason
     )
-
-
-def _read_ahead(request: ApprovalRequest) -> None:
-    ContentBlob.read_ahead(request.content_id, request.preview_id)
-    _votes.ahead(request.id)
-
-
-@prepared
-def _votes(request_id: UUID) -> QuerySet[Vote]:
-    return Vote.objects.filter(request_id=request_id).order_by("at")

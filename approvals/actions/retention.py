@@ -4,8 +4,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q, QuerySet
 
-from approvals.actions import standing
-from approvals.models import ApprovalRequest, ContentBlob, Edit, EffectReceipt
+from approvals.models import ApprovalRequest, ContentBlob, Edit, EffectReceipt, StandingApproval
 from approvals.states import Refusal, Status
 from approvals.transaction.lock import Locked
 from audit.events import Actor
@@ -59,4 +58,4 @@ def _expired(workspace: Workspace, now: datetime) -> Q:
 def _erasable(now: datetime) -> QuerySet[ApprovalRequest]:
     """Someone may yet need to see an unknown call, or the call that a live standing approval came from."""
     finished = ApprovalRequest.objects.filter(due_at=None, erased_at=None).exclude(status=Status.UNKNOWN)
-    return finished.exclude(pk__in=standing.live(now).values("source_id"))
+    return finished.exclude(pk__in=StandingApproval.live(now).values("source_id"))

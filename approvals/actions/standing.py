@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, QuerySet
 
 from approvals.actions import decide
 from approvals.content import calls
@@ -16,12 +16,12 @@ from approvals.rules.access import require_role
 from approvals.rules.permissions import Permissions, require, suffices_alone
 from approvals.rules.quorum import Panel
 from approvals.states import Decision, Status
+from approvals.transaction import prepared_queries
 from approvals.transaction.lock import Locked, RequestConflict, locked, locked_run
 from audit.events import Actor
 from audit.names import EventName
 from core import clock, crypto, strict_json
 from core.errors import InvalidRequest, Unavailable
-from core.statements import prepared
 from workspaces.models import Member, Role
 from workspaces.policy import requirements
 from workspaces.policy.evaluation import Evaluation
@@ -97,13 +97,12 @@ def revoke(standing: StandingApproval, *, by: Member) -> None:
 
 
 def live(now: datetime) -> QuerySet[StandingApproval]:
-    unspent = Q(max_uses=None) | Q(uses__lt=F("max_uses"))
-    return StandingApproval.objects.filter(unspent, ended_at=None, expires_at__gt=now)
+    return StandingApproval.live(now)
 
 
 def unchecked(now: datetime) -> QuerySet[StandingApproval]:
     """Those whose workspace has changed since they were last looked at."""
-    return live(now).exclude(checked_revision=F("workspace__revision"))
+    return StandingApproval.live(now).exclude(checked_revision=F("workspace__revision"))
 
 
 def settle(workspace_id: UUID) -> None:
@@ -123,13 +122,13 @@ def recheck(tx: Locked, standing: StandingApproval) -> bool:
 
 def read_ahead(tx: Locked, call: Call) -> None:
     """For `take`."""
-    _candidates.ahead(tx.run.runner_id, call.tool, tx.now)
+    prepared_queries.live_standing_approvals.prefetch(tx.run.runner_id, call.tool, tx.now)
 
 
 def take(tx: Locked, call: Call, evaluation: Evaluation, request: ApprovalRequest) -> StandingApproval | None:
     """Spend one use of a standing approval that covers this new call, if there is one."""
     panel = Panel(evaluation.requirements, tx.run, tx.policy)
-    for standing in _candidates(tx.run.runner_id, call.tool, tx.now):
+    for standing in prepared_queries.live_standing_approvals(tx.run.runner_id, call.tool, tx.now):
         maker = tx.policy.members.get(standing.maker_id)
         if (
             maker
@@ -140,7 +139,7 @@ def take(tx: Locked, call: Call, evaluation: Evaluation, request: ApprovalReques
             and suffices_alone(maker, panel, standing.grants_seen)
             and _does_the_same(request, call, standing)
             # Other runs spend it under locks of their own, so the count is checked by the UPDATE itself.
-            and live(tx.now).filter(pk=standing.pk).update(uses=F("uses") + 1)
+            and StandingApproval.live(tx.now).filter(pk=standing.pk).update(uses=F("uses") + 1)
         ):
             return standing
     return None
@@ -161,11 +160,6 @@ def approve(tx: Locked, request: ApprovalRequest, standing: StandingApproval) ->
         decided_by=quorum.decided_by({maker: requirements.load(request.requirements)}),
         reason=f"Covered by a standing approval from {maker.email}.",
     )
-
-
-@prepared
-def _candidates(runner_id: int, tool: str, now: datetime) -> QuerySet[StandingApproval]:
-    return live(now).filter(runner_id=runner_id, tool=tool).order_by("created_at", "id")
 
 
 def _fingerprint(call: Call, free: Collection[int]) -> str:

@@ -51,11 +51,6 @@ class ContentBlob(models.Model):
         blob.key_id, blob.ciphertext = crypto.encrypt(plain, bound_to=blob._binding)
         return blob
 
-    @staticmethod
-    def read_ahead(*ids: UUID) -> None:
-        for each in ids:
-            _by_id.ahead(each)
-
     def read(self) -> Any:
         return json.loads(self.read_bytes())
 
@@ -84,9 +79,9 @@ class BlobLoader(ForwardManyToOneDescriptor):  # type: ignore[type-arg]
     """Follows a foreign key to its blob with a prepared statement."""
 
     def get_object(self, instance: models.Model) -> ContentBlob:
-        return _by_id(getattr(instance, self.field.attname))[0]
+        return blob_by_id(getattr(instance, self.field.attname))[0]
 
 
 @prepared
-def _by_id(pk: UUID) -> models.QuerySet[ContentBlob]:
+def blob_by_id(pk: UUID) -> models.QuerySet[ContentBlob]:
     return ContentBlob.objects.filter(pk=pk)

@@ -1,6 +1,6 @@
 from datetime import datetime
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import uuid4
 
 from django.conf import settings
 from django.db import models
@@ -9,7 +9,6 @@ from django.db.models import Q
 from approvals.models.content import BlobLoader, ContentBlob
 from approvals.states import CLAIMED, LAPSED, MOVES, OPEN, Decision, Refusal, Status, closed_as
 from core import limits
-from core.statements import prepared
 from core.triggers import Refuse, never_deleted
 from runs import call_ids
 from runs.models import Run
@@ -31,7 +30,7 @@ def blob_key(**options: Any) -> Any:
 
 
 class ApprovalRequest(models.Model):
-    """One frozen call and what became of it. Only `locking.Locked` writes it."""
+    """One frozen call and what became of it. Only `transaction.lock.Locked` writes it."""
 
     id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="requests", db_index=False)
@@ -219,8 +218,3 @@ class ApprovalRequest(models.Model):
         """The status with its deadline applied, whether or not that is stored yet."""
         overdue = self.due_at is not None and self.due_at <= now
         return closed_as(self.status, Status.EXPIRED) if overdue else Status(self.status)
-
-
-@prepared
-def by_id(pk: UUID) -> models.QuerySet[ApprovalRequest]:
-    return ApprovalRequest.objects.filter(pk=pk)

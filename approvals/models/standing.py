@@ -47,6 +47,12 @@ class StandingApproval(models.Model):
     def __str__(self) -> str:
         return f"standing approval for {self.tool}"
 
+    @classmethod
+    def live(cls, now: datetime) -> models.QuerySet["StandingApproval"]:
+        """Those that can still cover a call."""
+        unspent = Q(max_uses=None) | Q(uses__lt=F("max_uses"))
+        return cls.objects.filter(unspent, ended_at=None, expires_at__gt=now)
+
     @property
     def life(self) -> timedelta:
         return self.expires_at - self.created_at

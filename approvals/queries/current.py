@@ -2,17 +2,15 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet, Subquery
+from django.db.models import Q, QuerySet
 
 from approvals.models import ApprovalRequest
-from approvals.models.request import by_id
 from approvals.states import Status
+from approvals.transaction import prepared_queries
 from approvals.transaction.lock import OVERDUE, locked, locked_run
 from core import clock
-from core.statements import prepared
 from runs.models import OnDeny, Run, RunStatus
 
 WAITING = "waiting"
@@ -30,7 +28,7 @@ def watch(request: ApprovalRequest) -> tuple[ApprovalRequest, datetime | None]:
     Another request's expiry can end its run, so the whole run counts.
     """
     while request.due_at:
-        for due, on_deny in _first_due_beside(request.id):
+        for due, on_deny in prepared_queries.next_deadline_in_same_run(request.id):
             # If the request was expired since it was read, `due` is another's, or there is none.
             if min(due, request.due_at) > clock.now():
                 return request, due if on_deny == OnDeny.FAIL else request.due_at
@@ -39,14 +37,8 @@ def watch(request: ApprovalRequest) -> tuple[ApprovalRequest, datetime | None]:
     return request, None
 
 
-def read_ahead(request_id: UUID) -> None:
-    """For finding a request, and then `watch`."""
-    by_id.ahead(request_id)
-    _first_due_beside.ahead(request_id)
-
-
 def settled_run(run: Run) -> Run:
-    if run.is_overdue(clock.now()) or _one_overdue(run.id, clock.now()):
+    if run.is_overdue(clock.now()) or prepared_queries.any_overdue_in_run(run.id, clock.now()):
         with locked_run(run.id) as tx:
             return tx.run
     return run
@@ -54,7 +46,7 @@ def settled_run(run: Run) -> Run:
 
 def run_status(run: Run) -> str:
     now = clock.now()
-    return _status(run, run.is_open and bool(_one_pending(run.id, now)), now)
+    return _status(run, run.is_open and bool(prepared_queries.any_pending_in_run(run.id, now)), now)
 
 
 def run_statuses(runs: Collection[Run]) -> dict[UUID, str]:
@@ -95,20 +87,3 @@ def _overdue(requests: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalRequest]:
 
 def _status(run: Run, has_pending: bool, now: datetime) -> str:
     return RunStatus.ABANDONED if run.is_overdue(now) else WAITING if has_pending else run.status
-
-
-@prepared
-def _one_overdue(run_id: UUID, now: datetime) -> QuerySet[Any, Any]:
-    return ApprovalRequest.objects.filter(run_id=run_id, due_at__lte=now).values_list("pk")[:1]
-
-
-@prepared
-def _first_due_beside(request_id: UUID) -> QuerySet[Any, Any]:
-    run_id = ApprovalRequest.objects.filter(pk=request_id).values("run_id")[:1]
-    open_requests = ApprovalRequest.objects.filter(run_id=Subquery(run_id), due_at__isnull=False)
-    return open_requests.order_by("due_at").values_list("due_at", "run__on_deny")[:1]
-
-
-@prepared
-def _one_pending(run_id: UUID, now: datetime) -> QuerySet[Any, Any]:
-    return with_status(ApprovalRequest.objects.filter(run_id=run_id), Status.PENDING, now).values_list("pk")[:1]

@@ -6,9 +6,8 @@ from uuid import UUID
 from django.db.models import Model, QuerySet
 
 from approvals.models import ApprovalRequest, ResumeCommand, StandingApproval
-from approvals.models.request import by_id
+from approvals.transaction import prepared_queries
 from core.errors import Forbidden, NotFound
-from core.statements import prepared
 from runs.models import Run
 from workspaces.models import Member, Principal, Role, Runner
 
@@ -41,16 +40,16 @@ def find(visible: QuerySet[M], pk: UUID) -> M:
 
 
 def request_for(principal: Principal, pk: UUID) -> ApprovalRequest:
-    return _one(by_id(pk), principal, ApprovalRequest)
+    return _one(prepared_queries.request_by_id(pk), principal, ApprovalRequest)
 
 
 def request_to_change(principal: Principal, pk: UUID) -> ApprovalRequest:
     """Loads only what a transition needs before its lock, under which it reads the request anyway."""
-    return _one(request_keys(pk), principal, ApprovalRequest)
+    return _one(prepared_queries.request_keys(pk), principal, ApprovalRequest)
 
 
 def run_for(principal: Principal, pk: UUID) -> Run:
-    return _one(run_by_id(pk), principal, Run)
+    return _one(prepared_queries.run_by_id(pk), principal, Run)
 
 
 def require_role(principal: Principal, *roles: Role) -> Member:
@@ -87,13 +86,3 @@ def _one(rows: list[M], principal: Principal, model: type[M]) -> M:
 
 def _absent(model: type[Model]) -> NotFound:
     return NotFound(f"There is no such {model._meta.verbose_name}.")
-
-
-@prepared
-def request_keys(pk: UUID) -> QuerySet[ApprovalRequest]:
-    return ApprovalRequest.objects.filter(pk=pk).only("workspace", "runner", "run", "content", "preview")
-
-
-@prepared
-def run_by_id(pk: UUID) -> QuerySet[Run]:
-    return Run.objects.filter(pk=pk)

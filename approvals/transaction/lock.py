@@ -7,26 +7,22 @@ policy and the request, and settles what is overdue. So whatever a transition ch
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from datetime import datetime
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
 from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet, Subquery
 
 from approvals.models import ApprovalRequest, ResumeCommand
-from approvals.models.request import by_id
 from approvals.states import AWAITED, MOVES, Status, closed_as
-from approvals.transaction import outbox, rewind_recovery, rewinds, wakeups
+from approvals.transaction import outbox, prefetch, prepared_queries, rewind_recovery, rewinds, wakeups
 from audit import events
 from audit.events import CLOCK, Actor
 from audit.models import Event
 from audit.names import EventName
 from core import clock, statements
 from core.errors import Conflict, DomainError, Unavailable
-from core.statements import prepared
 from runs.models import OnDeny, Run, RunStatus
 from workspaces import tokens
 from workspaces.models import Member, Runner, Workspace
@@ -158,7 +154,7 @@ class Locked:
     def settle(self) -> None:
         """Apply every deadline that has passed in the run."""
         run = self.run
-        overdue = _overdue(run.id, self.now)
+        overdue = prepared_queries.overdue_in_run(run.id, self.now)
         # An expiry that the run's own deadline brought about abandons the run, and does not fail it.
         expired = any(each.status != Status.RUNNING and each.due_at != run.deadline for each in overdue)
         for request in overdue:
@@ -194,24 +190,36 @@ class Locked:
         self._events, self._resumes, self._topics = [], [], set()
 
 
-@contextmanager
-def locked_run(run_id: UUID, *, wait: bool = True, ahead: Callable[[], None] = lambda: None) -> Iterator[Locked]:
-    """`ahead` may name what the transition will read (see `prepared.ahead`), to be fetched along with the lock.
+def locked_run(
+    run_id: UUID, *, wait: bool = True, ahead: Callable[[], None] = lambda: None
+) -> AbstractContextManager[Locked]:
+    """Lock a run. A domain error undoes every write since the last `tx.keep()`."""
+    return _transaction(run_id, wait=wait, prefetch_more=ahead)
 
-    A domain error undoes every write since the last `tx.keep()`.
-    """
-    lock = _lock if wait else _lock_if_free
+
+@contextmanager
+def locked(request: ApprovalRequest) -> Iterator[tuple[Locked, ApprovalRequest]]:
+    """Lock a request's run, and read the request again: the one passed in may be out of date."""
+    with _transaction(request.run_id, prefetch_more=partial(prefetch.with_request_lock, request)) as tx:
+        yield tx, prepared_queries.request_by_id(request.id)[0]
+
+
+@contextmanager
+def _transaction(
+    run_id: UUID, *, wait: bool = True, prefetch_more: Callable[[], None] = lambda: None
+) -> Iterator[Locked]:
+    lock = prepared_queries.lock_run if wait else prepared_queries.lock_run_if_free
     for _ in range(_TRIES):
         refusal, marks = None, rewinds.marks()
         # Durable: inside an outer transaction, the refusal raised below would undo what it reports.
         with transaction.atomic(durable=True):
-            lock.ahead(run_id)
-            _outlook.ahead(run_id)
-            rewinds.read_ahead(marks)
-            ahead()
+            lock.prefetch(run_id)
+            prepared_queries.revision_and_next_deadline.prefetch(run_id)
+            rewinds.prefetch_inspection(marks)
+            prefetch_more()
             if not (runs := lock(run_id)):
                 raise Busy
-            [(revision, first_due)] = _outlook(run_id)
+            [(revision, first_due)] = prepared_queries.revision_and_next_deadline(run_id)
             # Before any deadline is applied, which would record that a call never ran.
             if (database := rewinds.inspect(marks)).is_sound:
                 tx = Locked(runs[0], revision, database)
@@ -257,39 +265,3 @@ def _recover_from_rewind() -> None:
                 rewind_recovery.void_workspace(workspace_id, counts[workspace_id], sign)
             log.error("The database went back in time: %s. Run `secondkey doctor`.", sign)
         rewinds.accept(voided=bool(sign), warning=sign or "")
-
-
-@contextmanager
-def locked(
-    request: ApprovalRequest, ahead: Callable[[], None] = lambda: None
-) -> Iterator[tuple[Locked, ApprovalRequest]]:
-    """Yields the request read afresh: the one passed in may be out of date."""
-
-    def read_ahead() -> None:
-        by_id.ahead(request.id)
-        ahead()
-
-    with locked_run(request.run_id, ahead=read_ahead) as tx:
-        yield tx, by_id(request.id)[0]
-
-
-@prepared
-def _lock(run_id: UUID) -> QuerySet[Run]:
-    return Run.objects.select_for_update(no_key=True).filter(pk=run_id)
-
-
-@prepared
-def _lock_if_free(run_id: UUID) -> QuerySet[Run]:
-    return Run.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=run_id)
-
-
-@prepared
-def _outlook(run_id: UUID) -> QuerySet[Run, tuple[UUID, datetime | None]]:
-    """The statement that takes the lock cannot bring these: after a wait, what it joined is out of date."""
-    first_due = ApprovalRequest.objects.filter(run_id=run_id, due_at__isnull=False).order_by("due_at").values("due_at")
-    return Run.objects.filter(pk=run_id).values_list("workspace__revision", Subquery(first_due[:1]))
-
-
-@prepared
-def _overdue(run_id: UUID, now: datetime) -> QuerySet[ApprovalRequest]:
-    return ApprovalRequest.objects.filter(run_id=run_id, due_at__lte=now)

@@ -66,8 +66,8 @@ def marks() -> list[Any]:
     return [*vars(first).values(), *vars(second).values()]
 
 
-def read_ahead(marked: list[Any]) -> None:
-    _inspection.ahead(*marked)
+def prefetch_inspection(marked: list[Any]) -> None:
+    _inspection.prefetch(*marked)
 
 
 def inspect(marked: list[Any]) -> Inspection:

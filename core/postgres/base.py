@@ -17,19 +17,19 @@ class DatabaseWrapper(_Django):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._unsent: list[Statement] = []
-        self._ahead: dict[tuple[Any, ...], Statement] = {}
+        self._prefetched: dict[tuple[Any, ...], Statement] = {}
 
     def read(self, sql: str, parameters: Sequence[Any], *, locks: bool) -> list[list[Any]]:
         """`locks` says that the statement locks or writes rows, so that what was read before it is out of date."""
-        statement = self._ahead.pop((sql, *parameters), None) if self._ahead else None
+        statement = self._prefetched.pop((sql, *parameters), None) if self._prefetched else None
         statement = statement or self._add(sql, parameters, locks)
         if statement.rows is None:
             self._send()
         assert statement.rows is not None
         return statement.rows
 
-    def read_ahead(self, sql: str, parameters: Sequence[Any], *, locks: bool) -> None:
-        self._ahead[sql, *parameters] = self._add(sql, parameters, locks)
+    def prefetch(self, sql: str, parameters: Sequence[Any], *, locks: bool) -> None:
+        self._prefetched[sql, *parameters] = self._add(sql, parameters, locks)
 
     def write(self, sql: str, parameters: Sequence[Any]) -> None:
         self._add(sql, parameters, locks=True)
@@ -41,7 +41,7 @@ class DatabaseWrapper(_Django):  # type: ignore[misc]
             self.ensure_connection()
         self.validate_no_broken_transaction()
         if locks:
-            self._ahead.clear()
+            self._prefetched.clear()
         pipeline = self._pipeline
         with self.wrap_database_errors:
             if not self.autocommit and not self._unsent and pipeline.status == TransactionStatus.IDLE:
@@ -55,12 +55,12 @@ class DatabaseWrapper(_Django):  # type: ignore[misc]
             with self.wrap_database_errors:
                 self._pipeline.run(statements)
         except BaseException:
-            self._ahead.clear()
+            self._prefetched.clear()
             raise
 
     def _forget(self) -> None:
         self._unsent.clear()
-        self._ahead.clear()
+        self._prefetched.clear()
 
     def get_new_connection(self, conn_params: Any) -> Any:
         self._forget()
@@ -79,7 +79,7 @@ class DatabaseWrapper(_Django):  # type: ignore[misc]
         return connection
 
     def create_cursor(self, name: Any = None) -> Any:
-        self._ahead.clear()
+        self._prefetched.clear()
         if self._unsent:
             self._send()
         if self.session.needs_settings and not self.autocommit:

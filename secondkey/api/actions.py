@@ -20,9 +20,6 @@ from workspaces.models import Role
 
 
 class Action(ApiView):
-    def read_ahead(self, **ids: UUID) -> None:
-        access.request_keys.ahead(ids["id"])
-
     def find(self, id: UUID) -> ApprovalRequest:
         return access.request_to_change(self.principal, id)
 

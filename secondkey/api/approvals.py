@@ -1,6 +1,7 @@
 """Submitting and reading approval requests."""
 
 from itertools import accumulate
+from typing import Any
 from uuid import UUID
 
 from django.db.models import F, prefetch_related_objects
@@ -22,9 +23,6 @@ from workspaces.models import Member
 
 
 class Submit(ApiView):
-    def read_ahead(self, **ids: UUID) -> None:
-        access.run_by_id.ahead(ids["id"])
-
     @route("submit", "Submit a call, or find its request", APPROVAL, body=inputs.Submit, creates=True)
     def post(self, request: Request, id: UUID) -> HttpResponse:
         run = access.run_for(self.principal, id)
@@ -44,10 +42,11 @@ class Submit(ApiView):
 
 
 class OneApproval(ApiView):
-    def read_ahead(self, **ids: UUID) -> None:
-        if waiter := waiter_of(self.request):
-            waiter.subscribe(wakeups.request_topic(ids["id"]))
-        current.read_ahead(ids["id"])
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        # Subscribe before the first query, or a change just after it would wake nobody.
+        if waiter := waiter_of(request):
+            waiter.subscribe(wakeups.request_topic(kwargs["id"]))
+        super().initial(request, *args, **kwargs)
 
     @route("get_approval", "Read a request, or wait for its status to change", APPROVAL, query=inputs.Wait)
     def get(self, request: Request, id: UUID) -> HttpResponse:

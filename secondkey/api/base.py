@@ -11,6 +11,7 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from approvals.transaction import prefetch
 from core import limits, strict_json
 from core.errors import InvalidRequest, Unauthenticated
 from secondkey.api.fields import Strict
@@ -36,11 +37,10 @@ class ApiView(APIView):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         """There are no formats, versions, permission classes or throttles to look for."""
-        self.read_ahead(**kwargs)
+        if "id" in kwargs:
+            resource = request.path_info.removeprefix("/api/v1/").partition("/")[0]
+            prefetch.with_token(resource, kwargs["id"], to_change=request.method == "POST")
         self.perform_authentication(request)
-
-    def read_ahead(self, **ids: Any) -> None:
-        """Name the rows that the view will read, so that they come along with the token's."""
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> tuple[JSONRenderer, str]:
         """It is JSON both ways, whatever the headers say, so that a bare `curl -d` works."""

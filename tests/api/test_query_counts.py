@@ -1,68 +1,78 @@
 """How many statements each step of a call takes. A new one on this path should be a decision, not an accident."""
 
-from unittest import mock
+import threading
+from functools import partial
 
+import httpx2
 import pytest
-from django.db import connection
+from django.conf import settings
 from django.db.backends.utils import CursorWrapper
-from django.test import Client
 
 from approvals.models import ApprovalRequest
 from core.postgres.pipeline import Pipeline
+from secondkey.server import bridge
 from tests.support.factories import FinishedRequest
 
 
 @pytest.fixture
-def call(acme):
-    """Makes an API call in this thread."""
-    client = Client(SERVER_NAME="localhost")
+def trips_of(acme, monkeypatch):
+    """Calls the real server. Returns its answer, and for each trip to the database the number of statements in it.
 
-    def call(who, path, body=None):
-        send = client.get if body is None else client.post
-        answer = send(f"/api/v1{path}", body, content_type="application/json", headers=bearer(who))
+    Django's own ways to watch queries would turn the pipeline off, and so count a path that production never takes.
+    """
+    trips, thread = [], threading.local()
+    call_view, run_pipeline, execute = bridge.call, Pipeline.run, CursorWrapper.execute
+
+    def counted_view(*arguments):
+        thread.trips = trips  # so that the server's background queries are left out
+        try:
+            return call_view(*arguments)
+        finally:
+            del thread.trips
+
+    def note(count):
+        getattr(thread, "trips", []).append(count)
+
+    def counted_pipeline(pipeline, statements):
+        edges = {pipeline.statement(sql).command for sql in ("BEGIN", "COMMIT")}
+        note(sum(each.command not in edges for each in statements))
+        return run_pipeline(pipeline, statements)
+
+    def counted_cursor(cursor, sql, *arguments):
+        note(0 if sql.startswith("BEGIN") else 1)
+        return execute(cursor, sql, *arguments)
+
+    monkeypatch.setattr(bridge, "call", counted_view)
+    monkeypatch.setattr(Pipeline, "run", counted_pipeline)
+    monkeypatch.setattr(CursorWrapper, "execute", counted_cursor)
+
+    def trips_of(who, path, body=None):
+        trips.clear()
+        headers = {"Authorization": f"Bearer {who.token}"}
+        answer = client.request("GET" if body is None else "POST", path, json=body, headers=headers)
         assert answer.status_code in (200, 201), answer.content
-        return answer.json()
+        return answer.json(), list(trips)
 
-    for who in (acme.agent, acme.bo):  # a token's first use is noted, and policy is loaded once
-        call(who, "/approvals")
-    return call
+    with httpx2.Client(base_url=f"{settings.PUBLIC_URL}/api/v1", trust_env=False, timeout=30) as client:
+        for who in (acme.agent, acme.bo):  # a token's first use is noted, and policy is loaded once
+            trips_of(who, "/approvals")
+        yield trips_of
 
 
 @pytest.fixture
-def count(call):
+def count(trips_of):
     """Returns a call's answer, and how many statements it ran."""
-
-    def count(*arguments):
-        statements = []
-
-        def note(execute, sql, *rest):
-            statements.append(sql)
-            return execute(sql, *rest)
-
-        with connection.execute_wrapper(note):
-            answer = call(*arguments)
-        # SQLite spends a statement of its own on starting a transaction.
-        return answer, sum(not sql.startswith("BEGIN") for sql in statements)
-
-    return count
+    return partial(measured, trips_of, sum)
 
 
 @pytest.fixture
-def count_trips(call):
-    """Returns a call's answer, and how often it went to PostgreSQL, by the pipeline or by a cursor."""
-
-    def count(*arguments):
-        with (
-            mock.patch.object(Pipeline, "run", autospec=True, side_effect=Pipeline.run) as run,
-            mock.patch.object(CursorWrapper, "_execute", autospec=True, side_effect=CursorWrapper._execute) as execute,
-        ):
-            return call(*arguments), run.call_count + execute.call_count
-
-    return count
+def count_trips(trips_of):
+    return partial(measured, trips_of, len)
 
 
-def bearer(who):
-    return {"Authorization": f"Bearer {who.token}"}
+def measured(trips_of, measure, *arguments):
+    answer, trips = trips_of(*arguments)
+    return answer, measure(trips)
 
 
 def reviewed_cycle(acme, count):

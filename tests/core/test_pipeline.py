@@ -14,8 +14,7 @@ from django.db import (
     transaction,
 )
 
-from approvals.rules import access
-from approvals.transaction import lock
+from approvals.transaction import prepared_queries
 from core import clock, statements
 from core.postgres import session
 from runs.models import Run
@@ -117,7 +116,7 @@ def test_a_failure_in_the_middle_of_a_trip_stores_nothing_and_spoils_no_later_tr
 def test_a_trip_carries_more_than_the_sockets_hold_in_both_directions(db):
     echo = "SELECT %s::bytea, %s::integer"
     for number in range(3):
-        connection.read_ahead(echo, [MEGABYTES, number], locks=False)
+        connection.prefetch(echo, [MEGABYTES, number], locks=False)
     assert all(connection.read(echo, [MEGABYTES, number], locks=False) == [[MEGABYTES, number]] for number in range(3))
 
 
@@ -145,24 +144,24 @@ def test_a_write_outside_a_transaction_is_sent_at_once(run):
     [
         lambda run: statements.update(run, ["attempt"]),
         lambda run: Run.objects.filter(pk=run.pk).update(attempt=1),
-        lambda run: lock._lock(run.pk),
+        lambda run: prepared_queries.lock_run(run.pk),
     ],
     ids=["a write", "an ordinary query", "a lock"],
 )
-def test_what_was_read_ahead_is_read_again_after(run, meanwhile):
+def test_what_was_prefetched_is_read_again_after(run, meanwhile):
     with transaction.atomic():
-        access.run_by_id.ahead(run.pk)
-        access.request_keys(run.pk)
+        prepared_queries.run_by_id.prefetch(run.pk)
+        prepared_queries.request_keys(run.pk)
         retitle_elsewhere(run)
         meanwhile(run)
-        assert access.run_by_id(run.pk)[0].title == "new"
+        assert prepared_queries.run_by_id(run.pk)[0].title == "new"
 
 
 @pytest.mark.parametrize("edge", [close_old_connections, transaction.atomic(lambda: None)], ids=["request", "commit"])
-def test_what_was_read_ahead_is_forgotten_at_the_edge_of_a(run, edge):
-    access.run_by_id.ahead(run.pk)
-    access.request_keys(run.pk)
+def test_what_was_prefetched_is_forgotten_at_the_edge_of_a(run, edge):
+    prepared_queries.run_by_id.prefetch(run.pk)
+    prepared_queries.request_keys(run.pk)
     connection.close_at = None  # as on a request thread, which keeps its connection
     retitle_elsewhere(run)
     edge()
-    assert access.run_by_id(run.pk)[0].title == "new"
+    assert prepared_queries.run_by_id(run.pk)[0].title == "new"

@@ -72,6 +72,21 @@ def test_a_hint_wakes_a_wait_on_each_change_of_status_and_waiting_never_claims(a
     assert waiting.answer()["result"] == 7
 
 
+def test_a_wait_has_subscribed_before_its_first_query_so_it_misses_no_change(acme, no_recheck, monkeypatch):
+    request, authenticate = acme.agent.ask(), tokens.authenticate
+
+    def then_approve(token):
+        monkeypatch.setattr(tokens, "authenticate", authenticate)
+        principal = authenticate(token)  # on PostgreSQL, this has fetched the request too
+        assert acme.bo.approve(request).status == "approved"
+        return principal
+
+    monkeypatch.setattr(tokens, "authenticate", then_approve)
+    waiting = Wait(acme.agent, f"/approvals/{request.id}?wait=60")
+    with waiting.socket:
+        assert waiting.answer()["status"] == "approved"
+
+
 def test_a_wait_holds_through_a_vote_and_an_edit(acme, wait):
     acme.apply(rules=[rule(quorum=2, editable=True)])
     request = acme.agent.ask()

@@ -1,0 +1,43 @@
+"""Which queries share a round trip to PostgreSQL. Without this module every answer would be the same, only slower.
+
+Each function queues queries that are about to be called, so that they are sent along with the next one.
+"""
+
+from datetime import datetime
+from uuid import UUID
+
+from approvals.models import ApprovalRequest
+from approvals.models.content import blob_by_id
+from approvals.states import Status
+from approvals.transaction import prepared_queries
+from runs.models import Run
+
+
+def with_token(resource: str, pk: UUID, *, to_change: bool) -> None:
+    """The row that an API path such as `runs/ID` or `approvals/ID/claim` names."""
+    if resource == "runs":
+        prepared_queries.run_by_id.prefetch(pk)
+    elif resource == "approvals" and to_change:
+        prepared_queries.request_keys.prefetch(pk)
+    elif resource == "approvals":
+        prepared_queries.request_by_id.prefetch(pk)
+        prepared_queries.next_deadline_in_same_run.prefetch(pk)
+
+
+def with_request_lock(request: ApprovalRequest) -> None:
+    """The request, with its call until it is claimed, and its preview and votes until it is decided.
+
+    A call can be megabytes, which a receipt should not have to load.
+    """
+    prepared_queries.request_by_id.prefetch(request.id)
+    if request.status in (Status.PENDING, Status.APPROVED):
+        blob_by_id.prefetch(request.content_id)
+    if request.status == Status.PENDING:
+        blob_by_id.prefetch(request.preview_id)
+        prepared_queries.votes.prefetch(request.id)
+
+
+def for_review(run: Run, tool: str, now: datetime) -> None:
+    """What a new call needs once policy has asked for a review. An allowed call should not pay for the count."""
+    prepared_queries.live_standing_approvals.prefetch(run.runner_id, tool, now)
+    prepared_queries.count_pending_of_runner.prefetch(run.runner_id, now)

@@ -1,0 +1,106 @@
+"""The queries that every call's cycle runs, each compiled once. See `core.statements.prepared` for their limits."""
+
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Func, IntegerField, QuerySet, Subquery
+
+from approvals.models import ApprovalRequest, StandingApproval, Vote
+from approvals.states import Status
+from core.statements import prepared
+from runs.models import Run
+
+_NEVER = datetime.max.replace(tzinfo=UTC)
+
+
+@prepared
+def run_by_id(run_id: UUID) -> QuerySet[Run]:
+    return Run.objects.filter(pk=run_id)
+
+
+@prepared
+def lock_run(run_id: UUID) -> QuerySet[Run]:
+    return Run.objects.select_for_update(no_key=True).filter(pk=run_id)
+
+
+@prepared
+def lock_run_if_free(run_id: UUID) -> QuerySet[Run]:
+    return Run.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=run_id)
+
+
+@prepared
+def revision_and_next_deadline(run_id: UUID) -> QuerySet[Run, tuple[UUID, datetime | None]]:
+    """Separate from the lock: if SELECT FOR UPDATE had to wait, rows joined into it come from the old snapshot."""
+    deadlines = ApprovalRequest.objects.filter(run_id=run_id, due_at__isnull=False).order_by("due_at").values("due_at")
+    return Run.objects.filter(pk=run_id).values_list("workspace__revision", Subquery(deadlines[:1]))
+
+
+@prepared
+def request_by_id(request_id: UUID) -> QuerySet[ApprovalRequest]:
+    return ApprovalRequest.objects.filter(pk=request_id)
+
+
+@prepared
+def request_keys(request_id: UUID) -> QuerySet[ApprovalRequest]:
+    """Only the fields that checking access and taking the lock need."""
+    fields = ("workspace", "runner", "run", "status", "content", "preview")
+    return ApprovalRequest.objects.filter(pk=request_id).only(*fields)
+
+
+@prepared
+def latest_with_call_id(run_id: UUID, call_id: str) -> QuerySet[ApprovalRequest]:
+    return ApprovalRequest.objects.filter(run_id=run_id, call_id=call_id).order_by("-attempt")[:1]
+
+
+@prepared
+def votes(request_id: UUID) -> QuerySet[Vote]:
+    return Vote.objects.filter(request_id=request_id).order_by("at")
+
+
+@prepared
+def live_standing_approvals(runner_id: int, tool: str, now: datetime) -> QuerySet[StandingApproval]:
+    return StandingApproval.live(now).filter(runner_id=runner_id, tool=tool).order_by("created_at", "id")
+
+
+@prepared
+def next_deadline_in_same_run(request_id: UUID) -> QuerySet[Any, Any]:
+    """The earliest deadline among the open requests of this request's run, and the run's `on_deny`."""
+    run_id = ApprovalRequest.objects.filter(pk=request_id).values("run_id")[:1]
+    open_requests = ApprovalRequest.objects.filter(run_id=Subquery(run_id), due_at__isnull=False)
+    return open_requests.order_by("due_at").values_list("due_at", "run__on_deny")[:1]
+
+
+@prepared
+def overdue_in_run(run_id: UUID, now: datetime) -> QuerySet[ApprovalRequest]:
+    return ApprovalRequest.objects.filter(run_id=run_id, due_at__lte=now)
+
+
+@prepared
+def any_overdue_in_run(run_id: UUID, now: datetime) -> QuerySet[Any, Any]:
+    return ApprovalRequest.objects.filter(run_id=run_id, due_at__lte=now).values_list("pk")[:1]
+
+
+@prepared
+def any_pending_in_run(run_id: UUID, now: datetime) -> QuerySet[Any, Any]:
+    return _pending(now).filter(run_id=run_id).values_list("pk")[:1]
+
+
+@prepared
+def count_pending_in_run(run_id: UUID, now: datetime) -> QuerySet[Any, int]:
+    return _count_pending(now).filter(run_id=run_id)
+
+
+@prepared
+def count_pending_of_runner(runner_id: int, now: datetime) -> QuerySet[Any, int]:
+    return _count_pending(now).filter(runner_id=runner_id)
+
+
+def _pending(now: datetime) -> QuerySet[ApprovalRequest]:
+    return ApprovalRequest.objects.filter(status=Status.PENDING, due_at__gt=now)
+
+
+def _count_pending(now: datetime) -> QuerySet[Any, int]:
+    # Without an upper bound, PostgreSQL's generic query plan expects a third of the table to match.
+    pending = _pending(now).filter(due_at__lt=_NEVER)
+    return pending.values_list(Func(template="COUNT(*)", output_field=IntegerField()), flat=True)
