@@ -65,6 +65,17 @@
     else field.value = (subject && sessionStorage.getItem(draftKey(field))) || "";
   });
 
+  // On a request's page, a reason that was begun with `d` was typed for a denial, so `a` drops it.
+  let isDenying = false;
+  document.addEventListener("shortcut", ({ detail: key }) => {
+    const reason = $("#deciding #reason");
+    if (key === "a" && isDenying && reason && $("#approve:not(.gone)")) {
+      reason.value = "";
+      save(reason);
+    }
+    if (key === "a" || key === "d") isDenying = key === "d";
+  });
+
   // Forms
 
   document.addEventListener("submit", (event) => {

@@ -61,3 +61,16 @@ def test_a_reason_does_not_outlast_the_rows_that_it_was_typed_for(acme, visit, m
     expect(page.locator("h1")).to_contain_text("recorded")
     decision = acme.agent.read(second).decision
     assert not decision["reason"]
+
+
+def test_a_reason_that_was_begun_as_a_denial_does_not_go_with_an_approval(acme, visit):
+    request = acme.agent.ask()
+    page = visit("bo", request.url)
+    stop_the_clock(page)
+    page.reload()
+    page.clock.run_for(600)
+    page.keyboard.type("dToo much.")
+    page.keyboard.press("Escape")
+    page.keyboard.type("a\n")
+    expect_status(page, "approved")
+    assert acme.agent.read(request).decision["reason"] is None
