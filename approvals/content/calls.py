@@ -16,6 +16,7 @@ from approvals.models import ApprovalRequest, ContentBlob
 from core import crypto, strict_json
 from core.errors import Unavailable
 from runs.models import Run
+from workspaces.policy import requirements
 from workspaces.policy.evaluation import Evaluation, Facts, evaluate
 from workspaces.policy.snapshot import Policy
 
@@ -104,7 +105,8 @@ def digest(request: ApprovalRequest, run: Run) -> str:
     """What an approval names."""
     parts = [
         *(str(request.id), request.version, str(run.id), request.attempt, run.runtime),
-        *(request.call_id, request.tool, request.content.digest, request.verdict, request.requirements),
+        *(request.call_id, request.tool, request.content.digest, request.verdict),
+        requirements.for_hashing(requirements.load(request.requirements)),
     ]
     return crypto.digest("request", strict_json.dumps(parts))
 

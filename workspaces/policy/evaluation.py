@@ -46,8 +46,8 @@ class Evaluation:
     @property
     def verdict(self) -> str:
         """What a request is bound to. Names, times and conditions of rules are no part of it."""
-        timeless = (replace(each, escalate_seconds=0) for each in self.requirements)
-        parts = [self.level, requirements.dump(timeless), self.schemas]
+        timeless = sorted({replace(each, escalate_seconds=0) for each in self.requirements})
+        parts = [self.level, requirements.for_hashing(timeless), self.schemas]
         return hashlib.sha256(strict_json.dumps(parts)).hexdigest()
 
     @property

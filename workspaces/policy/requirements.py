@@ -1,10 +1,13 @@
 """Who must approve a call, and whose votes count."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, fields
 from typing import Any
 
 from workspaces.models import Member, Role, Rule
+
+# The fields that are hashed by position. Never extend this: give a new field of `Requirement` a default instead.
+_POSITIONAL = ("team", "quorum", "separate_duties", "escalate_to", "escalate_seconds")
 
 
 @dataclass(frozen=True, order=True)
@@ -28,7 +31,7 @@ class Requirement:
         return [self.team, self.escalate_to] if self.escalate_to and waited >= self.escalate_seconds else [self.team]
 
     def described(self) -> dict[str, str | int | bool]:
-        """Its fields by name, less those of an escalation that it does not have."""
+        """Its fields by name. The two escalation fields are left out if it does not escalate."""
         return {name: value for name, value in vars(self).items() if self.escalate_to or "escalate" not in name}
 
     def includes(self, member: Member, waited: float = 0) -> bool:
@@ -44,13 +47,26 @@ class Requirement:
         return f"{self.quorum} from {who}" + (f" (or {self.escalate_to}, once escalated)" if self.escalate_to else "")
 
 
-Row = list[str | int | bool]
+def dump(requirements: Iterable[Requirement]) -> list[dict[str, str | int | bool]]:
+    """The stored form: distinct and sorted, so that equal sets are equal lists."""
+    return [each.described() for each in sorted(set(requirements))]
 
 
-def dump(requirements: Iterable[Requirement]) -> list[Row]:
-    """The stored form: distinct and in order, so that equal sets are equal lists."""
-    return [list(each.described().values()) for each in sorted(set(requirements))]
+def load(rows: Iterable[dict[str, Any] | list[Any]]) -> list[Requirement]:
+    """A missing field takes its default. Older rows are lists, which triggers keep from being rewritten."""
+    named = (row if isinstance(row, dict) else dict(zip(_POSITIONAL, row, strict=False)) for row in rows)
+    return [Requirement(**row) for row in named]
 
 
-def load(rows: Iterable[Sequence[Any]]) -> list[Requirement]:
-    return [Requirement(*row) for row in rows]
+def for_hashing(requirements: Iterable[Requirement]) -> list[list[Any]]:
+    """The form that verdicts and digests hash. Changing it for an existing requirement voids waiting requests.
+
+    A field that is not in `_POSITIONAL` is appended by name, and only if it differs from its default.
+    """
+    rows = []
+    for each in requirements:
+        described = each.described()
+        others = (field for field in fields(each) if field.name not in _POSITIONAL)
+        changed = {field.name: value for field in others if (value := getattr(each, field.name)) != field.default}
+        rows.append([*(described[name] for name in _POSITIONAL if name in described), *sorted(changed.items())])
+    return rows
