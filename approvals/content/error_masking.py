@@ -14,7 +14,7 @@ def violation(evaluation: Evaluation) -> str:
 
 def masked(message: str, keys: tuple[str, ...]) -> str:
     """Each key is masked by itself: in the whole message, `password: too short` would read as a password."""
-    shown = {key: each for key in keys if (each := _key(key)) != key}
+    shown = {key: each for key in keys if (each := previews.mask_text(key)) != key}
     if not shown:
         return message
     pattern = "|".join(map(re.escape, sorted(shown, key=len, reverse=True)))
@@ -22,9 +22,4 @@ def masked(message: str, keys: tuple[str, ...]) -> str:
 
 
 def invalid_request(error: InvalidRequest) -> InvalidRequest:
-    return InvalidRequest([_key(key) for key in error.path], error.problem)
-
-
-def _key(key: str) -> str:
-    (shown,) = previews.preview(arguments={key: None}, scope={}, prompt=None, reason=None, changes=[])["arguments"]
-    return str(shown)
+    return InvalidRequest([previews.mask_text(key) for key in error.path], error.problem)

@@ -2,7 +2,7 @@
 
 from approvals.previews.binary import Binary
 from approvals.previews.editing import MaskError, editable_json, restore_masks
-from approvals.previews.flat import holds_mask, preview
+from approvals.previews.flat import holds_mask, mask_text, preview
 from approvals.previews.shortening import shorten
 from approvals.previews.spans import MARKER, Caution, Escape, Lookalike, Mask, Plain, Span, Text
 from approvals.previews.structured import (
@@ -36,6 +36,7 @@ __all__ = [
     "Text",
     "editable_json",
     "holds_mask",
+    "mask_text",
     "preview",
     "restore_masks",
     "shorten",

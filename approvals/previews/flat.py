@@ -77,6 +77,11 @@ def preview(
     }
 
 
+def mask_text(text: str) -> str:
+    """One string as a preview would show it: secrets masked, and invisible characters made visible."""
+    return as_text(text, find_hidden(text), set())
+
+
 def holds_mask(value: Any) -> bool:
     """Whether any key or string in this JSON holds mask text, whole or in part."""
     if isinstance(value, str):

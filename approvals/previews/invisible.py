@@ -104,7 +104,7 @@ def visible_spans(text: str, *, crlf: bool = False) -> list[Span]:
     return spans
 
 
-def holds_invisible(text: str) -> bool:
+def contains_invisible(text: str) -> bool:
     warnings: set[Caution] = set()
     make_visible(text, warnings)
     return Caution.INVISIBLE_CHARACTERS in warnings

@@ -10,7 +10,7 @@ from approvals.previews.assignments import AUTH_SCHEME, find_assignments, follow
 from approvals.previews.commands import find_in_commands
 from approvals.previews.context import ORDINARY, Context, entries, items
 from approvals.previews.invisible import make_visible, uses_crlf, visible_spans
-from approvals.previews.shapes import find_private_keys, find_url_passwords
+from approvals.previews.pem_and_urls import find_private_keys, find_url_passwords
 from approvals.previews.shell import hidden_in
 from approvals.previews.spans import Caution, Escape, Mask, Span, mask_label
 from approvals.previews.values import Secrecy, weigh

@@ -2,7 +2,7 @@
 
 import re
 
-from approvals.previews.invisible import holds_invisible
+from approvals.previews.invisible import contains_invisible
 from approvals.previews.spans import Caution
 
 # Runs even inside double quotes.
@@ -24,7 +24,7 @@ def hidden_in(value: str) -> tuple[Caution, ...]:
     checks = (
         (Caution.MASKED_WHITESPACE, _WHITESPACE.search(value)),
         (Caution.MASKED_SHELL_SYNTAX, _SYNTAX.search(value)),
-        (Caution.INVISIBLE_CHARACTERS, holds_invisible(value)),
+        (Caution.INVISIBLE_CHARACTERS, contains_invisible(value)),
         (Caution.MASKED_PATH, _PATH.match(value)),
     )
     return tuple(warning for warning, found in checks if found)

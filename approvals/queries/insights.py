@@ -6,7 +6,7 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from statistics import median
 from typing import Any
 
-from approvals.queries import story
+from approvals.content import story
 from approvals.rules import access
 from approvals.states import CLAIMED, Decision, Status
 from core import clock

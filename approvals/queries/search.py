@@ -15,10 +15,10 @@ from django.db.models import QuerySet
 from approvals import previews
 from approvals.content import masking
 from approvals.content.calls import Call, Context, Paths
+from approvals.content.story import Stories, Story
 from approvals.models import ApprovalRequest, ContentBlob
 from approvals.queries import history
 from approvals.queries.history import Page
-from approvals.queries.story import Stories, Story
 from core import limits, search
 from core.errors import Unavailable
 from workspaces.policy import snapshot

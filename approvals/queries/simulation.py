@@ -68,7 +68,7 @@ class Shift:
 
 @dataclass
 class RuleTally:
-    """How many of the replayed calls a rule covers, and why its condition could not be evaluated on some."""
+    """How many of the past calls a rule covers, and why its condition could not be evaluated on some."""
 
     rule: Rule
     covered: int = 0
@@ -85,7 +85,7 @@ class RuleTally:
 
 
 @dataclass
-class Replay:
+class Simulation:
     examined: int = 0
     unreadable: int = 0
     shifts: list[Shift] = field(default_factory=list)
@@ -133,12 +133,12 @@ def record(part: Part, *, by: Member) -> None:
             events.record(EventName.POLICY_REPLAYED, data, workspace_id=by.workspace_id, by=by.actor)
 
 
-def replay(current: Policy, proposed: Policy, *, trying: Part | None = None) -> Replay:
+def simulate(current: Policy, proposed: Policy, *, trying: Part | None = None) -> Simulation:
     """Only what the change itself would alter counts, not what earlier changes of policy already have.
 
     It reports the conditions that fail among the changed rules, and in `trying` even if that is unchanged.
     """
-    result = Replay()
+    result = Simulation()
     saved = {rule.name: describe(rule) for rule in current.rules}
     tallies = [RuleTally(rule) for rule in proposed.rules if rule is trying or describe(rule) != saved.get(rule.name)]
     rows = ApprovalRequest.objects.filter(workspace_id=current.workspace.id, runner_id__in=list(current.runners))
@@ -164,7 +164,7 @@ def replay(current: Policy, proposed: Policy, *, trying: Part | None = None) -> 
     for request, call in _read(still_open, original=False):
         if call is not None:
             unchecked -= 1
-            if not _holds(request, call, proposed) and _holds(request, call, current):
+            if not _keeps_authority(request, call, proposed) and _keeps_authority(request, call, current):
                 result.losing.append(request)
     result.all_open_examined = unchecked <= 0
     return result
@@ -203,13 +203,16 @@ def _fate(request: ApprovalRequest, policy: Policy, evaluation: Evaluation) -> _
     return _Fate(ruling.level, ruling.needed)
 
 
-def _holds(request: ApprovalRequest, call: Call, policy: Policy) -> bool:
+def _keeps_authority(request: ApprovalRequest, call: Call, policy: Policy) -> bool:
     return (
         not admission.barred(request.tool, request.run, policy.runners[request.runner_id])
-        and authority.verdict_holds(request, call.judge(policy, request.run), request.run, policy)
+        and authority.verdict_still_applies(request, call.judge(policy, request.run), request.run, policy)
         and not (request.status == Status.APPROVED and Panel.of(request, request.run, policy).disqualified(request))
     )
 
 
 def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+replay = simulate

@@ -59,7 +59,7 @@ def end_standing(tx: Locked, standing: StandingApproval, event: EventName, *, by
     standing.ended_at, standing.cause = tx.now, cause
 
 
-def verdict_holds(request: ApprovalRequest, evaluation: Evaluation, run: Run, policy: Policy) -> bool:
+def verdict_still_applies(request: ApprovalRequest, evaluation: Evaluation, run: Run, policy: Policy) -> bool:
     """Whether an open request may go on under this evaluation of its call.
 
     A waiting one needs the same verdict. Stopping a tool halfway does harm, so a running one only needs to have all the
@@ -79,7 +79,7 @@ def _why_lost(request: ApprovalRequest, call: Call, run: Run, policy: Policy, *,
     standing = request.standing if claiming else None
     if standing or request.checked_revision != policy.workspace.revision:
         evaluation = call.judge(policy, run)
-        if not verdict_holds(request, evaluation, run, policy):
+        if not verdict_still_applies(request, evaluation, run, policy):
             return "the policy for this call changed"
         # With a free argument, the covered call can match rules that the reviewed one does not.
         if standing and evaluation.level == Level.REVIEW and not evaluation.allows_standing:

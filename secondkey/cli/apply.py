@@ -43,7 +43,7 @@ def apply(arguments: Namespace) -> None:
 
 
 def _replay(proposed: Policy) -> None:
-    result = simulation.replay(snapshot.current(proposed.workspace.id), proposed)
+    result = simulation.simulate(snapshot.current(proposed.workspace.id), proposed)
     print(f"\n{result.history_summary}")
     for shift in result.shifts:
         print(f"    {shift}")

@@ -265,7 +265,7 @@ def test_conditions_that_mix_no_types_mean_what_they_do_in_the_cel_library():
         when = written("B", 3, chance)
         expected = library.compile(when).eval(data={"args": ARGUMENTS}).value()
         try:
-            got = conditions.holds(when, {"args": ARGUMENTS})
+            got = conditions.is_true(when, {"args": ARGUMENTS})
         except conditions.CannotEvaluate:
             got = ERROR
         assert got is (expected if isinstance(expected, bool) else ERROR), when

@@ -118,6 +118,6 @@ def _match(rule: Rule, facts: Facts) -> Match | None:
     if not covers(rule, facts.tool, facts.runner):
         return None
     try:
-        return Match(rule) if not rule.when or conditions.holds(rule.when, vars(facts)) else None
+        return Match(rule) if not rule.when or conditions.is_true(rule.when, vars(facts)) else None
     except conditions.CannotEvaluate as error:
         return Match(rule, str(error))

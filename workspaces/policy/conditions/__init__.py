@@ -14,7 +14,7 @@ from workspaces.policy.conditions import interpreter, library, mistakes
 from workspaces.policy.conditions.mistakes import RUN_FIELDS
 from workspaces.policy.conditions.values import CannotEvaluate
 
-__all__ = ["RUN_FIELDS", "CannotEvaluate", "check", "holds"]
+__all__ = ["RUN_FIELDS", "CannotEvaluate", "check", "is_true"]
 
 # Every call but those whose cost grows no faster than the call does. A pattern must be written in the condition.
 _MAY_BE_COSTLY = re.compile(
@@ -28,7 +28,7 @@ def check(source: str) -> None:
     mistakes.refuse(library.parse(source))
 
 
-def holds(source: str, facts: dict[str, Any]) -> bool:
+def is_true(source: str, facts: dict[str, Any]) -> bool:
     if not _may_be_costly(source) and confinement.is_small(facts):
         return _evaluate(source, facts)
     try:
