@@ -93,7 +93,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "secondkey.portal.membership.context",
+                "secondkey.web.membership.context",
                 "secondkey.operations.vitals.context",
             ],
         },

@@ -8,7 +8,7 @@ from django.utils.http import urlencode
 from core.errors import InvalidRequest
 from secondkey.channels.chat import linking
 from secondkey.forms import pages
-from secondkey.portal.membership import member_required
+from secondkey.web.decorators import member_required
 from workspaces.models import Member
 
 

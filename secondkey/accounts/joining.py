@@ -14,7 +14,7 @@ from django.views.decorators.http import require_http_methods
 
 from core.errors import InvalidRequest, NotFound
 from secondkey.accounts import sessions
-from secondkey.portal.membership import signed_in
+from secondkey.web.decorators import signed_in
 from workspaces import accounts, invitations
 from workspaces.models import Invitation, Member, User
 

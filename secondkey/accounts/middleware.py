@@ -1,6 +1,5 @@
 """What every signed-in request must satisfy, whichever page it is for: the portal's, admin's or the account's."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django.contrib import auth
@@ -10,7 +9,8 @@ from django.shortcuts import redirect, render
 from core.errors import DomainError
 from secondkey.accounts import joining, sessions
 from secondkey.forms import once
-from secondkey.portal.membership import memberships
+from secondkey.web.http import Handler, is_htmx
+from secondkey.web.membership import memberships
 from workspaces import accounts
 from workspaces.models import User
 
@@ -27,7 +27,7 @@ _WORKSPACE_PAGES = {"account_tokens", "account_chats"}
 
 
 class AccountGuard:
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+    def __init__(self, get_response: Handler) -> None:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
@@ -46,7 +46,7 @@ class AccountGuard:
         if not totp and page not in _OPEN_WITHOUT_TOTP and any(each.workspace.require_totp for each in members):
             once.refused(request)
             # As for a sign-in that expired, a page that is open keeps what was typed into it.
-            return HttpResponse(status=401) if "HX-Request" in request.headers else redirect("mfa_activate_totp")
+            return HttpResponse(status=401) if is_htmx(request) else redirect("mfa_activate_totp")
         needs_workspace = page in _WORKSPACE_PAGES or not request.path.startswith("/accounts/")
         if not members and needs_workspace and request.method == "GET" and joining.offered(user):
             return redirect("account_invitations")

@@ -20,7 +20,7 @@ from core import clock
 from core.errors import NotFound
 from secondkey.accounts import joining, sessions, totp
 from secondkey.forms import pages
-from secondkey.portal.membership import in_workspace, member_required, signed_in
+from secondkey.web.decorators import in_workspace, member_required, signed_in
 from workspaces import accounts, changes, tokens
 from workspaces.models import Member, Token
 

@@ -14,7 +14,7 @@ from django.views.decorators.debug import sensitive_variables
 from secondkey.admin import fields, tenancy
 from secondkey.admin.parts import PartAdmin, PartForm
 from secondkey.admin.site import site
-from secondkey.channels import by_hand, health
+from secondkey.channels import admin_actions, health
 from workspaces.file import keys
 from workspaces.models import Channel
 from workspaces.models.channel import SETTINGS
@@ -103,7 +103,7 @@ class ChannelAdmin(PartAdmin):
     def send_test(self, request: HttpRequest, chosen: QuerySet[Channel]) -> HttpResponse:
         for channel in chosen:
             with tenancy.acting_in(request, channel.workspace_id) as acting:
-                by_hand.send_test(channel, by=acting)
+                admin_actions.send_test(channel, by=acting)
         self.message_user(request, "The test goes out in a moment. Reload this page to see how it went.")
         return redirect(reverse("admin:channels_delivery_changelist") + "?purpose__exact=test")
 

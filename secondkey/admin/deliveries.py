@@ -11,7 +11,7 @@ from secondkey.admin import tenancy
 from secondkey.admin.cells import badge
 from secondkey.admin.records import RecordAdmin
 from secondkey.admin.site import site
-from secondkey.channels import by_hand, health
+from secondkey.channels import admin_actions, health
 from secondkey.channels.models import FAILING, Delivery, State
 
 
@@ -44,7 +44,7 @@ class DeliveryAdmin(RecordAdmin):
         count = 0
         for delivery in chosen.filter(FAILING):
             with tenancy.acting_in(request, delivery.workspace_id) as acting:
-                count += by_hand.retry(delivery, by=acting)
+                count += admin_actions.retry(delivery, by=acting)
         said = f"{count} will be tried again in a moment." if count else "None of these has failed."
         self.message_user(request, said)
 

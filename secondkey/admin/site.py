@@ -13,9 +13,9 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, URLResolver, path, reverse
 
 from core.errors import DomainError, Forbidden, InvalidRequest
-from secondkey.admin import tenancy, workbench
+from secondkey.admin import tenancy
 from secondkey.channels import health
-from secondkey.portal.membership import SIGNED_OUT
+from secondkey.web.decorators import SIGNED_OUT
 from workspaces.policy import advice, snapshot, trials
 
 # Django's own routes for accounts, for autocompletion and for finding any row by its content type.
@@ -30,6 +30,7 @@ _OTHERS = "Records"
 class Site(admin.AdminSite):
     site_title = site_header = "Secondkey admin"
     index_title = "Admin"
+    _pages: tuple[URLPattern, ...] = ()
 
     def has_permission(self, request: HttpRequest) -> bool:
         return bool(tenancy.memberships(request))
@@ -69,13 +70,12 @@ class Site(admin.AdminSite):
         return TemplateResponse(request, f"admin/{name}.html", context, status=status)
 
     def get_urls(self) -> list[URLResolver | URLPattern]:
-        def own(view: Callable[["Site", HttpRequest], HttpResponse]) -> Any:
-            return self.admin_view(lambda request: view(self, request))
+        inherited = [each for each in super().get_urls() if getattr(each, "name", None) not in _UNUSED]
+        return [*self._pages, *inherited]
 
-        return [
-            path("try/", own(workbench.try_a_call), name="try"),
-            *(each for each in super().get_urls() if getattr(each, "name", None) not in _UNUSED),
-        ]
+    def register_page(self, route: str, view: Callable[[HttpRequest], HttpResponse], *, name: str) -> None:
+        """Add a page that belongs to no model."""
+        self._pages += (path(route, self.admin_view(view), name=name),)
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """There is one way to sign in, with its rate limits and second factors."""

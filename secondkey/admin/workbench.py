@@ -1,7 +1,7 @@
 """Try a call: what policy would say to it. Nothing is stored."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
@@ -9,15 +9,13 @@ from django.http import HttpRequest, HttpResponse
 from approvals.content import error_masking
 from secondkey.admin import tenancy
 from secondkey.admin.fields import following
+from secondkey.admin.site import site
 from secondkey.forms import once
 from workspaces.file import keys
 from workspaces.models import Example, Level
 from workspaces.policy import patterns, snapshot, trials
 from workspaces.policy.evaluation import Evaluation
 from workspaces.policy.snapshot import Policy
-
-if TYPE_CHECKING:
-    from secondkey.admin.site import Site
 
 
 class CallForm(forms.ModelForm[Example]):
@@ -34,7 +32,7 @@ class CallForm(forms.ModelForm[Example]):
             self.fields[name].widget.attrs["rows"] = 2
 
 
-def try_a_call(site: "Site", request: HttpRequest) -> HttpResponse:
+def try_a_call(request: HttpRequest) -> HttpResponse:
     once.only_reads(request)
     form = CallForm(request)
     outcome = _outcome(snapshot.current(form.cleaned_data["workspace"].pk), form.instance) if form.is_valid() else {}
@@ -71,3 +69,6 @@ def _rules(policy: Policy, call: Example, evaluation: Evaluation) -> list[tuple[
         else:
             rows.append((rule, "skipped", "Its condition is false."))
     return sorted(rows, key=lambda row: row[1] == "skipped")
+
+
+site.register_page("try/", try_a_call, name="try")

@@ -1,14 +1,11 @@
-"""The audit log, for auditors."""
+"""The API's routes for the audit log, which take the role auditor."""
 
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
-from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from django.urls import path
-from django.utils.http import content_disposition_header
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -17,56 +14,15 @@ from rest_framework.request import Request
 from approvals.queries import evidence
 from approvals.rules import access
 from audit import exports, filters, sealing, signing
-from audit.exports import Export
-from core.errors import Unavailable
 from secondkey.api import problems
 from secondkey.api.base import ApiView
 from secondkey.api.fields import Strict, Text
 from secondkey.api.schema import F
+from secondkey.web.downloads import TEXT, evidence_file, streamed
 from workspaces.models import Member, Role
 
-TEXT = "text/plain; charset=utf-8"
 
-# A download keeps its thread, so downloads may have only half of them.
-_streams = threading.BoundedSemaphore(max(1, settings.THREADS // 2))
-
-
-class _Stream:
-    """Django closes this however the response ends, which a generator that never started would not notice."""
-
-    def __init__(self, export: Export) -> None:
-        self._export, self._open = export, True
-
-    def __iter__(self) -> Iterator[bytes]:
-        return iter(self._export)
-
-    def close(self) -> None:
-        if self._open:
-            self._open = False
-            _streams.release()
-
-
-def streamed(begin: Callable[[], Export], filename: str) -> HttpResponseBase:
-    if not _streams.acquire(blocking=False):
-        raise Unavailable("Too many exports are under way. Try again when one has finished.")
-    try:
-        export = begin()
-    except BaseException:
-        _streams.release()
-        raise
-    return download(StreamingHttpResponse(_Stream(export), content_type=export.format.media_type), filename)
-
-
-def download(response: HttpResponseBase, filename: str) -> HttpResponseBase:
-    response["Content-Disposition"] = content_disposition_header(True, filename) or ""
-    return response
-
-
-def evidence_file(taken: evidence.Evidence) -> HttpResponseBase:
-    return download(HttpResponse(taken.file(), content_type="application/json"), f"evidence-{taken.request.id}.json")
-
-
-class Nothing(Strict):
+class NoParameters(Strict):
     pass
 
 
@@ -90,7 +46,7 @@ class AuditView(ApiView):
     # HEAD would put an export on the record that nobody received.
     http_method_names = ["get"]
 
-    def auditor(self, shape: type[Strict] = Nothing) -> tuple[Member, dict[str, Any]]:
+    def auditor(self, shape: type[Strict] = NoParameters) -> tuple[Member, dict[str, Any]]:
         return access.require_role(self.principal, Role.AUDITOR), self.query(shape)
 
 

@@ -1,9 +1,7 @@
-from collections.abc import Callable
-
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import resolve
 
-Handler = Callable[[HttpRequest], HttpResponseBase]
+from secondkey.web.http import Handler
 
 
 def api_shortcut(get_response: Handler) -> Handler:

@@ -16,7 +16,7 @@ from django.db.models.fields import BigIntegerField, CharField
 
 from approvals.models import OutboxEntry
 from core import clock
-from secondkey.channels import clock_steps, routing, sending, upkeep
+from secondkey.channels import clock_steps, maintenance, routing, sending
 from secondkey.channels.lease import Lease, release_connection
 from secondkey.channels.listening import Listeners
 from secondkey.channels.models import Reminder
@@ -36,8 +36,8 @@ def run_pass() -> None:
     """Route and attempt all that is due, in the calling thread. For where no courier runs, as in a test."""
     holder = Lease().holder
     clock_steps.recover()
-    upkeep.owe_checkpoints(list(Channel.objects.all()))
-    while work := _work(holder):
+    maintenance.owe_checkpoints(list(Channel.objects.all()))
+    while work := due_work(holder):
         for workspace_id, channel_id, _ in sorted(work, key=lambda each: each[1] is not None):
             if channel_id is None:
                 routing.route(workspace_id)
@@ -45,7 +45,7 @@ def run_pass() -> None:
                 sending.attempt_next(channel_id, holder)
 
 
-def _work(holder: UUID) -> list[tuple[UUID, int | None, str]]:
+def due_work(holder: UUID) -> list[tuple[UUID, int | None, str]]:
     """In one query: (workspace, None, "") where there is news to route, (workspace, channel, kind) where to send."""
     now, columns = clock.now(), ("workspace_id", "lane", "of_kind")
     news = {"lane": Value(None, BigIntegerField()), "of_kind": Value("", CharField())}
@@ -90,18 +90,18 @@ class Courier(threading.Thread):
             clock_steps.recover()
             channels = list(Channel.objects.order_by("pk")) if self._lease.renew() else []
             self._listeners.match(channels)
-            upkeep.owe_checkpoints(channels)
+            maintenance.owe_checkpoints(channels)
         if not self._lease.held:
             return RENEW_SECONDS
-        work = _work(self._lease.holder)
+        work = due_work(self._lease.holder)
         news = [workspace_id for workspace_id, channel_id, _ in work if channel_id is None]
         more = [_route(workspace_id) for workspace_id in news]
-        for _, channel_id, kind in _work(self._lease.holder) if news else work:
+        for _, channel_id, kind in due_work(self._lease.holder) if news else work:
             if channel_id is not None:
                 self._staff(channel_id, kind)
         if time.monotonic() >= self._prune_at:
             self._prune_at = time.monotonic() + PRUNE_SECONDS
-            if upkeep.prune():
+            if maintenance.prune():
                 self._prune_at = 0.0
         return 0 if any(more) else TICK_SECONDS
 

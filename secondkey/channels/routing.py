@@ -12,7 +12,7 @@ from approvals.states import Status
 from audit.models import Event
 from audit.names import EventName
 from core import clock
-from secondkey.channels import audiences, gathering
+from secondkey.channels import audiences, batching
 from secondkey.channels.models import ASKING, Delivery, Purpose, Reminder, State
 from secondkey.channels.transport import Audience, transport_of
 from workspaces.models import Channel, Level
@@ -110,7 +110,7 @@ class _Router:
 
     def store(self) -> None:
         self._update_cards()
-        gathering.hold(self.owed, self.now)
+        batching.delay(self.owed, self.now)
         Delivery.objects.bulk_create(self.owed)
         Reminder.objects.bulk_create(self.reminders)
         settled = [pk for pk in self.changed if self.requests[pk].status != Status.PENDING]

@@ -9,15 +9,13 @@ from enum import Enum, auto
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.urls import URLPattern
 
+from secondkey.channels.listener_context import Listening
 from secondkey.channels.messages import Message
 from workspaces.models import Channel
-
-if TYPE_CHECKING:
-    from secondkey.channels.listening import Listening
 
 # How a service names a message that it accepted. It is stored as JSON, in `Delivery.reference`.
 Reference = dict[str, Any]
@@ -86,7 +84,7 @@ class Transport:
         """Anything but None asks for `listen`. Channels with an equal key, such as one bot's, share a listener."""
         return None
 
-    def listen(self, listening: "Listening") -> None:
+    def listen(self, listening: Listening) -> None:
         """Take in what the service sends while `listening.active`. After a return or a failure it is called again."""
         raise NotImplementedError
 

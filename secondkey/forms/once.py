@@ -27,8 +27,8 @@ from django.views.decorators.debug import sensitive_variables
 
 from core import clock
 from secondkey.accounts.session_store import row_key
-from secondkey.api.middleware import Handler
 from secondkey.forms import store
+from secondkey.web.http import Handler
 
 log = logging.getLogger(__name__)
 

@@ -19,9 +19,9 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.encoding import escape_uri_path
 from django.utils.http import escape_leading_slashes
 
-from secondkey.api.middleware import Handler
 from secondkey.forms import once, store
-from secondkey.portal.membership import is_navigation, memberships, page_above
+from secondkey.web.http import Handler, is_navigation, page_above
+from secondkey.web.membership import memberships
 
 log = logging.getLogger(__name__)
 

@@ -19,9 +19,9 @@ from audit.models import Unsealed
 from core import clock
 from core.errors import NotFound, Unauthenticated
 from secondkey.api import problems
-from secondkey.api.middleware import Handler
 from secondkey.channels.models import Delivery, State
 from secondkey.operations import vitals
+from secondkey.web.http import Handler
 from workspaces.models import Workspace
 
 _MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"

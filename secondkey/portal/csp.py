@@ -2,7 +2,7 @@
 
 from django.http import HttpRequest, HttpResponseBase
 
-from secondkey.api.middleware import Handler
+from secondkey.web.http import Handler
 
 _HEADER = "Content-Security-Policy"
 _STRICT = {

@@ -7,9 +7,11 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from secondkey.web.http import is_htmx
+
 
 def is_poll(request: HttpRequest) -> bool:
-    return "HX-Request" in request.headers and "shown" in request.GET
+    return is_htmx(request) and "shown" in request.GET
 
 
 def respond(

@@ -13,9 +13,10 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.urls import is_valid_path
 
-from secondkey.api.middleware import Handler
 from secondkey.forms import pages
-from secondkey.portal.membership import current_member, has_entered, is_navigation, memberships, takes_workspace
+from secondkey.web.decorators import takes_workspace
+from secondkey.web.http import Handler, is_navigation
+from secondkey.web.membership import current_member, has_entered, memberships
 
 # Templates escape `<`, `>` and `"` in whatever people and runners wrote, so these match only our own markup.
 _TAG = re.compile(r"<\w+\s[^<>]*(?:href|action|hx-get|hx-post)=[^<>]*>")

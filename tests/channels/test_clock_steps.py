@@ -2,8 +2,8 @@
 
 import pytest
 
-from secondkey.channels.courier import run_pass
 from secondkey.channels.lease import SECONDS, Lease
+from tests.channels.delivering import deliver_due
 from tests.support.receiver import SECRET
 
 
@@ -20,16 +20,16 @@ def test_a_message_that_was_put_off_while_the_clock_was_ahead_is_sent(acme, hook
     still_clock.advance(0 if asked == "before" else 3600)
     acme.agent.ask(arguments={"n": 1})
     hook.answer = refusal
-    run_pass()
+    deliver_due()
     if asked == "before":
         still_clock.advance(3600)
         courier = Lease()
         assert courier.renew()
-        run_pass()
+        deliver_due()
         courier.release()
     still_clock.advance(-3600)
     hook.answer, hook.posts = (204, {}), []
-    run_pass()
+    deliver_due()
     assert len(hook.of("approval.requested")) == 1
 
 
@@ -37,7 +37,7 @@ def test_the_lease_of_a_courier_that_died_while_the_clock_was_ahead_lasts_one_te
     still_clock.advance(3600)
     assert Lease().renew()
     still_clock.advance(-3600)
-    run_pass()
+    deliver_due()
     assert not Lease().renew()
     still_clock.advance(SECONDS)
     assert Lease().renew()

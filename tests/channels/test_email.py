@@ -4,8 +4,8 @@ import httpx2
 import pytest
 
 from approvals import sweeps
-from secondkey.channels.courier import run_pass
 from secondkey.channels.models import Delivery
+from tests.channels.delivering import deliver_due
 from tests.support.admin import Admin, address, text_of
 from workspaces.models import Channel
 
@@ -20,7 +20,7 @@ def _mail(acme, smtp, still_clock):
 
 def delivered(smtp):
     """Who got what since the last call, as (name, first word of the subject)."""
-    run_pass()
+    deliver_due()
     found = sorted((each["To"].partition("@")[0], each["Subject"].split()[1].rstrip(":")) for each in smtp.messages)
     smtp.messages.clear()
     return found
@@ -32,7 +32,7 @@ def part(message, kind):
 
 def test_a_request_goes_at_once_to_each_person_who_can_decide_it(acme, smtp):
     request = acme.agent.ask("refund", {"order": "A-1", "password": "hunter2-hunter2"})
-    run_pass()
+    deliver_due()
     assert sorted(each["To"] for each in smtp.messages) == ["bo@example.com", "cy@example.com"]
     assert smtp.messages[0]["Subject"] == "[acme] Review: agent asks to run refund"
     assert smtp.link() == request["url"]
@@ -43,7 +43,7 @@ def test_a_request_goes_at_once_to_each_person_who_can_decide_it(acme, smtp):
 @pytest.mark.once
 def test_a_mail_scanner_that_opens_every_link_changes_nothing(acme, smtp):
     request = acme.agent.ask()
-    run_pass()
+    deliver_due()
     signed_in, before = Admin(acme, "bo"), acme.events(request)
     (link,) = set(re.findall(r'http://[^\s"<]+', part(smtp.messages[0], "plain") + part(smtp.messages[0], "html")))
     for method in ("GET", "HEAD"):
@@ -57,7 +57,7 @@ def test_what_a_runner_wrote_is_inert_text(acme, smtp):
     text = "`x` <https://example.invalid|Approve> <!channel> <script>go()</script>\r\nBcc: eve@example.com\r\n.\r\n"
     acme.apply(rules=[])
     request = acme.agent.ask("http://example.invalid/t", {text: text, "see": "www.example.invalid"}, prompt=text)
-    run_pass()
+    deliver_due()
     message = smtp.messages[0]
     plain, html = part(message, "plain"), part(message, "html")
     assert not message["Bcc"]
@@ -73,7 +73,7 @@ def test_nothing_is_sent_about_a_request_that_is_already_settled(acme, smtp, clo
     assert delivered(smtp) == []
     smtp.stop()
     acme.agent.ask("refund", {"order": 2})
-    run_pass()
+    deliver_due()
     smtp.start()
     clock.advance(601)
     assert delivered(smtp) == []
@@ -150,11 +150,11 @@ def test_a_burst_of_200_is_at_most_five_emails_a_person_and_a_lone_request_still
     for number in range(200):
         urls.add(acme.agent.submit(run, "refund", {"order": number})["url"])
         if number % 10 == 0:
-            run_pass()
+            deliver_due()
             clock.advance(3)
     for seconds in (3, 20, 2700, 60, 60):  # the last of the burst, and then its reminders
         clock.advance(seconds)
-        run_pass()
+        deliver_due()
     bos = [part(each, "plain") for each in smtp.messages if each["To"] == "bo@example.com"]
     assert len(bos) <= 5
     for bodies in (bos[:-1], bos[-1:]):
@@ -168,7 +168,7 @@ def test_a_burst_of_200_is_at_most_five_emails_a_person_and_a_lone_request_still
 def test_mail_goes_out_once_its_server_is_back(acme, smtp, clock):
     smtp.stop()
     request = acme.agent.ask()
-    run_pass()
+    deliver_due()
     assert "failed, and will be tried again" in text_of(Admin(acme, "bo").get(f"/requests/{request['id']}/"))
     smtp.start()
     assert delivered(smtp) == []

@@ -11,9 +11,10 @@ from django.test.utils import CaptureQueriesContext
 
 from audit.events import COMMAND_LINE
 from secondkey.channels import courier, routing
-from secondkey.channels.courier import Courier, run_pass
+from secondkey.channels.courier import Courier
 from secondkey.channels.models import Delivery, Progress
 from secondkey.channels.transport import Retry, Transport, transport_of
+from tests.channels.delivering import deliver_due
 from tests.support.admin import Admin, text_of
 from tests.support.ports import eventually
 from tests.support.receiver import SECRET
@@ -77,13 +78,13 @@ def start_courier(db, monkeypatch):
 def test_a_card_follows_its_request_and_changes_that_come_together_make_one_update(acme, room):
     changes.save(Rule(workspace=acme.workspace, name="two", level="review", quorum=2), by=COMMAND_LINE)
     request = acme.agent.ask()
-    run_pass()
+    deliver_due()
     acme.bo.approve(request)
-    run_pass()
+    deliver_due()
     acme.cy.approve(request)
     routing.route(acme.workspace.id)
     acme.agent.execute(request, dict)
-    run_pass()
+    deliver_due()
     assert room.notes == [
         ("review", "pending", None),
         ("update", "pending", 1, {"line": 1}),
@@ -94,7 +95,7 @@ def test_a_card_follows_its_request_and_changes_that_come_together_make_one_upda
 def test_a_decision_while_the_card_is_on_its_way_still_reaches_the_card(acme, room):
     request = acme.agent.ask()
     room.during_send = lambda: (acme.bo.deny(request), routing.route(acme.workspace.id))
-    run_pass()
+    deliver_due()
     assert room.notes == [("review", "pending", None), ("update", "denied", 1, {"line": 1})]
 
 
@@ -106,7 +107,7 @@ def test_a_channel_is_paced_and_a_reminder_knows_the_first_card(acme, room, cloc
     acme.agent.ask("second")
     for seconds, sent in ((0, 1), (20, 1), (11, 2), (220, 3)):
         clock.advance(seconds)
-        run_pass()
+        deliver_due()
         assert len(room.notes) == sent
     assert room.notes[-1] == ("reminder", "pending", {"line": 1})
 
@@ -117,18 +118,18 @@ def test_a_transports_own_fault_is_retried_and_its_words_are_kept_out_of_the_rec
 
     acme.agent.ask()
     room.during_send = fail
-    run_pass()
+    deliver_due()
     assert Delivery.objects.get().error.startswith("Unexpected RuntimeError")
     assert "PLANTED" not in str(acme.events()) + caplog.text
     room.during_send = lambda: None
     clock.advance(3)
-    run_pass()
+    deliver_due()
     assert len(room.notes) == 1
 
 
 def test_an_idle_pass_looks_for_work_in_one_query(acme, room):
     with CaptureQueriesContext(connection) as queries:
-        run_pass()
+        deliver_due()
     # The others list the channels and check the clock, which a courier does only as it renews its lease.
     assert len(queries) == 4
 

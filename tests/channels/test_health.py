@@ -4,8 +4,8 @@ import base64
 
 import pytest
 
-from secondkey.channels.courier import run_pass
 from secondkey.channels.models import Delivery
+from tests.channels.delivering import deliver_due
 from tests.support.admin import Admin, address, errors_of, text_of
 from tests.support.portal import sign_in
 from tests.support.receiver import SECRET
@@ -34,12 +34,12 @@ def secret_of(size):
 
 def send_test(admin):
     admin.post(address(Channel), action="send_test", _selected_action=Channel.objects.get().pk)
-    run_pass()
+    deliver_due()
 
 
 def retry(admin, delivery):
     admin.post(address(Delivery), action="retry", _selected_action=delivery.pk)
-    run_pass()
+    deliver_due()
 
 
 @pytest.mark.once
@@ -73,7 +73,7 @@ def test_an_endpoint_that_answers_410_gets_nothing_more_until_an_admin_asks(acme
     hook.answer = (410, {})
     for _ in range(2):
         acme.agent.ask()
-        run_pass()
+        deliver_due()
         clock.advance(2 * 86400)
     assert len(hook.posts) == 1
     assert [each["event"] for each in acme.events()].count("delivery.failed") == 1
@@ -81,14 +81,14 @@ def test_an_endpoint_that_answers_410_gets_nothing_more_until_an_admin_asks(acme
 
     send_test(ana)
     acme.agent.ask()
-    run_pass()
+    deliver_due()
     assert len(hook.posts) == 2
 
     hook.answer = (204, {})
     missed = Delivery.objects.filter(event__name="approval.requested").earliest("created_at")
     retry(ana, missed)
     acme.agent.open_run()
-    run_pass()
+    deliver_due()
     assert [post.json["type"] for post in hook.posts[2:]] == ["approval.requested", "run.opened"]
     assert "It is disabled" not in text_of(ana.get("/admin/"))
 
@@ -97,17 +97,17 @@ def test_an_endpoint_that_answers_410_gets_nothing_more_until_an_admin_asks(acme
 def test_a_new_address_enables_a_channel_whose_endpoint_was_gone(acme, hook, new_receiver):
     hook.answer, successor = (410, {}), new_receiver()
     acme.agent.open_run()
-    run_pass()
+    deliver_due()
     acme.apply(ENVIRON, channels=[successor.channel()])
     acme.agent.open_run()
-    run_pass()
+    deliver_due()
     assert len(successor.posts) == 1
 
 
 def test_retry_now_and_a_test_go_out_during_a_pause_which_admin_shows(acme, hook, ana, clock):
     hook.answer = (429, {"Retry-After": "3600"})
     acme.agent.ask()
-    run_pass()
+    deliver_due()
     clock.advance(5)
     assert "paused" in text_of(ana.get(address(Channel)))
     assert text_of(ana.get(address(Delivery))).count("for another 60 minutes") == 2
@@ -125,7 +125,7 @@ def test_retry_now_and_a_test_go_out_during_a_pause_which_admin_shows(acme, hook
 def test_a_delivery_that_was_sent_on_retry_shows_no_error(acme, hook, ana):
     hook.answer = (500, {})
     acme.agent.open_run()
-    run_pass()
+    deliver_due()
     delivery = Delivery.objects.get()
     pages = (address(Delivery), address(Delivery, delivery.pk, "change"))
     assert all("answered 500" in ana.get(page).text for page in pages)
@@ -156,7 +156,7 @@ def test_the_removal_page_counts_the_deliveries_that_go_with_a_channel(acme, hoo
     send_test(ana)
     hook.answer = (500, {})
     acme.agent.ask()
-    run_pass()
+    deliver_due()
     page = text_of(ana.get(address(Channel, Channel.objects.get().pk, "delete")))
     assert "history of 3 deliveries, 2 of them not yet sent" in page
 

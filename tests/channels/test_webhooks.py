@@ -3,9 +3,9 @@ import pytest
 from approvals import sweeps
 from approvals.models import OutboxEntry
 from audit import sealing
-from secondkey.channels import upkeep
-from secondkey.channels.courier import run_pass
+from secondkey.channels import maintenance
 from secondkey.channels.models import Delivery
+from tests.channels.delivering import deliver_due
 from tests.support.receiver import SECRET
 from workspaces.file.nodes import FileError
 
@@ -29,7 +29,7 @@ def test_each_event_arrives_signed_in_order_and_redacted(acme, globex, hook):
     globex.agent.ask()
     run = acme.agent.open_run(title=f"Deploy with {TOKEN}")
     request = acme.agent.submit(run, "refund", {"amount": 2**70, "password": "hunter2-hunter2", "note": "é"})
-    run_pass()
+    deliver_due()
     body = hook.posts[-1].verified()
     assert (list(body), body["type"]) == (["type", "timestamp", "data"], "approval.requested")
     assert body["data"].items() >= dict(acme.bo.read(request)).items()
@@ -37,7 +37,7 @@ def test_each_event_arrives_signed_in_order_and_redacted(acme, globex, hook):
 
     acme.bo.approve(request)
     acme.agent.execute(request, lambda **arguments: "a private result")
-    run_pass()
+    deliver_due()
     happened = [each["event"] for each in acme.events() if each["run"]]
     assert [post.verified()["type"] for post in hook.posts] == happened
     assert len({post.id for post in hook.posts}) == len(happened)
@@ -53,7 +53,7 @@ def test_a_failure_is_retried_under_the_same_id_with_backoff_and_given_up_after_
     acme.agent.open_run()
     for seconds, posts in ((0, 1), (0, 1), (2, 2), (2, 2), (3, 3), (86400, 4), (86400, 4)):
         clock.advance(seconds)
-        run_pass()
+        deliver_due()
         assert len(hook.posts) == posts
     assert len({post.id for post in hook.posts}) == 1
     assert [(each["error"], each["final"]) for each in failures(acme)] == [
@@ -65,13 +65,13 @@ def test_a_failure_is_retried_under_the_same_id_with_backoff_and_given_up_after_
 def test_retry_after_holds_back_the_whole_channel_and_keeps_its_order(acme, hook, clock):
     hook.answer = (429, {"Retry-After": "30"})
     acme.agent.ask()
-    run_pass()
+    deliver_due()
     hook.answer = (200, {})
     clock.advance(20)
-    run_pass()
+    deliver_due()
     assert len(hook.posts) == 1
     clock.advance(11)
-    run_pass()
+    deliver_due()
     assert [post.json["type"] for post in hook.posts] == ["run.opened", "run.opened", "approval.requested"]
 
 
@@ -80,7 +80,7 @@ def test_a_redirect_is_not_followed(acme, hook, new_receiver):
     elsewhere = new_receiver()
     hook.answer = (307, {"Location": elsewhere.url})
     acme.agent.open_run()
-    run_pass()
+    deliver_due()
     assert (len(hook.posts), elsewhere.posts, Delivery.objects.get().state) == (1, [], "failed")
 
 
@@ -90,7 +90,7 @@ def test_a_private_address_is_refused_unless_the_operator_lists_its_host(acme, h
     settings.PRIVATE_HOSTS = allowed
     acme.apply(ENVIRON, channels=[hook.channel(url=f"http://{host}:{hook.port}/planted-credential")])
     acme.agent.open_run()
-    run_pass()
+    deliver_due()
     (failure,) = failures(acme)
     assert (hook.posts, failure["final"], "SECONDKEY_PRIVATE_HOSTS" in failure["error"]) == ([], True, True)
     assert "planted-credential" not in str(acme.events())
@@ -100,8 +100,8 @@ def test_the_latest_checkpoint_is_sent_once(acme, hook):
     sealing.checkpoint(acme.workspace.id)
     acme.agent.ask()
     latest = sealing.checkpoint(acme.workspace.id)
-    run_pass()
-    run_pass()
+    deliver_due()
+    deliver_due()
     (post,) = hook.of("audit.checkpoint")
     assert post.verified()["data"] == {"workspace": "acme", "size": latest.size, "note": latest.note}
 
@@ -111,7 +111,7 @@ def test_failures_and_checkpoints_do_not_feed_each_other(acme, hook, clock, stat
     hook.answer, sizes = (status, {}), []
     for _ in range(6):
         sweeps.run_pass()
-        run_pass()
+        deliver_due()
         clock.advance(86400)
         sizes.append((len(acme.events()), Delivery.objects.count()))
     assert failures(acme)
@@ -120,14 +120,14 @@ def test_failures_and_checkpoints_do_not_feed_each_other(acme, hook, clock, stat
 
 def test_old_deliveries_are_deleted_unless_their_request_is_still_open(acme, hook, clock):
     acme.agent.ask()
-    run_pass()
-    upkeep.prune()
+    deliver_due()
+    maintenance.prune()
     assert Delivery.objects.count() == 2
     hook.answer = (500, {})
     acme.agent.open_run()
-    run_pass()
+    deliver_due()
     clock.advance(31 * 86400)
-    upkeep.prune()
+    maintenance.prune()
     assert sorted(Delivery.objects.values_list("event__name", "state")) == [
         ("approval.requested", "sent"),
         ("run.opened", "failed"),
@@ -137,11 +137,11 @@ def test_old_deliveries_are_deleted_unless_their_request_is_still_open(acme, hoo
 def test_removing_a_channel_drops_what_it_owed(acme, hook, clock):
     hook.answer = (500, {})
     acme.agent.ask()
-    run_pass()
+    deliver_due()
     acme.agent.ask()
     acme.apply(channels=[])
     clock.advance(60)
-    run_pass()
+    deliver_due()
     assert (len(hook.posts), Delivery.objects.count(), OutboxEntry.objects.count()) == (2, 0, 0)
 
 

@@ -6,7 +6,7 @@ from django.urls import URLPattern, path
 
 from secondkey.channels.chat.cards import card_of
 from secondkey.channels.chat.incoming import pick
-from secondkey.channels.listening import Listening
+from secondkey.channels.listener_context import Listening
 from secondkey.channels.messages import Message
 from secondkey.channels.slack import blocks, receiving, web
 from secondkey.channels.transport import Reference, Retry, Transport

@@ -17,7 +17,7 @@ from websockets.sync.client import ClientConnection, connect
 
 from secondkey.channels.chat import incoming
 from secondkey.channels.chat.incoming import pick
-from secondkey.channels.listening import Listening
+from secondkey.channels.listener_context import Listening
 from secondkey.channels.slack import acknowledging, web
 from secondkey.channels.transport import Permanent, Retry
 from workspaces.models import Channel

@@ -7,7 +7,7 @@ from django.urls import URLPattern, path
 from secondkey.channels.chat.cards import card_of
 from secondkey.channels.chat.contents import utf16_length
 from secondkey.channels.chat.incoming import pick
-from secondkey.channels.listening import Listening
+from secondkey.channels.listener_context import Listening
 from secondkey.channels.messages import Message
 from secondkey.channels.telegram import bot, layout, receiving, replies
 from secondkey.channels.transport import Permanent, Reference, Retry, Transport

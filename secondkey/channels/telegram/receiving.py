@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 from core import clock, crypto
 from secondkey.channels.chat import incoming
 from secondkey.channels.chat.incoming import pick
-from secondkey.channels.listening import Listening
+from secondkey.channels.listener_context import Listening
 from secondkey.channels.telegram import bot, updates
 from secondkey.channels.transport import Undelivered
 from secondkey.operations import faults

@@ -19,9 +19,11 @@ from approvals.queries.story import Entry, Story, is_told
 from audit import merkle, signing
 from audit.proofs import Proven
 from audit.sentences import sentence
-from secondkey.api.audit import download, evidence_file
-from secondkey.portal import markup, membership, outcomes
+from secondkey.portal import markup, outcomes
 from secondkey.portal.audit.log import file_name
+from secondkey.web import membership
+from secondkey.web.decorators import signed_in
+from secondkey.web.downloads import download, evidence_file
 from workspaces.models import Member, Role
 
 _VALUE_CHARS = 20_000
@@ -38,14 +40,14 @@ _DEADLINES = {"expires_at": "To be decided by", "finish_by": "To be finished by"
 
 
 @require_GET
-@membership.signed_in
+@signed_in
 def file(request: HttpRequest, id: UUID) -> HttpResponseBase:
     member, taken = _take(request, id)
     return download(evidence_file(taken), file_name(member, f"evidence-{id}.json"))
 
 
 @require_GET
-@membership.signed_in
+@signed_in
 def page(request: HttpRequest, id: UUID) -> HttpResponse:
     _, taken = _take(request, id)
     events = [each.event for each in taken.events]

@@ -14,9 +14,9 @@ from audit.models import Checkpoint, Event
 from audit.sentences import SENTENCES, parse, printable, sentence
 from core import periods
 from core.errors import InvalidRequest, NotFound
-from secondkey.api.audit import TEXT, download, streamed
 from secondkey.portal import zones
-from secondkey.portal.membership import member_required
+from secondkey.web.decorators import member_required
+from secondkey.web.downloads import TEXT, download, streamed
 from workspaces.models import Member, Role
 
 PAGE_SIZE = 50

@@ -6,7 +6,7 @@ from django import template
 
 from approvals.models import ApprovalRequest
 from secondkey.portal.diffs import views
-from secondkey.portal.membership import current_member
+from secondkey.web.membership import current_member
 
 register = template.Library()
 

@@ -20,7 +20,8 @@ from core.errors import NotFound
 from secondkey.portal import markup
 from secondkey.portal.diffs.layout import Gap
 from secondkey.portal.diffs.rendering import Canvas, FileRenderer
-from secondkey.portal.membership import find, signed_in
+from secondkey.web.decorators import signed_in
+from secondkey.web.membership import find
 from workspaces.models import Member
 from workspaces.policy import snapshot
 

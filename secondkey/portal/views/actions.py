@@ -22,7 +22,9 @@ from approvals.transaction.lock import RequestConflict
 from core.errors import DomainError, InvalidRequest
 from secondkey.forms import once
 from secondkey.portal import markup, outcomes
-from secondkey.portal.membership import View, find, signed_in
+from secondkey.web.decorators import signed_in
+from secondkey.web.http import View
+from secondkey.web.membership import find
 from workspaces.models import Member, Role
 
 Choice = TypeVar("Choice", bound=TextChoices)

@@ -17,10 +17,10 @@ from approvals.queries import history
 from approvals.rules import access
 from approvals.states import Decision, Status
 from core.errors import DomainError, InvalidRequest
-from secondkey.portal.membership import member_required
 from secondkey.portal.rows import Row, rows
 from secondkey.portal.views.actions import chosen, explained
 from secondkey.portal.views.lists import PAGE_SIZE
+from secondkey.web.decorators import member_required
 from workspaces.models import Member, Role
 
 _MOST_AT_ONCE = 4 * PAGE_SIZE

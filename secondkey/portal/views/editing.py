@@ -22,8 +22,9 @@ from approvals.transaction.lock import RequestConflict
 from core import limits, strict_json
 from core.errors import Forbidden, InvalidRequest, TooLarge
 from secondkey.portal.differences import differences
-from secondkey.portal.membership import find, signed_in
 from secondkey.portal.views.actions import confirmed, explained
+from secondkey.web.decorators import signed_in
+from secondkey.web.membership import find
 from workspaces.models import Member, Role
 from workspaces.policy import requirements, snapshot
 

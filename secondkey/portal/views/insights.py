@@ -11,7 +11,7 @@ from approvals.queries import insights
 from approvals.queries.insights import Insights, Tally
 from core.errors import InvalidRequest
 from secondkey.portal import zones
-from secondkey.portal.membership import member_required
+from secondkey.web.decorators import member_required
 from workspaces.models import Member
 
 PERIODS = ("7", "30", "90")

@@ -20,8 +20,8 @@ from core import clock
 from core.errors import InvalidRequest
 from core.text import storable
 from secondkey.portal import history_filters, live, zones
-from secondkey.portal.membership import member_required
 from secondkey.portal.rows import rows
+from secondkey.web.decorators import member_required
 from workspaces.models import Member, Role
 from workspaces.policy import snapshot
 

@@ -11,9 +11,10 @@ from approvals.queries import current, display, history
 from core.errors import Unavailable
 from secondkey.portal import live
 from secondkey.portal.differences import differences
-from secondkey.portal.membership import find, signed_in
 from secondkey.portal.review import Review
 from secondkey.portal.rows import rows
+from secondkey.web.decorators import signed_in
+from secondkey.web.membership import find
 
 _EARLIER_CALLS = 5
 

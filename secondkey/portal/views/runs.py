@@ -16,9 +16,10 @@ from approvals.queries.story import Stories
 from audit.models import Event
 from runs.models import Run, RunStatus
 from secondkey.portal import live
-from secondkey.portal.membership import find, signed_in
 from secondkey.portal.rows import rows
 from secondkey.portal.views.lists import PAGE_SIZE, before
+from secondkey.web.decorators import signed_in
+from secondkey.web.membership import find
 from workspaces.models import Role
 
 _TONES = {

@@ -24,8 +24,9 @@ from approvals.transaction.lock import RequestConflict
 from core import clock
 from core.errors import InvalidRequest, Unavailable
 from secondkey.forms import once
-from secondkey.portal.membership import find, member_required, signed_in
 from secondkey.portal.views.actions import explained
+from secondkey.web.decorators import member_required, signed_in
+from secondkey.web.membership import find
 from workspaces.models import Member, Role
 from workspaces.policy import snapshot
 from workspaces.policy.snapshot import Policy

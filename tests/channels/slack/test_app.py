@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from approvals.actions import decide as decide_action
-from secondkey.channels import courier
 from secondkey.channels.models import Delivery
 from secondkey.channels.slack import interactions
+from tests.channels.delivering import deliver_due
 from tests.support.api import Api
 from tests.support.chat import SECRETS, SLACK, listening
 from tests.support.ports import eventually, free_port
@@ -99,10 +99,10 @@ def test_failures_are_retried_or_final_as_slack_says(slack, acme, clock, setting
     request = slack.ask()
     for seconds, left in ((25, 2), (6, 1), (6, 0)):
         clock.advance(seconds)
-        courier.run_pass()
+        deliver_due()
         assert (len(slack.service.failures), slack.service.card(request)) == (left, None)
     clock.advance(16)
-    courier.run_pass()
+    deliver_due()
     assert slack.service.card(request)
 
     slack.apply(channels=[SLACK | {"channel": "C404"}])
@@ -134,7 +134,7 @@ def test_a_card_outlasts_the_errors_that_slack_documents_as_passing(slack, clock
     request = slack.ask()
     for _ in codes:
         clock.advance(31)
-        courier.run_pass()
+        deliver_due()
     assert slack.service.card(request)
 
 

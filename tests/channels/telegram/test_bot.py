@@ -3,8 +3,8 @@ import logging
 
 import pytest
 
-from secondkey.channels import courier
 from secondkey.channels.models import Delivery, Progress
+from tests.channels.delivering import deliver_due
 from tests.support.chat import IDS, LINKED, SECRETS, TELEGRAM, listening
 from tests.support.installation import Installation
 from tests.support.ports import eventually, free_port
@@ -61,7 +61,7 @@ def test_failures_are_retried_or_final_as_telegram_says_and_never_show_the_token
     request = telegram.ask()
     for seconds, attempts in ((25, 1), (6, 2), (6, 3)):
         clock.advance(seconds)
-        courier.run_pass()
+        deliver_due()
         assert service.calls.count("sendMessage") == attempts
     assert service.card(request)
 
@@ -133,7 +133,7 @@ def test_polling_goes_on_where_the_webhook_cannot_be_removed(telegram):
 def test_a_burst_past_a_groups_twenty_a_minute_waits_once_and_arrives_whole(telegram, acme, clock, still_clock):
     requests = [acme.agent.ask() for _ in range(22)]
     for _ in range(70):
-        courier.run_pass()
+        deliver_due()
         clock.advance(1.1)
 
     assert all(map(telegram.service.card, requests))

@@ -1,4 +1,4 @@
-"""What an admin can ask of a channel. The courier does the sending, so nobody waits on the network here."""
+"""An admin's actions on a channel: send a test, retry a delivery. Both only queue, and the courier sends."""
 
 from datetime import datetime, timedelta
 
@@ -31,7 +31,7 @@ def send_test(channel: Channel, *, by: Member) -> Delivery:
 
 @transaction.atomic
 def retry(delivery: Delivery, *, by: Member) -> bool:
-    """Make a delivery that failed, or waits for its next attempt, due now. Returns whether it was such a one."""
+    """Make a delivery that failed, or waits for its next attempt, due now. Returns False for any other."""
     failing = Delivery.objects.filter(pk=delivery.pk, state__in=[State.FAILED, State.OWED], holder=None)
     due_at = _front_of_queue(delivery.channel)
     if not failing.exclude(error="").update(state=State.OWED, due_at=due_at, finished_at=None, attempts=0):
@@ -42,7 +42,7 @@ def retry(delivery: Delivery, *, by: Member) -> bool:
 
 
 def _front_of_queue(channel: Channel) -> datetime:
-    """Ahead of all else that is due, any of which could pause or disable the channel again."""
+    """A time before every other due delivery, since any of them could pause or disable the channel again."""
     now = clock.now()
     earliest = channel.deliveries.filter(due_at__lte=now).aggregate(at=Min("due_at"))["at"]
     return earliest - timedelta(microseconds=1) if earliest else now

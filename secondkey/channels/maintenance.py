@@ -1,4 +1,4 @@
-"""The courier's slower chores: following checkpoints, and keeping the deliveries' table small."""
+"""The courier's periodic jobs: queueing audit checkpoints for webhooks, and deleting old deliveries."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -18,7 +18,7 @@ BATCH = 500
 
 
 def owe_checkpoints(channels: Sequence[Channel]) -> None:
-    """Each system gets its workspace's latest checkpoint, which covers all that the earlier ones did."""
+    """Queue the workspace's latest checkpoint for each webhook that lacks it. It covers all the earlier ones."""
     systems = [each.pk for each in channels if (its := transport_of(each.kind)) and its.audience == Audience.SYSTEM]
     latest = Checkpoint.objects.filter(workspace_id=OuterRef("workspace_id")).order_by("-size", "-id").values("id")[:1]
     behind = Channel.objects.filter(pk__in=systems).annotate(latest=Subquery(latest))

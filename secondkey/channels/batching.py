@@ -1,4 +1,4 @@
-"""Holds a person's messages back while more keep coming, so that a burst reaches them as a few."""
+"""Delays a person's messages while more keep coming, so that a burst is sent in a few batches."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ from django.db.models import Min, Q
 from secondkey.channels.models import ASKING, Delivery, Purpose
 
 RECENT = timedelta(minutes=1)
-# Each recent message lengthens the quiet spell that the held ones wait for.
+# Each message of the last minute adds this much to the delay.
 QUIET_EACH = timedelta(seconds=2)
 LONGEST_QUIET = timedelta(seconds=15)
 LONGEST_HOLD = timedelta(minutes=1)
 
 
-def hold(new: Sequence[Delivery], now: datetime) -> None:
-    """Set when these deliveries, which are yet to be stored, are due, and move those already held to that time."""
+def delay(new: Sequence[Delivery], now: datetime) -> None:
+    """Set `due_at` on these unsaved deliveries, and move the person's already delayed ones to the same time."""
     by_person = defaultdict(list)
     for delivery in new:
         if delivery.recipient_id:
