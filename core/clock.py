@@ -1,6 +1,7 @@
 """The one source of the time, so that tests can move it."""
 
 from datetime import UTC, datetime, timedelta
+from typing import overload
 
 # How far the clocks of two of our machines may differ before one is taken to have stepped.
 _SKEW = timedelta(seconds=30)
@@ -15,5 +16,9 @@ def horizon(now: datetime) -> datetime:
     return now + _SKEW
 
 
+@overload
+def rfc3339(moment: datetime) -> str: ...
+@overload
+def rfc3339(moment: datetime | None) -> str | None: ...
 def rfc3339(moment: datetime | None) -> str | None:
     return moment.astimezone(UTC).isoformat().replace("+00:00", "Z") if moment else None

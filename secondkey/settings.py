@@ -1,4 +1,4 @@
-"""Django's settings. Operators change them through the variables in docs/settings.md."""
+"""Django's settings. Operators change them through the variables in docs/reference/settings.md."""
 
 from pathlib import Path
 from urllib.parse import urlsplit

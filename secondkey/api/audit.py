@@ -17,7 +17,7 @@ from audit import exports, filters, sealing, signing
 from secondkey.api import problems
 from secondkey.api.base import ApiView
 from secondkey.api.fields import Strict, Text
-from secondkey.api.schema import F
+from secondkey.api.schema import PROBLEM, F
 from secondkey.web.downloads import TEXT, evidence_file, streamed
 from workspaces.models import Member, Role
 
@@ -36,8 +36,7 @@ class Filters(Strict):
 
 
 def _route(name: str, summary: str, media_type: str, query: type[Strict] | None = None) -> Callable[[F], F]:
-    problem = {"$ref": "#/components/schemas/Problem"}
-    responses: dict[Any, Any] = {(status, problems.MEDIA_TYPE): problem for status in (400, 401, 403, 404, 503)}
+    responses: dict[Any, Any] = {(status, problems.MEDIA_TYPE): PROBLEM for status in (400, 401, 403, 404, 503)}
     responses[200, media_type] = OpenApiTypes.OBJECT if media_type == "application/json" else OpenApiTypes.STR
     return extend_schema(name, [query] if query else [], responses=responses, summary=summary)
 

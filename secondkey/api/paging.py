@@ -32,7 +32,7 @@ def after(rows: QuerySet[M], cursor: str, *, newest_first: bool) -> QuerySet[M]:
     return rows.filter(beyond, **{f"created_at__{past}e": at})
 
 
-def page(request: Request, rows: Sequence[M], results: list[dict[str, Any]]) -> dict[str, Any]:
+def page(request: Request, rows: Sequence[M], results: Sequence[object]) -> dict[str, Any]:
     """`results` are the first of `rows`, rendered. If rows are left over, there is a next page."""
     if len(rows) == len(results):
         return {"results": results, "next": None}

@@ -13,7 +13,8 @@ from approvals.content import error_masking
 from approvals.transaction.lock import RequestConflict
 from core import limits, strict_json
 from core.errors import DomainError, InvalidRequest, NotFound, TooLarge, Unauthenticated, Unavailable
-from secondkey.api import shapes
+from secondkey.api import answers
+from secondkey.api.answer_types import ApprovalRequest, Problem
 from secondkey.operations.faults import is_outage
 
 MEDIA_TYPE = "application/problem+json"
@@ -29,18 +30,20 @@ class Internal(DomainError):
     code, status = "internal_error", 500
 
 
-def respond(error: DomainError, **extra: Any) -> HttpResponse:
+def respond(error: DomainError, approval: ApprovalRequest | None = None) -> HttpResponse:
     if isinstance(error, InvalidRequest):
         error = error_masking.invalid_request(error)
-    document = {
+    document: Problem = {
         "type": "about:blank",
         "title": HTTPStatus(error.status).phrase,
         "status": error.status,
         "code": error.code,
         "detail": error.detail,
-        **({"field": error.field} if isinstance(error, InvalidRequest) else {}),
-        **extra,
     }
+    if isinstance(error, InvalidRequest):
+        document["field"] = error.field
+    if approval:
+        document["approval"] = approval
     response = HttpResponse(strict_json.dumps(document), status=error.status, content_type=MEDIA_TYPE)
     if isinstance(error, Unauthenticated):
         response["WWW-Authenticate"] = "Bearer"
@@ -53,7 +56,7 @@ def handle(error: Exception, context: Mapping[str, Any]) -> HttpResponse:
     """DRF's exception handler."""
     if isinstance(error, RequestConflict):
         try:
-            return respond(error, approval=shapes.approval(error.request, context["request"].user))
+            return respond(error, approval=answers.approval(error.request, context["request"].user))
         except Exception as second:
             error = second
     return respond(_as_domain_error(error))

@@ -7,7 +7,7 @@ from approvals.actions import resumes
 from approvals.queries import current, poll
 from approvals.rules import access
 from approvals.transaction import wakeups
-from secondkey.api import inputs, paging, shapes
+from secondkey.api import answers, inputs, paging
 from secondkey.api.base import ApiView, answer
 from secondkey.api.schema import RESUME, RESUMES, route
 from secondkey.server.waiting import waiter_of
@@ -24,7 +24,7 @@ class Resumes(ApiView):
         if waiter and holds and waiter.park(poll.NOTHING_OWED, wait=query["wait"], due=resumes.next_expiry(runner)):
             return HttpResponse()
         statuses = current.run_statuses({row.request.run for row in rows})
-        results = [shapes.resume(row, statuses[row.request.run_id]) for row in rows[: query["limit"]]]
+        results = [answers.resume(row, statuses[row.request.run_id]) for row in rows[: query["limit"]]]
         return answer(paging.page(request, rows, results))
 
 
@@ -35,4 +35,4 @@ class Acknowledge(ApiView):
         runner = access.require_runner(self.principal)
         self.body(inputs.NoBody)
         run = resumes.acknowledge(command, by=runner)
-        return answer(shapes.resume(command, current.run_status(run)))
+        return answer(answers.resume(command, current.run_status(run)))

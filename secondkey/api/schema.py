@@ -1,132 +1,58 @@
 """The OpenAPI description of the API's answers and errors."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from types import NoneType
+from typing import Annotated, Any, NotRequired, TypeVar, get_args, get_origin, is_typeddict
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiResponse, extend_schema
 
-from approvals.queries.current import WAITING
-from approvals.states import Decision, Status
-from runs.models import OnDeny, RunStatus
+from secondkey.api import answer_types
 from secondkey.api.fields import Strict
 from secondkey.api.problems import MEDIA_TYPE
-from workspaces.models import Level
 
 F = TypeVar("F", bound=Callable[..., Any])
 Json = dict[str, Any]
 
 
-def _typed(kind: str, *, null: bool = False, **more: Any) -> Json:
-    return {"type": [kind, "null"] if null else kind, **more}
+_COMPONENTS = (answer_types.Run, answer_types.ApprovalRequest, answer_types.ResumeCommand, answer_types.Problem)
+_SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
-def _object(properties: Json, *, optional: Json | None = None, null: bool = False) -> Json:
-    return _typed("object", null=null, properties=properties | (optional or {}), required=list(properties))
+def _schema(hint: Any) -> Json:
+    """The JSON Schema of a type hint. drf-spectacular's own converter drops descriptions and references."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        return _schema(arguments[0]) | {name: value for more in arguments[1:] for name, value in more.values.items()}
+    if origin is NotRequired:
+        return _schema(arguments[0])
+    if NoneType in arguments:
+        inner = _schema(arguments[0])
+        return inner | {"type": [inner["type"], "null"]}
+    if origin is list:
+        return {"type": "array", "items": _schema(arguments[0])}
+    if origin is dict:
+        return {"type": "object"} | ({} if arguments[1] is Any else {"additionalProperties": _schema(arguments[1])})
+    if is_typeddict(hint):
+        return {"$ref": f"#/components/schemas/{hint.__name__}"} if hint in _COMPONENTS else _object(hint)
+    return {} if hint is Any else {"type": _SCALARS[hint]}
 
 
-def _ref(name: str) -> Json:
-    return {"$ref": f"#/components/schemas/{name}"}
+def _object(answer: Any) -> Json:
+    properties = {name: _schema(hint) for name, hint in answer.__annotations__.items()}
+    required = [name for name in properties if name in answer.__required_keys__]
+    return {"type": "object", "properties": properties, "required": required}
 
 
-def _list_of(item: Json) -> Json:
-    return _object({"results": _typed("array", items=item), "next": _typed("string", null=True, format="uri")})
+def _page_of(item: Json) -> Json:
+    properties = {"results": {"type": "array", "items": item}, "next": _schema(answer_types.Url | None)}
+    return {"type": "object", "properties": properties, "required": list(properties)}
 
 
-_TEXT, _MAYBE_TEXT = _typed("string"), _typed("string", null=True)
-_ID, _TIME = _typed("string", format="uuid"), _typed("string", format="date-time")
-_MAYBE_TIME = _typed("string", null=True, format="date-time")
-_TEXTS, _FLAG, _WHOLE = _typed("array", items=_TEXT), _typed("boolean"), _typed("integer")
-_STATUS = _typed("string", enum=Status.values)
-_RUN_STATUS = _typed("string", enum=[*RunStatus.values, WAITING])
-_DECISION = _object(
-    {"verdict": _typed("string", enum=Decision.values), "by": _TEXTS, "reason": _MAYBE_TEXT, "at": _TIME}, null=True
-)
+RUN, APPROVAL, RESUME, PROBLEM = map(_schema, _COMPONENTS)
+APPROVALS, RESUMES = _page_of(APPROVAL), _page_of(RESUME)
 
-RUN, APPROVAL, RESUME = _ref("Run"), _ref("ApprovalRequest"), _ref("ResumeCommand")
-APPROVALS, RESUMES = _list_of(APPROVAL), _list_of(RESUME)
-
-COMPONENTS = {
-    "Run": _object(
-        {
-            "id": _ID,
-            "key": _TEXT,
-            "status": _RUN_STATUS,
-            "attempt": _WHOLE,
-            "tools": _TEXTS | {"description": "Patterns for what the run may call."},
-            "allowlists": _typed("array", items=_TEXTS, description="A tool must match each of these lists."),
-            "title": _MAYBE_TEXT,
-            "runtime": _MAYBE_TEXT,
-            "on_behalf_of": _MAYBE_TEXT,
-            "deadline": _MAYBE_TIME,
-            "heartbeat_seconds": _typed("integer", null=True),
-            "on_deny": _typed("string", enum=OnDeny.values),
-            "resumable": _FLAG,
-            "created_at": _TIME,
-            "ended_at": _MAYBE_TIME,
-        },
-        optional={"call_id_seed": _TEXT | {"description": "What to derive call ids from. For the runner alone."}},
-    ),
-    "ApprovalRequest": _object(
-        {
-            "id": _ID,
-            "run": _ID,
-            "attempt": _WHOLE,
-            "call_id": _MAYBE_TEXT,
-            "tool": _TEXT,
-            "level": _typed("string", enum=Level.values),
-            "status": _STATUS,
-            "code": _MAYBE_TEXT,
-            "message": _TEXT | {"description": "For the model: what happened, and what to do next."},
-            "digest": _TEXT | {"description": "Names the frozen call. An approval must quote it."},
-            "url": _typed("string", format="uri"),
-            "created_at": _TIME,
-            "expires_at": _TIME,
-            "start_by": _TIME,
-            "decision": _DECISION,
-            "edited": _FLAG,
-            "reconciled": _FLAG,
-            "repeats": _MAYBE_TEXT | {"description": "The identical request that a built-in rule acted on."},
-            "result": {"description": "The tool's result. For the runner alone."},
-            "result_omitted": _FLAG,
-            "erased": _FLAG | {"description": "Its content is gone, under the workspace's retention period."},
-            "grant": _object(
-                {
-                    "arguments": _typed("object"),
-                    "scope": _typed("object", additionalProperties=_TEXT),
-                    "idempotency_key": _TEXT,
-                    "seconds": _typed("number", description="The time left. Never start after it."),
-                },
-                null=True,
-            ),
-        },
-        optional={
-            "preview": _typed("object", null=True, description="The call, redacted. For people alone."),
-            "overdue": _FLAG | {"description": "Its grant ran out and nobody stopped it. For the runner alone."},
-            "idempotent": _FLAG | {"description": "Policy says that the tool is. For the runner alone."},
-            "unscoped": _FLAG | {"description": "A gateway's submission met its earlier request, which has no scope."},
-            "unreadable": _FLAG | {"description": "The stored preview or result is damaged."},
-        },
-    ),
-    "ResumeCommand": _object(
-        {
-            "id": _ID,
-            "run": _ID,
-            "run_key": _TEXT,
-            "run_status": _RUN_STATUS,
-            "approval": _ID,
-            "call_id": _MAYBE_TEXT,
-            "status": _STATUS,
-            "decision": _DECISION,
-            "reconciled_by": _MAYBE_TEXT,
-        }
-    ),
-    "Problem": _object(
-        {"type": _TEXT, "title": _TEXT, "status": _WHOLE, "code": _TEXT, "detail": _TEXT},
-        optional={"field": _TEXT, "approval": APPROVAL},
-    ),
-}
 _PROBLEMS = {
     400: "`invalid_request`",
     401: "`unauthenticated`",
@@ -154,7 +80,7 @@ def route(
         problems = _PROBLEMS | (_PROBLEMS_OF_A_POST if method.__name__ == "post" else {})
         responses: dict[Any, Any] = {200: OpenApiResponse(answer, "As it stands")}
         responses |= {201: OpenApiResponse(answer, "New")} if creates else {}
-        responses |= {(status, MEDIA_TYPE): OpenApiResponse(_ref("Problem"), text) for status, text in problems.items()}
+        responses |= {(status, MEDIA_TYPE): OpenApiResponse(PROBLEM, text) for status, text in problems.items()}
         parameters = [query] if query else []
         return extend_schema(name, parameters, body, responses, summary=summary)(method)
 
@@ -162,11 +88,11 @@ def route(
 
 
 def add_components(result: Json, **_: Any) -> Json:
-    """A post-processing hook: adds the answers' shapes, and says that bodies take no unknown fields."""
+    """A post-processing hook: adds the answers' schemas, and says that bodies take no unknown fields."""
     schemas = result["components"]["schemas"]
     for schema in schemas.values():
         schema["additionalProperties"] = False
-    schemas.update(COMPONENTS)
+    schemas.update({each.__name__: _object(each) for each in _COMPONENTS})
     return result
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from approvals import previews
 from core.clock import rfc3339
 from runs.models import Run
-from secondkey.api import shapes
+from secondkey.api import answers
 from secondkey.channels.messages import Message
 
 
@@ -18,10 +18,10 @@ def payload(message: Message) -> dict[str, Any]:
         return _body("channel.test", message.delivery.created_at, workspace | {"channel": message.channel.name})
     about: dict[str, Any] = {**workspace, "actor": {"type": event.actor_type, "name": event.actor_name}}
     if subject := message.subject:
-        return _body(event.name, event.at, {**shapes.public(subject.request), "preview": subject.preview, **about})
+        return _body(event.name, event.at, {**answers.public(subject.request), "preview": subject.preview, **about})
     run = Run.objects.select_related("runner").get(pk=str(event.run_id))
     title = previews.preview(arguments={}, scope={}, prompt=run.title or None, reason=None, changes=[])["prompt"]
-    return _body(event.name, event.at, {**shapes.run(run, run.runner), "title": title, **about})
+    return _body(event.name, event.at, {**answers.run(run, run.runner), "title": title, **about})
 
 
 def _body(name: str, at: datetime, data: dict[str, Any]) -> dict[str, Any]:
