@@ -11,8 +11,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from approvals.models import ApprovalRequest
-from approvals.queries import history, search
-from approvals.queries.current import settle_some, with_status
+from approvals.queries import current, history, search
 from approvals.queries.inbox import inbox_of
 from approvals.rules import access
 from approvals.states import Status
@@ -33,16 +32,16 @@ _CALLS_FOR_TOOL_NAMES = 1000
 @member_required()
 def inbox(request: HttpRequest, member: Member) -> HttpResponse:
     visible, now, policy = access.requests_for(member), clock.now(), snapshot.current(member.workspace_id)
-    settle_some(visible)
+    current.settle_some(visible)
     waiting, narrowed = inbox_of(member, policy, now), _narrowed(request)
-    counts = {"mine": waiting.mine.count(), "unknown": with_status(visible, Status.UNKNOWN, now).count()}
+    counts = {"mine": waiting.mine.count(), "unknown": current.with_status(visible, Status.UNKNOWN, now).count()}
     lists = [each.filter(narrowed) for each in (waiting.mine, waiting.others)]
     firsts = [list(history.listed(each)[:PAGE_SIZE]) for each in lists]
     totals = [lists[0].count() if narrowed else counts["mine"], lists[1].count()]
 
     def context() -> dict[str, Any]:
         every, split = rows([*firsts[0], *firsts[1]], waiting.progress), len(firsts[0])
-        tools = with_status(visible, Status.PENDING, now).order_by("tool").values_list("tool", flat=True)
+        tools = current.with_status(visible, Status.PENDING, now).order_by("tool").values_list("tool", flat=True)
         return {
             "counts": counts,
             "groups": [
@@ -72,9 +71,9 @@ def inbox(request: HttpRequest, member: Member) -> HttpResponse:
 @member_required()
 def next_request(request: HttpRequest, member: Member) -> HttpResponse:
     mine = inbox_of(member, snapshot.current(member.workspace_id), clock.now()).mine
-    waiting, current = [str(pk) for pk in mine.values_list("id", flat=True)[:1000]], request.GET.get("after")
+    waiting, after = [str(pk) for pk in mine.values_list("id", flat=True)[:1000]], request.GET.get("after")
     # Onwards from a request that was skipped, or else from the top.
-    following = waiting[waiting.index(current) + 1 :] if current in waiting else waiting
+    following = waiting[waiting.index(after) + 1 :] if after in waiting else waiting
     first = following[0] if following else None
     return redirect(reverse("request", args=[first]) if first else reverse("inbox"))
 
@@ -83,8 +82,8 @@ def next_request(request: HttpRequest, member: Member) -> HttpResponse:
 @member_required()
 def unknown(request: HttpRequest, member: Member) -> HttpResponse:
     visible, now = access.requests_for(member), clock.now()
-    settle_some(visible)
-    doubtful = with_status(visible, Status.UNKNOWN, now)
+    current.settle_some(visible)
+    doubtful = current.with_status(visible, Status.UNKNOWN, now)
     page = history.page(doubtful, size=PAGE_SIZE, before=before(request, visible))
     mine = inbox_of(member, snapshot.current(member.workspace_id), now).mine
     counts = {"mine": mine.count(), "unknown": doubtful.count()}
@@ -98,7 +97,7 @@ def unknown(request: HttpRequest, member: Member) -> HttpResponse:
 def past(request: HttpRequest, member: Member) -> HttpResponse:
     visible, text = access.requests_for(member), request.GET.get("q", "")[:200].strip()
     given, zone = {name: request.GET.get(name, "").strip() for name in history_filters.NAMES}, zones.of_reader(request)
-    settle_some(visible)
+    current.settle_some(visible)
     context = {
         "text": text,
         "given": given,

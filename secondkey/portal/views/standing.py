@@ -110,7 +110,7 @@ def listing(request: HttpRequest, member: Member) -> HttpResponse:
     now, policy = clock.now(), snapshot.current(member.workspace_id)
     related = ("runner", "maker__user", "source__content", "source__preview", "source__context", "source__run")
     every = access.standing_for(member).select_related(*related).order_by("-created_at")
-    is_live = Q(pk__in=standing.live(now).values("pk"))
+    is_live = Q(pk__in=StandingApproval.live(now).values("pk"))
     groups = {"active": every.filter(is_live), "ended": every.exclude(is_live)[:_ENDED_SHOWN]}
     page: dict[str, Any] = {name: [_row(each, policy) for each in rows] for name, rows in groups.items()}
     return render(request, "portal/standing/list.html", page | {"may_revoke": member.has(Role.REVIEWER, Role.ADMIN)})
