@@ -1,4 +1,4 @@
-"""Freezing a call: its blobs and its digests.
+"""Freezing a call: storing it as encrypted blobs, and computing the digests that identify it.
 
 `content` holds what a claim needs. `context` holds what only reviewers read, which can be far larger.
 `preview` holds the redacted form of both.
@@ -39,7 +39,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Context:
-    """The runner's word, for reviewers."""
+    """What the runner tells reviewers about a call. The server cannot verify it."""
 
     prompt: str | None = None
     reason: str | None = None
@@ -80,7 +80,7 @@ def freeze_context(context: Context, workspace_id: UUID) -> ContentBlob | None:
 def freeze(
     call: Call, context: Context, context_blob: ContentBlob | None, policy: Policy, paths: Paths | None = None
 ) -> Frozen:
-    """An edit gives the `paths` of the version before it, so that it exposes nothing which that one masked."""
+    """For an edit, pass the previous version's `paths`, so that what was masked stays masked."""
     paths = paths or Paths(policy.secret_paths(call.tool), policy.public_paths(call.tool))
     content = {
         "arguments": call.arguments,
@@ -97,12 +97,12 @@ def freeze(
 
 
 def terms(call: Call, context: Context) -> str:
-    """Equal for calls that would act on the same state of the world."""
+    """A digest of the preconditions and changes: equal for calls that expect the same state of the world."""
     return crypto.digest("terms", strict_json.canonical([call.preconditions, context.changes]))
 
 
 def digest(request: ApprovalRequest, run: Run) -> str:
-    """What an approval names."""
+    """The digest that a reviewer approves. It changes with the call, its version, its attempt or its verdict."""
     parts = [
         *(str(request.id), request.version, str(run.id), request.attempt, run.runtime),
         *(request.call_id, request.tool, request.content.digest, request.verdict),
@@ -118,7 +118,7 @@ def read(request: ApprovalRequest, *, original: bool = False) -> Call:
 
 
 def read_verified(request: ApprovalRequest, run: Run) -> Call:
-    """The call of an open request, proven to be the one that its digest names."""
+    """The call of an open request, after checking it against the request's digest."""
     if not hmac.compare_digest(digest(request, run), request.digest):
         raise Unavailable("The stored call is damaged: it does not match the digest that reviewers saw.")
     return read(request)
@@ -129,6 +129,6 @@ def read_context(request: ApprovalRequest) -> Context:
 
 
 def read_preview(request: ApprovalRequest) -> dict[str, Any]:
-    """As it was stored. What people are shown comes from `masking.preview`, which applies later declarations."""
+    """The preview as stored. To show one, use `masking.preview`, which also masks paths declared secret since."""
     preview: dict[str, Any] = request.preview.read()["preview"]
     return preview

@@ -10,7 +10,7 @@ from rapidfuzz.distance import Indel
 
 from approvals.previews import Binary, Change, Lines
 
-# Matching keeps a bit for every pair of lines. These bound one match (about 30 MB), and all of a call's.
+# Matching takes one bit of memory per pair of lines. The limits for one match (about 30 MB), and for a whole call.
 _CELLS_AT_ONCE = 250_000_000
 _CELLS_IN_ALL = 2_000_000_000
 
@@ -83,7 +83,7 @@ class _Matcher:
         self._coarse = False
 
     def diff(self, change: Change) -> FileDiff:
-        # Numbers rather than the lines, which the library would compare by their hashes alone.
+        # Number the lines: rapidfuzz would compare strings by hash, and two different lines could collide.
         numbers: dict[str, int] = {}
         old, new = ([numbers.setdefault(line, len(numbers)) for line in _lines(side)] for side in _sides(change))
         self._coarse = False

@@ -1,7 +1,7 @@
 """Applies today's secret and public paths to a preview that was stored earlier.
 
-A stored preview never changes, as the audit log names its hash. So everything that shows one asks here. A value is
-masked if it was masked at submission or at any time since: no change of declarations reveals what history holds.
+A stored preview never changes, because its hash is in the audit log, so newer masks are applied when it is read.
+A value that was ever declared secret stays masked: removing a secret path does not reveal past calls.
 """
 
 import json
@@ -25,7 +25,7 @@ _ANY_MASK = re.compile(r"⟦masked [^⟦⟧]*⟧")
 
 
 class Version:
-    """One version of a call, from what its preview blob holds. The call itself is read only if that is not enough."""
+    """One version of a call. It uses the stored preview, and decrypts the call only if the masks must change."""
 
     def __init__(self, request: ApprovalRequest, stored: dict[str, Any], content_id: UUID) -> None:
         self._request, self._content_id = request, content_id
@@ -84,12 +84,12 @@ def paths(request: ApprovalRequest, policy: Policy) -> Paths:
 
 
 def hides_a_guess(request: ApprovalRequest, policy: Policy) -> bool:
-    """If so, it can be approved only where its masks can be revealed."""
+    """Whether a value was masked on a guess. Such a call is approved only in the portal, which can reveal it."""
     return Caution.MASKED_GUESS in preview(request, policy)["warnings"]
 
 
 def _shown_at(path: SecretPath, shown: Any) -> bool:
-    """Whether a preview's arguments may hold anything at or beneath this path that is not masked as declared."""
+    """Whether a preview's arguments may show a value at or under this path without the mask of a declared secret."""
     if not isinstance(shown, dict | list):
         is_value = shown not in (None, "") and not isinstance(shown, bool)
         return not path and is_value and not (isinstance(shown, str) and _DECLARED_MASK.fullmatch(shown))
@@ -102,7 +102,7 @@ def _shown_at(path: SecretPath, shown: Any) -> bool:
 
 
 def _masked_before(value: Any, then: Any, today: Any, path: tuple[str, ...]) -> Iterator[str]:
-    """The paths that the stored preview masks as declared, and today's does not. 0.1.0 kept no other record of them."""
+    """Paths that were declared secret at submission and no longer are. Data from 0.1.0 has only the masks to tell."""
     if then == today:
         return
     if isinstance(value, dict):
@@ -117,5 +117,5 @@ def _masked_before(value: Any, then: Any, today: Any, path: tuple[str, ...]) -> 
 
 
 def _unmasked(shown: dict[str, Any]) -> str:
-    """All that a preview shows in the clear."""
+    """The preview with every mask made alike, to compare only what it shows."""
     return _ANY_MASK.sub("⟦⟧", json.dumps(shown | {"warnings": []}, ensure_ascii=False))

@@ -1,4 +1,4 @@
-"""How a request stands, in a person's words. Only a call that really ran is ever green."""
+"""How a request's outcome is worded for people, in the portal and in chat. `messages.py` words it for the model."""
 
 import re
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from approvals.content.story import Story
 from approvals.models import ApprovalRequest
 from approvals.states import Decision, Refusal, Status
 
+# Colour, label and sentence. Only a call that really ran is green.
 _LOOKS: dict[str, tuple[str, str, str]] = {
     Status.PENDING: ("brass", "Waiting", "Nothing has run."),
     Status.APPROVED: (
@@ -42,7 +43,7 @@ _AS_A_TWIN: dict[str, str] = {
     Status.CANCELLED: "was cancelled",
     Status.STALE: "went stale",
 }
-# A stored cause is also read by the model, so it names a role where a page names the person.
+# The model also reads a stored cause, so it says "a reviewer". Pages replace that with who it was.
 _SOMEBODY = re.compile(r"^(?:a reviewer|an admin|a person)(?= cancelled )")
 
 
@@ -69,7 +70,7 @@ class Outcome:
     @property
     def badge(self) -> SafeString:
         request = self.story.request
-        # A status's class brings its icon and colour, which must not say more than the label does.
+        # The CSS class sets the icon, which must match the label: a disputed success must not get a tick.
         look = Status.UNKNOWN if self.story.dispute else Status.CANCELLED if request.never_started else request.status
         return format_html('<span class="badge status {} {}">{}</span>', look, self.tone, self.label)
 
@@ -107,7 +108,7 @@ def describe(told: Story) -> Outcome:
 
 
 def in_a_sentence(request: ApprovalRequest) -> str:
-    """For someone whose decision came too late."""
+    """The decision and the outcome, to tell someone whose own decision came too late."""
     outcome = outcome_of(request)
     decided = f"{outcome.steps[1].label}. " if request.decision else ""
     return decided + outcome.sentence

@@ -34,7 +34,7 @@ _REPORTS = (
 )
 _TOLD = (*_REVIEW, *_DOUBT, *_REPORTS, EventName.APPROVAL_CANCELLED, EventName.APPROVAL_RUNNING)
 
-# For filters and figures: what `Story` says of one call, as conditions on many.
+# For filters and figures: the same facts as `Story` gives, as query conditions.
 WAS_UNKNOWN = Q(Exists(Event.objects.filter(approval_id=OuterRef("pk"), name=EventName.APPROVAL_UNKNOWN)))
 IS_DISPUTED = Q(Exists(EffectReceipt.objects.filter(request=OuterRef("pk"), contradicts=True)))
 NEVER_RAN = Q(status=Status.FAILED, cause=NEVER_STARTED)
@@ -105,14 +105,14 @@ class Story:
 
     @property
     def started_at(self) -> datetime | None:
-        """None also if Secondkey spent the claim itself, as it does when the database has gone back in time."""
+        """When the runner started the call. None if the server used up the claim after a database rollback."""
         claim = self._first(EventName.APPROVAL_RUNNING)
         is_spent = claim and claim.event["actor"]["type"] == "system"
         return None if is_spent or self.request.never_started else self.request.claimed_at
 
     @property
     def may_have_run(self) -> bool:
-        """Whether "it did not run" is only as much as a database that lost some of its past can know."""
+        """Whether the call may have run in the time that a restore or a rollback of the database lost."""
         return messages.may_have_run(self.request) or any(each.is_lost_in_restore for each in self.entries)
 
     @property
@@ -140,7 +140,7 @@ class Stories:
         return Story(request, self._entries.get(request.id, []))
 
     def length(self) -> int:
-        """Grows whenever one of the stories does."""
+        """The number of events, by which a page can tell that a story has changed."""
         return self._events().count()
 
     @cached_property

@@ -24,7 +24,7 @@ class Edited:
 
     before: Any
     after: Any
-    # Some value changed behind masks that look alike.
+    # Whether a masked value was edited, but its mask reads the same before and after.
     hides_a_change: bool
 
 
@@ -56,7 +56,7 @@ def show_edits(request: ApprovalRequest, first: Edit, policy: Policy) -> Edited:
 
 
 def _leaves(value: Any, shown: Any, path: tuple[object, ...] = ()) -> Iterator[tuple[object, tuple[str, str]]]:
-    """Each scalar's path, with how it is spelled and how it is shown."""
+    """Each scalar's path, with its real value and its masked one."""
     if isinstance(value, dict):
         for (key, child), child_shown in zip(value.items(), shown.values(), strict=True):
             yield from _leaves(child, child_shown, (*path, key))

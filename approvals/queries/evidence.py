@@ -37,7 +37,7 @@ class Preview:
 
     hash: str
     content: bytes | None
-    # In place of a withheld one: the same version with today's masks, which no hash covers.
+    # Set if the preview is withheld: the same version with today's masks. No hash covers it.
     remasked: dict[str, Any] | None = None
 
 
@@ -87,7 +87,7 @@ def take(request: ApprovalRequest, *, by: Actor) -> Evidence:
 
 
 def _require_own(request: ApprovalRequest, told: list[Event]) -> None:
-    """Only the leaf is sealed, so the columns by which these events were found could have been changed."""
+    """Check each event's sealed bytes: the columns used to find it are not sealed, and could have been changed."""
     for each in told:
         event = parse(bytes(each.leaf))
         expected = None if event["event"] == EventName.RUN_OPENED else str(request.id)
@@ -97,7 +97,7 @@ def _require_own(request: ApprovalRequest, told: list[Event]) -> None:
 
 def _previews(request: ApprovalRequest, told: list[Event]) -> list[Preview]:
     hashes = [found for each in told if (found := parse(bytes(each.leaf))["data"].get("preview_hash"))]
-    # Events, then the request, then its edits: an edit meanwhile can only add blobs after those that we need.
+    # Read the request before its edits, so that a concurrent edit can only add versions after the ones we need.
     current = ApprovalRequest.objects.values_list("preview_id", flat=True).get(pk=request.pk)
     edits = list(request.edits.order_by("version").values_list("previous_preview_id", "content_id"))
     versions = [*(preview for preview, _ in edits), current]

@@ -25,7 +25,7 @@ class Page:
 
 
 def listed(requests: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalRequest]:
-    """With all that a row of a list needs, short of the preview's bytes."""
+    """Join what a list's row needs, but defer the preview's ciphertext."""
     return requests.select_related("runner", "run", "preview").defer("preview__ciphertext")
 
 
@@ -50,7 +50,7 @@ def with_lookalikes(requests: Iterable[ApprovalRequest]) -> set[UUID]:
     prints = {each.id: each.edited_fingerprint or each.fingerprint for each in requests}
     identical = Q(fingerprint__in=prints.values()) | Q(edited_fingerprint__in=prints.values())
     others = ApprovalRequest.objects.filter(identical, _worth_knowing())
-    # A waiting request is among its own matches, so it takes two.
+    # A pending request matches itself, so it has a lookalike only if the count is at least two.
     calls: Counter[str] = Counter()
     for first, edited, count in others.values_list("fingerprint", "edited_fingerprint").annotate(Count("id")):
         calls.update(dict.fromkeys((first, edited), count))

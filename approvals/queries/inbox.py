@@ -19,7 +19,7 @@ from workspaces.policy.snapshot import Policy
 
 @dataclass(frozen=True)
 class Progress:
-    """How many people's approvals count, and the fewest that the request can be approved with from here."""
+    """As in "1 of 2": the approvals that count so far, and the smallest total that would approve the request."""
 
     votes: int
     quorum: int
@@ -27,11 +27,11 @@ class Progress:
 
 @dataclass(frozen=True)
 class Inbox:
-    """Pending requests, the soonest deadline first. `mine` are those that the member's approval would bring closer."""
+    """Pending requests, the soonest deadline first. `mine` are those that still need the member's approval."""
 
     mine: QuerySet[ApprovalRequest]
     others: QuerySet[ApprovalRequest]
-    # Of the requests that someone has voted on.
+    # Only for requests that have a vote.
     progress: dict[UUID, Progress]
 
 

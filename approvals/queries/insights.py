@@ -23,12 +23,12 @@ DEFAULT = "(the default)"
 class Tally:
     name: str = ""
     calls: int = 0
-    asked: int = 0  # put before people
+    asked: int = 0  # sent to review
     approved: int = 0
     edited: int = 0
     denied: int = 0
     expired: int = 0  # with no decision
-    started: int = 0  # or may have
+    started: int = 0  # including those that may have started
     unknown: int = 0  # at some point, even if a person or a late receipt has settled it since
     waits: list[float] = field(default_factory=list)
 

@@ -1,7 +1,7 @@
 """Searching past requests.
 
-An index would hold arguments in the clear, so there is none. A search decrypts the masked previews, newest
-first and a bounded stretch at a time. It never sees a secret, so it cannot confirm a guess at one.
+There is no search index, as it would store arguments unencrypted. A search decrypts the masked previews, newest
+first and a limited number at a time. It never sees a secret, so nobody can use it to test a guess at one.
 """
 
 import json
@@ -31,7 +31,7 @@ _COST_OF_A_VERSION = 20
 
 
 def page(requests: QuerySet[ApprovalRequest], query: str, *, size: int, before: ApprovalRequest | None) -> Page:
-    """The newest of the requests that hold every word and phrase of the query."""
+    """The newest of the requests that contain every word and phrase of the query."""
     if not (terms := search.terms(query)):
         return history.page(requests, size=size, before=before)
     stretch = history.page(requests, size=SEARCHED_REQUESTS, before=before)

@@ -26,7 +26,7 @@ from workspaces.policy.evaluation import Evaluation, covers
 from workspaces.policy.requirements import Requirement
 from workspaces.policy.snapshot import Policy
 
-# The bounds of each of the two passes.
+# Limits for each of the two passes: over recent calls, and over open requests.
 MOST_CALLS = 1000
 MOST_SECONDS = 3.0
 
@@ -34,7 +34,7 @@ _WAS = {"allow": "allowed call", "notify": "notified call", "review": "review", 
 _WOULD = {"allow": "allowed", "notify": "allowed with a notice", "review": "sent to review", "deny": "denied"}
 
 
-class _Fate(NamedTuple):
+class _Result(NamedTuple):
     level: str
     needed: list[Requirement]
 
@@ -101,7 +101,7 @@ class Simulation:
             return "There are no calls to replay yet."
         changed = sum(len(shift.requests) for shift in self.shifts)
         sentences = [str(each) for each in self.failures]
-        # That a broken rule changes nothing would read as a reassurance.
+        # If a rule failed on every call, "none would have gone differently" would falsely reassure.
         if changed or not any(each.always_failed for each in self.failures):
             sentences += [
                 f"Of the last {_count(self.examined, 'call')}, {changed or 'none'} would have gone differently."
@@ -134,9 +134,9 @@ def record(part: Part, *, by: Member) -> None:
 
 
 def simulate(current: Policy, proposed: Policy, *, trying: Part | None = None) -> Simulation:
-    """Only what the change itself would alter counts, not what earlier changes of policy already have.
+    """Report what would differ under `proposed`, leaving out what already differs under `current`.
 
-    It reports the conditions that fail among the changed rules, and in `trying` even if that is unchanged.
+    It also reports conditions that cannot be evaluated, in the changed rules and in `trying`.
     """
     result = Simulation()
     saved = {rule.name: describe(rule) for rule in current.rules}
@@ -151,9 +151,9 @@ def simulate(current: Policy, proposed: Policy, *, trying: Part | None = None) -
         request.run.attempt = request.attempt
         evaluation = call.judge(proposed, request.run)
         _tally(tallies, request, proposed, evaluation)
-        was = _Fate(request.level, requirements.load(request.requirements))
-        would = _fate(request, proposed, evaluation)
-        if would != was and would != _fate(request, current, call.judge(current, request.run)):
+        was = _Result(request.level, requirements.load(request.requirements))
+        would = _result(request, proposed, evaluation)
+        if would != was and would != _result(request, current, call.judge(current, request.run)):
             shifted[was.level, would.level].append(request)
     result.failures = [tally for tally in tallies if tally.errors]
     result.shifts = [Shift(was, would, requests) for (was, would), requests in shifted.items()]
@@ -193,14 +193,14 @@ def _tally(tallies: Sequence[RuleTally], request: ApprovalRequest, policy: Polic
                 tally.errors[error] += 1
 
 
-def _fate(request: ApprovalRequest, policy: Policy, evaluation: Evaluation) -> _Fate:
+def _result(request: ApprovalRequest, policy: Policy, evaluation: Evaluation) -> _Result:
     if admission.refused(request.tool, request.run, policy.runners[request.runner_id], evaluation):
-        return _Fate(Level.DENY, [])
+        return _Result(Level.DENY, [])
     if request.repeats_id and request.refusal == Refusal.PERSON and not request.decided_by:
-        # The built-in rule denied it on account of an earlier call, which is counted in its own right.
-        return _Fate(request.level, requirements.load(request.requirements))
+        # It was denied as a repeat of an earlier call, and only that earlier call is counted.
+        return _Result(request.level, requirements.load(request.requirements))
     ruling = admission.admitted(evaluation, is_repeat=bool(request.repeats_id))
-    return _Fate(ruling.level, ruling.needed)
+    return _Result(ruling.level, ruling.needed)
 
 
 def _keeps_authority(request: ApprovalRequest, call: Call, policy: Policy) -> bool:

@@ -1,1 +1,1 @@
-"""Who may do what, and whether a request's authority still holds."""
+"""Who may do what, and whether a request is still authorised."""

@@ -1,4 +1,4 @@
-"""Whether an open request or a standing approval still has the authority that it was made under."""
+"""Whether an open request or a standing approval is still valid after its run, policy or approvers have changed."""
 
 from dataclasses import replace
 
@@ -26,7 +26,7 @@ _NO_LONGER_ALLOWED = {
 
 
 def recheck(tx: Locked, request: ApprovalRequest, *, claiming: bool = False) -> Call | None:
-    """Return the call of a request that may go on. One that lost its authority is closed for good."""
+    """Return the call if the request is still valid. Otherwise close the request for good, and return None."""
     if not request.is_open:
         return None
     if not tx.run.is_open:
@@ -38,7 +38,7 @@ def recheck(tx: Locked, request: ApprovalRequest, *, claiming: bool = False) -> 
         if claiming and request.standing:
             recheck_standing(tx, request.standing)
         if not (cause := _why_lost(request, call, tx.run, tx.policy, claiming=claiming)):
-            escalation.record_due(tx, request)  # so that it precedes any vote that it made possible
+            escalation.record_due(tx, request)  # so the log shows the escalation before any vote it allowed
             return call
     tx.close(request, Status.STALE, by=POLICY, cause=cause)
     tx.keep()
@@ -46,7 +46,7 @@ def recheck(tx: Locked, request: ApprovalRequest, *, claiming: bool = False) -> 
 
 
 def recheck_standing(tx: Locked, standing: StandingApproval) -> bool:
-    """Whether it still holds. One that lost its authority lapses for good, even if it has run out already."""
+    """Whether the standing approval is still valid. If not, end it for good, even if it has already expired."""
     if not standing.ended_at and (cause := _why_lapsed(standing, tx.policy)):
         end_standing(tx, standing, EventName.STANDING_LAPSED, by=POLICY, cause=cause)
         tx.keep()
@@ -62,8 +62,8 @@ def end_standing(tx: Locked, standing: StandingApproval, event: EventName, *, by
 def verdict_still_applies(request: ApprovalRequest, evaluation: Evaluation, run: Run, policy: Policy) -> bool:
     """Whether an open request may go on under this evaluation of its call.
 
-    A waiting one needs the same verdict. Stopping a tool halfway does harm, so a running one only needs to have all the
-    approvals that the new verdict asks for.
+    A waiting request needs the same verdict as before. Stopping a tool halfway does harm, so a running request only
+    needs to have the approvals that the new verdict asks for.
     """
     if evaluation.verdict == request.verdict:
         return True
@@ -81,7 +81,7 @@ def _why_lost(request: ApprovalRequest, call: Call, run: Run, policy: Policy, *,
         evaluation = call.judge(policy, run)
         if not verdict_still_applies(request, evaluation, run, policy):
             return "the policy for this call changed"
-        # With a free argument, the covered call can match rules that the reviewed one does not.
+        # If the standing approval lets an argument vary, this call can match other rules than the reviewed call.
         if standing and evaluation.level == Level.REVIEW and not evaluation.allows_standing:
             return "the rules for this call no longer allow a standing approval"
     if claiming and (email := Panel.of(request, run, policy).disqualified(request)):
@@ -97,7 +97,7 @@ def _why_lapsed(standing: StandingApproval, policy: Policy) -> str | None:
     source = standing.source
     if not policy.runners[standing.runner_id].enabled:
         return "its runner was disabled"
-    # Retention can erase the source once the standing approval has run out, while a call that it covered still waits.
+    # Retention may erase the reviewed call once the standing approval expires, while a covered call still waits.
     if not source.erased_at:
         evaluation = calls.read(source).judge(policy, source.run)
         if evaluation.verdict != standing.verdict or not evaluation.allows_standing:

@@ -1,6 +1,6 @@
-"""Putting an escalation on the record.
+"""Writing the audit event for an escalation.
 
-The clock alone widens who may vote (see `quorum.Panel`), so nothing here grants anything, and nothing waits for it.
+Who may vote depends only on how long a request has waited (see `quorum.Panel`), not on whether this event exists yet.
 """
 
 from collections.abc import Iterable
@@ -28,7 +28,7 @@ def record_due(tx: Locked, request: ApprovalRequest) -> None:
 
 
 def record_added(tx: Locked, request: ApprovalRequest, added: Iterable[Requirement]) -> None:
-    """For requirements that an edit brought, whose time counts from the request's start like the others'."""
+    """Record what is due among the requirements that an edit added. Their time also counts from the submission."""
     if steps := _steps(request.created_at, added):
         _record(tx, request, [need for at, need in steps if at <= tx.now])
 

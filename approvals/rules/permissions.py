@@ -54,18 +54,18 @@ class Permissions:
     @property
     def has_approved(self) -> bool:
         """Whether their vote counts already, and casting it again would change nothing."""
-        return self.member in self.approvers and not self.is_needed and not self._unused_say
+        return self.member in self.approvers and not self.is_needed and not self._not_yet_counted
 
     @property
     def is_needed(self) -> bool:
         """Whether their approval would bring a pending request closer to being approved."""
         if missing := self.panel.missing(self.approvers):
-            return not self._unused_say.isdisjoint(missing)
-        # Only a vote approves, so a request that is stored as pending with enough votes takes one more.
+            return not self._not_yet_counted.isdisjoint(missing)
+        # Approval happens only when a vote is cast, so a pending request that has enough votes still needs one.
         return self.request.status == Status.PENDING and bool(self.panel.counts_for(self.member))
 
     def why_no_say(self) -> DomainError | None:
-        """A say is what it takes to deny the call, to reveal its masked values, and to lift its hold."""
+        """Why the member may not deny the call, reveal its masked values, or lift the hold on its repeats."""
         if not self.member.has(Role.REVIEWER):
             return Forbidden("This takes the role reviewer.")
         if not self.panel.may_deny(self.member):
@@ -114,7 +114,7 @@ class Permissions:
             return refusal
         if self.request.has_changes:
             detail = "A call with `changes` cannot be edited: its diff would no longer be true."
-        # The first test spares a page reading the call.
+        # Look at the rules first: if none is editable, the call need not be decrypted.
         elif not any(rule.editable for rule in self.panel.policy.rules) or not self._evaluation.editable:
             detail = "A call can be edited only if review rules match it, and all of them say `editable`."
         else:
@@ -149,7 +149,7 @@ class Permissions:
         return None
 
     @property
-    def _unused_say(self) -> set[requirements.Requirement]:
+    def _not_yet_counted(self) -> set[requirements.Requirement]:
         return set(self.panel.counts_for(self.member)) - set(self.approvers.get(self.member, ()))
 
     @cached_property
@@ -158,7 +158,7 @@ class Permissions:
 
 
 def suffices_alone(member: Member, panel: Panel, grants_seen: int) -> bool:
-    """What the maker of a standing approval must do. Covered calls do not wait, so an escalation is no help."""
+    """Whether the member's one vote is enough, as a standing approval needs. Covered calls never escalate."""
     at_once = replace(panel, waited=0)
     return not at_once.missing({member: at_once.still_counts_for(member, grants_seen)})
 

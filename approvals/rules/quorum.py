@@ -20,12 +20,12 @@ Approvers = dict[Member, list[Requirement]]
 
 @dataclass(frozen=True)
 class Panel:
-    """A request's requirements, seen against the workspace's members as they are now."""
+    """Who can decide a request: its requirements, matched against the workspace's current members."""
 
     needed: list[Requirement]
     run: Run
     policy: Policy
-    # When the request was made, and for how many seconds it has waited, which is all that an escalation depends on.
+    # When the request was made, and how many seconds it has waited. `waited` decides whether it has escalated.
     asked_at: datetime | None = None
     waited: float = 0
 
@@ -52,7 +52,11 @@ class Panel:
         return [each for each in self.needed if each.counts(member, interested, self.waited)]
 
     def still_counts_for(self, member: Member, grants_seen: int) -> list[Requirement]:
-        """Those that the member has met without a break since they had this many grants (see `workspaces.grants`)."""
+        """The requirements that the member has met without a break since they voted.
+
+        `grants_seen` is the length of `member.grants` at the vote. A role or team granted after that was missing for
+        a while, so it does not count (see `workspaces.grants`).
+        """
         new = member.grants[grants_seen:]
         if grants.role(Role.REVIEWER) in new:
             return []
@@ -69,9 +73,9 @@ class Panel:
         assert self.asked_at
         counted = {}
         for vote in votes:
-            # A snapshot that was read before the votes may not know a new member.
+            # The policy snapshot may be older than the votes, and so lack a member who has just joined.
             if vote.decision == Decision.APPROVE and (member := self.policy.members.get(vote.member_id)):
-                # A later escalation must not support a vote that was cast for the first team.
+                # Judge the vote at its own time: a later escalation must not rescue it if the voter left their team.
                 then = replace(self, waited=(vote.at - self.asked_at).total_seconds())
                 met = requirements.load(vote.counts_for)
                 if still := [each for each in then.still_counts_for(member, vote.grants_seen) if each in met]:
