@@ -10,7 +10,7 @@ from ._base.outcome import Outcome
 from ._execution.tools import is_async
 from ._http.drivers import AsyncDriver, BlockingDriver
 from ._http.settings import load_settings
-from ._http.wire import Wire
+from ._http.wire import ApiSession
 from ._protocol import batch
 from ._protocol.run import CallOptions, Deadline, EndStatus, OnWait, RunOptions, RunProtocol, deadline_of
 
@@ -58,7 +58,7 @@ class Run(BaseRun):
 
     def __init__(self, protocol: RunProtocol) -> None:
         super().__init__(protocol)
-        self._driver = BlockingDriver(protocol.wire.settings)
+        self._driver = BlockingDriver(protocol.api.settings)
         self._driver.drive(protocol.open())
 
     def __enter__(self) -> Self:
@@ -110,7 +110,7 @@ class AsyncRun(BaseRun):
 
     def __init__(self, protocol: RunProtocol) -> None:
         super().__init__(protocol)
-        self._driver = AsyncDriver(protocol.wire.settings)
+        self._driver = AsyncDriver(protocol.api.settings)
 
     def __await__(self) -> Generator[Any, None, Self]:
         yield from self._driver.drive(self._protocol.open()).__await__()
@@ -168,17 +168,17 @@ class BaseClient:
 
         An outage is ridden out for `retry_seconds`. `on_wait` hears once of each call that has to wait.
         """
-        self._wire = Wire(load_settings(url, token, retry_seconds))
+        self._api = ApiSession(load_settings(url, token, retry_seconds))
         self._on_wait = on_wait
 
 
 class Client(BaseClient):
     def run(self, key: str, **options: Unpack[RunOptions]) -> Run:
         """Open the run with this key, or pick it up as it stands."""
-        return Run(RunProtocol(self._wire, key, options, self._on_wait))
+        return Run(RunProtocol(self._api, key, options, self._on_wait))
 
 
 class AsyncClient(BaseClient):
     def run(self, key: str, **options: Unpack[RunOptions]) -> AsyncRun:
         """Open the run with this key, or pick it up as it stands. Use `async with`, or await it."""
-        return AsyncRun(RunProtocol(self._wire, key, options, self._on_wait))
+        return AsyncRun(RunProtocol(self._api, key, options, self._on_wait))

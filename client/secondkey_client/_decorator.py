@@ -59,14 +59,14 @@ def gated(
     @wraps(inner)
     def blocking(*args: Any, **kwargs: Any) -> Any:
         owner = run or _enclosing_run(name)
-        driver = owner._driver if isinstance(owner, Run) else BlockingDriver(owner._protocol.wire.settings)
+        driver = owner._driver if isinstance(owner, Run) else BlockingDriver(owner._protocol.api.settings)
         return _result(driver.drive(steps(owner, args, kwargs)))
 
     @wraps(inner)
     async def awaiting(*args: Any, **kwargs: Any) -> Any:
         owner = run or _enclosing_run(name)
         # A driver of its own, because a framework may run the function on another event loop than the run's.
-        driver = AsyncDriver(owner._protocol.wire.settings)
+        driver = AsyncDriver(owner._protocol.api.settings)
         return _result(await driver.drive(steps(owner, args, kwargs)))
 
     wrapper = awaiting if tools.is_async(inner) else blocking

@@ -7,6 +7,7 @@ from functools import partial
 from typing import NoReturn
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+from ._base import timings
 from ._base.errors import InvalidCall, Unavailable, UnexpectedAnswer
 from ._base.outcome import EXECUTED
 from ._base.redaction import error_text, one_line
@@ -20,9 +21,8 @@ from ._http.wire import Document, logger
 
 __all__ = ["AsyncResumeWorker", "NotSuspended", "Resume", "ResumeWorker"]
 
-_HOLD_SECONDS = 25
+_LONG_POLL_SECONDS = 25
 _POLL_SECONDS = 1.0
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,34 +53,34 @@ class NotSuspended(Exception):
 class _Worker:
     def __init__(self, resume: Callable[[Resume], object], client: BaseClient | None = None) -> None:
         self._resume = resume
-        self._wire = (client or Client())._wire
+        self._api = (client or Client())._api
         #: For each command that could not be finished: its last pause, and when that is over.
         self._postponed: dict[str, tuple[float, float]] = {}
 
     def _forever(self) -> Steps[NoReturn]:
         while True:
             try:
-                done = yield from self._pass(_HOLD_SECONDS)
+                done = yield from self._pass(_LONG_POLL_SECONDS)
             except (Unavailable, UnexpectedAnswer) as error:
                 logger.warning("The resume worker will try again: %s", error)
                 done = []
             if not done:
-                # The server does not hold a request while any command is listed, postponed or not.
+                # The long poll returns at once while any command is listed, postponed or not.
                 yield Sleep(_POLL_SECONDS)
 
     def _pass(self, wait: float) -> Steps[list[Resume]]:
         if not is_seconds(wait):
             raise InvalidCall(f"wait must be a number of seconds, 0 or more, not {wait!r}.")
         done, listed = [], set()
-        hold = int(min(wait, 60))
-        query: dict[str, object] = {"wait": hold}
+        long_poll = int(min(wait, 60))
+        query: dict[str, object] = {"wait": long_poll}
         while True:
-            ask = partial(self._wire.exchange, "GET", f"/resumes?{urlencode(query)}", hold=hold)
-            page = yield from self._wire.retrying(ask)
+            ask = partial(self._api.request_once, "GET", f"/resumes?{urlencode(query)}", long_poll=long_poll)
+            page = yield from self._api.retrying(ask)
             for command in map(_read_command, read(page, "results", list)):
                 listed.add(command.id)
                 if (yield from self._deliver(command)):
-                    yield from self._wire.request("POST", f"/resumes/{command.id}/ack", {})
+                    yield from self._api.request("POST", f"/resumes/{command.id}/ack", {})
                     done.append(command)
             if not (following := read(page, "next", str, optional=True)):
                 break
@@ -93,14 +93,14 @@ class _Worker:
         pause, until = self._postponed.get(command.id, (0.0, 0.0))
         if time.monotonic() < until:
             return False
-        longer = min(max(pause * 2, _FIRST_PAUSE), _LONGEST_PAUSE)
+        longer = min(max(pause * 2, timings.RESUME_FIRST_BACKOFF), timings.RESUME_LONGEST_BACKOFF)
         try:
             yield Invoke(partial(self._resume, command), may_block=not is_async(self._resume))
             return True
         except NotSuspended:
-            if (yield from self._is_moot(command, overdue=pause == _LONGEST_PAUSE)):
+            if (yield from self._is_moot(command, overdue=pause == timings.RESUME_LONGEST_BACKOFF)):
                 return True
-            if pause < longer == _LONGEST_PAUSE:
+            if pause < longer == timings.RESUME_LONGEST_BACKOFF:
                 logger.warning("Run %r has no saved state that waits for call %r.", command.run_key, command.call_id)
         except Exception as error:
             logger.warning("Run %r was not resumed, and is due in %g s: %s", command.run_key, longer, error_text(error))
@@ -112,7 +112,7 @@ class _Worker:
         """Whether no state will ever wait for the call: its agent has run it, or its run is long over."""
         if overdue and command.run_status not in ("running", "waiting"):
             return True
-        request = yield from self._wire.request("GET", f"/approvals/{command.approval}")
+        request = yield from self._api.request("GET", f"/approvals/{command.approval}")
         return read(request, "status", str) in EXECUTED
 
 
@@ -130,7 +130,7 @@ class ResumeWorker(_Worker):
     def _driver(self) -> BlockingDriver:
         if is_async(self._resume):
             raise InvalidCall("The resume function is async. Use AsyncResumeWorker.")
-        return BlockingDriver(self._wire.settings)
+        return BlockingDriver(self._api.settings)
 
 
 class AsyncResumeWorker(_Worker):
@@ -138,11 +138,11 @@ class AsyncResumeWorker(_Worker):
 
     async def run(self) -> NoReturn:
         """Work until cancelled."""
-        await AsyncDriver(self._wire.settings).drive(self._forever())
+        await AsyncDriver(self._api.settings).drive(self._forever())
 
     async def run_once(self, wait: float = 0) -> list[Resume]:
         """As `ResumeWorker.run_once`."""
-        return await AsyncDriver(self._wire.settings).drive(self._pass(wait))
+        return await AsyncDriver(self._api.settings).drive(self._pass(wait))
 
 
 def _read_command(document: Document) -> Resume:

@@ -26,6 +26,7 @@ class FaultProxy(ThreadingHTTPServer):
         self.upstream = urlsplit(upstream).netloc
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.seen = []
+        self.page_size = None
         self._faults = {}
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -102,8 +103,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _forward(self, body):
         headers = {name: self.headers[name] for name in ("Authorization", "Content-Type")}
+        size = self.server.page_size
+        path = f"{self.path}&limit={size}" if size and "?" in self.path else self.path
         with closing(http.client.HTTPConnection(self.server.upstream, timeout=40)) as connection:
-            connection.request(self.command, self.path, body or None, headers)
+            connection.request(self.command, path, body or None, headers)
             response = connection.getresponse()
             return response.status, response.read()
 

@@ -113,7 +113,7 @@ class CallIdentity:
     def _find(self, call_id: str) -> Steps[Outcome | None]:
         query = urlencode({"run": self._protocol.state.id})
         while query:
-            page = yield from self._protocol.wire.request("GET", f"/approvals?{query}")
+            page = yield from self._protocol.api.request("GET", f"/approvals?{query}")
             for request in read(page, "results", list):
                 if request.get("call_id") == call_id:
                     return read_request(request)

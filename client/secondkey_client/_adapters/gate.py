@@ -33,19 +33,19 @@ class Gate:
         if isinstance(run, BaseRun):
             if client or options:
                 raise ConfigurationError("An open run already has its client and options. Give those to client.run.")
-            self._wire = run._protocol.wire
+            self._api = run._protocol.api
             return
         if options.get("heartbeat_seconds"):
             raise ConfigurationError("Heartbeats need a `with client.run(...) as run` block. Pass that run instead.")
         self._client = client or Client()
-        self._wire = self._client._wire
+        self._api = self._client._api
         self._options: RunOptions = {"resumable": suspend, **options}
 
     def drive(self, steps: Steps[T]) -> T:
-        return BlockingDriver(self._wire.settings).drive(steps)
+        return BlockingDriver(self._api.settings).drive(steps)
 
     async def adrive(self, steps: Steps[T]) -> T:
-        return await AsyncDriver(self._wire.settings).drive(steps)
+        return await AsyncDriver(self._api.settings).drive(steps)
 
     def allowed(self, key: object, tools: Iterable[str]) -> Steps[set[str]]:
         protocol = yield from self._open(key)
@@ -69,7 +69,11 @@ class Gate:
         identity = CallIdentity(protocol, call.tool, call.place)
         execution = _Execution(call, identity)
         submit = partial(
-            _see_through, protocol, call, execution.function(blocking=blocking), suspends=self.suspends and may_suspend
+            _submit_and_finish,
+            protocol,
+            call,
+            execution.function(blocking=blocking),
+            suspends=self.suspends and may_suspend,
         )
         try:
             outcome = yield from identity.ask(submit)
@@ -91,13 +95,13 @@ class Gate:
         if key is None:
             raise ConfigurationError("This agent has no run key. Give it a thread_id in its config, or pass run=.")
         # Opened afresh each time, to see the allowlist and the attempt as they stand.
-        protocol = RunProtocol(self._wire, str(key), self._options, self._client._on_wait)
+        protocol = RunProtocol(self._api, str(key), self._options, self._client._on_wait)
         yield from protocol.open()
         yield from protocol.leave(clean=False)
         return protocol
 
 
-def _see_through(
+def _submit_and_finish(
     protocol: RunProtocol, call: Translation, function: Callable[..., Any], call_id: str, *, suspends: bool
 ) -> Steps[Outcome]:
     options: CallOptions = {"tool": call.tool, "call_id": call_id}

@@ -1,4 +1,4 @@
-"""Strict JSON: only values that come back as they were sent."""
+"""Strict JSON: refuses values that would not survive a round trip."""
 
 import hashlib
 import json
@@ -62,7 +62,7 @@ def decode(body: bytes) -> dict[str, Any] | None:
 
 
 def comparable(value: Any) -> Any:
-    """With 1.0 as 1, since the server takes calls that differ only in that for identical."""
+    """Turns 1.0 into 1, because the server treats the two as equal when it compares calls."""
     if isinstance(value, Mapping):
         return {key: comparable(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -14,7 +14,7 @@ def print_notice(outcome: Outcome) -> None:
             state += f" until {outcome.expires_at.astimezone():%Y-%m-%d %H:%M:%S %Z}"
     else:
         state = "was started by an earlier or parallel call; waiting for its outcome"
-    # A closed stderr is no reason to drop a review, and stdout may be carrying a protocol.
+    # A closed stderr must not fail the call. stdout is not used, as it may carry MCP or a hook's answer.
     if sys.stderr is not None:
         with suppress(OSError, ValueError):
             sys.stderr.write(f"Secondkey: {one_line(outcome.tool)} {state}\n  {outcome.url}\n")

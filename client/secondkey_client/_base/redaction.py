@@ -14,7 +14,7 @@ _SECRET_NAME = (
     r"|(?:api|access|private)[_-]?key"
 )
 _SECRET_KEY = re.compile(rf"{_SECRET_NAME}|(?<![a-z])(?:pass|pin|otp|cvv|cvc|auth)(?![a-z])", re.IGNORECASE)
-# The first group of each is the context that stays.
+# Each pattern's first group is kept, such as `password=`. The rest of the match is masked.
 _SECRETS = [
     re.compile(r"(?s)()-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,30}KEY-----|\Z)"),
     re.compile(r"(://[^\s/:@]{0,256}:)[^\s/]{1,512}(?=@)"),
@@ -51,7 +51,7 @@ def without_secrets(text: str) -> str:
 def masked(text: str) -> str:
     """Call ids and target digests are derived from this and `is_secret_key`, so neither may ever change its answer.
 
-    If an id shifted, a script that is run again would repeat its call. New shapes go in `_token_shapes.py`.
+    If an id shifted, a script that is run again would repeat its call. New shapes go in token_shapes.py.
     """
     for pattern in _SECRETS:
         text = pattern.sub(rf"\g<1>{MASK}", text)
@@ -68,7 +68,7 @@ def error_text(error: BaseException) -> str:
 
 
 def safe_error(whole: str, *, limit: int = _MAX_ERROR, escape: bool = True) -> str:
-    # Masking sees well past the cut, so a secret that lies across it is still recognised.
+    # Mask before truncating, so that a secret that straddles the limit is still recognised.
     text = without_secrets(whole[: limit * 10])
     text = printable(text) if escape else text
     if len(text) > limit or len(whole) > limit * 10:

@@ -1,6 +1,7 @@
-"""Whether an exception leaves it open that the other side acted.
+"""Whether a tool's exception means `unknown` (the remote side may have acted) rather than `failed`.
 
-Exceptions are known by the names of their package and class, so no library need be installed.
+A library's exceptions are listed by package and class name. Importing their types would require every library to be
+installed, and would slow the hook's start.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -8,15 +9,13 @@ from collections.abc import Callable, Iterable, Mapping
 Kinds = Mapping[str, set[str]]
 
 _HTTPX_DOUBTS = {"TimeoutException", "NetworkError", "RemoteProtocolError"}
-#: What a socket or an event loop raises. It does not say at which stage of a request that happened.
+#: Like the built-in socket errors, these do not say whether the request had been sent.
 _LOW_LEVEL_DOUBTS: Kinds = {
-    "builtins": {"TimeoutError", "ConnectionError", "InterruptedError"},
     "asyncio": {"CancelledError", "IncompleteReadError"},
     "ssl": {"SSLEOFError", "SSLZeroReturnError"},
     "anyio": {"BrokenResourceError", "EndOfStream", "IncompleteRead"},
 }
 _OTHER_DOUBTS: Kinds = {
-    "builtins": {"KeyboardInterrupt"},
     "concurrent": {"CancelledError", "BrokenExecutor"},
     "http": {"IncompleteRead"},
     "multiprocessing": {"TimeoutError"},
@@ -44,7 +43,7 @@ _WRAPPERS: Kinds = {"requests": {"ConnectionError"}}
 
 
 def leaves_doubt(error: BaseException, unrelated: BaseException | None = None) -> bool:
-    """`unrelated` is what the caller was already handling, which Python chains on as well.
+    """`unrelated` is an exception that the caller was already handling. Python chains it on, and it is ignored.
 
     The whole chain counts: a retry that cannot connect may follow a first try that timed out.
     """
@@ -59,7 +58,12 @@ def leaves_doubt(error: BaseException, unrelated: BaseException | None = None) -
             return False
         if _is(link, _WRAPPERS):
             return not any(map(_never_connected, _reachable(link, _causes, unrelated)))
-        return _is(link, _OTHER_DOUBTS) or (_is(link, _LOW_LEVEL_DOUBTS) and id(link) not in while_connecting)
+        if isinstance(link, KeyboardInterrupt) or _is(link, _OTHER_DOUBTS):
+            return True
+        is_low_level = isinstance(link, TimeoutError | ConnectionError | InterruptedError) or _is(
+            link, _LOW_LEVEL_DOUBTS
+        )
+        return is_low_level and id(link) not in while_connecting
 
     return any(map(is_doubt, chain))
 

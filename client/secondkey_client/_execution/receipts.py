@@ -1,4 +1,4 @@
-"""Turns whatever a tool did into the receipt that says so."""
+"""Builds a receipt from a tool's return value or exception."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class NotStarted(Exception):
 @dataclass(frozen=True)
 class Receipt:
     outcome: str
-    #: What the tool gave, untouched. It goes to the caller.
+    #: The tool's return value, unconverted, for the caller.
     result: Any = None
     error: BaseException | None = None
     is_returned_error: bool = False
@@ -37,7 +37,7 @@ class Receipt:
 
     @classmethod
     def of_error(cls, error: BaseException, *, unrelated: BaseException | None = None) -> "Receipt":
-        """`unrelated` is what the caller was already handling, which Python chains on as well."""
+        """`unrelated` is an exception that the caller was already handling, and is ignored in the chain."""
         if isinstance(error, NotStarted):
             return cls("failed", {"error": error_text(error)}, error, not_run=True)
         in_doubt = not isinstance(error, Exception) or leaves_doubt(error, unrelated)
@@ -47,9 +47,9 @@ class Receipt:
         return self.stored()[0]
 
     def stored(self) -> tuple[dict[str, Any], str | None]:
-        """The result as the receipt carries it, and what a replay will lack, if anything.
+        """The receipt's result fields, and a warning if a replay will not get the whole result.
 
-        It is a copy, so that every retry is an exact repeat.
+        The result is copied, so that every retry sends the same body.
         """
         # Loaded on first use, to keep a hook quick to start.
         from .results import holds_pydantic_secret, json_form
@@ -70,7 +70,7 @@ class Receipt:
                 return fields, loss if result == whole else "is an error, so it is stored masked and cut"
             cause = "it is over the limit of 4 MiB"
         except Exception as error:
-            # Reading a result can run the user's code, and nothing that it raises may cost the receipt.
+            # Reading a result can run the user's code, and the receipt must be sent whatever that raises.
             cause = error_text(error)
         return {"result_omitted": True}, f"is not stored ({cause})"
 

@@ -9,7 +9,7 @@ from uuid import UUID
 
 
 def json_form(value: object) -> object:
-    """One step towards JSON, or NotImplemented. What it returns may hold more such values."""
+    """Converts the outermost value only, or returns NotImplemented. The caller recurses."""
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, Decimal | UUID):

@@ -33,7 +33,7 @@ class Snapshot:
             if not stat.S_ISREG(mode):
                 kind = "a folder" if stat.S_ISDIR(mode) else "a symbolic link" if stat.S_ISLNK(mode) else "no file"
                 raise OSError(f"it is {kind}")
-            # These flags cover a link or a pipe that takes the file's place right now.
+            # These flags cover the race in which a link or a pipe replaces the file after the stat.
             flags = sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
             descriptor = os.open(path, os.O_RDONLY | flags, dir_fd=folder)
         except FileNotFoundError:
@@ -77,7 +77,7 @@ def change(path: str, before: Snapshot, after: Snapshot) -> dict[str, Any]:
 
 
 def preconditions(shown: Mapping[str, Snapshot], look: Callable[[str], Snapshot]) -> Callable[[], dict[str, str]]:
-    """States the files first as they were read for the diff, so that the two cannot disagree, and then afresh."""
+    """A function that fingerprints the files: first as they were read for the diff, and on later calls from disk."""
     first = [{path: snapshot.fingerprint for path, snapshot in shown.items()}]
     paths = list(shown)
 

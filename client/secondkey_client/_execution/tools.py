@@ -1,4 +1,4 @@
-"""Python functions as tools: the checks before anyone is asked, and the one place where a tool starts."""
+"""Python functions as tools: the checks before submission, and the one place where a tool starts."""
 
 import inspect
 import sys
@@ -57,13 +57,13 @@ def check_fit(function: Function, tool: str, arguments: Mapping[str, Any]) -> No
         raise InvalidCall(f"The arguments do not fit {tool}: {error}.") from None
 
 
-def execute(function: Function, grant: Grant, watchers: Sequence[Steps[str]] = ()) -> Steps[Receipt]:
+def execute(function: Function, grant: Grant, stop_conditions: Sequence[Steps[str]] = ()) -> Steps[Receipt]:
     """Run the tool under its grant. An interruption comes back in the receipt, to be raised again."""
     unrelated, entered = sys.exception(), threading.Event()
     token = active_grant.set(grant)
     try:
         value = yield Invoke(
-            partial(_start, function, grant, entered), may_block=not is_async(function), watchers=watchers
+            partial(_start, function, grant, entered), may_block=not is_async(function), stop_conditions=stop_conditions
         )
     except GeneratorExit:
         raise
@@ -72,7 +72,7 @@ def execute(function: Function, grant: Grant, watchers: Sequence[Steps[str]] = (
     else:
         receipt = Receipt.of_return(value)
     active_grant.reset(token)
-    # A tool may pass on the NotStarted of a call that it made itself.
+    # A tool that did start may raise the NotStarted of a nested call, which must not count as `not_run`.
     return replace(receipt, not_run=False) if entered.is_set() else receipt
 
 

@@ -11,9 +11,9 @@ from .._base.json import digest
 from .._base.notice import print_notice
 from .._base.redaction import printable
 from .._http.effects import Steps
-from .._http.light_driver import LightDriver
 from .._http.settings import load_settings
-from .._http.wire import Wire
+from .._http.stdlib_driver import quick_start_driver
+from .._http.wire import ApiSession
 from .._protocol.call import Call, Proposal
 from .._protocol.run import RunProtocol
 from . import claims, diffs, transcripts
@@ -33,7 +33,7 @@ class Refusal(SecondkeyError):
 class Asking:
     def __init__(self, event: dict[str, Any]) -> None:
         self._use = ToolUse.of(event)
-        self._wire = Wire(load_settings(None, None, _FIRST_CONTACT_SECONDS))
+        self._api = ApiSession(load_settings(None, None, _FIRST_CONTACT_SECONDS))
         self._file = ClaimFile(self._use.turn.session, self._use.id)
         self._transcript = transcripts.path_of(event)
         self._call: Call | None = None
@@ -41,17 +41,17 @@ class Asking:
     def ask(self, until: float) -> dict[str, Any]:
         """The fields of an answer that lets the call go on. Anything else is raised."""
         self._file.prepare()
-        return LightDriver(self._wire.settings).drive(self._ask(until))
+        return quick_start_driver(self._api.settings).drive(self._ask(until))
 
     def withdraw(self) -> None:
         """Claude Code was told no, so nobody should go on reviewing the call, or take it to be running."""
         if self._call is None:
             return
         if self._call.grant is None:
-            LightDriver(self._wire.settings).drive(self._call.withdraw())
+            quick_start_driver(self._api.settings).drive(self._call.withdraw())
         else:
             receipt = not_run("the hook denied it after its claim.")
-            LightDriver(self._wire.settings).drive(self._call.record(receipt))
+            quick_start_driver(self._api.settings).drive(self._call.record(receipt))
             self._file.remove()
 
     def _ask(self, until: float) -> Steps[dict[str, Any]]:
@@ -59,9 +59,9 @@ class Asking:
         diff = diffs.describe(use)
         proposal = Proposal(tool=use.tool, arguments=use.arguments, call_id=use.id, scope=scope, **diff.fields)
         title = f"Claude Code in {printable(os.path.basename(scope['project'])[:30])}".replace("\n", " ")
-        run = RunProtocol(self._wire, use.turn.session, {"title": title, "runtime": "claude-code"}, print_notice)
+        run = RunProtocol(self._api, use.turn.session, {"title": title, "runtime": "claude-code"}, print_notice)
         yield from run.open()
-        self._wire.settings = replace(self._wire.settings, retry_seconds=math.inf)
+        self._api.settings = replace(self._api.settings, retry_seconds=math.inf)
         call = self._call = run.begin(replace(proposal, twin_group=_twin_group(use.turn)))
         yield from call.submit(claim=True)
         if call.outcome.status == "pending":

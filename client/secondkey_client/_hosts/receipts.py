@@ -5,10 +5,10 @@ import time
 from .._base.errors import SecondkeyError
 from .._base.redaction import safe_error
 from .._execution.receipts import Receipt
-from .._http.light_driver import LightDriver
 from .._http.responses import RunState
 from .._http.settings import Settings, load_settings
-from .._http.wire import Wire
+from .._http.stdlib_driver import quick_start_driver
+from .._http.wire import ApiSession
 from .._protocol import kept_receipts
 from .._protocol.call import Call, Proposal
 from .claims import Claim, ClaimFile
@@ -36,8 +36,8 @@ def send(ended: list[tuple[Claim, Receipt]], *, until: float) -> None:
 
 def _record(claim: Claim, receipt: Receipt, settings: Settings) -> None:
     run = RunState(claim.run, claim.attempt, "running", None, [])
-    call = Call(Wire(settings), run, Proposal(tool=claim.tool, arguments={}))
-    driver = LightDriver(settings)
+    call = Call(ApiSession(settings), run, Proposal(tool=claim.tool, arguments={}))
+    driver = quick_start_driver(settings)
     driver.drive(call.take_over(claim.request, claim.claim_id))
     outcome = driver.drive(call.record(receipt))
     if not outcome.recorded:

@@ -1,1 +1,1 @@
-"""Requests to the API, and the drivers that perform the protocol's effects."""
+"""Requests to the API, and the drivers that do the protocol's I/O."""

@@ -1,4 +1,4 @@
-"""Cancels an async tool when one of its watchers says so."""
+"""Cancels an async tool as soon as one of its stop conditions is met."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
@@ -8,8 +8,8 @@ class Stopped(TimeoutError):
     """The tool was cancelled part of the way through, so its effect is in doubt."""
 
 
-async def watched(work: Awaitable[Any], watchers: Sequence[Callable[[], Awaitable[str]]]) -> Any:
-    """Await `work` in this task, and cancel it when the first watcher returns."""
+async def run_until_stopped(work: Awaitable[Any], stop_conditions: Sequence[Callable[[], Awaitable[str]]]) -> Any:
+    """Await `work` in this task, and cancel it when the first condition returns its reason."""
     import asyncio
 
     import anyio
@@ -24,15 +24,15 @@ async def watched(work: Awaitable[Any], watchers: Sequence[Callable[[], Awaitabl
     results: list[Any] = []
     failure: BaseException | None = None
 
-    async def watch(watcher: Callable[[], Awaitable[str]]) -> None:
-        reason = await watcher()
+    async def stop_when(condition: Callable[[], Awaitable[str]]) -> None:
+        reason = await condition()
         if not reasons and not group.cancel_scope.cancel_called:
             reasons.append(reason)
             timeout.reschedule(loop.time()) if loop else scope.cancel()
 
     async with anyio.create_task_group() as group:
-        for watcher in watchers:
-            group.start_soon(watch, watcher)
+        for condition in stop_conditions:
+            group.start_soon(stop_when, condition)
         try:
             if loop:
                 async with timeout:
@@ -41,7 +41,7 @@ async def watched(work: Awaitable[Any], watchers: Sequence[Callable[[], Awaitabl
                 with scope:
                     results.append(await work)
         except BaseException as error:
-            # Kept from the task group, which would wrap it in an exception group.
+            # Raised after the block, as the task group would wrap it in an ExceptionGroup.
             failure = error
         group.cancel_scope.cancel()
     if results:

@@ -1,13 +1,13 @@
 """Performs the protocol's effects, blocking or on an event loop. No rule of the protocol lives here.
 
-A driver keeps its connections while anything has entered it, so there is never a client to close. Its
-libraries are imported on first use, to keep the package quick to import.
+A driver counts its open `with` blocks and closes its connections after the last, so users have nothing to close.
+httpx2 and anyio are imported on first use, to keep the package quick to import.
 """
 
 import inspect
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self
 from .._base.errors import ConfigurationError
 from .._base.forks import ForkAware
 from .._base.redaction import error_text
-from .cancellation import watched
+from .cancellation import run_until_stopped
 from .effects import Effect, Invoke, Outage, Reply, Reserve, Sleep, Steps, T
 from .settings import API_PATH, Settings
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import httpx2
 
 
-# Connections that a forked process inherited. They are the parent's to use and to close.
+# Connections that a forked process inherited. Referenced here so that the child never closes the parent's.
 _inherited: list[object] = []
 
 
@@ -38,7 +38,7 @@ class BlockingDriver(ForkAware):
     def __enter__(self) -> Self:
         import httpx2
 
-        with self._lock, _translated(self._settings):
+        with self._lock, _translate_errors(self._settings):
             self._http = self._http or httpx2.Client(**_http_options(self._settings))
             self._users += 1
         return self
@@ -82,7 +82,7 @@ class BlockingDriver(ForkAware):
             # The tool runs in the caller's own thread.
             return lambda: None
         # Entered again, because the user's code may have forked since `drive` began.
-        with self, _translated(self._settings):
+        with self, _translate_errors(self._settings):
             assert self._http is not None
             reply = self._http.request(effect.method, effect.path, content=effect.body, timeout=effect.timeout)
         return Reply(reply.status_code, reply.content)
@@ -98,7 +98,7 @@ class AsyncDriver(ForkAware):
     async def __aenter__(self) -> Self:
         import httpx2
 
-        with _translated(self._settings):
+        with _translate_errors(self._settings):
             self._http = self._http or httpx2.AsyncClient(**_http_options(self._settings))
         self._users += 1
         return self
@@ -131,7 +131,7 @@ class AsyncDriver(ForkAware):
                     result: T = done.value
                     return result
                 try:
-                    # A cancel scope strikes at every await, and would stop the receipt that follows it.
+                    # A cancelled anyio scope raises at every await. Shield, so that the receipt can still be sent.
                     with anyio.CancelScope(shield=interrupted):
                         resume, value = steps.send, await self._perform(effect)
                 except BaseException as error:
@@ -150,14 +150,14 @@ class AsyncDriver(ForkAware):
                 value = await threads.run(effect.function)
             else:
                 value = effect.function()
-            if effect.watchers and inspect.isawaitable(value):
-                return await watched(value, [partial(self.drive, steps) for steps in effect.watchers])
+            if effect.stop_conditions and inspect.isawaitable(value):
+                return await run_until_stopped(value, [partial(self.drive, steps) for steps in effect.stop_conditions])
             return await value if inspect.isawaitable(value) else value
         if isinstance(effect, Reserve):
             return await threads.reserve(effect.seconds)
         async with self:
             assert self._http is not None
-            with _translated(self._settings):
+            with _translate_errors(self._settings):
                 reply = await self._http.request(
                     effect.method, effect.path, content=effect.body, timeout=effect.timeout
                 )
@@ -178,22 +178,20 @@ def _http_options(settings: Settings) -> dict[str, Any]:
 
     import httpx2
 
-    is_plain = settings.url.lower().startswith("http:")
     return {
         # Plain HTTP needs no trust store, and loading one is most of the cost of a new client.
-        "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True,
+        "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if settings.is_plain_http else True,
         "base_url": settings.url + API_PATH,
         "headers": request_headers(settings),
-        # Each waiting call holds a connection, and a receipt must never queue behind them.
+        # Each long poll occupies a connection, and a receipt must never queue behind them.
         "limits": httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2),
-        # A proxy named in the environment could not reach this machine's server, yet would be sent the token.
-        "trust_env": not (is_plain and settings.is_loopback),
+        "trust_env": settings.may_use_proxy,
     }
 
 
 @contextmanager
-def _translated(settings: Settings) -> Iterator[None]:
-    """Tells failures that may pass from those that only a change of settings will cure."""
+def _translate_errors(settings: Settings) -> Iterator[None]:
+    """Turns httpx2's errors into `Outage` or `ConfigurationError`."""
     import httpx2
 
     try:
@@ -201,9 +199,19 @@ def _translated(settings: Settings) -> Iterator[None]:
     except httpx2.InvalidURL as error:
         raise ConfigurationError(f"SECONDKEY_URL (or url=) is not usable: {error_text(error)}") from None
     except httpx2.RequestError as error:
-        if "CERTIFICATE_VERIFY_FAILED" in str(error) or "WRONG_VERSION_NUMBER" in str(error):
-            raise ConfigurationError(
+        # httpx2 raises from httpcore2's error, whose argument is the socket's own.
+        raise request_failure(settings, error, error.__cause__.args if error.__cause__ else ()) from None
+
+
+def request_failure(settings: Settings, error: Exception, causes: Iterable[object]) -> Exception:
+    """An `Outage`, which is retried, unless a cause is a TLS failure that no retry would cure."""
+    import ssl
+
+    for cause in causes:
+        is_not_tls = isinstance(cause, ssl.SSLError) and getattr(cause, "reason", None) == "WRONG_VERSION_NUMBER"
+        if is_not_tls or isinstance(cause, ssl.SSLCertVerificationError):
+            return ConfigurationError(
                 f"No trusted TLS connection to {settings.url} ({error_text(error)}). Check that the server "
                 "speaks https, and name a private authority's certificate in SSL_CERT_FILE."
-            ) from None
-        raise Outage(error_text(error)) from None
+            )
+    return Outage(error_text(error))

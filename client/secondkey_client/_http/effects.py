@@ -1,7 +1,7 @@
-"""The things that the protocol asks of the outside world.
+"""The I/O operations ("effects") that the protocol can ask for.
 
-The protocol is written once, as generators that yield these. A driver performs each one, blocking or not, and
-sends back its value or throws in its exception.
+The protocol is sans-I/O: generators (`Steps`) yield these objects. A blocking or async driver performs each one, and
+sends its result or throws its exception into the generator. So both clients share one implementation.
 """
 
 from collections.abc import Callable, Generator, Sequence
@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 @dataclass(frozen=True)
 class Send:
-    """One HTTP exchange. Gives a `Reply`, or raises `Outage`."""
+    """Make one HTTP request. Results in a `Reply`, or raises `Outage`."""
 
     method: str
     path: str
@@ -26,17 +26,17 @@ class Sleep:
 
 @dataclass(frozen=True)
 class Invoke:
-    """Call the user's code, and give what it returns. Code that may block is kept off an event loop."""
+    """Call the user's code. With `may_block`, the async driver runs it in a worker thread."""
 
     function: Callable[[], Any]
     may_block: bool
-    #: Run beside async code, which is cancelled when one of them returns its reason.
-    watchers: Sequence["Steps[str]"] = ()
+    #: These run concurrently with an async function. When one returns a reason, the function is cancelled.
+    stop_conditions: Sequence["Steps[str]"] = ()
 
 
 @dataclass(frozen=True)
 class Reserve:
-    """Queue, for at most `seconds`, until a plain tool may start. Gives a function that frees the place."""
+    """Wait at most `seconds` for a thread slot for a sync tool. Results in a function that releases the slot."""
 
     seconds: float
 
@@ -48,7 +48,7 @@ class Reply:
 
 
 class Outage(Exception):
-    """A failure that may pass. The server may or may not have acted on the request."""
+    """A temporary failure, worth a retry. The server may or may not have acted on the request."""
 
 
 T = TypeVar("T")

@@ -1,4 +1,4 @@
-"""Reads the API's documents. Whatever does not have the promised shape is refused, never guessed at."""
+"""Parses the API's responses. A missing or mistyped field raises `UnexpectedAnswer`."""
 
 import re
 from dataclasses import dataclass, field
@@ -31,11 +31,11 @@ class RunState:
 
     @property
     def is_on_older_server(self) -> bool:
-        """A server that gives no seed would refuse `twin_group`, `queued` and a check as unknown."""
+        """A server that sends no `call_id_seed` also lacks `twin_group`, `queued` and the `/check` route."""
         return self.call_id_seed is None
 
     def allows(self, tool: str) -> bool:
-        """Only to spare a model tools that it cannot use. The server refuses them whatever this says."""
+        """For hiding tools that a model cannot use. Not a security check: the server enforces the allowlists."""
         is_listed = all(any(fnmatchcase(tool, pattern) for pattern in each) for each in self.allowlists)
         return is_listed and bool(TOOL_NAME.fullmatch(tool))
 
@@ -77,7 +77,7 @@ def read_request(document: Document) -> Outcome:
     omitted = bool(document.get("result_omitted") or (document.get("reconciled") and result is None))
     if status in ("failed", "unknown") and isinstance(result, dict) and list(result) == ["error"]:
         error = printable(str(result["error"]))[:2100]
-        # Without `not_run` in its receipt, the server says of this call too that it ran.
+        # A receipt stored without `not_run` has only this text to show that its tool never started.
         message = NOT_STARTED if error == f"NotStarted: {NOT_STARTED}" else f"{message} {error}"
     return Outcome(
         id=_read_id(document),

@@ -21,6 +21,15 @@ class Settings:
     def is_loopback(self) -> bool:
         return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(self.url).hostname or ""))
 
+    @property
+    def is_plain_http(self) -> bool:
+        return urlsplit(self.url).scheme == "http"
+
+    @property
+    def may_use_proxy(self) -> bool:
+        # A proxy could not reach this machine's server, and plain HTTP would show it the token.
+        return not (self.is_plain_http and self.is_loopback)
+
 
 def load_settings(url: str | None, token: str | None, retry_seconds: float) -> Settings:
     if not is_seconds(retry_seconds):
@@ -37,7 +46,7 @@ def is_seconds(value: object) -> bool:
 
 
 def state_folder(name: str) -> str:
-    """Where the client keeps what must outlive its process."""
+    """A folder under XDG_STATE_HOME, for files that must outlive the process."""
     home = os.environ.get("XDG_STATE_HOME", "")
     return os.path.join(home if os.path.isabs(home) else os.path.expanduser("~/.local/state"), "secondkey", name)
 

@@ -1,7 +1,7 @@
-"""Worker threads for plain functions under an event loop.
+"""Worker threads for sync functions under an event loop.
 
-A tool that queued for a thread after its claim would use up its grant there. So calls queue before they are
-submitted, and whatever has been claimed gets a thread at once.
+A grant's time runs from the claim, so a claimed tool must not queue for a thread. Instead, a call waits for a
+semaphore slot before it is submitted (`reserve`), and gets a thread at once when it runs (`run`).
 """
 
 import math
@@ -12,22 +12,22 @@ import anyio
 import anyio.lowlevel
 import anyio.to_thread
 
-# Not anyio's default limiter: opening a TLS connection needs a place in that one, so the calls that hold every
-# place could never be submitted.
-_places: anyio.lowlevel.RunVar[anyio.CapacityLimiter] = anyio.lowlevel.RunVar("secondkey_places")
+# Not anyio's default limiter: opening a TLS connection needs a slot in that one, so calls that had taken every
+# slot could never be submitted.
+_slots: anyio.lowlevel.RunVar[anyio.CapacityLimiter] = anyio.lowlevel.RunVar("secondkey_slots")
 
 
 async def reserve(seconds: float) -> Callable[[], None]:
-    """Wait for one of as many places as anyio allows threads. Returns a function that frees it, and may be repeated."""
+    """Wait for a slot, of which there are as many as anyio allows threads. Returns an idempotent release function."""
     size = anyio.to_thread.current_default_thread_limiter().total_tokens
-    if (places := _places.get(None)) is None:
-        _places.set(places := anyio.CapacityLimiter(size))
-    places.total_tokens = size
+    if (slots := _slots.get(None)) is None:
+        _slots.set(slots := anyio.CapacityLimiter(size))
+    slots.total_tokens = size
     ticket, held = object(), []
     with anyio.move_on_after(seconds):
-        await places.acquire_on_behalf_of(ticket)
+        await slots.acquire_on_behalf_of(ticket)
         held.append(ticket)
-    return lambda: places.release_on_behalf_of(held.pop()) if held else None
+    return lambda: slots.release_on_behalf_of(held.pop()) if held else None
 
 
 async def run(function: Callable[[], Any]) -> Any:

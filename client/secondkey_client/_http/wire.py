@@ -1,4 +1,4 @@
-"""Requests to the API: what counts as an answer, a refusal or an outage, and how an outage is ridden out."""
+"""Sends API requests, turns HTTP errors into exceptions, and retries outages with backoff."""
 
 import logging
 import random
@@ -16,7 +16,7 @@ logger = logging.getLogger("secondkey_client")
 
 Document = dict[str, Any]
 
-# For work that must not hold up a process on its way out.
+# The time limit of `brief` requests, which must not delay a process that is exiting.
 _BRIEF_SECONDS = 5.0
 # A server that has never answered is more likely a wrong address than a restart.
 _FIRST_CONTACT_SECONDS = 10.0
@@ -24,7 +24,9 @@ _REPLY_SECONDS = 30.0
 _MAX_BODY = 16 * 2**20
 
 
-class Wire:
+class ApiSession:
+    """One client's requests to one server. Its methods are `Steps`, for a driver to run."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         #: The kept receipts that the server has refused from this token, which are not sent again.
@@ -34,13 +36,13 @@ class Wire:
     def request(
         self, method: str, path: str, body: Mapping[str, Any] | None = None, *, brief: bool = False
     ) -> Steps[Document]:
-        """Every route is safe to repeat, so a request is sent until it gets an answer."""
-        return self.retrying(lambda: self.exchange(method, path, body, brief=brief), brief=brief)
+        """Retries through outages, which is safe because every route is idempotent."""
+        return self.retrying(lambda: self.request_once(method, path, body, brief=brief), brief=brief)
 
     def retrying(self, attempt: Callable[[], Steps[T]], *, brief: bool = False) -> Steps[T]:
-        patience = self.settings.retry_seconds
+        retry_limit = self.settings.retry_seconds
         if brief or not self._has_answered:
-            patience = min(patience, _BRIEF_SECONDS if brief else _FIRST_CONTACT_SECONDS)
+            retry_limit = min(retry_limit, _BRIEF_SECONDS if brief else _FIRST_CONTACT_SECONDS)
         since: float | None = None
         pause, warned = 0.1, False
         while True:
@@ -50,32 +52,32 @@ class Wire:
                 cause = str(outage)
             since = since or time.monotonic()
             lasted = time.monotonic() - since
-            if lasted >= patience:
+            if lasted >= retry_limit:
                 raise Unavailable(
-                    f"Secondkey at {self.settings.url} gave no answer in {patience:g} s of trying ({cause}). "
+                    f"Secondkey at {self.settings.url} gave no answer in {retry_limit:g} s of trying ({cause}). "
                     "Check that it is running, and that SECONDKEY_URL is its address."
                 )
             if lasted > 1 and not warned:
                 warned = True
                 logger.warning(
                     "Secondkey at %s is not answering (%s). Trying for up to %g s.",
-                    *(self.settings.url, cause, patience),
+                    *(self.settings.url, cause, retry_limit),
                 )
             # Jitter keeps the clients of a restarted server from all coming back at once.
-            yield Sleep(min(random.uniform(pause / 2, pause), patience - lasted))
+            yield Sleep(min(random.uniform(pause / 2, pause), retry_limit - lasted))
             pause = min(pause * 2, 3.0)
 
-    def exchange(
+    def request_once(
         self,
         method: str,
         path: str,
         body: Mapping[str, Any] | None = None,
         *,
         brief: bool = False,
-        hold: int = 0,
+        long_poll: int = 0,
     ) -> Steps[Document]:
-        """One try. Fields that are None are left out, and `hold` is how long the server may keep it."""
-        timeout = hold + (_BRIEF_SECONDS if brief else _REPLY_SECONDS)
+        """Fields that are None are left out. `long_poll` is how many seconds the server may wait before it answers."""
+        timeout = long_poll + (_BRIEF_SECONDS if brief else _REPLY_SECONDS)
         reply: Reply = yield Send(method, path, None if body is None else _encoded(body), timeout)
         if reply.status in (502, 503, 504):
             raise Outage(f"HTTP {reply.status}")

@@ -1,4 +1,4 @@
-"""Several calls that are all checked before any is asked for, and all decided before any runs."""
+"""`call_all`: every call is validated before any is submitted, and decided before any runs."""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -47,21 +47,21 @@ def call_all(
                 proposal = drafts[-1].proposal
                 if any(each.proposal.call_id == proposal.call_id for each in drafts[:-1]):
                     raise InvalidCall("An earlier call of the batch has the same call_id.")
-                # A refusal at its submission would leave the calls before it with the reviewers.
+                # Check now: a refusal during submission would leave the earlier calls waiting for reviewers.
                 yield from run.begin(proposal).check()
             except SecondkeyError as error:
                 error.args = (f"calls[{index}]: {error}",)
                 raise
-        outcomes = yield from _see_through(run, drafts, until)
+        outcomes = yield from _submit_and_finish(run, drafts, until)
         finished = not any(outcome.status in OPEN for outcome in outcomes)
         return outcomes
     finally:
-        # The caller will repeat the whole batch, which must then meet all of its own requests.
+        # The caller will repeat the whole batch, and each call must then get the same id again.
         for draft in [] if finished else drafts:
             draft.give_back()
 
 
-def _see_through(run: "RunProtocol", drafts: list["Draft"], until: float) -> Steps[list[Outcome]]:
+def _submit_and_finish(run: "RunProtocol", drafts: list["Draft"], until: float) -> Steps[list[Outcome]]:
     calls: list[Call] = []
     twins: list[Twin] = []
     with ExitStack() as cleanup:
@@ -77,13 +77,13 @@ def _see_through(run: "RunProtocol", drafts: list["Draft"], until: float) -> Ste
         for call in calls:
             yield from call.wait(until)
         if any(call.outcome.status == "pending" for call in calls):
-            # Those after the one that used up the time have not been looked at since.
+            # Once one call has used up the wait, the later ones are not polled, so their status is stale.
             for call in calls:
                 if call.outcome.status == "pending":
                     yield from call.reread()
         else:
             for call, draft, twin in zip(calls, drafts, twins, strict=True):
-                # Another executor still has this one, and the order holds.
+                # If another process is still running this call, stop, so that the calls run in order.
                 if (yield from call.finish(draft.function, until, twin)).status in OPEN:
                     break
                 if call.leaves_no_doubt:
@@ -92,7 +92,7 @@ def _see_through(run: "RunProtocol", drafts: list["Draft"], until: float) -> Ste
 
 
 def _submit_when_there_is_room(run: "RunProtocol", call: Call, earlier: list[Call], until: float) -> Steps[bool]:
-    """False if `until` came first. The limit on pending requests is waited out while the batch's own count for it."""
+    """Retries `too_many_pending` while this batch has pending requests of its own. False if `until` came first."""
     while True:
         try:
             yield from run.submit(call, claim=False)
@@ -105,7 +105,7 @@ def _submit_when_there_is_room(run: "RunProtocol", call: Call, earlier: list[Cal
             yield from run.announce(each)
         if time.monotonic() >= until:
             return False
-        # Not for long, as reviewers may make room by deciding any of the others.
+        # A short wait, because a decision on any other request also makes room.
         yield from pending[0].wait(min(until, time.monotonic() + _ROOM_POLL_SECONDS))
 
 

@@ -1,4 +1,4 @@
-"""One call's way through the gate, in steps that can be taken apart: submit, wait, claim, execute, record."""
+"""The steps of one call, which an adapter may take one at a time: submit, wait, claim, execute, record."""
 
 import math
 import random
@@ -15,14 +15,14 @@ from .._execution.grant import Grant, Stopwatch
 from .._execution.receipts import Receipt
 from .._http.effects import Invoke, Outage, Sleep, Steps
 from .._http.responses import RunState, read, read_approvers, read_request, unexpected
-from .._http.wire import Document, Wire, logger
-from . import kept_receipts, watchers
+from .._http.wire import ApiSession, Document, logger
+from . import kept_receipts, stop_conditions
 from .twins import Twin
 
 Preconditions = Mapping[str, str] | Callable[[], Mapping[str, str] | Awaitable[Mapping[str, str]]]
 
 # Shorter than the minute after which many proxies drop a silent connection.
-_HOLD_SECONDS = 25
+_LONG_POLL_SECONDS = 25
 _CODES = {"succeeded": None, "failed": "tool_execution_failed", "unknown": "tool_outcome_unknown"}
 
 
@@ -38,18 +38,18 @@ class Proposal:
     reason: str | None = None
     changes: Sequence[Mapping[str, Any]] | None = None
     preconditions: Preconditions | None = None
-    #: A running identical call with the same group does not hold this one for review. See `_twins`.
+    #: A running identical call with the same group does not send this one to review. See twins.py.
     twin_group: str | None = None
-    #: It runs only after other calls, so if policy allows it, it gets longer to start.
+    #: The call waits its turn in a batch, so a policy approval stays claimable for longer.
     queued: bool | None = None
 
 
 class Call:
-    """One executor's hold on one request. `outcome` is the last thing that the server said of it."""
+    """This process's handle on one approval request. `outcome` is the request as the server last reported it."""
 
     outcome: Outcome
 
-    def __init__(self, wire: Wire, run: RunState, proposal: Proposal) -> None:
+    def __init__(self, api: ApiSession, run: RunState, proposal: Proposal) -> None:
         self.proposal = proposal
         self.claim_id = secrets.token_urlsafe(24)
         self.grant: Grant | None = None
@@ -57,24 +57,24 @@ class Call:
         self.approvers: list[str] = []
         #: Policy says that its tool is safe to repeat.
         self.is_idempotent = False
-        #: The submission met a request that the gateway made with no scope.
+        #: The server matched the submission to an existing gateway request that has no scope.
         self.is_unscoped = False
-        self._wire = wire
+        self._api = api
         self._run = run
         self._id: str | None = None
-        self._spent = False
+        self._has_started = False
         self._receipt_is_kept = False
 
     def check(self) -> Steps[None]:
-        """Raise what `submit` would for an invalid call or a used id, and ask nobody."""
+        """A dry run of `submit`: raises for an invalid call or a used id, and creates no request."""
         if not self._run.is_on_older_server:
             stated = None if callable(self.proposal.preconditions) else self.proposal.preconditions
             body = vars(self.proposal) | {"preconditions": stated, "attempt": self._run.attempt}
-            yield from self._wire.request("POST", f"/runs/{self._run.id}/check", body)
+            yield from self._api.request("POST", f"/runs/{self._run.id}/check", body)
 
     def submit(self, *, claim: bool) -> Steps[Outcome]:
         """With `claim`, a call that policy allows is granted in the same round trip."""
-        self._require_unspent()
+        self._require_not_started()
         # Preconditions that can change must be read afresh for each try at a claim.
         claim = claim and not callable(self.proposal.preconditions)
         body = vars(self.proposal) | {
@@ -86,20 +86,20 @@ class Call:
             body |= {"twin_group": None, "queued": None}
 
         def attempt() -> Steps[None]:
-            # First, because this call may be a rerun or a repeat of one whose receipt is still here.
-            yield from kept_receipts.send_all(self._wire)
+            # Unsent receipts go first, as this call may repeat one whose outcome the server does not know yet.
+            yield from kept_receipts.send_all(self._api)
             yield from self._post(f"/runs/{self._run.id}/approvals", body)
 
-        yield from self._wire.retrying(attempt)
+        yield from self._api.retrying(attempt)
         return self.outcome
 
     def wait(self, until: float = math.inf) -> Steps[Outcome]:
-        """Wait while people decide or another executor runs the tool, at most `until` that monotonic time."""
+        """Long-poll while people decide or another process runs the tool. `until` is a `time.monotonic()` value."""
         while self.grant is None and self.outcome.status in ("pending", "running"):
             before, asked = self.outcome.status, time.monotonic()
             if asked >= until:
                 break
-            self._accept((yield from self._wire.retrying(lambda: self._hold(until))))
+            self._accept((yield from self._api.retrying(lambda: self._long_poll(until))))
             # A server that is shutting down answers at once, and must not be asked in a tight loop.
             if self.outcome.status == before and time.monotonic() - asked < 0.5:
                 yield Sleep(max(0, min(random.uniform(0.2, 0.5), until - time.monotonic())))
@@ -107,9 +107,9 @@ class Call:
 
     def claim(self) -> Steps[Grant | None]:
         """The grant, or None if the request was taken or closed first; `outcome` then says which."""
-        self._require_unspent()
+        self._require_not_started()
         try:
-            yield from self._wire.retrying(self._try_claim)
+            yield from self._api.retrying(self._try_claim)
         except SecondkeyError as error:
             if error.code not in ("not_claimable", "stale_attempt", "run_ended"):
                 raise
@@ -122,21 +122,21 @@ class Call:
         return self.grant
 
     def execute(self, function: tools.Function) -> Steps[Receipt]:
-        self._require_unspent()
+        self._require_not_started()
         if self.grant is None:
             raise RuntimeError("A tool cannot run without a grant.")
-        self._spent = True
-        watcher = watchers.until_withdrawn(self._wire, self._run, self.outcome.id, self.grant)
-        return (yield from tools.execute(function, self.grant, [watcher]))
+        self._has_started = True
+        withdrawn = stop_conditions.until_withdrawn(self._api, self._run, self.outcome.id, self.grant)
+        return (yield from tools.execute(function, self.grant, [withdrawn]))
 
     def reread(self) -> Steps[Outcome]:
-        self._accept((yield from self._wire.request("GET", f"/approvals/{self._id}")))
+        self._accept((yield from self._api.request("GET", f"/approvals/{self._id}")))
         return self.outcome
 
     def withdraw(self) -> Steps[None]:
         """Cancel the request, if it was still waiting to be released."""
         if self._id is not None and self.outcome.status in ("pending", "approved"):
-            self._accept((yield from self._wire.request("POST", f"/approvals/{self._id}/cancel", {}, brief=True)))
+            self._accept((yield from self._api.request("POST", f"/approvals/{self._id}/cancel", {}, brief=True)))
 
     def join(self, request_id: str) -> Steps[Outcome]:
         """In place of `submit`: go on with the request that an earlier process made for this call."""
@@ -144,13 +144,13 @@ class Call:
         return (yield from self.reread())
 
     def take_over(self, request_id: str, claim_id: str) -> Steps[Outcome]:
-        """Stand in for the process that claimed the request, only to `record` how its tool ended."""
-        self._id, self.claim_id, self._spent = request_id, claim_id, True
+        """Adopt another process's claim, in order to `record` its receipt. The tool cannot be run from here."""
+        self._id, self.claim_id, self._has_started = request_id, claim_id, True
         return (yield from self.reread())
 
     def record(self, receipt: Receipt) -> Steps[Outcome]:
-        """Store the receipt, then raise any interruption. The result survives a failure to store it."""
-        self._spent = True
+        """Send the receipt, then re-raise any interruption. The caller gets the result even if sending fails."""
+        self._has_started = True
         fields, loss = receipt.stored()
         interruption = None if isinstance(receipt.error, Exception) else receipt.error
         while True:
@@ -166,7 +166,7 @@ class Call:
             except GeneratorExit:
                 raise
             except BaseException as error:
-                # The effect has happened, so the first interruption still leaves a moment to say so.
+                # The tool has run, so after one Ctrl-C or cancellation, try briefly to send the receipt anyway.
                 if interruption is not None:
                     raise
                 interruption = error
@@ -204,9 +204,9 @@ class Call:
     def leaves_no_doubt(self) -> bool:
         return self.is_settled and self.outcome.recorded and self.outcome.status != "unknown"
 
-    def _require_unspent(self) -> None:
-        # The server repeats a grant to whoever shows its claim id, which would release the call twice.
-        if self._spent:
+    def _require_not_started(self) -> None:
+        # A claim with the same claim id gets the grant again, which would run the tool twice.
+        if self._has_started:
             raise RuntimeError("This call's tool has started, so only its receipt may follow.")
 
     def _preconditions(self) -> Steps[Mapping[str, str] | None]:
@@ -225,20 +225,20 @@ class Call:
 
     def _post(self, path: str, body: Document) -> Steps[None]:
         since_asked = Stopwatch()
-        document = yield from self._wire.exchange("POST", path, body)
+        document = yield from self._api.request_once("POST", path, body)
         self._accept(document)
         if body["claim_id"] and document.get("grant") is not None:
             self.grant = self._read_grant(read(document, "grant", dict), since_asked)
 
-    def _hold(self, until: float) -> Steps[Document]:
-        left = max(0, min(_HOLD_SECONDS, until - time.monotonic()))
+    def _long_poll(self, until: float) -> Steps[Document]:
+        left = max(0, min(_LONG_POLL_SECONDS, until - time.monotonic()))
         if left < 1:
             yield Sleep(left)
         if self.outcome.status == "running":
             # Its executor may be another process on this machine, which could not send the receipt.
-            yield from kept_receipts.send_all(self._wire)
+            yield from kept_receipts.send_all(self._api)
         path = f"/approvals/{self._id}?wait={int(left)}"
-        return (yield from self._wire.exchange("GET", path, hold=int(left)))
+        return (yield from self._api.request_once("GET", path, long_poll=int(left)))
 
     def _accept(self, document: Document) -> None:
         outcome = read_request(document)
@@ -277,13 +277,13 @@ class Call:
 
         def send() -> Steps[Outcome]:
             try:
-                stored = read_request((yield from self._wire.exchange("POST", path, body, brief=brief)))
+                stored = read_request((yield from self._api.request_once("POST", path, body, brief=brief)))
                 if stored.id != self._id or stored.status != outcome:
                     raise unexpected("does not confirm the receipt")
             except UnexpectedAnswer as error:
                 if error.http_status == 413:
                     raise
-                # Giving up protects nothing once the tool has run, so even nonsense is worth another try.
+                # The tool has already run, so a malformed answer is retried like an outage.
                 raise Outage("an answer that does not confirm the receipt") from error
             return stored
 
@@ -292,23 +292,23 @@ class Call:
             try:
                 return (yield from send())
             except BaseException as error:
-                # At the first failure, as the process may not live through the retries.
-                if not has_failed and _may_be_taken_later(error):
+                # Save it to disk at the first failure, as the process may be killed during the retries.
+                if not has_failed and _may_be_accepted_later(error):
                     has_failed = True
-                    self._receipt_is_kept = kept_receipts.keep(self._wire.settings, self.outcome.id, body)
+                    self._receipt_is_kept = kept_receipts.keep(self._api.settings, self.outcome.id, body)
                 raise
 
-        stored = yield from self._wire.retrying(attempt, brief=brief)
+        stored = yield from self._api.retrying(attempt, brief=brief)
         self._forget_kept_receipt()
         return stored
 
     def _forget_kept_receipt(self) -> None:
         if self._receipt_is_kept:
             self._receipt_is_kept = False
-            kept_receipts.forget(self._wire.settings, self.outcome.id)
+            kept_receipts.forget(self._api.settings, self.outcome.id)
 
     def _unrecorded(self, receipt: Receipt, cause: SecondkeyError) -> Outcome:
-        if not _may_be_taken_later(cause):
+        if not _may_be_accepted_later(cause):
             self._forget_kept_receipt()
         later = "The receipt is kept on this machine, and will be sent later. " if self._receipt_is_kept else ""
         message = (
@@ -320,6 +320,6 @@ class Call:
         return replace(self.outcome, status=receipt.outcome, code=code, message=message, recorded=False)
 
 
-def _may_be_taken_later(error: BaseException) -> bool:
+def _may_be_accepted_later(error: BaseException) -> bool:
     """Whether a receipt is worth keeping: it did not arrive, or only the token was refused."""
     return not isinstance(error, SecondkeyError) or isinstance(error, Unavailable | ConfigurationError)

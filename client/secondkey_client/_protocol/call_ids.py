@@ -1,4 +1,4 @@
-"""Call ids for callers that give none, chosen so that a script that runs again meets its own requests.
+"""Default call ids. They are deterministic, so a script that is run again finds its earlier requests.
 
 Any change to the derivation would make the rerun of an existing run repeat its calls.
 """
@@ -27,7 +27,7 @@ class CallIds(ForkAware):
         #: The numbers that were given back, by stem and exact call.
         self._unfinished: dict[tuple[str, str], set[int]] = {}
         self._exact_calls: dict[str, str] = {}
-        self._family: _Family | None = None
+        self._shared_ids: _SharedIds | None = None
         self._is_forked = False
         super().__init__()
 
@@ -53,30 +53,30 @@ class CallIds(ForkAware):
 
     def before_fork(self) -> None:
         with self._lock, suppress(OSError):
-            self._family = self._family or _Family()
+            self._shared_ids = self._shared_ids or _SharedIds()
 
     def after_fork(self) -> None:
         self._lock, self._is_forked = threading.Lock(), True
-        if self._family:
-            self._family.member = secrets.token_hex(8)
+        if self._shared_ids:
+            self._shared_ids.member = secrets.token_hex(8)
 
     def _is_ours(self, call_id: str, tool: str, exact: str) -> bool:
-        """False if a forked relative has this id for another call. Raises if it has it for this one."""
-        if self._family:
-            member, its_call = self._family.first_to_take(call_id, exact)
-            if member == self._family.member or its_call != exact:
+        """False if another forked process uses this id for a different call. Raises if for an identical one."""
+        if self._shared_ids:
+            member, its_call = self._shared_ids.first_to_take(call_id, exact)
+            if member == self._shared_ids.member or its_call != exact:
                 return its_call == exact
         elif not self._is_forked:
             return True
-        # Forked processes count apart, so both would get the same request: one effect, and one result for the two.
+        # Forked processes count apart, so both would get the same request, and the tool would run only once.
         raise InvalidCall(
             f"{tool} was not run: this run is shared with a forked process, whose identical call cannot be told from "
             "a retry of this one. Give each call its own call_id."
         )
 
 
-class _Family:
-    """The ids that a process and its forks have taken since the first fork, in a nameless file that they share."""
+class _SharedIds:
+    """The ids that a process and its forks have taken since the first fork, in a temporary file that they share."""
 
     def __init__(self) -> None:
         import fcntl
@@ -104,17 +104,19 @@ class _Family:
 
 
 def _stem(run: RunState, tool: str, arguments: Mapping[str, Any], scope: Mapping[str, str]) -> str:
-    # A replayed tool does not repeat the calls inside it, so those are counted apart.
+    """The part of a call id before its number, as in `refund:auto-<digest>`."""
+    # A replayed tool does not repeat the calls nested in it, so their ids depend on the outer call's key.
     outer = active_grant.get()
     seed = run.call_id_seed or run.id
     digest = json.digest([seed, outer and outer.idempotency_key, _without_secrets(arguments), _without_secrets(scope)])
-    # People know the run's id, so the server shows them an id without this mark only in a blinded form.
+    # An id seeded with the public run id would let people guess hidden arguments, so the server masks such ids.
+    # `auto-` tells it that this one has a secret seed.
     mark = "" if seed == run.id else "auto-"
     return f"{tool}:{mark}{digest[:20]}"
 
 
 def _without_secrets(value: Any) -> Any:
-    """A rerun with a renewed token or one-time code then meets its earlier request, and is not taken for a new call."""
+    """Masks secrets, so that a rerun with a renewed token or one-time code gets the same call id."""
     if isinstance(value, Mapping):
         return {key: MASK if is_secret_key(key) else _without_secrets(item) for key, item in value.items()}
     if isinstance(value, list):

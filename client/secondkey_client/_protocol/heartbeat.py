@@ -8,14 +8,14 @@ from .._base.errors import SecondkeyError, UnexpectedAnswer
 from .._http.drivers import BlockingDriver
 from .._http.effects import Outage
 from .._http.responses import RunState
-from .._http.wire import Wire, logger
+from .._http.wire import ApiSession, logger
 
 
 class Heartbeat:
     """Beats from a thread, in async programs too, so that a busy tool does not get its run abandoned."""
 
-    def __init__(self, wire: Wire, run: RunState, longest_silence: float) -> None:
-        self._wire = wire
+    def __init__(self, api: ApiSession, run: RunState, longest_silence: float) -> None:
+        self._api = api
         self._run = run
         # Two beats in a row can be lost without harm.
         self._interval = max(longest_silence / 4, 0.05)
@@ -31,11 +31,11 @@ class Heartbeat:
     def _beat(self) -> None:
         path, body = f"/runs/{self._run.id}/heartbeat", {"attempt": self._run.attempt}
         try:
-            with BlockingDriver(self._wire.settings) as driver:
+            with BlockingDriver(self._api.settings) as driver:
                 while not self._stopped.is_set():
                     # The next beat is the retry.
                     with suppress(Outage, UnexpectedAnswer):
-                        driver.drive(self._wire.exchange("POST", path, body, brief=True))
+                        driver.drive(self._api.request_once("POST", path, body, brief=True))
                     self._stopped.wait(self._interval)
         except SecondkeyError as error:
             if not self._stopped.is_set():

@@ -1,7 +1,7 @@
-"""Receipts that the server has not taken, kept on disk until it does.
+"""An outbox on disk for receipts that the server has not yet accepted.
 
-A file holds the result and the claim id, so only its owner may read it. The claim id is sent in that receipt alone:
-in a claim, it would release the call a second time.
+A file holds the result and the claim id, so only its owner may read it. The claim id must be sent only in the
+receipt: a claim with it would release the call a second time.
 """
 
 import json
@@ -15,7 +15,7 @@ from .._base.errors import InvalidCall, SecondkeyError, UnexpectedAnswer
 from .._base.json import decode, digest
 from .._http.effects import Outage, Steps
 from .._http.settings import Settings, state_folder
-from .._http.wire import Document, Wire, logger
+from .._http.wire import ApiSession, Document, logger
 
 _NAME = re.compile(r"(?P<server>\w{16})-(?P<token>\w{16})-(?P<request>[0-9a-f-]{36})\.json")
 # A receipt that the server does not know may be another runner's, so it is left for that runner this long.
@@ -44,20 +44,20 @@ def forget(settings: Settings, request_id: str) -> None:
     _remove(_path(settings, request_id))
 
 
-def send_all(wire: Wire) -> Steps[None]:
-    """One try at each of this server's receipts. No failure here concerns the call that is being made."""
+def send_all(api: ApiSession) -> Steps[None]:
+    """Try once to send each of this server's receipts. Failures are not raised, as they belong to other calls."""
     folder = state_folder("receipts")
     try:
-        names = sorted(set(os.listdir(folder)) - wire.refused_receipts)
+        names = sorted(set(os.listdir(folder)) - api.refused_receipts)
     except OSError:
         return
     for match in filter(None, map(_NAME.fullmatch, names)):
-        # Either will do, since a token can be replaced and a server can have two addresses.
-        if match["server"] != _tag(wire.settings.url) and match["token"] != _tag(wire.settings.token):
+        # One match is enough, since a token can be replaced and a server can have two addresses.
+        if match["server"] != _tag(api.settings.url) and match["token"] != _tag(api.settings.token):
             continue
         path = os.path.join(folder, match[0])
         try:
-            yield from _send(wire, match["request"], path)
+            yield from _send(api, match["request"], path)
         except Outage:
             return
         except OSError:
@@ -65,31 +65,31 @@ def send_all(wire: Wire) -> Steps[None]:
         except SecondkeyError as error:
             if isinstance(error, UnexpectedAnswer):  # such as a proxy's error page
                 continue
-            wire.refused_receipts.add(match[0])
+            api.refused_receipts.add(match[0])
             if error.code == "receipt_conflict" or _age(path) > _KEEP_SECONDS:
                 logger.warning("Secondkey refused the kept receipt of request %s: %s", match["request"], error)
                 _remove(path)
 
 
 def is_about_the_result(error: SecondkeyError) -> bool:
-    """Whether the same receipt might be taken without its result."""
+    """Whether the same receipt might be accepted without its result."""
     return isinstance(error, InvalidCall) or error.http_status == 413
 
 
-def _send(wire: Wire, request_id: str, path: str) -> Steps[None]:
+def _send(api: ApiSession, request_id: str, path: str) -> Steps[None]:
     with open(path, "rb") as file:
         body = decode(file.read())
     if body is None:
         raise SecondkeyError(f"{path} is damaged.")
     route = f"/approvals/{request_id}/receipt"
     try:
-        answer = yield from wire.exchange("POST", route, body, brief=True)
+        answer = yield from api.request_once("POST", route, body, brief=True)
     except SecondkeyError as error:
         if not is_about_the_result(error):
             raise
         logger.warning("The kept result of request %s was not stored: %s", request_id, error)
         bare = {"claim_id": body.get("claim_id"), "outcome": body.get("outcome"), "result_omitted": True}
-        answer = yield from wire.exchange("POST", route, bare, brief=True)
+        answer = yield from api.request_once("POST", route, bare, brief=True)
     if answer.get("id") == request_id:
         _remove(path)
 

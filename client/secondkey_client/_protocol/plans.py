@@ -1,4 +1,4 @@
-"""Tools that look at the world before they are asked for, to say exactly what a call would do."""
+"""Dry runs. A tool with a planner works out its exact changes before submission, as `Files` does for its diffs."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -12,14 +12,15 @@ from .call import Proposal
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """`function` runs in the tool's place, and the rest is frozen with the call."""
+    """`function` runs instead of the tool. Its arguments, scope, changes and preconditions are submitted."""
 
     function: Callable[..., Any]
     arguments: dict[str, Any] = field(repr=False)
     scope: Mapping[str, str] = field(default_factory=dict)
     changes: Sequence[Mapping[str, Any]] | None = field(default=None, repr=False)
     preconditions: Callable[[], Mapping[str, str]] | None = None
-    #: Why the call cannot work as things stand. It stops a new call only: a known one may be the very cause.
+    #: Why the call cannot work, such as "the text to replace is not in it". Only a new call is refused for this:
+    #: on a rerun, the call's own earlier execution may be the cause.
     objection: str | None = None
 
     def applied_to(self, asked: Proposal) -> Proposal:

@@ -18,7 +18,7 @@ from .._execution.tools import Function, check_fit, is_async, resolve
 from .._http.effects import Invoke, Reserve, Steps
 from .._http.responses import RunState, read, read_run
 from .._http.settings import is_seconds
-from .._http.wire import Document, Wire, logger
+from .._http.wire import ApiSession, Document, logger
 from . import kept_receipts, twins
 from .call import Call, Preconditions, Proposal
 from .call_ids import CallIds
@@ -54,6 +54,8 @@ class CallOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Draft:
+    """A validated call that has its id and has not been submitted."""
+
     function: Function
     proposal: Proposal
     #: Frees a derived call id for the next identical call, which is then a retry of this one.
@@ -61,9 +63,9 @@ class Draft:
 
 
 class RunProtocol:
-    def __init__(self, wire: Wire, key: str, options: RunOptions, on_wait: OnWait | None) -> None:
+    def __init__(self, api: ApiSession, key: str, options: RunOptions, on_wait: OnWait | None) -> None:
         _check_names(options, RunOptions)
-        self.wire = wire
+        self.api = api
         self.key = key
         self._opening = {**options, "key": key, "deadline": _timestamp(options.get("deadline"))}
         self._on_wait = on_wait
@@ -82,33 +84,33 @@ class RunProtocol:
 
     def open(self) -> Steps[None]:
         if self._state is None:
-            self._adopt((yield from self.wire.request("POST", "/runs", self._opening)))
-            yield from kept_receipts.send_all(self.wire)
+            self._adopt((yield from self.api.request("POST", "/runs", self._opening)))
+            yield from kept_receipts.send_all(self.api)
         elif self._heartbeat is None:
             self._start_heartbeat()
 
     def refresh(self) -> Steps[None]:
-        fresh = read_run((yield from self.wire.request("GET", f"/runs/{self.state.id}")), self.key)
+        fresh = read_run((yield from self.api.request("GET", f"/runs/{self.state.id}")), self.key)
         # Taking over a later attempt would let a superseded process act again.
         self._state = replace(fresh, attempt=self.state.attempt)
 
     def end(self, status: EndStatus, *, brief: bool = False) -> Steps[None]:
         body = {"status": status, "attempt": self.state.attempt}
-        self._adopt((yield from self.wire.request("POST", f"/runs/{self.state.id}/end", body, brief=brief)))
+        self._adopt((yield from self.api.request("POST", f"/runs/{self.state.id}/end", body, brief=brief)))
 
     def restart(self, runtime: str | None, deadline: Deadline | None) -> Steps[None]:
         body = {"attempt": self.state.attempt + 1, "runtime": runtime, "deadline": _timestamp(deadline)}
-        self._adopt((yield from self.wire.request("POST", f"/runs/{self.state.id}/restart", body)))
+        self._adopt((yield from self.api.request("POST", f"/runs/{self.state.id}/restart", body)))
         self._call_ids = CallIds()
         self._unsettled.clear()
 
     def leave(self, *, clean: bool) -> Steps[None]:
-        """End the run if that can cancel nothing. A failure here must not cost the caller its results."""
+        """End the run, unless that would cancel an open request. Errors are logged, so the caller keeps its results."""
         # A forked process leaves the run to its parent, which may have more calls to make.
         clean = clean and os.getpid() == self._process
         try:
             if clean:
-                yield from kept_receipts.send_all(self.wire)
+                yield from kept_receipts.send_all(self.api)
             if clean and self.state.is_open and not self._unsettled and not (yield from self._has_open()):
                 self._stop_heartbeat()
                 yield from self.end("completed", brief=True)
@@ -119,13 +121,13 @@ class RunProtocol:
 
     def begin(self, proposal: Proposal) -> Call:
         """A call whose steps the caller takes one by one."""
-        return Call(self.wire, self.state, proposal)
+        return Call(self.api, self.state, proposal)
 
     def call(self, function: Function, arguments: Mapping[str, Any] | None, options: CallOptions) -> Steps[Outcome]:
         until = deadline_of(options.get("wait"))
         draft = yield from self.draft(function, arguments, options)
         try:
-            outcome = yield from self._see_through(draft, until)
+            outcome = yield from self._submit_and_finish(draft, until)
         except BaseException:
             draft.give_back()
             raise
@@ -134,15 +136,15 @@ class RunProtocol:
         return outcome
 
     def draft(self, function: Function, arguments: Mapping[str, Any] | None, options: CallOptions) -> Steps[Draft]:
-        """Check a call and give it an id, asking nobody."""
+        """Validate a call and give it an id, without submitting it."""
         _check_names(options, CallOptions)
         function, defaults = resolve(function, options.get("tool"))
         tool = defaults["tool"]
         details: dict[str, Any] = {name: value for name, value in options.items() if name != "wait"}
         details |= {
             "tool": tool,
-            "arguments": _frozen(arguments, "arguments"),
-            "scope": _frozen(options.get("scope", defaults.get("scope")), "scope") or None,
+            "arguments": _json_copy(arguments, "arguments"),
+            "scope": _json_copy(options.get("scope", defaults.get("scope")), "scope") or None,
         }
         proposal, objection = Proposal(**details), None
         check_fit(function, tool, proposal.arguments)
@@ -163,7 +165,7 @@ class RunProtocol:
         return draft
 
     def announce(self, call: Call) -> Steps[None]:
-        """Say, once for each request, that the call has to wait."""
+        """Call `on_wait`, once for each request that has to wait."""
         outcome = call.outcome
         waits = call.grant is None and outcome.status in ("pending", "running")
         if waits and self._on_wait and outcome.id not in self._announced:
@@ -188,18 +190,18 @@ class RunProtocol:
         if call.is_settled and call.outcome.recorded:
             self._unsettled.discard(str(call.proposal.call_id))
 
-    def _see_through(self, draft: Draft, until: float) -> Steps[Outcome]:
+    def _submit_and_finish(self, draft: Draft, until: float) -> Steps[Outcome]:
         with ExitStack() as cleanup:
-            place = cleanup.enter_context(ExitStack())
+            thread_slot = cleanup.enter_context(ExitStack())
             if not is_async(draft.function):
-                place.callback((yield Reserve(until - time.monotonic())))
+                thread_slot.callback((yield Reserve(until - time.monotonic())))
             twin = cleanup.enter_context(twins.waiting(draft.proposal))
             call = self.begin(replace(draft.proposal, twin_group=twin.group))
             cleanup.callback(self.note_settled, call)
             yield from self.submit(call, claim=True)
             if call.grant is None and call.outcome.status != "approved":
                 # Waiting for people must not keep other tools from running.
-                place.close()
+                thread_slot.close()
             yield from self.announce(call)
             outcome = yield from call.finish(draft.function, until, twin)
             if call.leaves_no_doubt:
@@ -207,10 +209,10 @@ class RunProtocol:
             return outcome
 
     def _was_asked(self, proposal: Proposal) -> Steps[bool]:
-        """Whether submitting this call id would meet a request, and not make one."""
+        """Whether submitting this call id would return an existing request rather than create one."""
         query: str | None = urlencode({"run": self.state.id, "tool": proposal.tool})
         while query:
-            page = yield from self.wire.request("GET", f"/approvals?{query}")
+            page = yield from self.api.request("GET", f"/approvals?{query}")
             for request in read(page, "results", list):
                 if request.get("call_id") == proposal.call_id:
                     lapsed = request.get("status") in ("expired", "cancelled", "stale")
@@ -219,10 +221,10 @@ class RunProtocol:
         return False
 
     def _has_open(self) -> Steps[bool]:
-        """Other processes may share the run. Asking in the order of the moves, no request slips between."""
+        """Other processes may share the run. Statuses are read in lifecycle order, so one that advances is seen."""
         for status in ("pending", "approved", "running"):
             path = f"/approvals?run={self.state.id}&status={status}"
-            if read((yield from self.wire.request("GET", path, brief=True)), "results", list):
+            if read((yield from self.api.request("GET", path, brief=True)), "results", list):
                 return True
         return False
 
@@ -233,7 +235,7 @@ class RunProtocol:
 
     def _start_heartbeat(self) -> None:
         if self.state.is_open and self.state.heartbeat_seconds:
-            self._heartbeat = Heartbeat(self.wire, self.state, self.state.heartbeat_seconds)
+            self._heartbeat = Heartbeat(self.api, self.state, self.state.heartbeat_seconds)
 
     def _stop_heartbeat(self) -> None:
         heartbeat, self._heartbeat = self._heartbeat, None
@@ -247,7 +249,7 @@ def _check_names(options: Mapping[str, object], known: type) -> None:
             raise TypeError(f"Unknown option {name!r}. The options are: {', '.join(known.__annotations__)}.")
 
 
-def _frozen(value: object, name: str) -> dict[str, Any]:
+def _json_copy(value: object, name: str) -> dict[str, Any]:
     if value is not None and not isinstance(value, Mapping):
         raise InvalidCall(f"{name} must be a dict, not of type {type(value).__name__}.")
     try:

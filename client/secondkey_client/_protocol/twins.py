@@ -1,4 +1,4 @@
-"""Tells parallel identical calls from retries.
+"""Tells parallel identical calls ("twins") from retries.
 
 The server holds a call for review while an identical one is running, because a model that gave up waiting tends to
 ask again. Identical calls in this process share a random group name for as long as none of their callers has given up,
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Twin:
-    """One caller's place among identical calls."""
+    """One caller's membership of a group of identical calls."""
 
     def __init__(self, group: str) -> None:
         self.group = group
@@ -52,7 +52,7 @@ _groups: dict[str, list[Twin]] = {}
 
 @contextmanager
 def waiting(proposal: "Proposal") -> Iterator[Twin]:
-    """Spans the time for which a caller waits for this call."""
+    """Keeps the caller in the call's twin group while it waits."""
     key = digest([proposal.tool, comparable(proposal.arguments), dict(proposal.scope or {})])
     with _lock:
         members = _groups.get(key)
@@ -77,11 +77,11 @@ def _current_task() -> "Task[object] | None":
     return task
 
 
-def _forget_the_parents() -> None:
+def _reset_after_fork() -> None:
     global _lock
     _lock = threading.Lock()
     _groups.clear()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_the_parents)
+    os.register_at_fork(after_in_child=_reset_after_fork)

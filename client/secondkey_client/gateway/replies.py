@@ -29,13 +29,13 @@ class Reply:
 
     async def serve(self, app: ASGIApp, scope: Scope) -> None:
         try:
-            await app({**scope, SCOPE_KEY: self}, self._watch, self._pass_on)
+            await app({**scope, SCOPE_KEY: self}, self._receive_noting_disconnect, self._pass_on)
         finally:
             self.presence.cancel()
         if self._held:
             await self._pass_on({"type": "http.response.body"})
 
-    async def _watch(self) -> Message:
+    async def _receive_noting_disconnect(self) -> Message:
         message = await self._receive()
         if message["type"] == "http.disconnect":
             self.presence.cancel()

@@ -9,7 +9,7 @@ from .._base.errors import Unavailable
 from .._base.notice import print_notice
 from .._http.drivers import AsyncDriver
 from .._http.settings import Settings
-from .._http.wire import Wire
+from .._http.wire import ApiSession
 from .._protocol.run import RunOptions, RunProtocol
 
 _REFRESH_SECONDS = 3
@@ -18,7 +18,7 @@ _REFRESH_SECONDS = 3
 class Runner:
     def __init__(self, settings: Settings, key: str, options: RunOptions) -> None:
         self.driver = AsyncDriver(settings)
-        self._wire, self._key, self._options = Wire(settings), key, options
+        self._api, self._key, self._options = ApiSession(settings), key, options
         self._run: RunProtocol | None = None
 
     async def run(self) -> RunProtocol:
@@ -26,7 +26,7 @@ class Runner:
         successors = (f"{self._key}:{number}" for number in itertools.count(2))
         keys = itertools.chain([self._key], successors)
         while self._run is None:
-            candidate = RunProtocol(self._wire, next(keys), self._options, print_notice)
+            candidate = RunProtocol(self._api, next(keys), self._options, print_notice)
             await self.driver.drive(candidate.open())
             if candidate.state.is_open:
                 self._run = self._run or candidate

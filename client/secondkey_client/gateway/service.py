@@ -87,8 +87,8 @@ async def serve(path: Path, host: str, port: int) -> None:
         await stack.enter_async_context(process.running(config.upstreams, need_all=False))
         web = await stack.enter_async_context(anyio.create_task_group())
         sessions = await stack.enter_async_context(AsyncExitStack())
-        flights = anyio.create_task_group()
-        gates = [Gate(runners[key.name], key.upstreams, ledger, config.hold, flights) for key in keys]
+        call_tasks = anyio.create_task_group()
+        gates = [Gate(runners[key.name], key.upstreams, ledger, config.hold, call_tasks) for key in keys]
         servers = [GatewayServer(gate) for gate in gates]
         for key, server in zip(keys, servers, strict=True):
             manager = door.managers[key.secret.encode()] = StreamableHTTPSessionManager(server)
@@ -96,14 +96,14 @@ async def serve(path: Path, host: str, port: int) -> None:
         listener = _Listener(
             uvicorn.Config(door, lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=3)
         )
-        async with flights:
+        async with call_tasks:
             process.on_signal(stop.set)
             web.start_soon(listener.serve, [listening])
             print(f"The MCP gateway is at http://{host}:{listening.getsockname()[1]}/mcp", file=sys.stderr, flush=True)
             await stop.wait()
-            flights.cancel_scope.deadline = anyio.current_time() + _DRAIN_SECONDS
+            call_tasks.cancel_scope.deadline = anyio.current_time() + _DRAIN_SECONDS
             for gate in gates:
-                flights.start_soon(gate.drain)
+                call_tasks.start_soon(gate.drain)
         for server in servers:
             server.listeners.close()
         # A moment for the last answers to be written, before their sessions close.

@@ -34,10 +34,10 @@ async def serve(command: list[str], *, name: str | None, run_key: str | None, ru
     async with anyio.create_task_group() as conversation:
         async with runner.driver:
             await runner.run()
-            async with process.running([upstream], need_all=True), anyio.create_task_group() as flights:
-                gate = Gate(runner, [upstream], ledger, hold, flights)
+            async with process.running([upstream], need_all=True), anyio.create_task_group() as call_tasks:
+                gate = Gate(runner, [upstream], ledger, hold, call_tasks)
                 # A client follows SIGTERM with SIGKILL in seconds: enough to report a started call as unknown.
-                process.on_signal(flights.cancel_scope.cancel)
+                process.on_signal(call_tasks.cancel_scope.cancel)
                 conversation.start_soon(talk, GatewayServer(gate))
                 await has_left.wait()
                 await gate.drain()

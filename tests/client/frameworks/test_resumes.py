@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from secondkey_client import Client, ConfigurationError, InvalidCall, resumes
+from secondkey_client import Client, ConfigurationError, InvalidCall
+from secondkey_client._base import timings
 from secondkey_client.resumes import AsyncResumeWorker, NotSuspended, ResumeWorker
 from tests.client.frameworks.stage import broken_server
 from tests.support.ports import eventually
@@ -67,17 +68,13 @@ def test_a_resume_that_fails_is_kept_for_later_and_holds_up_no_other(acme, run, 
     assert ([each.call_id for each in eventually(run_once)], owed()) == (["broken"], [])
 
 
-def test_a_page_of_postponed_commands_does_not_hide_the_next(acme, stage, run):
+def test_a_page_of_postponed_commands_does_not_hide_the_next(acme, run, proxy):
     while not acme.agent.get("/resumes", limit=1).next:
         acme.bo.approve(acme.agent.submit(run))
     acme.bo.approve(acme.agent.submit(run, call_id="last"))
-    worker = ResumeWorker(lambda command: command.call_id == "last" or not_suspended(command), stage.client())
-    exchange = worker._wire.exchange
-
-    def in_pages_of_one(method, path, *rest, **options):
-        return exchange(method, f"{path}&limit=1" if "?" in path else path, *rest, **options)
-
-    worker._wire.exchange = in_pages_of_one
+    proxy.page_size = 1
+    client = Client(proxy.url, acme.agent.token)
+    worker = ResumeWorker(lambda command: command.call_id == "last" or not_suspended(command), client)
     assert [each.call_id for each in worker.run_once()] == ["last"]
 
 
@@ -93,8 +90,8 @@ def test_a_command_is_dropped_once_its_agent_has_run_the_call_without_help(acme,
 
 
 def test_a_command_that_no_state_waits_for_outlasts_its_run_only_for_a_while(acme, run, passes, owed, monkeypatch):
-    monkeypatch.setattr(resumes, "_LONGEST_PAUSE", 0)
-    monkeypatch.setattr(resumes, "_FIRST_PAUSE", 0)
+    monkeypatch.setattr(timings, "RESUME_LONGEST_BACKOFF", 0)
+    monkeypatch.setattr(timings, "RESUME_FIRST_BACKOFF", 0)
     acme.bo.deny(acme.agent.submit(run, call_id="one"))
     run_once = passes(not_suspended)
     assert (run_once(), run_once(), owed()) == ([], [], ["one"])

@@ -66,7 +66,7 @@ def test_each_cancelled_call_answers_one_retry_unless_its_tool_is_idempotent(rig
 
 def test_a_hung_tool_that_nobody_waits_for_is_given_up_as_unknown(rig, monkeypatch):
     without_the_hour = (
-        "from secondkey_client.gateway import flight; flight._ABANDONED_SECONDS = 0; "
+        "from secondkey_client._base import timings; timings.ABANDONED_TOOL = 0; "
         "from secondkey_client.cli import main; main()"
     )
     monkeypatch.setattr("tests.client.gateway.rig.COMMAND", [sys.executable, "-c", without_the_hour])

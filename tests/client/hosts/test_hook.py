@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from approvals.models import ApprovalRequest
+from secondkey_client import ConfigurationError
 from tests.client import fault_proxy
 from tests.client.programs import answer_of, decision_of, denial_of, ended, event
 from tests.support.ports import eventually, free_port
@@ -277,7 +278,8 @@ def test_with_nobody_reading_the_hook_blocks_by_its_status_and_nothing_prints_a_
         assert (done.returncode, done.stderr) == (status, b"")
 
 
-def test_the_hook_speaks_https_only_to_a_server_that_it_trusts(programs, desk, tmp_path):
+@pytest.fixture
+def https_server(desk, tmp_path):
     certificate = self_signed(tmp_path)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate)
@@ -287,13 +289,49 @@ def test_the_hook_speaks_https_only_to_a_server_that_it_trusts(programs, desk, t
             self.socket = context.wrap_socket(self.socket, server_side=True)
             super().server_activate()
 
-    with SecureProxy(desk.url) as proxy:
-        direct = {name: "" for name in programs.environ if name.lower().endswith("_proxy")}
-        direct["SECONDKEY_URL"] = proxy.url.replace("http:", "https:")
-        assert "No trusted TLS" in denial_of(programs.hook(event("lookup"), **direct))
-        assert proxy.seen == []
-        assert answer_of(programs.hook(event("lookup"), **direct, SSL_CERT_FILE=str(certificate))) == {}
-        proxy.shutdown()
+    with SecureProxy(desk.url) as server:
+        server.url, server.certificate = server.url.replace("http:", "https:"), str(certificate)
+        yield server
+        server.shutdown()
+
+
+def without_proxies(environ):
+    return {name: "" for name in environ if name.lower().endswith("_proxy")}
+
+
+def test_the_hook_speaks_https_only_to_a_server_that_it_trusts(programs, https_server):
+    direct = without_proxies(programs.environ) | {"SECONDKEY_URL": https_server.url, "PYTHONPROFILEIMPORTTIME": "1"}
+    _, output, imports = ended(programs.hook(event("lookup"), **direct, SSL_CERT_FILE="", SSL_CERT_DIR=""))
+    decision = json.loads(output)["hookSpecificOutput"]
+    assert decision["permissionDecision"] == "deny"
+    assert "No trusted TLS" in decision["permissionDecisionReason"]
+    assert "httpx2" not in imports
+    assert https_server.seen == []
+    assert answer_of(programs.hook(event("lookup"), **direct, SSL_CERT_FILE=https_server.certificate)) == {}
+
+
+def test_the_hook_names_a_server_that_does_not_speak_https(programs, desk):
+    direct = without_proxies(programs.environ) | {"SECONDKEY_URL": desk.url.replace("http:", "https:")}
+    assert "No trusted TLS" in denial_of(programs.hook(event("lookup"), **direct))
+
+
+def test_both_clients_refuse_an_untrusted_certificate_without_retrying(agent, https_server, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with pytest.raises(ConfigurationError, match="No trusted TLS"), agent.run(client={"url": https_server.url}):
+        pass
+
+
+def test_the_hook_obeys_the_proxy_variables_except_for_plain_http_to_this_machine(programs, proxy, https_server):
+    variables = without_proxies(programs.environ) | {"http_proxy": proxy.url, "https_proxy": proxy.url}
+    assert answer_of(programs.hook(event("lookup"), **variables)) == {}
+    assert proxy.seen == []
+
+    variables |= {"SECONDKEY_URL": https_server.url, "SSL_CERT_FILE": https_server.certificate}
+    second = event("lookup", {"n": 2}, tool_use_id="toolu_2")
+    # This proxy answers CONNECT with 501.
+    assert "ProxyError: 501" in denial_of(programs.hook(second, **variables))
+    assert https_server.seen == []
+    assert answer_of(programs.hook(second, **variables | {"no_proxy": "127.0.0.1"})) == {}
 
 
 def self_signed(folder):

@@ -2,23 +2,37 @@
 
 import pytest
 
-from secondkey_client import Client
 from secondkey_client._execution.receipts import Receipt
+from secondkey_client._http.drivers import BlockingDriver
+from secondkey_client._http.settings import load_settings
+from secondkey_client._http.wire import ApiSession
 from secondkey_client._protocol.call import Proposal
+from secondkey_client._protocol.run import RunProtocol
 from tests.client.harness import counting
 
 pytestmark = pytest.mark.once
 
 
 @pytest.fixture
-def run(desk):
-    with Client(desk.url, desk.runner_token).run("job") as run:
-        yield run
+def settings(desk):
+    return load_settings(desk.url, desk.runner_token, retry_seconds=10)
 
 
-def test_calls_without_an_id_share_one_request_and_the_loser_gets_its_result(run, desk):
-    drive, refund = run._driver.drive, counting("refund")
-    winner, loser = (run._protocol.begin(Proposal(tool="refund", arguments={"n": 1})) for _ in range(2))
+@pytest.fixture
+def drive(settings):
+    return BlockingDriver(settings).drive
+
+
+@pytest.fixture
+def run(settings, drive):
+    run = RunProtocol(ApiSession(settings), "job", {}, on_wait=None)
+    drive(run.open())
+    return run
+
+
+def test_calls_without_an_id_share_one_request_and_the_loser_gets_its_result(run, drive, desk):
+    refund = counting("refund")
+    winner, loser = (run.begin(Proposal(tool="refund", arguments={"n": 1})) for _ in range(2))
     assert drive(winner.submit(claim=False)).id == drive(loser.submit(claim=False)).id
     desk.approve(winner.outcome)
     assert drive(loser.wait()).status == "approved"
@@ -30,9 +44,9 @@ def test_calls_without_an_id_share_one_request_and_the_loser_gets_its_result(run
     assert len(refund.calls) == 1
 
 
-def test_no_order_of_steps_runs_a_tool_without_a_grant_or_twice(run):
-    drive, lookup = run._driver.drive, counting("lookup")
-    call = run._protocol.begin(Proposal(tool="lookup", arguments={}, call_id="one"))
+def test_no_order_of_steps_runs_a_tool_without_a_grant_or_twice(run, drive):
+    lookup = counting("lookup")
+    call = run.begin(Proposal(tool="lookup", arguments={}, call_id="one"))
     assert drive(call.submit(claim=False)).status == "approved"
     with pytest.raises(RuntimeError, match="without a grant"):
         drive(call.execute(lookup))
@@ -44,9 +58,9 @@ def test_no_order_of_steps_runs_a_tool_without_a_grant_or_twice(run):
     assert len(lookup.calls) == 1
 
 
-def test_another_process_can_send_the_receipt_given_the_claim_id(run, desk):
-    drive, proposal = run._driver.drive, Proposal(tool="lookup", arguments={}, call_id="one")
-    before, after = run._protocol.begin(proposal), run._protocol.begin(proposal)
+def test_another_process_can_send_the_receipt_given_the_claim_id(run, drive, desk):
+    proposal = Proposal(tool="lookup", arguments={}, call_id="one")
+    before, after = run.begin(proposal), run.begin(proposal)
     drive(before.submit(claim=True))
 
     drive(after.take_over(before.outcome.id, before.claim_id))

@@ -6,6 +6,7 @@ import pytest
 
 from audit.models import Event
 from secondkey_client import AsyncClient, current_grant
+from secondkey_client._base import timings
 from tests.client.fault_proxy import FOREVER, answer
 from tests.client.harness import counting
 from tests.support.ports import eventually
@@ -32,7 +33,7 @@ def call(desk, proxy):
 @pytest.fixture
 def overdue(desk, clock, monkeypatch):
     """Lets the running call's time run out on the server, and gives its request."""
-    monkeypatch.setattr("secondkey_client._protocol.watchers._OVERDUE_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(timings, "OVERDUE_POLL", 0.05)
 
     def overdue():
         clock.advance(241)

@@ -1,4 +1,4 @@
-"""One request's way through the gate, on behalf of every caller that is waiting for it.
+"""Takes one request from submission to receipt, on behalf of every caller that is waiting for it.
 
 It runs in a task of its own, because a call that has been claimed must reach its receipt whoever leaves.
 """
@@ -14,6 +14,7 @@ from typing import Any
 import anyio
 from mcp import MCPError, types
 
+from .._base import timings
 from .._base.errors import SecondkeyError, Unavailable
 from .._base.outcome import EXECUTED, Outcome
 from .._execution.grant import current_grant
@@ -33,11 +34,9 @@ _STEP_SECONDS = 10
 _RECEIPT_SECONDS = 5
 # For a call that needed no review, the readings of its submission serve for its claim.
 _FRESH_SECONDS = 1
-# A tool that has outlasted both its grant and its caller gets this long to finish, before it is taken for hung.
-_ABANDONED_SECONDS = 3600
 
 
-class Flight:
+class SharedCall:
     def __init__(
         self,
         key: str,
@@ -47,7 +46,7 @@ class Flight:
         ledger: Ledger,
         *,
         entry: Entry | None,
-        twin: "Flight | None",
+        twin: "SharedCall | None",
     ) -> None:
         """It resumes the request of `entry`, or submits one. `twin` is an identical call that it does not repeat."""
         self.key, self.operation, self.entry = key, operation, entry
@@ -59,7 +58,7 @@ class Flight:
         self.is_resumed = self.entry is not None
         #: The last word, or the error that the request ends in.
         self.answer: answers.Answer | MCPError | None = None
-        #: A claim may have gone out, so the flight must not be cancelled.
+        #: A claim may have gone out, so this call must not be cancelled.
         self.is_committed = False
         self._busy_until = time.monotonic() + _STEP_SECONDS
         self.changed = anyio.Event()
@@ -105,7 +104,7 @@ class Flight:
         self.callers.remove(caller)
         if caller is self._owner:
             grant_left = max(0, self._busy_until - time.monotonic())
-            self._sending.deadline = anyio.current_time() + grant_left + _ABANDONED_SECONDS
+            self._sending.deadline = anyio.current_time() + grant_left + timings.ABANDONED_TOOL
 
     def is_separate(self, caller: Caller) -> bool:
         """Whether the caller needs an execution of its own. Otherwise it could be retrying, and shares this one."""
@@ -160,7 +159,7 @@ class Flight:
         with _logged():
             self._update_ledger()
 
-    async def fly(self) -> None:
+    async def process(self) -> None:
         try:
             with self.scope:
                 self.answer = await self._conclude()
@@ -177,7 +176,7 @@ class Flight:
             if not self._is_delivered:
                 with _logged():
                     self._update_ledger()
-            self._expect(0)
+            self._stay_busy_for(0)
 
     async def _conclude(self) -> answers.Answer:
         if self.entry and self.entry.answer:
@@ -191,7 +190,7 @@ class Flight:
                     return await self._record(call)
             else:
                 self._reading = None
-                self._expect(0)
+                self._stay_busy_for(0)
                 await self._drive(call.wait())
         return answers.of_outcome(call.outcome)
 
@@ -208,7 +207,7 @@ class Flight:
         # A call outside the allowlist is submitted for the record, with nothing asked of the upstream.
         stated = {"tool_definition": "not read"}
         if self._runner.allows(tool):
-            stated, files = await self._look()
+            stated, files = await self._read_preconditions()
             preview = await self.operation.preview(files)
         proposal = replace(
             self._proposal(),
@@ -235,9 +234,11 @@ class Flight:
     def _proposal(self) -> Proposal:
         operation = self.operation
         scope = {"upstream": operation.upstream.name} if self._is_scoped else None
-        return Proposal(tool=operation.tool, arguments=operation.arguments, scope=scope, preconditions=self._restate)
+        return Proposal(
+            tool=operation.tool, arguments=operation.arguments, scope=scope, preconditions=self._preconditions_for_claim
+        )
 
-    async def _look(self) -> tuple[dict[str, str], Files]:
+    async def _read_preconditions(self) -> tuple[dict[str, str], Files]:
         began, target = time.monotonic(), self.operation.upstream.target
         stated, files = await self.operation.inspect()
         stated["upstream"] = target.identity
@@ -246,12 +247,12 @@ class Flight:
         self._reading = began, stated
         return stated, files
 
-    async def _restate(self) -> dict[str, str]:
+    async def _preconditions_for_claim(self) -> dict[str, str]:
         """Called before each try at the claim. It raises for an upstream that is down, which is not claimed for."""
         if self._reading and time.monotonic() - self._reading[0] < _FRESH_SECONDS and not self.is_committed:
             stated = self._reading[1]
         else:
-            stated, _ = await self._look()
+            stated, _ = await self._read_preconditions()
         await anyio.lowlevel.checkpoint_if_cancelled()
         self.is_committed = True
         self._update_ledger()
@@ -259,7 +260,7 @@ class Flight:
 
     async def _execute(self, call: Call) -> None:
         upstream = self.operation.upstream
-        self._expect(_STEP_SECONDS)
+        self._stay_busy_for(_STEP_SECONDS)
         async with AsyncExitStack() as stack:
             # A server says what it is only once it has been reached.
             await upstream.connected()
@@ -272,7 +273,7 @@ class Flight:
                     self.scope.cancel()
             elif self.callers:
                 self._owner = self.callers[0]
-                self._expect(grant.seconds_left)
+                self._stay_busy_for(grant.seconds_left)
                 self._receipt = await self._drive(call.execute(self._forward))
             else:
                 self._receipt = Receipt.of_error(NotStarted("The tool was not run: its caller had left."))
@@ -294,7 +295,7 @@ class Flight:
         assert self.entry is not None
         # Until the server has the result, this is its only copy.
         self.entry.finished_at, self.entry.answer = time.time(), self._current_answer()
-        self._expect(_RECEIPT_SECONDS)
+        self._stay_busy_for(_RECEIPT_SECONDS)
         # A tool that a shutdown interrupted gets a brief receipt, which the same shutdown must not stop.
         with anyio.CancelScope(shield=not isinstance(self._receipt.error, Exception | None)):
             outcome = await self._drive(call.record(self._receipt))
@@ -318,7 +319,7 @@ class Flight:
             return not self._call.is_idempotent and (self.is_committed or self.outcome.status != "approved")
         return self.operation.keeps_outcome or self.outcome.status not in EXECUTED
 
-    def _expect(self, seconds: float) -> None:
+    def _stay_busy_for(self, seconds: float) -> None:
         self._busy_until = time.monotonic() + seconds
         self.changed.set()
         self.changed = anyio.Event()
