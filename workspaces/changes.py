@@ -14,14 +14,15 @@ from audit import events
 from audit.events import Actor
 from audit.names import EventName
 from core import clock, crypto, strict_json
-from core.errors import Forbidden
+from core.errors import Conflict, Forbidden, NotFound
 from workspaces import grants, tokens
-from workspaces.models import Channel, Example, Invitation, Member, Role, Rule, Runner, Tool, User, Workspace
+from workspaces.models import Channel, Example, Invitation, Member, Role, Rule, Runner, Token, Tool, User, Workspace
 
 Removable: TypeAlias = Member | Runner | Tool | Rule | Channel | Example
 Part: TypeAlias = Workspace | Removable
 Fields: TypeAlias = dict[str, Any]
 
+LAST_ADMIN = "This is the workspace's last admin. Make someone else an admin first."
 _UNDESCRIBED = {"id", "workspace", "user", "revision", "key_id", "ciphertext", "grants"}
 
 
@@ -85,6 +86,26 @@ def as_admin(user: User, workspace_id: UUID) -> Iterator[Member]:
 def admins(workspace: Workspace) -> list[Member]:
     """Ask under the lock, or two admins can each remove the other."""
     return [member for member in workspace.members.filter(active=True).select_related("user") if member.has(Role.ADMIN)]
+
+
+def is_last_admin(member: Member) -> bool:
+    return admins(member.workspace) == [member]
+
+
+def require_another_admin(member: Member) -> None:
+    """Before an admin removes a member. The workspace file may remove the last admin, and only warns."""
+    if is_last_admin(member):
+        raise Conflict("last_admin", LAST_ADMIN)
+
+
+@transaction.atomic
+def create_own_token(member: Member, *, name: str, days: int) -> tuple[Token, str]:
+    """A token that a signed-in member makes for themselves."""
+    # Removing a member or proving their address revokes their tokens. The lock keeps either from missing this one.
+    lock(member.workspace)
+    if not Member.objects.filter(pk=member.pk, active=True, user__password=member.user.password).exists():
+        raise NotFound("Your account changed a moment ago. Sign in again.")
+    return tokens.create(member, by=member.actor, name=name, days=days)
 
 
 def describe(part: Part) -> Fields:

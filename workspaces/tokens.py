@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
@@ -22,17 +22,17 @@ _LAST_USE_PRECISION = timedelta(minutes=1)
 
 
 @transaction.atomic
-def create(holder: Principal, *, by: Actor, name: str = "", expires_at: datetime | None = None) -> tuple[Token, str]:
-    """Return the row and the token's text, which cannot be shown again."""
-    text = PREFIX + secrets.token_urlsafe(32)
+def create(holder: Principal, *, by: Actor, name: str = "", days: int | None = None) -> tuple[Token, str]:
+    """Return the row and the token's text, which cannot be shown again. Without `days` it never expires."""
+    text, now = PREFIX + secrets.token_urlsafe(32), clock.now()
     token = Token.objects.create(
         workspace_id=holder.workspace_id,
         runner=holder if isinstance(holder, Runner) else None,
         member=holder if isinstance(holder, Member) else None,
         name=name,
         hash=_hash(text),
-        created_at=clock.now(),
-        expires_at=expires_at,
+        created_at=now,
+        expires_at=now + timedelta(days=days) if days else None,
     )
     events.record(EventName.TOKEN_CREATED, _describe(token), workspace_id=token.workspace_id, by=by)
     return token, text

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from secondkey.channels.chat import linking
-from workspaces import accounts
+from workspaces import accounts, chat_links
 from workspaces.models import User
 
 
@@ -24,6 +23,6 @@ def losses_of(user: User) -> Losses | None:
     member = user.memberships.get(workspace_id=home)
     losses = Losses(
         tokens=sum(token.state == "active" for token in member.tokens.filter(revoked_at=None)),
-        chats=[kind.capitalize() for kind, field in linking.FIELDS.items() if field in member.linked],
+        chats=[kind.capitalize() for kind, field in chat_links.FIELDS.items() if field in member.linked],
     )
     return losses if losses.count else None

@@ -1,6 +1,5 @@
 """A person's own pages: their account, and their API tokens."""
 
-from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
@@ -9,20 +8,18 @@ from allauth.mfa.models import Authenticator
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
-from core import clock
 from core.errors import NotFound
 from secondkey.accounts import joining, sessions, totp
 from secondkey.forms import pages
 from secondkey.web.decorators import in_workspace, member_required, signed_in
 from workspaces import accounts, changes, tokens
-from workspaces.models import Member, Token
+from workspaces.models import Member
 
 
 class SignIn(LoginView):  # type: ignore[misc]
@@ -65,7 +62,7 @@ class _TokenForm(forms.Form):
 def own_tokens(request: HttpRequest, member: Member) -> HttpResponse:
     form, made = _TokenForm(request.POST if request.method == "POST" else None), pages.kept(request)
     if form.is_valid():
-        token, text = _create(member, form.cleaned_data["name"], form.cleaned_data["days"])
+        token, text = changes.create_own_token(member, **form.cleaned_data)
         form, made = _TokenForm(), pages.keep(request, id=str(token.pk), text=text)
     own = member.tokens.order_by("-created_at")
     is_usable = any(str(each.pk) == made.get("id") and each.state == "active" for each in own)
@@ -81,16 +78,6 @@ def revoke_token(request: HttpRequest, member: Member, id: UUID) -> HttpResponse
     tokens.revoke(token, by=member.actor)
     messages.success(request, "The token is revoked.")
     return redirect(f"{reverse('account_tokens')}?{urlencode({'workspace': member.workspace.name})}")
-
-
-@transaction.atomic
-def _create(member: Member, name: str, days: int) -> tuple[Token, str]:
-    # A removal or a proof of address revokes the member's tokens, and must not miss one that is being made.
-    changes.lock(member.workspace)
-    if not Member.objects.filter(pk=member.pk, active=True, user__password=member.user.password).exists():
-        raise NotFound("Your account changed a moment ago. Sign in again.")
-    expires_at = clock.now() + timedelta(days=days) if days else None
-    return tokens.create(member, by=member.actor, name=name, expires_at=expires_at)
 
 
 def too_many_attempts(request: HttpRequest) -> HttpResponse:

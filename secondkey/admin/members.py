@@ -7,7 +7,6 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from core.errors import Conflict
 from secondkey.admin import tenancy
 from secondkey.admin.cells import listed
 from secondkey.admin.parts import PartAdmin, PartForm
@@ -15,12 +14,6 @@ from secondkey.admin.site import site
 from workspaces import changes
 from workspaces.file import keys
 from workspaces.models import Member, Role
-
-_LAST_ADMIN = "This is the workspace's last admin. Make someone else an admin first."
-
-
-def _is_last_admin(member: Member) -> bool:
-    return changes.admins(member.workspace) == [member]
 
 
 def _unless_stepped_down(request: HttpRequest, response: HttpResponse) -> HttpResponse:
@@ -31,8 +24,8 @@ def _unless_stepped_down(request: HttpRequest, response: HttpResponse) -> HttpRe
 class MemberForm(PartForm):
     def clean(self) -> dict[str, Any]:
         cleaned = super().clean()
-        if Role.ADMIN not in cleaned.get("roles", [Role.ADMIN]) and _is_last_admin(self.instance):
-            self.add_error("roles", _LAST_ADMIN)
+        if Role.ADMIN not in cleaned.get("roles", [Role.ADMIN]) and changes.is_last_admin(self.instance):
+            self.add_error("roles", changes.LAST_ADMIN)
         return cleaned
 
 
@@ -61,12 +54,11 @@ class MemberAdmin(PartAdmin):
         return super().changeform_view(request, object_id, form_url, extra_context)
 
     def render_delete_form(self, request: HttpRequest, context: dict[str, Any]) -> Any:
-        refusal = _is_last_admin(context["object"]) and _LAST_ADMIN
+        refusal = changes.is_last_admin(context["object"]) and changes.LAST_ADMIN
         return super().render_delete_form(request, context | {"refusal": refusal})
 
     def delete_model(self, request: HttpRequest, obj: Member) -> None:
-        if _is_last_admin(obj):
-            raise Conflict("last_admin", _LAST_ADMIN)
+        changes.require_another_admin(obj)
         super().delete_model(request, obj)
 
     def response_change(self, request: HttpRequest, obj: Member) -> HttpResponse:

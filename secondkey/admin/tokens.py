@@ -1,6 +1,5 @@
 """Pages for API tokens. An admin can revoke anyone's, but makes them only for runners and for themselves."""
 
-from datetime import timedelta
 from typing import Any
 
 from django import forms
@@ -8,7 +7,6 @@ from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 
 from audit.events import Actor
-from core import clock
 from secondkey.admin import tenancy
 from secondkey.admin.issued import IssuedAdmin
 from secondkey.admin.site import site
@@ -50,10 +48,9 @@ class TokenAdmin(IssuedAdmin):
         if not form.is_valid():
             return site.page(request, "plain_form", "Add token", form=form, button="Make the token")
         holder, days = form.holders[form.cleaned_data["holder"]], form.cleaned_data["days"]
-        expires_at = clock.now() + timedelta(days=days) if days else None
         with tenancy.acting_in(request, holder.workspace_id) as acting:
             name = " ".join(form.cleaned_data["name"].split())
-            token, text = tokens.create(holder, by=acting.actor, name=name, expires_at=expires_at)
+            token, text = tokens.create(holder, by=acting.actor, name=name, days=days)
         return self.show_once(request, token, f"Token for {holder}", text, "The client reads it from SECONDKEY_TOKEN.")
 
     def revoke_one(self, row: Token, by: Actor) -> None:

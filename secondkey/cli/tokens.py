@@ -1,13 +1,12 @@
 """`secondkey token`."""
 
 from argparse import Namespace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import QuerySet
 
 from audit.events import COMMAND_LINE
 from audit.sentences import printable
-from core import clock
 from core.errors import NotFound
 from core.text import storable
 from secondkey.cli.workspaces import find_workspace
@@ -16,9 +15,10 @@ from workspaces.models import Principal, Token, User
 
 
 def create(arguments: Namespace) -> None:
-    expires_at = clock.now() + timedelta(days=arguments.days) if arguments.days else None
     name = " ".join(storable(arguments.name, 100).split())
-    _, text = tokens.create(_holder(arguments), by=COMMAND_LINE, name=name, expires_at=expires_at)
+    _, text = tokens.create(
+        _holder(arguments), by=COMMAND_LINE, name=name, days=arguments.days
+    )
     print(text)
 
 

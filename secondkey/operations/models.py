@@ -3,7 +3,7 @@ from django.db import models
 from core.errors import SetupError
 
 
-class Closure(models.Model):
+class OutOfService(models.Model):
     """While a row exists, no server or worker starts on this database: a call could be released again."""
 
     class Reason(models.TextChoices):
@@ -12,10 +12,13 @@ class Closure(models.Model):
 
     reason = models.CharField(max_length=16, choices=Reason, primary_key=True)
 
+    class Meta:
+        db_table = "operations_closure"  # every release looks for this table
+
     def __str__(self) -> str:
         return self.get_reason_display()
 
 
 def require_in_service(database: str = "default") -> None:
-    if closure := Closure.objects.using(database).first():
-        raise SetupError(str(closure))
+    if marker := OutOfService.objects.using(database).first():
+        raise SetupError(str(marker))

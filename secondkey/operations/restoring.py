@@ -16,7 +16,7 @@ from secondkey import startup
 from secondkey.models import KeyRecord
 from secondkey.operations import archive, tables, voiding
 from secondkey.operations.archive import Manifest
-from secondkey.operations.models import Closure, require_in_service
+from secondkey.operations.models import OutOfService, require_in_service
 from workspaces.models import User, Workspace
 
 _SOURCE = "source"
@@ -33,7 +33,7 @@ def void_only() -> Voided:
     """After a restore with other tools, or one of ours that was cut short."""
     startup.prepare(migrate=True)
     # Success on the wrong database would leave the restored one free to release its calls again.
-    if not (Workspace.objects.exists() or Closure.objects.exists()):
+    if not (Workspace.objects.exists() or OutOfService.objects.exists()):
         raise SetupError("The database is empty. Check SECONDKEY_DATA_DIR and SECONDKEY_DATABASE_URL.")
     return voiding.void()
 
@@ -48,11 +48,11 @@ def move(path: Path) -> int:
     connections.settings[_SOURCE] = connections.configure_settings({"default": sqlite})["default"]
     try:
         _shut_others_out(path)
-        if Closure._meta.db_table not in connections[_SOURCE].introspection.table_names():
+        if OutOfService._meta.db_table not in connections[_SOURCE].introspection.table_names():
             raise SetupError(f"{path} holds no Secondkey data.")
         require_in_service(_SOURCE)
         with transaction.atomic(_SOURCE):
-            Closure.objects.using(_SOURCE).create(reason=Closure.Reason.MOVED)
+            OutOfService.objects.using(_SOURCE).create(reason=OutOfService.Reason.MOVED)
             manifest = Manifest.of(_SOURCE, with_keys=False)
             rows = _fill(manifest, tables.dump(manifest.migrations, _SOURCE), closed=False)
     finally:
@@ -88,7 +88,7 @@ def _fill(manifest: Manifest, records: Iterable[tables.Record], *, closed: bool)
         with transaction.atomic():
             rows = tables.load(manifest.migrations, records)
             if closed:
-                Closure.objects.get_or_create(reason=Closure.Reason.RESTORING)
+                OutOfService.objects.get_or_create(reason=OutOfService.Reason.RESTORING)
             connection.check_constraints()
             for kind in wanted:
                 _install(kind, manifest.rings[kind])

@@ -17,7 +17,7 @@ from django.db.models import JSONField
 from audit.models import Unsealed
 from core import limits
 from core.errors import SetupError
-from secondkey.operations.models import Closure
+from secondkey.operations.models import OutOfService
 
 Migration = tuple[str, str]
 Record = dict[str, Any] | list[Any]
@@ -56,7 +56,7 @@ def models_at(migrations: Collection[Migration]) -> dict[str, Any]:
     stored = [each for each in found if each._meta.managed and not each._meta.proxy]
     # Loading an event queues it for sealing, so the true queue has to come later and replace that one.
     stored.sort(key=lambda each: (each._meta.db_table == Unsealed._meta.db_table, each._meta.db_table))
-    return {each._meta.db_table: each for each in stored if each._meta.db_table != Closure._meta.db_table}
+    return {each._meta.db_table: each for each in stored if each._meta.db_table != OutOfService._meta.db_table}
 
 
 def dump(migrations: Collection[Migration], database: str = "default") -> Iterator[Record]:

@@ -7,18 +7,18 @@ from django.db import transaction
 
 from approvals.actions.void import Voided, void_runs, void_workspaces
 from approvals.transaction import rewinds
-from secondkey.operations.models import Closure, require_in_service
+from secondkey.operations.models import OutOfService, require_in_service
 
 
 def void(taken_at: str | None = None) -> Voided:
     """Safe to repeat. Until it has finished, no server starts."""
-    if Closure.objects.filter(reason=Closure.Reason.MOVED).exists():
+    if OutOfService.objects.filter(reason=OutOfService.Reason.MOVED).exists():
         require_in_service()
-    Closure.objects.get_or_create(reason=Closure.Reason.RESTORING)
+    OutOfService.objects.get_or_create(reason=OutOfService.Reason.RESTORING)
     counts = void_runs()
     with transaction.atomic():
         void_workspaces(counts, taken_at)
         Session.objects.all().delete()  # someone may have signed out since, or lost their laptop
         rewinds.accept(voided=True)
-        Closure.objects.all().delete()
+        OutOfService.objects.all().delete()
     return sum(counts.values(), Counter())

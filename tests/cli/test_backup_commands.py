@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from secondkey.operations.models import Closure
+from secondkey.operations.models import OutOfService
 from tests.support.gate import approved
 
 pytestmark = pytest.mark.once
@@ -20,8 +20,8 @@ def test_voiding_after_a_restore_with_other_tools_spends_what_was_approved(acme,
 def test_voiding_an_empty_database_is_refused_unless_a_restore_was_cut_short_in_it(secondkey):
     refused = secondkey("restore", "--void-only")
     assert (refused.returncode, refused.stdout, "SECONDKEY_DATABASE_URL" in refused.stderr) == (1, "", True)
-    Closure.objects.create(reason=Closure.Reason.RESTORING)
-    assert (secondkey("restore", "--void-only").returncode, Closure.objects.exists()) == (0, False)
+    OutOfService.objects.create(reason=OutOfService.Reason.RESTORING)
+    assert (secondkey("restore", "--void-only").returncode, OutOfService.objects.exists()) == (0, False)
 
 
 def test_a_file_that_cannot_be_used_is_explained_and_left_alone(secondkey, tmp_path):

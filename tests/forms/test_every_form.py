@@ -13,7 +13,6 @@ from django.urls import get_resolver, resolve
 from approvals.models import StandingApproval
 from core import clock
 from secondkey.admin.site import site
-from secondkey.channels.chat import linking
 from secondkey.forms import once
 from tests.support import furnished
 from tests.support.accounts import (
@@ -34,6 +33,7 @@ from tests.support.admin import address, text_of
 from tests.support.forms import Filled
 from tests.support.portal import Visitor
 from tests.support.workspace import MEMBERS, PASSWORD
+from workspaces import chat_links
 from workspaces.models import Channel, Example, Invitation, Member, Rule, Runner, Token, Tool, Workspace
 
 pytestmark = pytest.mark.once
@@ -382,9 +382,9 @@ FORMLESS.add("admin/workspaces/workspace/add/replay/")  # no page adds a workspa
 @pytest.fixture
 def effects(acme, smtp, monkeypatch):
     """Counts what has happened so far: audit events, and the two effects that leave none."""
-    codes, new_code = [], linking.new_code
+    codes, new_code = [], chat_links.new_code
     monkeypatch.setattr(once, "_DOUBLE_CLICK", timedelta(minutes=1))  # however slow the machine is
-    monkeypatch.setattr(linking, "new_code", lambda *given: codes.append(given) or new_code(*given))
+    monkeypatch.setattr(chat_links, "new_code", lambda *given: codes.append(given) or new_code(*given))
     return lambda: Counter(acme.event_names()) + Counter({"mail": len(smtp.messages), "chat code": len(codes)})
 
 

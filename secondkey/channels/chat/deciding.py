@@ -9,9 +9,10 @@ from approvals.rules import access
 from approvals.states import Decision, Status
 from approvals.transaction.lock import RequestConflict
 from core.errors import DomainError, Forbidden, NotFound
-from secondkey.channels.chat import linking, tickets
+from secondkey.channels.chat import tickets
 from secondkey.channels.chat.contents import safe
 from secondkey.portal import outcomes
+from workspaces import chat_links
 from workspaces.models import Channel, Member, Role
 
 EDITED = "The call was edited after you saw it. Read its card again."
@@ -59,7 +60,7 @@ def vote(
 
 
 def reviewer(channel: Channel, user: int | str) -> Member:
-    if not (member := linking.member_of(channel, user)):
+    if not (member := chat_links.member_of(channel, user)):
         raise Forbidden("This chat account is not linked. Link it in the portal, under your account.")
     return access.require_role(member, Role.REVIEWER)
 

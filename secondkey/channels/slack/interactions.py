@@ -6,10 +6,11 @@ from typing import Any
 
 from django.db import Error
 
-from secondkey.channels.chat import deciding, linking
+from secondkey.channels.chat import deciding
 from secondkey.channels.chat.incoming import pick
 from secondkey.channels.slack import blocks, web
 from secondkey.channels.transport import Undelivered
+from workspaces import chat_links
 from workspaces.models import Channel
 
 _API_SECONDS = 5
@@ -65,7 +66,7 @@ def _room(payload: dict[str, Any]) -> str:
 def _command(channels: Sequence[Channel], payload: dict[str, Any]) -> str:
     match pick(payload, "text", "").split():
         case [word, code] if word.lower() == "link":
-            return linking.link(channels, _user(payload), code)
+            return chat_links.link(channels, _user(payload), code)
     return "To decide from Slack, get a code in the portal, under your account, and send: /secondkey link CODE"
 
 

@@ -10,11 +10,12 @@ from django.db.models import Q, QuerySet
 from approvals.states import Decision, Status
 from core import crypto
 from secondkey.channels import messages
-from secondkey.channels.chat import cards, deciding, linking, tickets
+from secondkey.channels.chat import cards, deciding, tickets
 from secondkey.channels.chat.contents import contents_of, fit, safe, utf16_length
 from secondkey.channels.models import ASKING, Delivery, Purpose, State
 from secondkey.channels.telegram import commands
 from secondkey.channels.telegram.commands import Command
+from workspaces import chat_links
 from workspaces.models import Channel
 from workspaces.policy import snapshot
 
@@ -78,7 +79,7 @@ def answer(channels: Sequence[Channel], typed: Typed) -> str:
 
 
 def _is_member(channels: Sequence[Channel], typed: Typed) -> bool:
-    return any(linking.member_of(channel, typed.user) for channel in channels)
+    return any(chat_links.member_of(channel, typed.user) for channel in channels)
 
 
 def _let_sends_finish(posted: QuerySet[Delivery]) -> None:
@@ -141,7 +142,7 @@ def _could_mean_another(posted: QuerySet[Delivery], typed: Typed, card: Delivery
 
     not_updated = Q(pk__in=Delivery.objects.filter(card__in=posted, state=State.FAILED).values("card"))
     others = posted.filter(purpose__in=ASKING).exclude(request=card.request_id)
-    if decision == Decision.DENY and (member := linking.member_of(card.channel, typed.user)):
+    if decision == Decision.DENY and (member := chat_links.member_of(card.channel, typed.user)):
         # People do not deny again what they denied themselves, so one reviewer can turn down a series.
         others = others.exclude(request__in=member.votes.filter(decision=Decision.DENY).values("request"))
     recent = others.filter(waited_after(then - _RECENT) | (not_updated & waited_after(then - _RECENT_IF_NOT_UPDATED)))

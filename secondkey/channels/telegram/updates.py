@@ -8,11 +8,12 @@ from typing import Any
 
 from approvals import previews
 from core import clock
-from secondkey.channels.chat import deciding, incoming, linking
+from secondkey.channels.chat import deciding, incoming
 from secondkey.channels.chat.cards import Part
 from secondkey.channels.chat.incoming import pick
 from secondkey.channels.telegram import bot, layout, replies
 from secondkey.channels.transport import Retry, Undelivered
+from workspaces import chat_links
 from workspaces.models import Channel
 
 KINDS = ["message", "callback_query"]
@@ -86,8 +87,8 @@ def _link(channels: Sequence[Channel], user: int, code: str | None, *, private: 
     if not code:
         return "To decide from Telegram, get a code in the portal, under your account, and send: /link CODE"
     if private:
-        return linking.link(channels, user, code)
-    linking.discard("telegram", code)
+        return chat_links.link(channels, user, code)
+    chat_links.discard("telegram", code)
     return "Others could read that code, so it is void. Send a new one to this bot in a private chat."
 
 

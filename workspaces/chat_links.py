@@ -41,7 +41,7 @@ def discard(kind: str, code: str) -> bool:
 
 
 def link(channels: Sequence[Channel], user: int | str, code: str) -> str:
-    """`channels` are those of the bot that heard the code. Returns what to tell its sender."""
+    """`channels` are those of the bot that received the code. Returns the reply to its sender."""
     kind = channels[0].kind
     member_id, password, until = cache.get(_key(kind, code), (None, "", None))
     members = Member.objects.select_related("user", "workspace").filter(
