@@ -49,7 +49,7 @@ class ReplayedAdmin(PartAdmin):
 def _outcome(part: Any, *, removed: bool = False) -> dict[str, Any]:
     current = snapshot.current(tenancy.workspace_id_of(part))
     proposed = trials.draft(current, part, removed=removed)
-    result = simulation.replay(current, proposed, trying=part)
+    result = simulation.simulate(current, proposed, trying=part)
     return {"replay": result, "broken": list(trials.broken_examples(proposed).values())}
 
 

@@ -53,8 +53,7 @@ class RunAdmin(RecordAdmin):
         run: Run | None = super().get_object(request, object_id, from_field)
         if run and run.title:
             # It heads the page, and is the runner's free text.
-            shown = previews.preview(arguments={}, scope={}, prompt=run.title, reason=None, changes=[])
-            run.title = shown["prompt"]
+            run.title = previews.mask_text(run.title)
         return run
 
     @admin.display(description="status")

@@ -38,8 +38,8 @@ def explain(error: Exception, channel: Channel) -> str:
             text = text.replace(secret, "…")
     except Unavailable:
         pass  # what cannot be decrypted was not sent, so no answer repeats it
-    shown = previews.preview(arguments={}, scope={}, prompt=None, reason=storable(text), changes=[])["reason"]
-    return previews.shorten(" ".join((shown or "").split()), _ERROR_CHARS) or type(error).__name__
+    shown = previews.mask_text(storable(text))
+    return previews.shorten(" ".join(shown.split()), _ERROR_CHARS) or type(error).__name__
 
 
 def record(delivery: Delivery, error: Exception, why: str) -> None:

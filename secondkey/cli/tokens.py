@@ -16,9 +16,7 @@ from workspaces.models import Principal, Token, User
 
 def create(arguments: Namespace) -> None:
     name = " ".join(storable(arguments.name, 100).split())
-    _, text = tokens.create(
-        _holder(arguments), by=COMMAND_LINE, name=name, days=arguments.days
-    )
+    _, text = tokens.create(_holder(arguments), by=COMMAND_LINE, name=name, days=arguments.days)
     print(text)
 
 

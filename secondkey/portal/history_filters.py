@@ -5,13 +5,13 @@ from datetime import tzinfo
 
 from django.db.models import Q, QuerySet
 
+from approvals.content import outcomes, story
 from approvals.models import ApprovalRequest
-from approvals.queries import current, story
+from approvals.queries import current
 from approvals.states import Decision, Status
 from core import clock, periods
 from core.errors import InvalidRequest
 from core.text import storable
-from secondkey.portal import outcomes
 
 NAMES = ("status", "runner", "tool", "from", "to")
 # Offered beside the statuses, for what a call's status no longer shows.

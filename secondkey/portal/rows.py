@@ -11,15 +11,15 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from approvals import previews
-from approvals.content import masking, messages
+from approvals.content import masking, messages, outcomes
+from approvals.content.story import Stories
 from approvals.models import ApprovalRequest, ContentBlob
 from approvals.queries import current, history
 from approvals.queries.inbox import Progress
-from approvals.queries.story import Stories
 from approvals.states import Status
 from core import clock
 from core.errors import Unavailable
-from secondkey.portal import markup, outcomes
+from secondkey.portal import markup
 from workspaces.policy import requirements, snapshot
 from workspaces.policy.snapshot import Policy
 

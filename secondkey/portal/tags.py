@@ -7,12 +7,12 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from approvals import previews
+from approvals.content.outcomes import outcome_of
 from approvals.models import ApprovalRequest
 from approvals.previews import Node
 from core import clock
 from runs.models import Run
 from secondkey.portal import markup
-from secondkey.portal.outcomes import outcome_of
 
 register = template.Library()
 register.filter("said", markup.said)

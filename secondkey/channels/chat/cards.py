@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from approvals.content import calls
+from approvals.content import calls, outcomes
 from approvals.models import ApprovalRequest
 from approvals.states import Status
 from secondkey.channels.chat import tickets
@@ -11,7 +11,6 @@ from secondkey.channels.chat.contents import Measure, contents_of, fit, safe
 from secondkey.channels.lease import release_connection
 from secondkey.channels.messages import Message, Subject
 from secondkey.channels.models import Purpose
-from secondkey.portal import outcomes
 
 _ASKING = {
     Purpose.REMINDER: "Reminder: approval needed",

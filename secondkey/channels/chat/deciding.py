@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from approvals.actions.decide import decide
+from approvals.content import outcomes
 from approvals.models import ApprovalRequest
 from approvals.queries import current
 from approvals.rules import access
@@ -11,7 +12,6 @@ from approvals.transaction.lock import RequestConflict
 from core.errors import DomainError, Forbidden, NotFound
 from secondkey.channels.chat import tickets
 from secondkey.channels.chat.contents import safe
-from secondkey.portal import outcomes
 from workspaces import chat_links
 from workspaces.models import Channel, Member, Role
 

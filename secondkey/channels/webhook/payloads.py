@@ -20,7 +20,7 @@ def payload(message: Message) -> dict[str, Any]:
     if subject := message.subject:
         return _body(event.name, event.at, {**answers.public(subject.request), "preview": subject.preview, **about})
     run = Run.objects.select_related("runner").get(pk=str(event.run_id))
-    title = previews.preview(arguments={}, scope={}, prompt=run.title or None, reason=None, changes=[])["prompt"]
+    title = previews.mask_text(run.title) or None
     return _body(event.name, event.at, {**answers.run(run, run.runner), "title": title, **about})
 
 

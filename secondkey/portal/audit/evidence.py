@@ -12,14 +12,15 @@ from django.shortcuts import render
 from django.utils.safestring import SafeString
 from django.views.decorators.http import require_GET
 
+from approvals.content import outcomes
+from approvals.content.story import Entry, Story, is_told
 from approvals.models import ApprovalRequest
 from approvals.queries import evidence
 from approvals.queries.evidence import Evidence, Preview
-from approvals.queries.story import Entry, Story, is_told
 from audit import merkle, signing
 from audit.proofs import Proven
 from audit.sentences import sentence
-from secondkey.portal import markup, outcomes
+from secondkey.portal import markup
 from secondkey.portal.audit.log import file_name
 from secondkey.web import membership
 from secondkey.web.decorators import signed_in

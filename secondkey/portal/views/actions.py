@@ -16,12 +16,13 @@ from approvals.actions import decide as decide_action
 from approvals.actions import lift_hold, receipts
 from approvals.actions.cancel import cancel_request
 from approvals.actions.reveal import reveal_mask
+from approvals.content import outcomes
 from approvals.models import ApprovalRequest
 from approvals.states import Decision, Outcome, Status
 from approvals.transaction.lock import RequestConflict
 from core.errors import DomainError, InvalidRequest
 from secondkey.forms import once
-from secondkey.portal import markup, outcomes
+from secondkey.portal import markup
 from secondkey.web.decorators import signed_in
 from secondkey.web.http import View
 from secondkey.web.membership import find

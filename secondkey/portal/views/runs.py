@@ -10,9 +10,9 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST, require_safe
 
 from approvals.actions import runs
+from approvals.content.story import Stories
 from approvals.models import ApprovalRequest
 from approvals.queries import current, history
-from approvals.queries.story import Stories
 from audit.models import Event
 from runs.models import Run, RunStatus
 from secondkey.portal import live
