@@ -8,7 +8,7 @@ import pytest
 from approvals.models import ApprovalRequest
 from audit.models import Event
 from runs.models import Run
-from secondkey.api import shapes
+from secondkey.api import answers
 from tests.client.fault_proxy import rewrite
 from tests.client.harness import counting
 from tests.support.admin import Admin, address
@@ -34,7 +34,7 @@ def what_people_see(desk):
     run = Run.objects.get()
     ended = desk.api.post(f"/runs/{run.id}/end", status="cancelled").response.text
     events = [bytes(each.leaf).decode() for each in Event.objects.all()]
-    return json.dumps([desk.requests(), ended, events, shapes.run(run, run.runner)])
+    return json.dumps([desk.requests(), ended, events, answers.run(run, run.runner)])
 
 
 def test_a_derived_id_is_keyed_with_a_seed_that_people_never_see(agent, acme, desk):
