@@ -54,7 +54,7 @@ class Filter:
         people = [event["actor"]["name"], *sentences.approvers(event)]
         if actor and len(people) > 1 and actor.casefold() not in map(str.casefold, people):
             return False
-        return not self.terms or search.holds_all(_texts(event), self.terms)
+        return not self.terms or search.contains_all(_texts(event), self.terms)
 
     @property
     def recordable(self) -> dict[str, Any]:

@@ -14,7 +14,7 @@ def terms(query: str) -> list[str]:
     return [each for each in found if each]
 
 
-def holds_all(texts: Iterable[str], wanted: list[str]) -> bool:
+def contains_all(texts: Iterable[str], wanted: list[str]) -> bool:
     """A phrase must lie within one of the texts."""
     haystack = "\n".join(map(_folded, texts))
     return all(each in haystack for each in wanted)

@@ -42,7 +42,7 @@ def page(requests: QuerySet[ApprovalRequest], query: str, *, size: int, before: 
     stories, found, last = Stories(searched), [], None
     for last in searched:
         texts = [*_about(stories.of(last)), *_content(last, blobs[last.preview_id], policies[last.workspace_id])]
-        if search.holds_all(texts, terms):
+        if search.contains_all(texts, terms):
             found.append(last)
         if len(found) == size:
             break

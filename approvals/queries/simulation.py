@@ -213,6 +213,3 @@ def _keeps_authority(request: ApprovalRequest, call: Call, policy: Policy) -> bo
 
 def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-replay = simulate

@@ -1,1 +1,0 @@
-from approvals.content.story import *  # noqa: F403

@@ -1,1 +1,0 @@
-from approvals.content.outcomes import *  # noqa: F403
