@@ -1,34 +1,34 @@
 """The hot path's statements, compiled once.
 
 Building a query in the ORM costs several times what running it does. So `prepared` lets the ORM write a SELECT one
-time, with slots for its values, and `insert` and `update` write theirs from a model's fields. They send no signals.
+time, with placeholders for its values, and `insert` and `update` write theirs from a model's fields. They send no
+signals.
 
 On PostgreSQL a write in a transaction travels with the next query, or with the commit, and so fails there.
 """
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache
 from itertools import islice
-from operator import itemgetter
-from typing import Any, Generic, ParamSpec, TypeVar
+from types import NoneType
+from typing import Any, Generic, NoReturn, ParamSpec, TypeVar
 from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Expression, Field, JSONField, Model, QuerySet
-from django.db.models.base import ModelState
-from django.db.models.query import FlatValuesListIterable, ModelIterable
+
+from core import django_internals
 
 P = ParamSpec("P")
 T = TypeVar("T")
 # The server keeps a plan for each number of rows, and several statements share a round trip anyway.
 _ROWS_IF_PREPARED = 20
-_ROWS_OTHERWISE = 100  # within an old SQLite's 999 parameters, for the narrow rows that come in bulk
+_ROWS_OTHERWISE = 100
 
 
-class _Slot(Expression):
+class _Placeholder(Expression):
     def __init__(self, position: int) -> None:
         super().__init__(output_field=Field())
         self.position = position
@@ -36,42 +36,31 @@ class _Slot(Expression):
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
         return "%s", (self,)
 
-
-@dataclass(frozen=True)
-class _Compiled:
-    sql: str
-    template: Sequence[Any]
-    converters: Any
-    make: Callable[[list[Any]], Any]
-    locks: bool
-
-    def parameters(self, values: Sequence[Any]) -> list[Any]:
-        return [values[each.position] if type(each) is _Slot else each for each in self.template]
+    def __str__(self) -> NoReturn:
+        raise TypeError("A prepared query cannot format its arguments. It may only pass them on to lookups.")
 
 
 class prepared(Generic[P, T]):
     """Decorates a function that builds a query set. Calling the result gives that query's rows.
 
-    The function runs once, so it may only pass its arguments to lookups, and never look at them. They are given by
-    position, and are strings, numbers, UUIDs or times. The query may annotate, but not `select_related`.
+    The function gets placeholders, so it must only pass its arguments on to lookups, and never branch on them.
+    Callers give the values by position: strings, numbers, UUIDs or times. `select_related`, `values`, None as a value
+    and a `clock.now()` in the function each raise TypeError.
     """
 
     def __init__(self, build: Callable[P, QuerySet[Any, T]]) -> None:
         self._build: Any = build
+        self._placeholders = [_Placeholder(n) for n in range(len(inspect.signature(build).parameters))]
 
-    def __call__(self, *values: P.args, **_: P.kwargs) -> list[T]:
-        connection, query = _connection(), self._compiled
+    def __call__(self, *values: P.args, **named: P.kwargs) -> list[T]:
+        connection, query, parameters = _connection(), self._compiled, self._parameters(values, named)
         if _has_pipeline(connection):
-            rows = connection.read(query.sql, query.parameters(values), locks=query.locks)
+            rows = connection.read(query.sql, parameters, locks=query.locks)
         else:
-            rows = _execute(connection, query.sql, [_plain(each, connection) for each in query.parameters(values)])
-        for row in rows:
-            for column, (functions, expression) in query.converters:
-                for convert in functions:
-                    row[column] = convert(row[column], expression, connection)
-        return list(map(query.make, rows))
+            rows = _execute(connection, query.sql, [_plain(each, connection) for each in parameters])
+        return query.results(rows, connection)
 
-    def prefetch(self, *values: P.args, **_: P.kwargs) -> None:
+    def prefetch(self, *values: P.args, **named: P.kwargs) -> None:
         """Say that this call is coming, so that it can share a round trip with the next query.
 
         The call may then get the rows as they were at that trip, but never as they were before a write or a lock on
@@ -79,22 +68,22 @@ class prepared(Generic[P, T]):
         """
         connection, query = _connection(), self._compiled
         if _has_pipeline(connection):
-            connection.prefetch(query.sql, query.parameters(values), locks=query.locks)
+            connection.prefetch(query.sql, self._parameters(values, named), locks=query.locks)
 
-    ahead = prefetch
+    def _parameters(self, values: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+        if named or len(values) != len(self._placeholders):
+            raise TypeError(f"{self._build.__name__} takes {len(self._placeholders)} values, by position.")
+        if NoneType in map(type, values):
+            raise TypeError(f"{self._build.__name__} cannot take None: its SQL would compare with NULL.")
+        return [values[each.position] if type(each) is _Placeholder else each for each in self._compiled.parameters]
 
     @cached_property
-    def _compiled(self) -> _Compiled:
-        queryset = self._build(*map(_Slot, range(len(inspect.signature(self._build).parameters))))
-        compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
-        sql, template = compiler.as_sql()
-        converters = list(compiler.get_converters([column for column, _, _ in compiler.select]).items())
-        make: Any = itemgetter(0) if queryset._iterable_class is FlatValuesListIterable else tuple
-        if queryset._iterable_class is ModelIterable:
-            annotations = queryset.query.annotations
-            names = [alias if alias in annotations else column.target.attname for column, _, alias in compiler.select]
-            make = partial(_instance, queryset.model, names)
-        return _Compiled(sql, template, converters, make, queryset.query.select_for_update)
+    def _compiled(self) -> django_internals.CompiledQuery:
+        # Built twice, to catch a value such as `clock.now()`, which would stay as it was at the first call.
+        first, second = (django_internals.compile_query(self._build(*self._placeholders)) for _ in range(2))
+        if (first.sql, first.parameters) != (second.sql, second.parameters):
+            raise TypeError(f"{self._build.__name__} uses a value that changes, such as the time. Pass it in.")
+        return first
 
 
 def insert(rows: Iterable[Model], *, numbered: bool = False) -> None:
@@ -109,7 +98,7 @@ def insert(rows: Iterable[Model], *, numbered: bool = False) -> None:
         else:
             _write(connection, sql, values)
         for row in batch:
-            row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+            django_internals.mark_stored(row)
 
 
 def update(row: Model, names: Iterable[str]) -> None:
@@ -130,11 +119,6 @@ def _insertion(model: Any, count: int) -> tuple[str, list[Any]]:
 
 
 def _insert_numbered(connection: Any, sql: str, values: list[Any], batch: list[Model]) -> Sequence[int]:
-    if connection.vendor == "sqlite":
-        # It lacks RETURNING before 3.35. With one writer at a time, a statement's rows are numbered in a row.
-        _execute(connection, sql, values)
-        [[last]] = _execute(connection, "SELECT last_insert_rowid()", [])
-        return range(last - len(batch) + 1, last + 1)
     sql += f' RETURNING "{batch[0]._meta.pk.column}"'
     rows = connection.read(sql, values, locks=True) if _has_pipeline(connection) else _execute(connection, sql, values)
     return sorted(pk for (pk,) in rows)
@@ -185,10 +169,3 @@ def _plain(value: Any, connection: Any) -> Any:
     if isinstance(value, UUID) and not connection.features.has_native_uuid_field:
         return value.hex
     return connection.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else value
-
-
-def _instance(model: Any, names: list[str], row: list[Any]) -> Any:
-    instance, state = model.__new__(model), ModelState()
-    state.adding, state.db = False, DEFAULT_DB_ALIAS
-    vars(instance).update(zip(names, row, strict=True), _state=state)
-    return instance

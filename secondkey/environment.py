@@ -4,6 +4,7 @@ import difflib
 import ipaddress
 import os
 import re
+import sqlite3
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -175,6 +176,11 @@ def database(*, pool_size: int) -> dict[str, Any]:
 
 
 def _sqlite(path: Path) -> dict[str, Any]:
+    if sqlite3.sqlite_version_info < (3, 35):  # for INSERT ... RETURNING
+        raise SetupError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and Secondkey needs 3.35 or later. "
+            f"Use a Python with a newer SQLite, or set {PREFIX}DATABASE_URL to a PostgreSQL database."
+        )
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # SQLite gives its journals the mode of this file. One that exists is left unopened, as closing

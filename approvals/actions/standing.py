@@ -120,11 +120,6 @@ def recheck(tx: Locked, standing: StandingApproval) -> bool:
     return holds
 
 
-def read_ahead(tx: Locked, call: Call) -> None:
-    """For `take`."""
-    prepared_queries.live_standing_approvals.prefetch(tx.run.runner_id, call.tool, tx.now)
-
-
 def take(tx: Locked, call: Call, evaluation: Evaluation, request: ApprovalRequest) -> StandingApproval | None:
     """Spend one use of a standing approval that covers this new call, if there is one."""
     panel = Panel(evaluation.requirements, tx.run, tx.policy)

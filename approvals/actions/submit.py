@@ -3,9 +3,6 @@
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
-from uuid import UUID
-
-from django.db.models import QuerySet
 
 from approvals.actions import claim, standing
 from approvals.actions.claim import Grant
@@ -14,12 +11,12 @@ from approvals.content.calls import Call, Context
 from approvals.models import ApprovalRequest
 from approvals.rules import admission, escalation, quotas
 from approvals.states import LAPSED, OPEN, Decision, Status
-from approvals.transaction.lock import Locked, RequestConflict, locked_run
+from approvals.transaction import prefetch
+from approvals.transaction.lock import Locked, RequestConflict, locked_call
 from audit.events import POLICY
 from audit.names import EventName
 from core import clock, statements
 from core.errors import Conflict
-from core.statements import prepared
 from runs import call_ids
 from runs.models import CallIdScheme, Run
 from runs.opening import require_runtime
@@ -73,10 +70,10 @@ def submit(run: Run, submission: Submission, *, by: Runner) -> Submitted:
         terms=calls.terms(call, context),
         twin_group=submission.twin_group,
     )
-    with locked_run(run.id, ahead=lambda: _read_known_ahead(request)) as tx:
+    with locked_call(run.id, request.call_id) as (tx, latest):
         runner = tx.current(by)
         tx.require_attempt(submission.attempt)
-        if known := _known(tx, request, submission.claim_id):
+        if known := _known(tx, request, latest, submission.claim_id):
             _require_same(tx, known, request)
             if known.status == Status.APPROVED and known.twin_group != request.twin_group:
                 # The caller that is about to claim it is the one that will wait for it.
@@ -100,23 +97,20 @@ def check(run: Run, call: Call, *, call_id: str | None, attempt: int, by: Runner
     """Refuse a call whose id belongs to another. Policy is not asked, or a runner could probe it off the record."""
     fingerprint = call.fingerprint(run.runner_id)
     request = ApprovalRequest(attempt=attempt, call_id=call_id, tool=call.tool, fingerprint=fingerprint)
-    with locked_run(run.id) as tx:
+    with locked_call(run.id, call_id) as (tx, latest):
         tx.current(by)
         tx.require_attempt(attempt)
-        if call_id is not None and (known := _known(tx, request, None)):
+        if call_id is not None and (known := _known(tx, request, latest, None)):
             _require_same(tx, known, request)
         return tx.run
 
 
-def _read_known_ahead(new: ApprovalRequest) -> None:
+def _known(
+    tx: Locked, new: ApprovalRequest, latest: ApprovalRequest | None, claim_id: str | None
+) -> ApprovalRequest | None:
+    """The request that this call already has, if any. `latest` is the newest one with its call id."""
     if new.call_id is not None:
-        _latest_with_call_id.ahead(new.run_id, new.call_id)
-
-
-def _known(tx: Locked, new: ApprovalRequest, claim_id: str | None) -> ApprovalRequest | None:
-    if new.call_id is not None:
-        known = next(iter(_latest_with_call_id(tx.run.id, new.call_id)), None)
-        return None if known and known.attempt < new.attempt and known.status in LAPSED else known
+        return None if latest and latest.attempt < new.attempt and latest.status in LAPSED else latest
     in_run = ApprovalRequest.objects.filter(run=tx.run)
     if claim_id and (held := list(in_run.filter(claim_hash=claim.hashed(tx.run, claim_id)))):
         return max(held, key=lambda each: (each.fingerprint == new.fingerprint, each.created_at))
@@ -162,8 +156,7 @@ def _require_one_id_scheme(tx: Locked, call_id: str | None) -> None:
 def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str, *, queued: bool) -> None:
     evaluation = call.judge(tx.policy, tx.run)
     if evaluation.level == Level.REVIEW:
-        standing.read_ahead(tx, call)
-        quotas.pending_of_runner.ahead(tx.run.runner_id, tx.now)
+        prefetch.for_review(tx.run, call.tool, tx.now)
     ruling = admission.rule(tx, request, call, evaluation)
     needs_review = ruling.level == Level.REVIEW and not ruling.refusal
     # What a built-in rule holds is for a person to see, whatever was approved before.
@@ -222,8 +215,3 @@ def _times(tx: Locked, evaluation: Evaluation, *, is_allowed_and_queued: bool) -
         "start_by": run.within_deadline(tx.now + timedelta(seconds=review + start)),
         "execution_seconds": evaluation.seconds("execution_seconds", workspace.execution_seconds),
     }
-
-
-@prepared
-def _latest_with_call_id(run_id: UUID, call_id: str) -> QuerySet[ApprovalRequest]:
-    return ApprovalRequest.objects.filter(run_id=run_id, call_id=call_id).order_by("-attempt")[:1]

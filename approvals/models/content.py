@@ -5,7 +5,6 @@ from uuid import UUID, uuid4
 
 from django.db import models
 from django.db.models import Q
-from django.db.models.fields.related_descriptors import ForwardManyToOneDescriptor
 
 from core import crypto, strict_json
 from core.errors import Unavailable
@@ -73,13 +72,6 @@ class ContentBlob(models.Model):
     def _digest(self, plain: bytes) -> str:
         # With the id mixed in, equal content does not show as equal in the audit log.
         return crypto.digest("blob", self._binding + plain)
-
-
-class BlobLoader(ForwardManyToOneDescriptor):  # type: ignore[type-arg]
-    """Follows a foreign key to its blob with a prepared statement."""
-
-    def get_object(self, instance: models.Model) -> ContentBlob:
-        return blob_by_id(getattr(instance, self.field.attname))[0]
 
 
 @prepared

@@ -6,9 +6,9 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 
-from approvals.models.content import BlobLoader, ContentBlob
+from approvals.models.content import ContentBlob, blob_by_id
 from approvals.states import CLAIMED, LAPSED, MOVES, OPEN, Decision, Refusal, Status, closed_as
-from core import limits
+from core import django_internals, limits
 from core.triggers import Refuse, never_deleted
 from runs import call_ids
 from runs.models import Run
@@ -25,7 +25,7 @@ _REVIEWED = ("content_id", "preview_id", "digest", "version", "verdict", "requir
 
 def blob_key(**options: Any) -> Any:
     key: Any = models.ForeignKey(ContentBlob, models.PROTECT, related_name="+", db_index=False, **options)
-    key.forward_related_accessor_class = BlobLoader
+    django_internals.follow_with(key, blob_by_id)
     return key
 
 
@@ -218,3 +218,8 @@ class ApprovalRequest(models.Model):
         """The status with its deadline applied, whether or not that is stored yet."""
         overdue = self.due_at is not None and self.due_at <= now
         return closed_as(self.status, Status.EXPIRED) if overdue else Status(self.status)
+
+
+def has_fingerprint(fingerprint: str) -> Q:
+    """Matches the call as it was submitted, or as it was edited."""
+    return Q(fingerprint=fingerprint) | Q(edited_fingerprint=fingerprint)

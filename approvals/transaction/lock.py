@@ -190,11 +190,9 @@ class Locked:
         self._events, self._resumes, self._topics = [], [], set()
 
 
-def locked_run(
-    run_id: UUID, *, wait: bool = True, ahead: Callable[[], None] = lambda: None
-) -> AbstractContextManager[Locked]:
+def locked_run(run_id: UUID, *, wait: bool = True) -> AbstractContextManager[Locked]:
     """Lock a run. A domain error undoes every write since the last `tx.keep()`."""
-    return _transaction(run_id, wait=wait, prefetch_more=ahead)
+    return _transaction(run_id, wait=wait)
 
 
 @contextmanager
@@ -202,6 +200,14 @@ def locked(request: ApprovalRequest) -> Iterator[tuple[Locked, ApprovalRequest]]
     """Lock a request's run, and read the request again: the one passed in may be out of date."""
     with _transaction(request.run_id, prefetch_more=partial(prefetch.with_request_lock, request)) as tx:
         yield tx, prepared_queries.request_by_id(request.id)[0]
+
+
+@contextmanager
+def locked_call(run_id: UUID, call_id: str | None) -> Iterator[tuple[Locked, ApprovalRequest | None]]:
+    """Lock a run, and read its newest request with this call id."""
+    with _transaction(run_id, prefetch_more=partial(prefetch.with_call_lock, run_id, call_id)) as tx:
+        found = [] if call_id is None else prepared_queries.latest_with_call_id(run_id, call_id)
+        yield tx, next(iter(found), None)
 
 
 @contextmanager

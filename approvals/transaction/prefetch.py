@@ -37,6 +37,11 @@ def with_request_lock(request: ApprovalRequest) -> None:
         prepared_queries.votes.prefetch(request.id)
 
 
+def with_call_lock(run_id: UUID, call_id: str | None) -> None:
+    if call_id is not None:
+        prepared_queries.latest_with_call_id.prefetch(run_id, call_id)
+
+
 def for_review(run: Run, tool: str, now: datetime) -> None:
     """What a new call needs once policy has asked for a review. An allowed call should not pay for the count."""
     prepared_queries.live_standing_approvals.prefetch(run.runner_id, tool, now)

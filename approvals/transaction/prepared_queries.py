@@ -4,9 +4,10 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Func, IntegerField, QuerySet, Subquery
+from django.db.models import Case, Func, IntegerField, Q, QuerySet, Subquery, When
 
 from approvals.models import ApprovalRequest, StandingApproval, Vote
+from approvals.models.request import has_fingerprint
 from approvals.states import Status
 from core.statements import prepared
 from runs.models import Run
@@ -83,7 +84,7 @@ def any_overdue_in_run(run_id: UUID, now: datetime) -> QuerySet[Any, Any]:
 
 @prepared
 def any_pending_in_run(run_id: UUID, now: datetime) -> QuerySet[Any, Any]:
-    return _pending(now).filter(run_id=run_id).values_list("pk")[:1]
+    return ApprovalRequest.objects.filter(run_id=run_id, status=Status.PENDING, due_at__gt=now).values_list("pk")[:1]
 
 
 @prepared
@@ -96,11 +97,27 @@ def count_pending_of_runner(runner_id: int, now: datetime) -> QuerySet[Any, int]
     return _count_pending(now).filter(runner_id=runner_id)
 
 
-def _pending(now: datetime) -> QuerySet[ApprovalRequest]:
-    return ApprovalRequest.objects.filter(status=Status.PENDING, due_at__gt=now)
+@prepared
+def denied_or_in_doubt(
+    fingerprint: str, run_id: UUID, runner_id: int, now: datetime, denied_since: datetime, claimed_since: datetime
+) -> QuerySet[ApprovalRequest]:
+    """The candidates for `rules.repeats.earlier_call`.
+
+    A union, so that each part reads a few entries of one index however long the history is.
+    """
+    requests = ApprovalRequest.objects.only("status", "reason", "holds_repeats", "created_at", "cause", "twin_group")
+    denied = Q(status=Status.DENIED, run_id=run_id, holds_repeats=True, decided_at__gt=denied_since)
+    unknown = Q(status=Status.UNKNOWN, claimed_at__gt=claimed_since)
+    ended = requests.filter(has_fingerprint(fingerprint), denied | unknown, status__in=[Status.DENIED, Status.UNKNOWN])
+    # The CASE keeps PostgreSQL off the fingerprint's index, where until a vacuum every past repeat is still running.
+    same = requests.alias(status_if_same=Case(When(has_fingerprint(fingerprint), then="status")))
+    running = same.filter(status_if_same=Status.RUNNING, due_at__isnull=False)
+    # Another run's lapsed claim is unknown even if nothing has stored that yet.
+    lapsed = running.filter(runner_id=runner_id, due_at__range=(claimed_since, now), claimed_at__gt=claimed_since)
+    return ended.union(running.filter(run_id=run_id), lapsed, all=True)
 
 
 def _count_pending(now: datetime) -> QuerySet[Any, int]:
     # Without an upper bound, PostgreSQL's generic query plan expects a third of the table to match.
-    pending = _pending(now).filter(due_at__lt=_NEVER)
+    pending = ApprovalRequest.objects.filter(status=Status.PENDING, due_at__gt=now, due_at__lt=_NEVER)
     return pending.values_list(Func(template="COUNT(*)", output_field=IntegerField()), flat=True)

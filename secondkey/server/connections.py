@@ -16,6 +16,8 @@ from django.db import DEFAULT_DB_ALIAS, connections, reset_queries
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
+from core import django_internals
+
 _KEEP_SECONDS = 60
 # A frozen process must not keep a run locked, and a request must get its 503 before every thread waits behind it.
 _LIMITS = {"lock_timeout": "10s", "statement_timeout": "30s", "idle_in_transaction_session_timeout": "60s"}
@@ -24,8 +26,7 @@ _thread = threading.local()
 
 def streamline() -> None:
     """Drop bookkeeping that Django does on every request, and that this server has no use for."""
-    # Views run only on plain threads here, and a plain local is read several times faster than one for async code too.
-    vars(connections)["_connections"] = threading.local()
+    django_internals.keep_connections_in_thread_locals()
     request_finished.disconnect(close_caches)  # the one cache is a table, with nothing to close
     if not settings.DEBUG:
         request_started.disconnect(reset_queries)

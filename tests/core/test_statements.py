@@ -1,11 +1,15 @@
+import sqlite3
+from uuid import uuid4
+
 import pytest
 from django.db import connection, transaction
-from django.test.utils import CaptureQueriesContext
 
 from audit import events
 from audit.models import Event
 from core import clock, statements
+from core.errors import SetupError
 from runs.models import Run
+from secondkey import environment
 from tests.support.ports import eventually
 
 
@@ -28,12 +32,34 @@ def test_rows_stored_in_several_batches_each_learn_their_own_number(acme):
 
 
 @pytest.mark.once
-def test_sqlite_is_not_asked_for_returning_which_it_lacks_before_3_35(acme):
-    rows = new_events(acme.workspace, 145)
-    with CaptureQueriesContext(connection) as queries:
-        statements.insert(rows, numbered=True)
-    assert {"RETURNING" in query["sql"] for query in queries} == {False}
-    assert [row.pk for row in rows] == numbers_as_stored(rows)
+def test_a_sqlite_without_returning_is_refused_at_start_up(monkeypatch):
+    monkeypatch.delenv("SECONDKEY_DATABASE_URL", raising=False)
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(SetupError, match=r"needs 3\.35 or later"):
+        environment.database(pool_size=1)
+
+
+@pytest.mark.parametrize(
+    ("build", "problem"),
+    [
+        (lambda key: Run.objects.filter(key=key).select_related("runner"), "select_related"),
+        (lambda key: Run.objects.filter(key=key).prefetch_related("runner"), "prefetch_related"),
+        (lambda key: Run.objects.filter(key=key).values("id"), r"values\(\)"),
+        (lambda key: Run.objects.filter(key=key).values_list("id", named=True), "named tuples"),
+        (lambda key: Run.objects.filter(key=key, created_at__lt=clock.now()), "a value that changes"),
+        (lambda key: Run.objects.filter(key=key, pk=uuid4()), "a value that changes"),
+        (lambda key: Run.objects.filter(key=f"run-{key}"), "cannot format"),
+    ],
+)
+def test_a_query_that_cannot_be_prepared_correctly_raises(db, build, problem):
+    with pytest.raises(TypeError, match=problem):
+        statements.prepared(build)("one")
+
+
+@pytest.mark.parametrize(("values", "named"), [([None], {}), ([], {"key": "one"}), (["one", "two"], {})])
+def test_a_prepared_query_refuses_values_that_it_would_misread(db, values, named):
+    with pytest.raises(TypeError, match=r"by position|cannot take None"):
+        statements.prepared(lambda key: Run.objects.filter(key=key))(*values, **named)
 
 
 def test_updating_a_row_that_is_not_stored_is_an_error(db):
