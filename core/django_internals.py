@@ -60,6 +60,11 @@ def mark_stored(row: Model) -> None:
     row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
 
+def forget_related(row: Model, key: str) -> None:
+    """Free the row that a foreign key has loaded, if it has."""
+    row._state.fields_cache.pop(key, None)
+
+
 def follow_with(key: Any, by_pk: Callable[[Any], list[Any]]) -> None:
     """Make a foreign key load its row with `by_pk`. Call it before the key is added to its model."""
 

@@ -65,15 +65,17 @@ class DatabaseWrapper(_Django):  # type: ignore[misc]
     def get_new_connection(self, conn_params: Any) -> Any:
         self._forget()
         connection = super().get_new_connection(conn_params)
-        if "statements" not in vars(connection):  # one from the pool still has its prepared statements
-            try:
-                connection.autocommit = True  # a rollback must not undo the settings
+        try:
+            connection.autocommit = True  # a rollback must not undo the settings
+            if "statements" in vars(connection):  # one from the pool still has its prepared statements
+                connection.statements.session.lift_limits()  # they were for its last user
+            else:
                 connection.statements = Pipeline(connection, Session(connection))
-            except BaseException:
-                connection.close()
-                if self.pool:  # Django does not hold it yet, so nothing else would free its place
-                    self.pool.putconn(connection)
-                raise
+        except BaseException:
+            connection.close()
+            if self.pool:  # Django does not hold it yet, so nothing else would free its place
+                self.pool.putconn(connection)
+            raise
         self._pipeline: Pipeline = connection.statements
         self.session: Session = self._pipeline.session
         return connection

@@ -55,6 +55,14 @@ def test_a_row_that_is_marked_as_stored_is_like_one_that_was_loaded(acme):
     assert state(new)["_state"] == state(loaded)["_state"]
 
 
+def test_a_related_row_that_was_forgotten_is_loaded_again(acme):
+    request = ApprovalRequest.objects.get(pk=acme.agent.ask().id)
+    loaded = request.content
+    assert request.content is loaded
+    django_internals.forget_related(request, "content")
+    assert request.content is not loaded
+
+
 def test_a_foreign_key_to_a_blob_is_followed_with_the_prepared_query(acme, monkeypatch):
     request, asked = ApprovalRequest.objects.get(pk=acme.agent.ask().id), []
     call = type(blob_by_id).__call__

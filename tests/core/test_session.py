@@ -27,12 +27,13 @@ def url(request, db):
 
 @pytest.fixture
 def connect(url, postgres):
-    """Opens one of our connections, to a database whose `synchronous_commit` is as given."""
+    """Opens one of our connections, to a database with these settings of its operator's."""
     made, address = [], urlsplit(url)
 
-    def open_one(commit_level="off"):
+    def open_one(commit_level="off", **settings):
         with psycopg.connect(postgres.url(), autocommit=True) as admin:
-            admin.execute(f"ALTER DATABASE {address.path[1:]} SET synchronous_commit = {commit_level}")
+            for name, value in {"synchronous_commit": commit_level, **settings}.items():
+                admin.execute(f"ALTER DATABASE {address.path[1:]} SET {name} = '{value}'")
         made.append(ours := connection.copy(f"spare-{len(made)}"))
         ours.settings_dict.update(NAME=address.path[1:], PORT=address.port, OPTIONS={})
         connections[ours.alias] = ours
@@ -67,7 +68,7 @@ def test_two_connections_never_run_each_others_statements(connect):
 
 def test_every_statement_has_our_settings_and_no_other_client_gets_them(connect, url):
     ours = connect()
-    ours.session.set({"lock_timeout": "10s"})
+    ours.session.limit(lock_timeout=10_000)
     for send in (by_pipeline, by_cursor, by_iterator):
         for within in (nullcontext, transaction.atomic):
             with within(ours.alias):
@@ -82,9 +83,32 @@ def test_a_weaker_commit_is_raised_and_a_stronger_one_is_kept(connect, servers, 
     assert by_cursor(connect(servers), "SHOW synchronous_commit") == [[ours]]
 
 
+def test_the_operators_planner_settings_and_shorter_time_outs_are_kept(connect):
+    ours = connect(random_page_cost=2, jit="on", lock_timeout="3s", statement_timeout="5min")
+    ours.session.limit(lock_timeout=10_000, statement_timeout=30_000)
+    names = ["random_page_cost", "jit", "plan_cache_mode", "lock_timeout", "statement_timeout"]
+    assert [by_cursor(ours, f"SHOW {name}")[0][0] for name in names] == ["2", "on", "force_generic_plan", "3s", "30s"]
+
+
+def test_the_next_user_of_a_connection_from_the_pool_does_not_inherit_its_time_outs(url):
+    address, spare = urlsplit(url), connection.copy("spare")
+    spare.settings_dict.update(NAME=address.path[1:], PORT=address.port)
+    spare.settings_dict["OPTIONS"]["pool"].update(min_size=1, max_size=1)
+    try:
+        spare.ensure_connection()
+        first = spare.connection
+        spare.session.limit(lock_timeout=10_000)
+        assert by_cursor(spare, "SHOW lock_timeout") == [["10s"]]
+        spare.close()
+        assert (by_cursor(spare, "SHOW lock_timeout"), spare.connection) == ([["0"]], first)
+    finally:
+        spare.close()
+        spare.close_pool()
+
+
 def test_a_time_out_ends_a_statement_outside_a_transaction_too(connect):
     ours = connect()
-    ours.session.set({"statement_timeout": "100ms"})
+    ours.session.limit(statement_timeout=100)
     for send in (by_pipeline, by_cursor):
         with pytest.raises(OperationalError, match="statement timeout"):
             send(ours, "SELECT pg_sleep(20)::text")
