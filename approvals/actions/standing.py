@@ -96,10 +96,6 @@ def revoke(standing: StandingApproval, *, by: Member) -> None:
                 authority.recheck(tx, covered, claiming=True)
 
 
-def live(now: datetime) -> QuerySet[StandingApproval]:
-    return StandingApproval.live(now)
-
-
 def unchecked(now: datetime) -> QuerySet[StandingApproval]:
     """Those whose workspace has changed since they were last looked at."""
     return StandingApproval.live(now).exclude(checked_revision=F("workspace__revision"))

@@ -17,7 +17,7 @@ from approvals.rules.quorum import Panel
 from approvals.states import Refusal, Status
 from audit import events
 from audit.names import EventName
-from core import clock
+from core import clock, django_internals
 from core.errors import Unavailable
 from workspaces.changes import Part, describe
 from workspaces.models import Level, Member, Rule, Tool
@@ -178,7 +178,7 @@ def _read(rows: QuerySet[ApprovalRequest], *, original: bool) -> Iterator[tuple[
             call = calls.read(request, original=original)
         except Unavailable:
             call = None
-        request._state.fields_cache.pop("original" if original else "content", None)
+        django_internals.forget_related(request, "original" if original else "content")
         yield request, call
         if time.monotonic() > stop:
             return

@@ -13,7 +13,7 @@ from approvals.actions.edit import edit
 from approvals.models import ApprovalRequest
 from approvals.rules import access
 from approvals.states import Decision, Outcome
-from secondkey.api import inputs, shapes
+from secondkey.api import answers, inputs
 from secondkey.api.base import ApiView, answer
 from secondkey.api.schema import APPROVAL, route
 from workspaces.models import Role
@@ -30,14 +30,14 @@ class Decide(Action):
         found, member = self.find(id), access.require_role(self.principal, Role.REVIEWER)
         body = self.body(inputs.Decide)
         found = decide(found, Decision(body.pop("decision")), by=member, **body)
-        return answer(shapes.approval_as_far_as_readable(found, member))
+        return answer(answers.approval_as_far_as_readable(found, member))
 
 
 class Edit(Action):
     @route("edit", "Change the arguments of a pending request (reviewer)", APPROVAL, body=inputs.Edit)
     def post(self, request: Request, id: UUID) -> HttpResponse:
         found, member = self.find(id), access.require_role(self.principal, Role.REVIEWER)
-        return answer(shapes.approval(edit(found, by=member, **self.body(inputs.Edit)), member))
+        return answer(answers.approval(edit(found, by=member, **self.body(inputs.Edit)), member))
 
 
 class Claim(Action):
@@ -45,7 +45,7 @@ class Claim(Action):
     def post(self, request: Request, id: UUID) -> HttpResponse:
         found, runner = self.find(id), access.require_runner(self.principal)
         found, grant = claim(found, by=runner, **self.body(inputs.Claim))
-        return answer(shapes.approval(found, runner, grant))
+        return answer(answers.approval(found, runner, grant))
 
 
 class Receipt(Action):
@@ -54,7 +54,7 @@ class Receipt(Action):
         found, runner = self.find(id), access.require_runner(self.principal)
         body = self.body(inputs.SendReceipt)
         receipt = receipts.Receipt(outcome=Outcome(body.pop("outcome")), **body)
-        return answer(shapes.approval(receipts.record(found, receipt, by=runner), runner))
+        return answer(answers.approval(receipts.record(found, receipt, by=runner), runner))
 
 
 class Cancel(Action):
@@ -62,7 +62,7 @@ class Cancel(Action):
     def post(self, request: Request, id: UUID) -> HttpResponse:
         found = self.find(id)
         self.body(inputs.NoBody)
-        return answer(shapes.approval_as_far_as_readable(cancel_request(found, by=self.principal), self.principal))
+        return answer(answers.approval_as_far_as_readable(cancel_request(found, by=self.principal), self.principal))
 
 
 class Reconcile(Action):
@@ -71,4 +71,4 @@ class Reconcile(Action):
         found, member = self.find(id), access.require_role(self.principal, Role.REVIEWER)
         body = self.body(inputs.Reconcile)
         found = receipts.reconcile(found, Outcome(body["outcome"]), by=member, note=body["note"])
-        return answer(shapes.approval_as_far_as_readable(found, member))
+        return answer(answers.approval_as_far_as_readable(found, member))

@@ -15,7 +15,7 @@ from approvals.rules import access
 from approvals.states import AWAITED, Status
 from approvals.transaction import wakeups
 from core import clock, limits
-from secondkey.api import inputs, paging, shapes
+from secondkey.api import answers, inputs, paging
 from secondkey.api.base import ApiView, answer
 from secondkey.api.schema import APPROVAL, APPROVALS, route
 from secondkey.server.waiting import waiter_of
@@ -37,7 +37,9 @@ class Submit(ApiView):
             queued=body["queued"],
         )
         done = submit(run, submission, by=runner)
-        shown = shapes.approval(done.request, runner, done.grant) | ({"unscoped": True} if done.unscoped else {})
+        shown = answers.approval(done.request, runner, done.grant)
+        if done.unscoped:
+            shown["unscoped"] = True
         return answer(shown, status=201 if done.created else 200)
 
 
@@ -56,7 +58,7 @@ class OneApproval(ApiView):
         unchanged = waiter and waiter.seen in (None, found.status)
         if waiter and holds and unchanged and waiter.park(found.status, wait=wait, due=due):
             return HttpResponse()
-        return answer(shapes.approval(found, self.principal))
+        return answer(answers.approval(found, self.principal))
 
 
 class Approvals(ApiView):
@@ -76,5 +78,5 @@ class Approvals(ApiView):
         totals = accumulate(row.weight or 0 for row in rows[: query["limit"]])
         shown = rows[: max(1, sum(total <= limits.BODY_BYTES for total in totals))]
         prefetch_related_objects(shown, blob)
-        results = [shapes.approval_as_far_as_readable(current.as_of(row, now), self.principal) for row in shown]
+        results = [answers.approval_as_far_as_readable(current.as_of(row, now), self.principal) for row in shown]
         return answer(paging.page(request, rows, results))

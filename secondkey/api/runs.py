@@ -11,7 +11,7 @@ from core.errors import Forbidden
 from core.text import storable
 from runs.models import Run, RunStatus
 from runs.opening import Opening
-from secondkey.api import inputs, shapes
+from secondkey.api import answers, inputs
 from secondkey.api.base import ApiView, answer
 from secondkey.api.schema import RUN, route
 from workspaces.models import Member, Role, Runner
@@ -34,21 +34,21 @@ class Runs(RunView):
         runner, body = self.runner, self.body(inputs.OpenRun)
         body["title"] = storable(body.get("title", ""), TITLE_CHARS)
         run, created = runs.start_run(Opening(**body), by=runner)
-        return answer(shapes.run_for_its_runner(run, runner, is_new=created), status=201 if created else 200)
+        return answer(answers.run_for_its_runner(run, runner, is_new=created), status=201 if created else 200)
 
 
 class OneRun(RunView):
     @route("get_run", "Read a run", RUN)
     def get(self, request: Request, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
-        return answer(shapes.run_for_its_runner(current.settled_run(run), runner))
+        return answer(answers.run_for_its_runner(current.settled_run(run), runner))
 
 
 class Heartbeat(RunView):
     @route("heartbeat", "Show that a run is alive", RUN, body=inputs.Heartbeat)
     def post(self, request: Request, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
-        return answer(shapes.run_for_its_runner(runs.heartbeat(run, **self.body(inputs.Heartbeat)), runner))
+        return answer(answers.run_for_its_runner(runs.heartbeat(run, **self.body(inputs.Heartbeat)), runner))
 
 
 class Check(RunView):
@@ -58,7 +58,7 @@ class Check(RunView):
         body = self.body(inputs.Submit)
         call = Call(body["tool"], body["arguments"], body["scope"])
         run = submit.check(run, call, call_id=body.get("call_id"), attempt=body["attempt"], by=runner)
-        return answer(shapes.run_for_its_runner(run, runner))
+        return answer(answers.run_for_its_runner(run, runner))
 
 
 class End(RunView):
@@ -69,10 +69,10 @@ class End(RunView):
             access.require_role(principal, Role.REVIEWER, Role.ADMIN)
             if self.body(inputs.EndRun)["status"] != RunStatus.CANCELLED:
                 raise Forbidden("A person can only cancel a run. Its runner says whether it completed or failed.")
-            return answer(shapes.run(runs.cancel_run(run, by=principal), run.runner))
+            return answer(answers.run(runs.cancel_run(run, by=principal), run.runner))
         body = self.body(inputs.EndRun)
         run = runs.end_run(run, RunStatus(body["status"]), by=principal, attempt=body["attempt"])
-        return answer(shapes.run_for_its_runner(run, principal))
+        return answer(answers.run_for_its_runner(run, principal))
 
 
 class Restart(RunView):
@@ -80,5 +80,5 @@ class Restart(RunView):
     def post(self, request: Request, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
         return answer(
-            shapes.run_for_its_runner(runs.restart_run(run, by=runner, **self.body(inputs.RestartRun)), runner)
+            answers.run_for_its_runner(runs.restart_run(run, by=runner, **self.body(inputs.RestartRun)), runner)
         )
