@@ -47,7 +47,7 @@ class Version:
 
     def preview(self, policy: Policy) -> dict[str, Any]:
         waits = self._request.status == Status.PENDING
-        may_hide_a_guess = waits and not self._marks_guesses and previews.holds_mask(self._stored)
+        may_hide_a_guess = waits and not self._marks_guesses and previews.contains_mask(self._stored)
         if not may_hide_a_guess and not self._may_show_a_secret(policy):
             return self._stored
         return self.paths(policy).preview(self._call, calls.read_context(self._request))

@@ -2,7 +2,7 @@
 
 from approvals.previews.binary import Binary
 from approvals.previews.editing import MaskError, editable_json, restore_masks
-from approvals.previews.flat import holds_mask, mask_text, preview
+from approvals.previews.flat import contains_mask, mask_text, preview
 from approvals.previews.shortening import shorten
 from approvals.previews.spans import MARKER, Caution, Escape, Lookalike, Mask, Plain, Span, Text
 from approvals.previews.structured import (
@@ -34,8 +34,8 @@ __all__ = [
     "Span",
     "StructuredPreview",
     "Text",
+    "contains_mask",
     "editable_json",
-    "holds_mask",
     "mask_text",
     "preview",
     "restore_masks",
@@ -44,3 +44,4 @@ __all__ = [
     "split_text",
     "structured_preview",
 ]
+holds_mask = contains_mask

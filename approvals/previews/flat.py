@@ -82,10 +82,10 @@ def mask_text(text: str) -> str:
     return as_text(text, find_hidden(text), set())
 
 
-def holds_mask(value: Any) -> bool:
-    """Whether any key or string in this JSON holds mask text, whole or in part."""
+def contains_mask(value: Any) -> bool:
+    """Whether any key or string in this JSON contains mask text, whole or in part."""
     if isinstance(value, str):
         return ("⟦" in value or "⟧" in value) and MASK_TEXT.search(value) is not None
     if isinstance(value, dict):
-        return any(map(holds_mask, value)) or any(map(holds_mask, value.values()))
-    return isinstance(value, list) and any(map(holds_mask, value))
+        return any(map(contains_mask, value)) or any(map(contains_mask, value.values()))
+    return isinstance(value, list) and any(map(contains_mask, value))

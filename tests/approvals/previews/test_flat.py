@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from approvals.previews import holds_mask, preview
+from approvals.previews import contains_mask, preview
 from core.secret_paths import check_secret_path
 
 NOTHING = {"arguments": {}, "scope": {}, "prompt": None, "reason": None, "changes": []}
@@ -231,5 +231,5 @@ def test_a_hash_that_would_confirm_a_guess_is_withheld(content):
 def test_mask_text_is_found_anywhere_even_with_one_end_missing():
     mask = arguments({"password": "a b"})["password"]
     for value in (mask, {"a": [1, f"x{mask}y"]}, {mask: 1}, mask[1:], mask[:-1]):
-        assert holds_mask(value)
-    assert not holds_mask({"a": ["masked", "⟦x⟧", "***", 1.0, None]})
+        assert contains_mask(value)
+    assert not contains_mask({"a": ["masked", "⟦x⟧", "***", 1.0, None]})

@@ -9,8 +9,8 @@ from approvals.previews import (
     Escape,
     Mask,
     Object,
+    contains_mask,
     editable_json,
-    holds_mask,
     preview,
     restore_masks,
     split_text,
@@ -78,7 +78,7 @@ def test_both_forms_agree_and_account_for_every_character(arguments, text):
 def test_any_password_becomes_one_mask(password):
     shown = preview(**NOTHING | {"arguments": {"password": password}})["arguments"]
     assert re.fullmatch(rf"⟦masked password, {len(password)} character[a-z, ]*⟧", shown["password"])
-    assert holds_mask(shown)
+    assert contains_mask(shown)
 
 
 @seeded
