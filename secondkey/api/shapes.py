@@ -1,1 +1,0 @@
-from secondkey.api.answers import *  # noqa: F403
