@@ -40,7 +40,7 @@ def edit(request: ApprovalRequest, arguments: dict[str, Any], *, by: Member, dig
 
 def judge(edited: Call, policy: Policy, run: Run) -> Evaluation:
     """What policy says about the edited call. Raises InvalidRequest if the edit cannot be saved."""
-    if previews.holds_mask(edited.arguments):
+    if previews.contains_mask(edited.arguments):
         raise InvalidRequest("arguments", "holds a redaction mask, which would reach the tool as plain text.")
     evaluation = edited.judge(policy, run)
     if evaluation.violation:

@@ -11,6 +11,7 @@ from redis import Redis
 
 from approvals.transaction import wakeups
 from audit.events import COMMAND_LINE
+from secondkey.api.base import BearerAuthentication
 from secondkey.server import background
 from tests.support.gate import approved, rule, running
 from tests.support.ports import eventually
@@ -73,15 +74,15 @@ def test_a_hint_wakes_a_wait_on_each_change_of_status_and_waiting_never_claims(a
 
 
 def test_a_wait_has_subscribed_before_its_first_query_so_it_misses_no_change(acme, no_recheck, monkeypatch):
-    request, authenticate = acme.agent.ask(), tokens.authenticate
+    request, authenticate = acme.agent.ask(), BearerAuthentication.authenticate
 
-    def then_approve(token):
-        monkeypatch.setattr(tokens, "authenticate", authenticate)
-        principal = authenticate(token)  # on PostgreSQL, this has fetched the request too
+    def then_approve(*arguments):
+        monkeypatch.setattr(BearerAuthentication, "authenticate", authenticate)
+        principal = authenticate(*arguments)  # on PostgreSQL, this has fetched the request too
         assert acme.bo.approve(request).status == "approved"
         return principal
 
-    monkeypatch.setattr(tokens, "authenticate", then_approve)
+    monkeypatch.setattr(BearerAuthentication, "authenticate", then_approve)
     waiting = Wait(acme.agent, f"/approvals/{request.id}?wait=60")
     with waiting.socket:
         assert waiting.answer()["status"] == "approved"
