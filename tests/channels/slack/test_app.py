@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from approvals.actions import decide as decide_action
+from secondkey.channels.chat import deciding
 from secondkey.channels.models import Delivery
 from secondkey.channels.slack import interactions
 from tests.channels.delivering import deliver_due
@@ -161,9 +161,9 @@ def test_clicks_are_acknowledged_while_slacks_api_still_hangs(slack, monkeypatch
 
 
 def test_a_form_that_waits_for_the_database_is_acknowledged_and_answered_later(slack, monkeypatch):
-    request, unlocked, decide = slack.ask(), threading.Event(), decide_action.decide
+    request, unlocked, decide = slack.ask(), threading.Event(), deciding.decide
     slack.press("bo", slack.buttons(request)["Deny with a reason"])
-    monkeypatch.setattr(decide_action, "decide", lambda *given, **named: unlocked.wait(10) and decide(*given, **named))
+    monkeypatch.setattr(deciding, "decide", lambda *given, **named: unlocked.wait(10) and decide(*given, **named))
 
     answer = slack.post({"payload": json.dumps(submitted(slack.service.views[0], "No."))}).json()
     assert ("not done yet" in shown(answer["view"]), slack.status(request)) == (True, "pending")
@@ -176,5 +176,5 @@ def test_a_click_that_fails_after_its_acknowledgement_says_so(slack, monkeypatch
         raise RuntimeError
 
     request = slack.ask()
-    monkeypatch.setattr(decide_action, "decide", fail)
+    monkeypatch.setattr(deciding, "decide", fail)
     assert "may not have been recorded" in slack.press("bo", slack.buttons(request)["Approve"])
