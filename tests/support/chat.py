@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from secondkey.channels import courier
 from secondkey.channels.lease import Lease
 from secondkey.channels.listening import Listeners
 from secondkey.channels.models import Delivery, State
+from tests.channels.delivering import deliver_due
 from tests.support import slack as slack_api
 from tests.support import telegram as telegram_api
 from tests.support.api import Api
@@ -51,7 +51,7 @@ class Chat:
     def deliver(self):
         """Send all that is owed, at the channel's pace."""
         for _ in range(20):
-            courier.run_pass()
+            deliver_due()
             if not Delivery.objects.filter(state=State.OWED, error="").exists():
                 return
             self.clock.advance(1.3)
