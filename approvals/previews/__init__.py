@@ -44,4 +44,3 @@ __all__ = [
     "split_text",
     "structured_preview",
 ]
-holds_mask = contains_mask
