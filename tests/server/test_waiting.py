@@ -74,12 +74,12 @@ def test_a_hint_wakes_a_wait_on_each_change_of_status_and_waiting_never_claims(a
 
 
 def test_a_wait_has_subscribed_before_its_first_query_so_it_misses_no_change(acme, no_recheck, monkeypatch):
-    request, authenticate = acme.agent.ask(), BearerAuthentication.authenticate
+    request, bo, authenticate = acme.agent.ask(), acme.bo, BearerAuthentication.authenticate
 
     def then_approve(*arguments):
         monkeypatch.setattr(BearerAuthentication, "authenticate", authenticate)
         principal = authenticate(*arguments)  # on PostgreSQL, this has fetched the request too
-        assert acme.bo.approve(request).status == "approved"
+        assert bo.approve(request).status == "approved"
         return principal
 
     monkeypatch.setattr(BearerAuthentication, "authenticate", then_approve)
