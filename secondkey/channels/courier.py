@@ -32,19 +32,6 @@ HANGING_SECONDS = 1.0
 log = logging.getLogger(__name__)
 
 
-def run_pass() -> None:
-    """Route and attempt all that is due, in the calling thread. For where no courier runs, as in a test."""
-    holder = Lease().holder
-    clock_steps.recover()
-    maintenance.owe_checkpoints(list(Channel.objects.all()))
-    while work := due_work(holder):
-        for workspace_id, channel_id, _ in sorted(work, key=lambda each: each[1] is not None):
-            if channel_id is None:
-                routing.route(workspace_id)
-            else:
-                sending.attempt_next(channel_id, holder)
-
-
 def due_work(holder: UUID) -> list[tuple[UUID, int | None, str]]:
     """In one query: (workspace, None, "") where there is news to route, (workspace, channel, kind) where to send."""
     now, columns = clock.now(), ("workspace_id", "lane", "of_kind")
