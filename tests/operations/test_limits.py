@@ -13,7 +13,7 @@ from core.errors import InvalidRequest
 from tests.support.gate import rule
 from tests.support.portal import Visitor
 from tests.support.ports import eventually
-from workspaces.policy import confinement
+from workspaces.policy import sandbox
 
 pytestmark = pytest.mark.once
 
@@ -100,7 +100,7 @@ def test_a_costly_condition_or_schema_is_cut_off_and_counts_against_the_call(acm
         refused = acme.agent.ask(tool, arguments)
         assert (refused.code, "too much time or memory" in refused.message) == ("invalid_arguments", True)
     assert acme.agent.ask("scan", {"items": [1], "text": "ab"}).status == "approved"
-    confinement._idle[-1].kill()
-    confinement._idle[-1].wait()
+    sandbox._idle[-1].kill()
+    sandbox._idle[-1].wait()
     assert acme.agent.ask("look", {"text": "ax"}).status == "approved"
     assert "does not match" in acme.agent.ask("look", {"text": "a"}).message

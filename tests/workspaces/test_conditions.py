@@ -276,7 +276,7 @@ def test_conditions_that_mix_no_types_mean_what_they_do_in_the_cel_library():
 def test_the_upgrade_voids_only_the_waiting_requests_that_a_condition_now_judges_differently(acme, monkeypatch):
     acme.apply(rules=[rule(level="deny", when="args.id == 900")])
     with monkeypatch.context() as earlier_version:
-        earlier_version.setattr(conditions, "holds", lambda when, facts: facts["args"]["id"] == 900)
+        earlier_version.setattr(conditions, "is_true", lambda when, facts: facts["args"]["id"] == 900)
         missed, other = acme.agent.ask("refund", {"id": "900"}), acme.agent.ask("refund", {"id": 5})
     import_module("workspaces.migrations.0009_recheck_open_requests").replace_revisions(apps, None)
     assert acme.bo.approve(missed).approval["status"] == "stale"

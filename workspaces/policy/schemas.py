@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 import jsonschema_rs
 
 from core.text import storable
-from workspaces.policy import confinement
+from workspaces.policy import sandbox
 
 # A reference can recurse, and a pattern that looks around or refers back is matched by backtracking.
 _MAY_BE_COSTLY = re.compile(r'"\$\w*[rR]ef"|"unevaluated|\(\?(?!:)|\\[1-9kbB]')
@@ -43,11 +43,11 @@ def check(schema: Any) -> None:
 def violation(schemas: Iterable[str], arguments: dict[str, Any]) -> Violation | None:
     """The first thing wrong with the arguments. Each schema is JSON text."""
     for schema in schemas:
-        cheap = not _MAY_BE_COSTLY.search(schema) and confinement.is_small(arguments)
+        cheap = not _MAY_BE_COSTLY.search(schema) and sandbox.is_small(arguments)
         try:
-            if found := _validate(schema, arguments) if cheap else confinement.run(_validate, schema, arguments):
+            if found := _validate(schema, arguments) if cheap else sandbox.run(_validate, schema, arguments):
                 return found
-        except confinement.TooCostly:
+        except sandbox.TooCostly:
             return Violation("checking them against the tool's schema takes too much time or memory")
     return None
 

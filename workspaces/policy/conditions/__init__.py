@@ -9,7 +9,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from workspaces.policy import confinement
+from workspaces.policy import sandbox
 from workspaces.policy.conditions import interpreter, library, mistakes
 from workspaces.policy.conditions.mistakes import RUN_FIELDS
 from workspaces.policy.conditions.values import CannotEvaluate
@@ -29,11 +29,11 @@ def check(source: str) -> None:
 
 
 def is_true(source: str, facts: dict[str, Any]) -> bool:
-    if not _may_be_costly(source) and confinement.is_small(facts):
+    if not _may_be_costly(source) and sandbox.is_small(facts):
         return _evaluate(source, facts)
     try:
-        return confinement.run(_evaluate, source, facts)
-    except confinement.TooCostly:
+        return sandbox.run(_evaluate, source, facts)
+    except sandbox.TooCostly:
         raise CannotEvaluate("it takes too much time or memory") from None
 
 
