@@ -1,20 +1,22 @@
 """Filling an empty database: from a backup, or from a SQLite file that is then taken out of service."""
 
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError, OperationalError, connection, connections, transaction
 from django.db.migrations.executor import MigrationExecutor
 
-from approvals.actions.void import Voided
+from approvals.actions.void import Voided, void_runs, void_workspaces
 from approvals.transaction import rewinds
 from core import keys
 from core.errors import SetupError
 from secondkey import startup
 from secondkey.models import KeyRecord
-from secondkey.operations import archive, tables, voiding
+from secondkey.operations import archive, tables
 from secondkey.operations.archive import Manifest
 from secondkey.operations.models import OutOfService, require_in_service
 from workspaces.models import User, Workspace
@@ -26,7 +28,7 @@ def restore(file: IO[bytes]) -> tuple[Manifest, int, Voided]:
     manifest, records = archive.read(file)
     rows = _fill(manifest, records, closed=True)
     startup.prepare(migrate=True)
-    return manifest, rows, voiding.void(manifest.taken_at)
+    return manifest, rows, void(manifest.taken_at)
 
 
 def void_only() -> Voided:
@@ -35,7 +37,21 @@ def void_only() -> Voided:
     # Success on the wrong database would leave the restored one free to release its calls again.
     if not (Workspace.objects.exists() or OutOfService.objects.exists()):
         raise SetupError("The database is empty. Check SECONDKEY_DATA_DIR and SECONDKEY_DATABASE_URL.")
-    return voiding.void()
+    return void()
+
+
+def void(taken_at: str | None = None) -> Voided:
+    """Safe to repeat. Until it has finished, no server starts."""
+    if OutOfService.objects.filter(reason=OutOfService.Reason.MOVED).exists():
+        require_in_service()
+    OutOfService.objects.get_or_create(reason=OutOfService.Reason.RESTORING)
+    counts = void_runs()
+    with transaction.atomic():
+        void_workspaces(counts, taken_at)
+        Session.objects.all().delete()  # someone may have signed out since, or lost their laptop
+        rewinds.accept(voided=True)
+        OutOfService.objects.all().delete()
+    return sum(counts.values(), Counter())
 
 
 def move(path: Path) -> int:

@@ -19,7 +19,7 @@ from approvals.actions import standing
 from approvals.models import ApprovalRequest
 from audit import sealing
 from core.errors import SetupError
-from secondkey.operations import archive, doctor, tables, voiding
+from secondkey.operations import archive, doctor, restoring, tables
 from secondkey.operations.models import require_in_service
 from tests.support import audit, stored
 from tests.support.api import Api
@@ -111,7 +111,7 @@ def test_a_backup_is_one_moment_of_every_model_and_holds_up_no_writer(acme):
 def test_a_backup_without_its_keys_needs_them_and_brings_every_value_over_to_sqlite(acme, elsewhere, tmp_path):
     furnish(acme, "planted")
     sealing.sweep()
-    voiding.void()  # so that the restore finds nothing more to change
+    restoring.void()  # so that the restore finds nothing more to change
     with (file := tmp_path / "backup").open("wb") as stream:
         archive.write(stream, with_keys=False)
 
@@ -138,13 +138,13 @@ def test_voiding_leaves_no_way_for_an_open_call_to_run_unseen(acme, tool, clock,
     clock.advance(3000)  # what is overdue may have run too, and must not be recorded as expired
 
     with monkeypatch.context() as patch:
-        patch.setattr(voiding, "void_workspaces", lambda counts, taken_at: 1 / 0)
+        patch.setattr(restoring, "void_workspaces", lambda counts, taken_at: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            voiding.void()
+            restoring.void()
     with pytest.raises(SetupError, match="cut short"):
         require_in_service()
     assert any("--void-only" in finding.text for _, finding in doctor.examine())
-    assert voiding.void()["standing"] == 1
+    assert restoring.void()["standing"] == 1
     require_in_service()
 
     assert statuses(acme.agent, calls) == ["succeeded", "unknown", "unknown", "cancelled"]

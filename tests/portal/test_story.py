@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from secondkey.operations import voiding
+from secondkey.operations import restoring
 from tests.portal.test_insights import table
 from tests.portal.test_lists import listed
 from tests.support import store
@@ -89,7 +89,7 @@ def test_a_call_that_was_claimed_and_never_started_is_not_said_to_have_run(acme)
 def test_after_the_database_went_back_no_page_claims_to_know_whether_a_call_ran(acme, how):
     approved, waiting = acme.bo.approve(acme.agent.ask(arguments={"n": 1})), acme.agent.ask(arguments={"n": 2})
     if how == "restore":
-        voiding.void()
+        restoring.void()
     else:
         go_back = store.dump()
         acme.agent.claim(approved)
