@@ -27,7 +27,6 @@ from tests.support.ports import eventually
 from tests.support.workspace import Tenant
 from workspaces.models import User
 
-
 # Fixtures that start a service, a browser or a process of their own.
 SLOW_FIXTURES = {"postgres", "redis", "browser", "installation", "elsewhere", "programs"}
 
