@@ -70,7 +70,7 @@ def test_storing_events_is_one_insert_and_a_rollback_queues_nothing(log):
         transaction.set_rollback(True)
     insert, *rest = (each["sql"] for each in queries if "SAVEPOINT" not in each["sql"])
     assert insert.startswith('INSERT INTO "audit_event"')
-    assert rest == (["SELECT last_insert_rowid()"] if connection.vendor == "sqlite" else [])
+    assert rest == []
     assert not Unsealed.objects.exists()
 
 
