@@ -35,14 +35,14 @@ def change_password(user: User, password: str, *, by: Actor) -> None:
     _store_password(user, password, by)
 
 
-def confinement(user: User) -> UUID | None:
+def only_workspace(user: User) -> UUID | None:
     """The one workspace that an unproven account is good for."""
     return Invitation.objects.filter(unproven_account=user).values_list("workspace_id", flat=True).first()
 
 
 def needs_proof(user: User) -> bool:
     """Whether a second workspace lists this unproven account. Nobody may then be signed in to it."""
-    home = confinement(user)
+    home = only_workspace(user)
     return home is not None and user.memberships.filter(active=True).exclude(workspace_id=home).exists()
 
 

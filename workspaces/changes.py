@@ -138,7 +138,7 @@ def differences(before: Fields | None, after: Fields | None) -> list[tuple[str, 
 
 
 def _save_member(member: Member, before: Fields | None, after: Fields, by: Actor) -> None:
-    held, holds = grants.held(before), grants.held(after)
+    held, holds = grants.held_by(before), grants.held_by(after)
     if before:
         grants.add(member, holds - held)
     member.save()

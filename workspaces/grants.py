@@ -22,7 +22,7 @@ def independence(runner_id: int) -> str:
     return f"independence:{runner_id}"
 
 
-def held(member: dict[str, Any] | None) -> set[str]:
+def held_by(member: dict[str, Any] | None) -> set[str]:
     """The roles and teams in a member's description (see `changes.describe`)."""
     if not member or not member["active"]:
         return set()

@@ -99,7 +99,7 @@ def accept(secret: str, *, user: User) -> Member:
     with _locked(secret) as invitation:
         if user.email != invitation.email:
             raise Forbidden(f"This invitation is for {invitation.email}, and you are signed in as {user.email}.")
-        if accounts.confinement(user) not in (None, invitation.workspace_id):
+        if accounts.only_workspace(user) not in (None, invitation.workspace_id):
             raise Forbidden("Prove that this address is yours before you join a second workspace.")
         return _join(invitation, user)
 
@@ -109,7 +109,7 @@ def accept_without_link(invitation_id: UUID, *, user: User) -> Member:
     """For a person who has proven their address, as by single sign-on, which says more than the link would."""
     if invitation := open_for(user.email).filter(pk=invitation_id).first():
         changes.lock(invitation.workspace)
-    if not invitation or accounts.confinement(user) or invitation not in offered_to(user.email):
+    if not invitation or accounts.only_workspace(user) or invitation not in offered_to(user.email):
         raise NotFound("This invitation is no longer open. Ask an admin for a new one.")
     return _join(invitation, user)
 

@@ -47,7 +47,7 @@ def invitation(request: HttpRequest, secret: str) -> Any:
         if user.email != found.email:
             step = "switch"
         else:
-            step = "join" if accounts.confinement(user) in (None, found.workspace_id) else "prove"
+            step = "join" if accounts.only_workspace(user) in (None, found.workspace_id) else "prove"
         if request.method == "POST":
             return redirect(_note_joined(request, secret, invitations.accept(secret, user=user)))
     else:
@@ -73,7 +73,7 @@ def own_invitations(request: HttpRequest) -> HttpResponse:
 
 def offered(user: User) -> list[Invitation]:
     """Whoever holds an unproven account may not own its address, and so is not shown who else invited it."""
-    return [] if accounts.confinement(user) else invitations.offered_to(user.email)
+    return [] if accounts.only_workspace(user) else invitations.offered_to(user.email)
 
 
 def _join(request: HttpRequest, secret: str, form: _PasswordForm) -> HttpResponse | None:

@@ -37,7 +37,7 @@ class AccountGuard:
         user = request.user
         if not isinstance(user, User):
             return None
-        members, totp, home = memberships(request), sessions.totp_id(user), accounts.confinement(user)
+        members, totp, home = memberships(request), sessions.totp_id(user), accounts.only_workspace(user)
         if totp != sessions.totp_shown(request) or (home and any(each.workspace_id != home for each in members)):
             auth.logout(request)
             members.clear()

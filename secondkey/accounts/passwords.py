@@ -55,7 +55,7 @@ class _ChooseForm(allauth_forms.ResetPasswordKeyForm):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
         self.losses = proof.losses_of(self.user) if self.user else None
         self.guarded: Member | None = None
-        if self.user and (home := accounts.confinement(self.user)) and sessions.totp_id(self.user):
+        if self.user and (home := accounts.only_workspace(self.user)) and sessions.totp_id(self.user):
             self.guarded = self.user.memberships.get(workspace_id=home)
             label = f"I did not set this account up. Remove its authenticator app, and leave {self.guarded.workspace}."
             self.fields["disown"] = forms.BooleanField(label=label, required=False)

@@ -18,7 +18,7 @@ class Losses:
 
 def losses_of(user: User) -> Losses | None:
     """None if there is nothing to lose but the password."""
-    if not (home := accounts.confinement(user)):
+    if not (home := accounts.only_workspace(user)):
         return None
     member = user.memberships.get(workspace_id=home)
     losses = Losses(

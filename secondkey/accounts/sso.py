@@ -116,7 +116,7 @@ def _provider(request: HttpRequest) -> _Provider:
 
 
 def _sign_in(request: HttpRequest, user: User, back: str | None) -> Any:
-    if accounts.confinement(user):
+    if accounts.only_workspace(user):
         accounts.prove_address(user, by=sessions.actor(user))
         messages.info(request, "Your address is now proven. Your earlier password and tokens no longer work.")
     return perform_login(request, user, redirect_url=back, signal_kwargs={"method": "sso"})

@@ -33,7 +33,7 @@ def account(request: HttpRequest) -> HttpResponse:
     user = sessions.person(request)
     codes = Authenticator.objects.filter(user=user, type=Authenticator.Type.RECOVERY_CODES).first()
     page = {
-        "unproven": bool(accounts.confinement(user)),
+        "unproven": bool(accounts.only_workspace(user)),
         "invitations": joining.offered(user),
         "has_totp": bool(sessions.totp_shown(request)),
         "required_by": totp.required_by(user),

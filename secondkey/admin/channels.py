@@ -41,10 +41,10 @@ def _settings_fields(channel: Channel | None) -> dict[str, forms.Field]:
     helps = _HELP | {"secret": " ".join(_SECRET_HELP[kind] for kind in kinds if kind in _SECRET_HELP)}
     found: dict[str, forms.Field] = {}
     for kind in kinds:
-        for name, shape in keys.options_of(kind).items():
+        for name, value_type in keys.options_of(kind).items():
             initial = channel.options.get(name) if channel else None
             found[name] = fields.for_option(
-                shape, label="URL" if name == "url" else None, initial=initial, help_text=helps.get(name, "")
+                value_type, label="URL" if name == "url" else None, initial=initial, help_text=helps.get(name, "")
             )
     for name in dict.fromkeys(name for kind in kinds for name in SETTINGS[kind].secrets):
         note = "One is stored: leave this empty to keep it." if channel and name in channel.secrets else ""

@@ -1,4 +1,4 @@
-"""Form fields for the shapes of the workspace file."""
+"""Form fields for the value types of the workspace file."""
 
 import json
 from collections.abc import Callable
@@ -14,9 +14,9 @@ from django.utils.text import capfirst
 from approvals.content import error_masking
 from core import limits, strict_json
 from core.errors import InvalidRequest
-from workspaces.file import shapes
+from workspaces.file import value_types
 from workspaces.file.keys import Section
-from workspaces.file.shapes import Shape
+from workspaces.file.value_types import ValueType
 from workspaces.models import Role
 
 _ROLES = {
@@ -47,12 +47,12 @@ class Lines(forms.Field):
 
 class Name(forms.CharField):
     def to_python(self, value: Any) -> str:
-        return shapes.normal_name(super().to_python(value) or "")
+        return value_types.normal_name(super().to_python(value) or "")
 
 
 class Names(Lines):
     def to_python(self, value: Any) -> list[str]:
-        return list(map(shapes.normal_name, super().to_python(value)))
+        return list(map(value_types.normal_name, super().to_python(value)))
 
 
 class Condition(forms.CharField):
@@ -93,7 +93,7 @@ class JsonObject(forms.Field):
         return found
 
 
-def for_key(field: "models.Field[Any, Any]", shape: Shape) -> forms.Field | None:
+def for_key(field: "models.Field[Any, Any]", value_type: ValueType) -> forms.Field | None:
     """The form field for one key, or None where Django's own will do."""
     options: dict[str, Any] = {
         "label": capfirst(field.verbose_name),
@@ -101,18 +101,18 @@ def for_key(field: "models.Field[Any, Any]", shape: Shape) -> forms.Field | None
         "initial": field.get_default(),
         "help_text": escape(field.help_text),
     }
-    if shape is shapes.ROLES:
+    if value_type is value_types.ROLES:
         choices = [(role.value, f"{role.label}: {does}") for role, does in _ROLES.items()]
         options["help_text"] = "Roles are independent: an admin who should also approve needs both."
         return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **options)
-    if shape.schema.get("type") == "array":
+    if value_type.schema.get("type") == "array":
         options["help_text"] = f"One on each line. {options['help_text']}"
-        return Names(**options) if shape.holds_names else Lines(**options)
-    if shape.holds_names:
+        return Names(**options) if value_type.holds_names else Lines(**options)
+    if value_type.holds_names:
         return Name(max_length=field.max_length, **options)
-    if shape is shapes.OBJECT:
+    if value_type is value_types.OBJECT:
         return JsonObject(nullable=field.null, **options)
-    return Condition(**options) if shape is shapes.CONDITION else None
+    return Condition(**options) if value_type is value_types.CONDITION else None
 
 
 def following(section: Section) -> Callable[[Any], Any]:
@@ -120,11 +120,11 @@ def following(section: Section) -> Callable[[Any], Any]:
     return lambda field: for_key(field, section.keys[field.name]) or field.formfield()
 
 
-def for_option(shape: Shape, **options: Any) -> forms.Field:
+def for_option(value_type: ValueType, **options: Any) -> forms.Field:
     """The form field for a channel's option, which has no model field."""
-    kinds: dict[Shape, type[forms.Field]] = {
-        shapes.FLAG: forms.BooleanField,
-        shapes.WHOLE: forms.IntegerField,
-        shapes.WORDS: Lines,
+    kinds: dict[ValueType, type[forms.Field]] = {
+        value_types.FLAG: forms.BooleanField,
+        value_types.WHOLE: forms.IntegerField,
+        value_types.WORDS: Lines,
     }
-    return kinds.get(shape, forms.CharField)(required=False, **options)
+    return kinds.get(value_type, forms.CharField)(required=False, **options)

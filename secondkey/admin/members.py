@@ -38,7 +38,7 @@ class MemberAdmin(PartAdmin):
     fixed = ("email",)
     groups = {"Chat ids, which people link themselves": keys.CHAT_IDS}
     readonly_fields = keys.CHAT_IDS
-    list_display = ("email", "holds", "in_teams", "joined_by")
+    list_display = ("email", "role_names", "in_teams", "joined_by")
     ordering = search_fields = ("user__email",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Member]:
@@ -71,7 +71,7 @@ class MemberAdmin(PartAdmin):
         return "invitation" if member.invited else "the file"
 
     @admin.display(description="roles")
-    def holds(self, member: Member) -> str:
+    def role_names(self, member: Member) -> str:
         return ", ".join(member.roles)
 
     @admin.display(description="teams")

@@ -85,8 +85,8 @@ class PartAdmin(tenancy.TenantAdmin):
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
         if db_field.name == "workspace":
             return tenancy.workspace_field(request)
-        shape = self.section.keys.get(db_field.name)
-        own = shape and fields.for_key(db_field, shape)
+        value_type = self.section.keys.get(db_field.name)
+        own = value_type and fields.for_key(db_field, value_type)
         return own or super().formfield_for_dbfield(db_field, request, **options)
 
     def changeform_view(

@@ -134,14 +134,14 @@ class ExampleAdmin(PartAdmin):
     section = keys.EXAMPLES
     blurb = "Calls with the level that each must get. You are told when a change breaks one."
     removal = "Policy will no longer be checked against it."
-    list_display = ("name", "tool", "expects", "holds")
+    list_display = ("name", "tool", "expects", "passes")
     search_fields = ("name", "tool")
 
     def expects(self, example: Example) -> str:
         return badge(example.level)
 
     @admin.display(boolean=True)
-    def holds(self, example: Example) -> bool:
+    def passes(self, example: Example) -> bool:
         return trials.disagreement(snapshot.current(example.workspace_id), example) is None
 
 

@@ -78,7 +78,7 @@ class Courier(threading.Thread):
             channels = list(Channel.objects.order_by("pk")) if self._lease.renew() else []
             self._listeners.match(channels)
             maintenance.owe_checkpoints(channels)
-        if not self._lease.held:
+        if not self._lease.is_ours:
             return RENEW_SECONDS
         work = due_work(self._lease.holder)
         news = [workspace_id for workspace_id, channel_id, _ in work if channel_id is None]
@@ -131,7 +131,7 @@ class _Lane(threading.Thread):
 
     def run(self) -> None:
         try:
-            while self._lease.held and not self._stopping.is_set():
+            while self._lease.is_ours and not self._stopping.is_set():
                 self._busy_since = time.monotonic()
                 if not sending.attempt_next(self._channel_id, self._lease.holder):
                     return

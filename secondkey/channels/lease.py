@@ -20,23 +20,23 @@ class Lease:
         self._good_until = 0.0
 
     @property
-    def held(self) -> bool:
+    def is_ours(self) -> bool:
         return time.monotonic() < self._good_until
 
     def renew(self) -> bool:
         """Take the lease or keep it, unless another process has it."""
         started, now = time.monotonic(), clock.now()
         mine = {"holder": self.holder, "until": now + timedelta(seconds=SECONDS)}
-        if not self.held:  # a process that stands by only reads
+        if not self.is_ours:  # a process that stands by only reads
             row = dump_loading.only_row(CourierLease, **mine)
             if row.holder != self.holder and row.until > now:
                 return False
         won = CourierLease.objects.filter(Q(holder=self.holder) | Q(until__lte=now)).update(**mine)
         self._good_until = started + SECONDS if won else 0.0
-        return self.held
+        return self.is_ours
 
     def release(self) -> None:
-        if self.held:
+        if self.is_ours:
             self._good_until = 0.0
             # The row stays, as its time shows the next courier whether the clock has gone back.
             CourierLease.objects.filter(holder=self.holder).update(until=clock.now())

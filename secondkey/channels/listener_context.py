@@ -21,7 +21,7 @@ class Listening:
 
     @property
     def active(self) -> bool:
-        return self._lease.held and not self._stopped.is_set()
+        return self._lease.is_ours and not self._stopped.is_set()
 
     def wait(self, seconds: float) -> bool:
         """Sleep, but no longer than it is active. Returns whether it still is."""

@@ -11,7 +11,7 @@ from django.db import IntegrityError, transaction
 from audit.events import Actor
 from workspaces import changes
 from workspaces.changes import Change, Part, Removable
-from workspaces.file import keys, shapes
+from workspaces.file import keys, value_types
 from workspaces.file.keys import Section
 from workspaces.file.nodes import FileError
 from workspaces.file.reading import Document, Entry
@@ -102,7 +102,7 @@ class _Work:
         stored = {part.name: part for part in rows}
         # A name that is stored in another Unicode form is respelt, and keeps its row.
         for part in rows if section.keys["name"].holds_names else ():
-            if (name := shapes.normal_name(part.name)) not in stored:
+            if (name := value_types.normal_name(part.name)) not in stored:
                 stored[name] = stored.pop(part.name)
         pairs = [(stored.pop(each.values["name"], None) or model(workspace=self.workspace), each) for each in entries]
         for part in stored.values():

@@ -31,7 +31,9 @@ def _mapping(section: Section) -> dict[str, Any]:
         "type": "object",
         "required": list(section.required),
         "additionalProperties": False,
-        "properties": {key: {**shape.schema, **_from_model(section, key)} for key, shape in section.keys.items()},
+        "properties": {
+            key: {**value_type.schema, **_from_model(section, key)} for key, value_type in section.keys.items()
+        },
     }
 
 

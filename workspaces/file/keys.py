@@ -1,6 +1,6 @@
 """Every key of the workspace file. The reader, the export, the JSON Schema and admin's forms all follow this table.
 
-To add a key, give the model a field with its default, limits and help text, and list it here with its shape.
+To add a key, give the model a field with its default, limits and help text, and list it here with its value_type.
 A channel's options and secrets are listed in `workspaces.models.channel.SETTINGS`.
 """
 
@@ -10,8 +10,20 @@ from typing import Any
 
 from django.db import models
 
-from workspaces.file import shapes
-from workspaces.file.shapes import CONDITION, EMAIL, FLAG, LEVEL, NAME, OBJECT, ROLES, WHOLE, WORD, WORDS, Shape
+from workspaces.file import value_types
+from workspaces.file.value_types import (
+    CONDITION,
+    EMAIL,
+    FLAG,
+    LEVEL,
+    NAME,
+    OBJECT,
+    ROLES,
+    WHOLE,
+    WORD,
+    WORDS,
+    ValueType,
+)
 from workspaces.models import Channel, Example, Member, Rule, Runner, Tool, Workspace
 from workspaces.models.channel import SETTINGS
 
@@ -22,7 +34,7 @@ class Section:
 
     name: str
     model: Any
-    keys: Mapping[str, Shape]
+    keys: Mapping[str, ValueType]
     required: tuple[str, ...]
 
     @property
@@ -60,7 +72,7 @@ WORKSPACE = Section(
 MEMBERS = Section(
     "members",
     Member,
-    {"email": EMAIL, "roles": ROLES, "teams": shapes.list_of(NAME), "telegram_id": WHOLE, "slack_id": WORD},
+    {"email": EMAIL, "roles": ROLES, "teams": value_types.list_of(NAME), "telegram_id": WHOLE, "slack_id": WORD},
     required=("email",),
 )
 RUNNERS = Section(
@@ -80,8 +92,8 @@ RULES = Section(
     Rule,
     {
         "name": NAME,
-        "tools": shapes.some_of(WORD),
-        "runners": shapes.some_of(NAME),
+        "tools": value_types.some_of(WORD),
+        "runners": value_types.some_of(NAME),
         "when": CONDITION,
         "level": LEVEL,
         "team": NAME,
@@ -103,8 +115,8 @@ CHANNELS = Section(
     Channel,
     {
         "name": NAME,
-        "kind": shapes.one_of({kind: kind for kind in SETTINGS}),
-        "teams": shapes.list_of(NAME),
+        "kind": value_types.one_of({kind: kind for kind in SETTINGS}),
+        "teams": value_types.list_of(NAME),
         "tools": WORDS,
     },
     required=("name", "kind"),
@@ -119,14 +131,14 @@ LISTS = (MEMBERS, RUNNERS, TOOLS, RULES, CHANNELS, EXAMPLES)
 
 # A person links these to their own account. The file can set them; admin only shows them.
 CHAT_IDS = ("telegram_id", "slack_id")
-_OPTION_SHAPES: Mapping[type, Shape] = {str: WORD, bool: FLAG, int: WHOLE, list: WORDS}
+_OPTION_TYPES: Mapping[type, ValueType] = {str: WORD, bool: FLAG, int: WHOLE, list: WORDS}
 # `failing: true` says that policy is known to disagree with an example. It is not stored.
 FAILING = "failing"
 EXAMPLES_IN_FILE = replace(EXAMPLES, keys={**EXAMPLES.keys, FAILING: FLAG})
 
 
-def options_of(kind: str) -> dict[str, Shape]:
-    return {name: _OPTION_SHAPES[python_type] for name, python_type in SETTINGS[kind].options.items()}
+def options_of(kind: str) -> dict[str, ValueType]:
+    return {name: _OPTION_TYPES[python_type] for name, python_type in SETTINGS[kind].options.items()}
 
 
 def channel_of(kind: str) -> Section:

@@ -59,9 +59,9 @@ def _channel_section(node: Node) -> Section:
 def _entry(node: Node, section: Section, nodes: dict[str, Node] | None = None) -> Entry:
     nodes = nodes or node.mapping(section.keys)
     values = {
-        key: shape.read(nodes[key])
-        for key, shape in section.keys.items()
-        if key in nodes and not (nodes[key].is_null and shape.may_be_null)
+        key: value_type.read(nodes[key])
+        for key, value_type in section.keys.items()
+        if key in nodes and not (nodes[key].is_null and value_type.may_be_null)
     }
     entry = Entry(values, nodes, node)
     for key in section.required:

@@ -34,7 +34,7 @@ def main(argv: list[str]) -> int:
         parser.error("--name must be 1 to 40 letters, digits, `_` or `-`, and start with a letter or digit")
     process.run(
         lambda: stdio.serve(
-            options.command, name=options.name, run_key=options.run, runtime=options.runtime, hold=options.hold
+            options.command, name=options.name, run_key=options.run, runtime=options.runtime, hold_seconds=options.hold
         )
     )
     return 0

@@ -37,7 +37,7 @@ class Config:
         except config_file.Invalid as error:
             self._refuse(*error.args)
         self.origins = {each.lower().removesuffix("/") for each in self._file.allowed_origins}
-        self.hold = self._file.hold_seconds
+        self.hold_seconds = self._file.hold_seconds
         self._require_distinct("upstreams", "name", [each.name for each in self._file.upstreams])
         self.upstreams = [
             Upstream(

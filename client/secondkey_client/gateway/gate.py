@@ -31,10 +31,10 @@ class ComeBack(Exception):
 
 class Gate:
     def __init__(
-        self, runner: Runner, upstreams: Sequence[Upstream], ledger: Ledger, hold: float, tasks: TaskGroup
+        self, runner: Runner, upstreams: Sequence[Upstream], ledger: Ledger, hold_seconds: float, tasks: TaskGroup
     ) -> None:
         self.runner, self.upstreams = runner, upstreams
-        self._ledger, self._hold, self._tasks = ledger, hold, tasks
+        self._ledger, self._hold_seconds, self._tasks = ledger, hold_seconds, tasks
         self._joinable: list[SharedCall] = []
         self._active: set[SharedCall] = set()
         self._is_closing = False
@@ -43,7 +43,7 @@ class Gate:
         return next((each for each in self.upstreams if name.startswith(each.prefix)), None)
 
     async def call(self, operation: Operation, caller: Caller) -> answers.Answer:
-        leave_at = time.monotonic() + self._hold
+        leave_at = time.monotonic() + self._hold_seconds
         # Only policy's verdict on an identical call shows whether this one is separate, so it meets each in turn.
         passed: list[SharedCall] = []
         while True:

@@ -88,7 +88,7 @@ async def serve(path: Path, host: str, port: int) -> None:
         web = await stack.enter_async_context(anyio.create_task_group())
         sessions = await stack.enter_async_context(AsyncExitStack())
         call_tasks = anyio.create_task_group()
-        gates = [Gate(runners[key.name], key.upstreams, ledger, config.hold, call_tasks) for key in keys]
+        gates = [Gate(runners[key.name], key.upstreams, ledger, config.hold_seconds, call_tasks) for key in keys]
         servers = [GatewayServer(gate) for gate in gates]
         for key, server in zip(keys, servers, strict=True):
             manager = door.managers[key.secret.encode()] = StreamableHTTPSessionManager(server)

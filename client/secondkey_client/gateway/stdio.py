@@ -14,7 +14,9 @@ from .runner import Runner
 from .server import GatewayServer
 
 
-async def serve(command: list[str], *, name: str | None, run_key: str | None, runtime: str | None, hold: float) -> None:
+async def serve(
+    command: list[str], *, name: str | None, run_key: str | None, runtime: str | None, hold_seconds: float
+) -> None:
     settings = load_settings(None, None, process.RETRY_SECONDS)
     upstream, ledger = process.local_upstream(command, name), Ledger()
     default_key = f"mcp:{name}:{upstream.target.identity[:16]}" if name else f"mcp:{upstream.target.identity[:16]}"
@@ -35,7 +37,7 @@ async def serve(command: list[str], *, name: str | None, run_key: str | None, ru
         async with runner.driver:
             await runner.run()
             async with process.running([upstream], need_all=True), anyio.create_task_group() as call_tasks:
-                gate = Gate(runner, [upstream], ledger, hold, call_tasks)
+                gate = Gate(runner, [upstream], ledger, hold_seconds, call_tasks)
                 # A client follows SIGTERM with SIGKILL in seconds: enough to report a started call as unknown.
                 process.on_signal(call_tasks.cancel_scope.cancel)
                 conversation.start_soon(talk, GatewayServer(gate))

@@ -10,7 +10,7 @@ from workspaces.models import Level, Role
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class ValueType:
     read: Callable[[Node], Any]
     schema: Mapping[str, Any]
     # Whether a key with nothing after it counts as left out. Not where that would make a rule cover more.
@@ -19,7 +19,7 @@ class Shape:
     holds_names: bool = False
 
 
-def one_of(spellings: Mapping[str, str]) -> Shape:
+def one_of(spellings: Mapping[str, str]) -> ValueType:
     """A choice, in any case. `spellings` maps each way to write one to the value that is stored."""
     known = {spelling.lower(): value for spelling, value in spellings.items()}
 
@@ -28,17 +28,19 @@ def one_of(spellings: Mapping[str, str]) -> Shape:
             raise node.error(f"{node.word()!r} is not known. {suggest(word, known)}")
         return known[word]
 
-    return Shape(read, {"enum": list(spellings)})
+    return ValueType(read, {"enum": list(spellings)})
 
 
-def list_of(shape: Shape) -> Shape:
-    schema = {"type": "array", "items": shape.schema}
-    return Shape(lambda node: [shape.read(item) for item in node.items()], schema, holds_names=shape.holds_names)
+def list_of(value_type: ValueType) -> ValueType:
+    schema = {"type": "array", "items": value_type.schema}
+    return ValueType(
+        lambda node: [value_type.read(item) for item in node.items()], schema, holds_names=value_type.holds_names
+    )
 
 
-def some_of(shape: Shape) -> Shape:
+def some_of(value_type: ValueType) -> ValueType:
     """A list that narrows a rule, so that an empty one would be mistaken for none."""
-    any_number = list_of(shape)
+    any_number = list_of(value_type)
 
     def read(node: Node) -> Any:
         if node.is_null or not node.items():
@@ -64,13 +66,13 @@ def _object(node: Node) -> dict[str, Any]:
 
 
 # Unquoted, a chat's id or a runtime's version is a number to an editor, and the same text to the reader.
-WORD = Shape(Node.word, {"type": ["string", "number"]})
+WORD = ValueType(Node.word, {"type": ["string", "number"]})
 WORDS = list_of(WORD)
-NAME = Shape(lambda node: normal_name(node.word()), WORD.schema, holds_names=True)
-WHOLE = Shape(Node.whole, {"type": "integer"})
-FLAG = Shape(Node.flag, {"type": "boolean"})
-EMAIL = Shape(lambda node: node.word().lower(), {"type": "string", "format": "email"})
-OBJECT = Shape(_object, {"type": "object"})
-CONDITION = Shape(_condition, {"type": "string", "minLength": 1}, may_be_null=False)
+NAME = ValueType(lambda node: normal_name(node.word()), WORD.schema, holds_names=True)
+WHOLE = ValueType(Node.whole, {"type": "integer"})
+FLAG = ValueType(Node.flag, {"type": "boolean"})
+EMAIL = ValueType(lambda node: node.word().lower(), {"type": "string", "format": "email"})
+OBJECT = ValueType(_object, {"type": "object"})
+CONDITION = ValueType(_condition, {"type": "string", "minLength": 1}, may_be_null=False)
 LEVEL = one_of({level: level for level in Level.values} | {"L1": "allow", "L2": "notify", "L3": "review"})
 ROLES = list_of(one_of({role: role for role in Role.values}))
