@@ -10,11 +10,11 @@ from functools import lru_cache
 from typing import Any
 
 from workspaces.policy import sandbox
-from workspaces.policy.conditions import interpreter, library, mistakes
+from workspaces.policy.conditions import interpreter, library, mistakes, values
 from workspaces.policy.conditions.mistakes import RUN_FIELDS
 from workspaces.policy.conditions.values import CannotEvaluate
 
-__all__ = ["RUN_FIELDS", "CannotEvaluate", "check", "is_true"]
+__all__ = ["RUN_FIELDS", "CannotEvaluate", "check", "check_value", "is_true", "value"]
 
 # Every call but those whose cost grows no faster than the call does. A pattern must be written in the condition.
 _MAY_BE_COSTLY = re.compile(
@@ -25,10 +25,25 @@ _MAY_BE_COSTLY = re.compile(
 
 def check(source: str) -> None:
     """Raise ValueError, with the reason, unless this condition may be saved."""
+    check_value(source)
+    if not library.can_be_boolean(source):
+        raise ValueError("A condition must be true or false, such as `args.amount > 100`.")
+
+
+def check_value(source: str) -> None:
+    """Like `check`, for an expression that may give any value."""
     mistakes.refuse(library.parse(source))
 
 
 def is_true(source: str, facts: dict[str, Any]) -> bool:
+    result = value(source, facts)
+    if not isinstance(result, bool):
+        raise CannotEvaluate("the result is neither true nor false")
+    return result
+
+
+def value(source: str, facts: dict[str, Any]) -> Any:
+    """What the expression gives, as a JSON value. A timestamp or a duration is given as CEL's text for it."""
     if not _may_be_costly(source) and sandbox.is_small(facts):
         return _evaluate(source, facts)
     try:
@@ -50,8 +65,5 @@ def _program(source: str) -> interpreter.Step:
         raise CannotEvaluate("it is not a valid condition") from None
 
 
-def _evaluate(source: str, facts: dict[str, Any]) -> bool:
-    result = interpreter.run(_program(source), facts)
-    if not isinstance(result, bool):
-        raise CannotEvaluate("the result is neither true nor false")
-    return result
+def _evaluate(source: str, facts: dict[str, Any]) -> Any:
+    return values.as_json(interpreter.run(_program(source), facts))

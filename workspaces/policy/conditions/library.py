@@ -38,19 +38,21 @@ class FunctionFailed(CannotEvaluate):
 
 @lru_cache(maxsize=4096)
 def parse(source: str) -> syntax.Node:
-    """Raise ValueError, with the reason, unless this compiles to something that can be true or false."""
+    """Raise ValueError, with the reason, unless this compiles."""
     if "\0" in source:
         raise ValueError("A condition cannot hold a NUL character.")
     try:
-        result = _result_type(source)
+        _result_type(source)
     except RuntimeError as error:
         first = str(error).splitlines()[0]
         found = re.search(r"<input>:(\d+):(\d+): (.*?)(?: \(in container ''\))?$", first)
         reason = f"{found[3]} (line {found[1]}, column {found[2]})" if found else first
         raise ValueError(f"{reason}. A condition can use tool, args, scope, runner and run.") from None
-    if not any(result == kind for kind in (cel.Type.BOOL, cel.Type.DYN)):
-        raise ValueError("A condition must be true or false, such as `args.amount > 100`.")
     return syntax.read(_CONDITIONS.compile(source, disable_check=True).serialize())
+
+
+def can_be_boolean(source: str) -> bool:
+    return _result_type(source) in (cel.Type.BOOL, cel.Type.DYN)
 
 
 def _result_type(source: str) -> cel.Type:

@@ -75,6 +75,18 @@ def read_entries(value: Any) -> None:
             read_entries(read(entry))
 
 
+def as_json(value: Any) -> Any:
+    if isinstance(value, list):
+        return [as_json(entry) for entry in value]
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {read(key): as_json(entry) for key, entry in value.items()}
+    if isinstance(value, Time):
+        return value.text
+    if value is not None and not isinstance(value, str | int | float):
+        raise CannotEvaluate("the result is no JSON value")
+    return read(value)
+
+
 def equal(left: Any, right: Any, function: str = "==") -> bool:
     if type(left) is type(right) and type(left) in (str, int, float):
         return bool(left == right)
