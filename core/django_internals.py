@@ -1,6 +1,6 @@
 """The undocumented parts of Django's ORM that the hot path relies on. Look here first when upgrading Django.
 
-Each has a test in `tests/core/test_django_internals.py`, as have the methods that `core.postgres.base` overrides.
+Each has a test in `tests/core/test_django_internals.py`.
 """
 
 import threading
@@ -54,6 +54,10 @@ def compile_query(queryset: Any) -> CompiledQuery:
         raise TypeError("A prepared query cannot use values() or named tuples. Use values_list().")
     converters = compiler.get_converters([column for column, _, _ in compiler.select])
     return CompiledQuery(sql, parameters, query.select_for_update, list(converters.items()), make_result)
+
+
+def is_stored(row: Model) -> bool:
+    return not row._state.adding
 
 
 def mark_stored(row: Model) -> None:

@@ -103,7 +103,7 @@ def insert(rows: Iterable[Model], *, numbered: bool = False) -> None:
 
 def update(row: Model, names: Iterable[str]) -> None:
     """Store these fields of a row that cannot have been deleted since it was read."""
-    if row._state.adding:
+    if not django_internals.is_stored(row):
         raise RuntimeError(f"{row._meta.label} {row.pk} is not stored.")
     connection = _connection()
     sql, fields = _update(type(row), tuple(names))

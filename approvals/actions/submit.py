@@ -11,7 +11,6 @@ from approvals.content.calls import Call, Context
 from approvals.models import ApprovalRequest
 from approvals.rules import admission, escalation, quotas
 from approvals.states import LAPSED, OPEN, Decision, Status
-from approvals.transaction import prefetch
 from approvals.transaction.lock import Locked, RequestConflict, locked_call
 from audit.events import POLICY
 from audit.names import EventName
@@ -154,9 +153,7 @@ def _require_one_id_scheme(tx: Locked, call_id: str | None) -> None:
 
 
 def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str, *, queued: bool) -> None:
-    evaluation = call.judge(tx.policy, tx.run)
-    if evaluation.level == Level.REVIEW:
-        prefetch.for_review(tx.run, call.tool, tx.now)
+    evaluation = tx.judge(call)
     ruling = admission.rule(tx, request, call, evaluation)
     needs_review = ruling.level == Level.REVIEW and not ruling.refusal
     # What a built-in rule holds is for a person to see, whatever was approved before.

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 from uuid import UUID
 
 from django.db import transaction
@@ -22,11 +22,13 @@ from audit.events import CLOCK, Actor
 from audit.models import Event
 from audit.names import EventName
 from core import clock, statements
+from core.django_internals import is_stored
 from core.errors import Conflict, DomainError, Unavailable
 from runs.models import OnDeny, Run, RunStatus
 from workspaces import tokens
-from workspaces.models import Member, Runner, Workspace
+from workspaces.models import Level, Member, Runner, Workspace
 from workspaces.policy import snapshot
+from workspaces.policy.evaluation import Evaluation
 
 P = TypeVar("P", Member, Runner)
 
@@ -51,6 +53,13 @@ class RequestConflict(Conflict):
 
 class Busy(Exception):
     """Someone else holds the run's lock, and the caller chose not to wait."""
+
+
+class _Call(Protocol):
+    @property
+    def tool(self) -> str: ...
+
+    def judge(self, policy: snapshot.Policy, run: Run) -> Evaluation: ...
 
 
 class Locked:
@@ -81,6 +90,13 @@ class Locked:
         tokens.require_active(found)
         return found
 
+    def judge(self, call: _Call) -> Evaluation:
+        """What policy says of a new call in this run."""
+        evaluation = call.judge(self.policy, self.run)
+        if evaluation.level == Level.REVIEW:
+            prefetch.for_review(self.run, call.tool, self.now)
+        return evaluation
+
     def require_attempt(self, attempt: int, about: ApprovalRequest | None = None) -> None:
         if attempt != self.run.attempt:
             code, detail = "stale_attempt", f"The run is on attempt {self.run.attempt}, not {attempt}."
@@ -110,7 +126,7 @@ class Locked:
         for name, value in fields.items():
             setattr(request, name, value)
         request.changed_at, request.due_at = self.now, request.deadline
-        if not request._state.adding:
+        if is_stored(request):
             statements.update(request, [*fields, "changed_at", "due_at"])
             self._topics.update([wakeups.request_topic(request.id)] if is_awaited else [])
         elif self.run.resumable:  # whoever waits for resume commands has a new deadline to wake at
@@ -122,7 +138,7 @@ class Locked:
         """Change the status: the row, its audit event, any resume command, and the wake-up."""
         if to not in MOVES.get(request.status, ()):
             raise RuntimeError(f"{request.status} to {to} is not a legal move.")
-        waited = request.status == Status.PENDING and not request._state.adding
+        waited = request.status == Status.PENDING and is_stored(request)
         self.update(request, status=to, **fields)
         self.record(EventName(f"approval.{to}"), request, by=by, tool=request.tool, digest=request.digest, **data or {})
         if self.run.resumable and (waited or "reconciled_by" in fields):
@@ -198,8 +214,11 @@ def locked_run(run_id: UUID, *, wait: bool = True) -> AbstractContextManager[Loc
 @contextmanager
 def locked(request: ApprovalRequest) -> Iterator[tuple[Locked, ApprovalRequest]]:
     """Lock a request's run, and read the request again: the one passed in may be out of date."""
-    with _transaction(request.run_id, prefetch_more=partial(prefetch.with_request_lock, request)) as tx:
-        yield tx, prepared_queries.request_by_id(request.id)[0]
+    with _transaction(request.run_id, prefetch_more=partial(prefetch.with_request_lock, request.id)) as tx:
+        [request] = prepared_queries.request_by_id(request.id)
+        for blob in prepared_queries.blobs_still_needed(request.id):
+            setattr(request, "content" if blob.pk == request.content_id else "preview", blob)
+        yield tx, request
 
 
 @contextmanager

@@ -6,9 +6,6 @@ Each function queues queries that are about to be called, so that they are sent 
 from datetime import datetime
 from uuid import UUID
 
-from approvals.models import ApprovalRequest
-from approvals.models.content import blob_by_id
-from approvals.states import Status
 from approvals.transaction import prepared_queries
 from runs.models import Run
 
@@ -24,17 +21,10 @@ def with_token(resource: str, pk: UUID, *, to_change: bool) -> None:
         prepared_queries.next_deadline_in_same_run.prefetch(pk)
 
 
-def with_request_lock(request: ApprovalRequest) -> None:
-    """The request, with its call until it is claimed, and its preview and votes until it is decided.
-
-    A call can be megabytes, which a receipt should not have to load.
-    """
-    prepared_queries.request_by_id.prefetch(request.id)
-    if request.status in (Status.PENDING, Status.APPROVED):
-        blob_by_id.prefetch(request.content_id)
-    if request.status == Status.PENDING:
-        blob_by_id.prefetch(request.preview_id)
-        prepared_queries.votes.prefetch(request.id)
+def with_request_lock(request_id: UUID) -> None:
+    prepared_queries.request_by_id.prefetch(request_id)
+    prepared_queries.blobs_still_needed.prefetch(request_id)
+    prepared_queries.votes.prefetch(request_id)
 
 
 def with_call_lock(run_id: UUID, call_id: str | None) -> None:

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db.models import Case, Func, IntegerField, Q, QuerySet, Subquery, When
 
-from approvals.models import ApprovalRequest, StandingApproval, Vote
+from approvals.models import ApprovalRequest, ContentBlob, StandingApproval, Vote
 from approvals.models.request import has_fingerprint
 from approvals.states import Status
 from core.statements import prepared
@@ -45,8 +45,16 @@ def request_by_id(request_id: UUID) -> QuerySet[ApprovalRequest]:
 @prepared
 def request_keys(request_id: UUID) -> QuerySet[ApprovalRequest]:
     """Only the fields that checking access and taking the lock need."""
-    fields = ("workspace", "runner", "run", "status", "content", "preview")
-    return ApprovalRequest.objects.filter(pk=request_id).only(*fields)
+    return ApprovalRequest.objects.filter(pk=request_id).only("workspace", "runner", "run")
+
+
+@prepared
+def blobs_still_needed(request_id: UUID) -> QuerySet[ContentBlob]:
+    """A request's call until it is claimed, and its preview until it is decided. Each can be megabytes."""
+    request = ApprovalRequest.objects.filter(pk=request_id)
+    call = request.filter(status__in=[Status.PENDING, Status.APPROVED]).values("content_id")
+    preview = request.filter(status=Status.PENDING).values("preview_id")
+    return ContentBlob.objects.filter(pk__in=[Subquery(call), Subquery(preview)])
 
 
 @prepared

@@ -93,27 +93,29 @@ class DatabaseWrapper(_Django):  # type: ignore[misc]
         # Outside a transaction, a server-side cursor would stay behind in a session that is no longer ours.
         return self.cursor() if self.session.is_pooled and self.autocommit else super().chunked_cursor()
 
-    def _set_autocommit(self, autocommit: bool) -> None:
+    def set_autocommit(self, autocommit: bool, force_begin_transaction_with_broken_autocommit: bool = False) -> None:
+        self.validate_no_atomic_block()
         self._forget()  # between transactions, only reads can be unsent
-        super()._set_autocommit(autocommit)
+        super().set_autocommit(autocommit, force_begin_transaction_with_broken_autocommit)
 
-    def _commit(self) -> None:
+    def commit(self) -> None:
+        self.validate_no_atomic_block()
         if self.connection is not None and self._pipeline.status == TransactionStatus.INERROR:
             # PostgreSQL would roll back and report success.
             raise InternalError("The transaction cannot commit, as one of its statements failed.")
         if self._unsent:
             self.write("COMMIT", ())
             self._send()
-        else:
-            super()._commit()
+        super().commit()  # psycopg sends nothing if the transaction has ended
 
-    def _rollback(self) -> None:
+    def rollback(self) -> None:
+        self.validate_no_atomic_block()
         self._forget()
-        super()._rollback()
+        super().rollback()
 
-    def _savepoint_rollback(self, sid: str) -> None:
+    def savepoint_rollback(self, sid: str) -> None:
         self._forget()  # making the savepoint sent all that came before it
-        super()._savepoint_rollback(sid)
+        super().savepoint_rollback(sid)
 
     def close_if_unusable_or_obsolete(self) -> None:
         """Django calls this at both edges of a request."""

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db.backends.utils import CursorWrapper
 
 from approvals.models import ApprovalRequest
+from approvals.transaction import prepared_queries
 from core.postgres.pipeline import Pipeline
 from secondkey.server import bridge
 from tests.support.factories import FinishedRequest
@@ -89,7 +90,23 @@ def reviewed_cycle(acme, count):
 
 
 def test_the_statements_of_a_reviewed_cycle(acme, count):
-    assert reviewed_cycle(acme, count) == {"open": 4, "submit": 12, "read": 3, "approve": 12, "claim": 9, "receipt": 10}
+    # On PostgreSQL the votes come with every lock on a request, whether or not they are then read.
+    votes = 1 if settings.TEST_DATABASE == "postgresql" else 0
+    expected = {"open": 4, "submit": 12, "read": 3, "approve": 11, "claim": 9 + votes, "receipt": 11 + votes}
+    assert reviewed_cycle(acme, count) == expected
+
+
+def test_a_request_brings_its_call_until_it_is_claimed_and_its_preview_until_it_is_decided(acme):
+    def loaded():
+        return {blob.pk for blob in prepared_queries.blobs_still_needed(row.pk)}
+
+    request = acme.agent.ask()
+    row = ApprovalRequest.objects.get(pk=request.id)
+    assert loaded() == {row.content_id, row.preview_id}
+    acme.bo.approve(request)
+    assert loaded() == {row.content_id}
+    acme.agent.claim(request)
+    assert loaded() == set()
 
 
 @pytest.mark.postgresql

@@ -51,6 +51,7 @@ def test_a_compiled_query_knows_whether_it_locks(db):
 
 def test_a_row_that_is_marked_as_stored_is_like_one_that_was_loaded(acme):
     loaded, new = Run.objects.get(pk=acme.agent.open_run().id), Run()
+    assert (django_internals.is_stored(loaded), django_internals.is_stored(new)) == (True, False)
     django_internals.mark_stored(new)
     assert state(new)["_state"] == state(loaded)["_state"]
 
@@ -83,14 +84,14 @@ def test_django_keeps_its_connections_in_the_thread_local_that_we_give_it(monkey
 @pytest.mark.parametrize(
     "name",
     [
-        "_commit",
-        "_rollback",
-        "_savepoint_rollback",
-        "_set_autocommit",
         "chunked_cursor",
         "close_if_unusable_or_obsolete",
+        "commit",
         "create_cursor",
         "get_new_connection",
+        "rollback",
+        "savepoint_rollback",
+        "set_autocommit",
     ],
 )
 def test_our_backend_overrides_a_method_that_djangos_has(name):
