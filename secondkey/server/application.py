@@ -69,7 +69,7 @@ class Application:
             while True:
                 waiter.reset()
                 environ = bridge.environ(scope, body) | {ENVIRON_KEY: waiter}
-                answer = await self._threads.run(partial(self._call, environ, trace, receive, loop))
+                answer = await self.threads.run(partial(self._call, environ, trace, receive, loop))
                 if answer and answer.status == 503:
                     readiness.doubt()
                 if waiter.park_seconds <= 0:
@@ -84,7 +84,7 @@ class Application:
                 self._places.give_back(place)
 
     async def _vet(self, scope: Scope) -> None:
-        await self._threads.run(partial(admission.require_known, bridge.environ(scope, b"")))
+        await self.threads.run(partial(admission.require_known, bridge.environ(scope, b"")))
 
     def _call(
         self, environ: bridge.Environ, trace: Trace, receive: Receive, loop: asyncio.AbstractEventLoop
@@ -108,8 +108,8 @@ class Application:
     async def _running(self) -> AsyncIterator[None]:
         self.hub = Hub()
         self._places = admission.Places(open_files.connection_limit())
-        self._threads = Threads(settings.THREADS, connections.adopt_thread)
-        async with self._threads, AsyncExitStack() as stack:
+        self.threads = Threads(settings.THREADS, connections.adopt_thread)
+        async with self.threads, AsyncExitStack() as stack:
             chores = stack.enter_context(ThreadPoolExecutor(2, thread_name_prefix="background"))
             await background.in_thread(chores, startup.prepare)
             await background.in_thread(chores, require_in_service)
@@ -118,8 +118,8 @@ class Application:
             loops = [background.recheck(self.hub, chores), background.purge_sessions(chores)]
             loops += [background.sweep(chores)] if self._sweep else []
             if settings.REDIS_URL:
-                loops += [background.listen(self.hub), background.note_serving(self.hub, self._threads)]
-            tasks = [asyncio.create_task(loop) for loop in loops]
+                loops += [background.listen(self.hub), background.note_serving(self.hub, self.threads)]
+            tasks = [background.start(loop) for loop in loops]
             courier = Courier()
             if self._sweep:
                 courier.start()

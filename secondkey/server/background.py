@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Executor
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import redis.asyncio
 from django.conf import settings
@@ -25,6 +25,18 @@ PURGE_SECONDS = 3600
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
+
+
+def start(loop: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    """asyncio reports a task's exception only when the task is collected, and these are kept until shutdown."""
+
+    def report(task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            log.error("The background loop %s has stopped. Restart this process.", task.get_name(), exc_info=error)
+
+    task = asyncio.create_task(loop, name=loop.__name__)
+    task.add_done_callback(report)
+    return task
 
 
 async def in_thread(threads: Executor, work: Callable[[], T]) -> T:
@@ -84,9 +96,9 @@ async def recheck(hub: Hub, threads: Executor) -> None:
     while True:
         # With very many waiters it backs off, so as to take at most a twentieth of the time.
         await asyncio.sleep(min(max(RECHECK_SECONDS, took * 20), 10))
-        started = time.monotonic()
         try:
-            await _recheck_once(hub, threads)
+            started = time.monotonic()
+            await recheck_once(hub, threads)
             took = time.monotonic() - started
         except Exception as error:
             log.warning("Waiters could not be rechecked: %s", error)
@@ -107,7 +119,7 @@ async def listen(hub: Hub) -> None:
             await asyncio.sleep(2)
 
 
-async def _recheck_once(hub: Hub, threads: Executor) -> None:
+async def recheck_once(hub: Hub, threads: Executor) -> None:
     parked = [(waiter, waiter.topic, waiter.seen) for waiter in hub.waiters() if waiter.topic and waiter.seen]
     if parked:
         states = await in_thread(threads, lambda: poll.states({topic for _, topic, _ in parked}))

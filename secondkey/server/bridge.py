@@ -23,7 +23,7 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 Wsgi = Callable[[Any, Any], Iterable[bytes]]
 
-_STALLED_SECONDS = 60
+STALLED_SECONDS = 60
 _STRANGER_BYTES = limits.MIB // 2
 _LINGER_SECONDS = 10
 
@@ -67,11 +67,11 @@ async def read_body(scope: Scope, receive: Receive, vet: Callable[[Scope], Await
             await vet(scope)
             vetted = True
         try:
-            async with asyncio.timeout(_STALLED_SECONDS):
+            async with asyncio.timeout(STALLED_SECONDS):
                 message = await receive()
         except TimeoutError:
             # Not a 4xx: the network may be at fault, and clients repeat only after a 503.
-            raise Unavailable(f"No more of the body came for {_STALLED_SECONDS} seconds. Repeat the request.") from None
+            raise Unavailable(f"No more of the body came for {STALLED_SECONDS} seconds. Repeat the request.") from None
         if message["type"] == "http.disconnect":
             raise Disconnected
         body += message.get("body", b"")
@@ -139,7 +139,7 @@ def call(app: Wsgi, environ: Environ, send: Send, loop: asyncio.AbstractEventLoo
             return Answer(head[0], head[1], b"".join(response))
 
         def wait_for(sending: Awaitable[None]) -> None:
-            asyncio.run_coroutine_threadsafe(asyncio.wait_for(sending, _STALLED_SECONDS), loop).result()
+            asyncio.run_coroutine_threadsafe(asyncio.wait_for(sending, STALLED_SECONDS), loop).result()
 
         # A stream stays on this thread, which its database cursor belongs to.
         wait_for(Answer(head[0], head[1]).send(send, more=True))

@@ -27,7 +27,7 @@ class Threads:
         # When each job began, while its thread still has a turn. Whoever pops an entry has that turn.
         self._began: dict[asyncio.Future[Any], float] = {}
         self._unfinished = 0
-        self._is_watching = False
+        self.is_watching = False
         self._threads = [threading.Thread(target=self._work, args=[prepare], name=f"request_{n}") for n in range(count)]
 
     async def __aenter__(self) -> Self:
@@ -47,7 +47,7 @@ class Threads:
         future: asyncio.Future[T] = self._loop.create_future()
         self._jobs.put((future, job))
         self._unfinished += 1
-        if not self._is_watching:
+        if not self.is_watching:
             self._watch()
         return future
 
@@ -56,8 +56,8 @@ class Threads:
         for future, began in self._began.copy().items():
             if began < slow and self._began.pop(future, None) is not None:
                 self._turns.release()
-        self._is_watching = self._unfinished > 0
-        if self._is_watching:
+        self.is_watching = self._unfinished > 0
+        if self.is_watching:
             self._loop.call_later(PATIENCE_SECONDS / 2, self._watch)
 
     def _work(self, prepare: Callable[[], None]) -> None:

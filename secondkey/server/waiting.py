@@ -60,7 +60,7 @@ class Hub:
 
     def __init__(self) -> None:
         self.draining = False
-        self._loop = asyncio.get_running_loop()
+        self.loop = asyncio.get_running_loop()
         self._lock = threading.Lock()
         self._waiters: dict[str, set[Waiter]] = {}
 
@@ -83,7 +83,7 @@ class Hub:
     def wake(self, topics: Collection[str] | None = None) -> None:
         """Safe from any thread."""
         for waiter in self.waiters(topics):
-            self._loop.call_soon_threadsafe(waiter.wake)
+            self.loop.call_soon_threadsafe(waiter.wake)
 
     def drain(self) -> None:
         """Answer every waiter now, so that a shutdown need not wait for them."""

@@ -1,6 +1,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
+from unittest.mock import Mock
 from uuid import uuid4
 
 import pytest
@@ -150,7 +151,9 @@ def test_sealing_and_the_other_sweeps_survive_each_others_failure(log, monkeypat
 
 def test_a_backlog_is_left_for_the_next_pass_when_the_time_is_up(log, monkeypatch):
     monkeypatch.setattr(sealing, "BATCH", 2)
-    monkeypatch.setattr(sealing.time, "monotonic", lambda: Seal.objects.count() * sealing.BUDGET_SECONDS / 4)
+    # Only this module's clock: the server's threads use `time` too.
+    spent_by_seals = Mock(monotonic=lambda: Seal.objects.count() * sealing.BUDGET_SECONDS / 4)
+    monkeypatch.setattr(sealing, "time", spent_by_seals)
     quiet = uuid4()
     write(log, 20)
     write(quiet, 2)

@@ -9,14 +9,14 @@ import pytest
 from django.conf import settings
 
 from core import limits
-from secondkey.server import bridge
+from secondkey.server import background, bridge
 
 pytestmark = pytest.mark.once
 
 
 @pytest.fixture
 def http(server_url):
-    with closing(HTTPConnection("127.0.0.1", settings.TEST_SERVER_PORT, timeout=5)) as connection:
+    with closing(HTTPConnection("127.0.0.1", settings.TEST_SERVER_PORT, timeout=30)) as connection:
         yield connection
 
 
@@ -39,7 +39,7 @@ def test_an_oversized_body_is_refused_before_it_is_sent(http):
     ("headers", "start"), [({"Content-Length": "100"}, b"{"), ({"Transfer-Encoding": "chunked"}, b"1\r\n{\r\n")]
 )
 def test_a_caller_that_goes_silent_in_its_body_is_told_to_repeat_the_request(http, monkeypatch, headers, start):
-    monkeypatch.setattr(bridge, "_STALLED_SECONDS", 0.01)
+    monkeypatch.setattr(bridge, "STALLED_SECONDS", 0.01)
     http.request("POST", "/api/v1/runs", start, headers)
     reply = http.getresponse()
     assert (reply.status, json.load(reply)["code"], reply.headers["Connection"]) == (503, "unavailable", "close")
@@ -50,9 +50,9 @@ def test_the_server_says_it_is_alive_while_every_thread_waits_for_the_store(http
     waiting = threading.Barrier(settings.THREADS + 1)
 
     async def stall():
-        await application._threads.run(lambda: (waiting.wait(), store_answers.wait()))
+        await application.threads.run(lambda: (waiting.wait(), store_answers.wait()))
 
-    stalled = [asyncio.run_coroutine_threadsafe(stall(), application.hub._loop) for _ in range(settings.THREADS)]
+    stalled = [asyncio.run_coroutine_threadsafe(stall(), application.hub.loop) for _ in range(settings.THREADS)]
     try:
         waiting.wait(timeout=30)  # more than have a turn, so the slow ones have passed theirs on
         http.request("GET", "/healthz")
@@ -61,3 +61,14 @@ def test_the_server_says_it_is_alive_while_every_thread_waits_for_the_store(http
     finally:
         store_answers.set()
         wait(stalled)
+
+
+def test_a_background_loop_that_dies_says_so_at_once(caplog):
+    async def rechecking():
+        raise RecursionError
+
+    async def main():
+        await asyncio.wait([background.start(rechecking())])
+        assert caplog.messages == ["The background loop rechecking has stopped. Restart this process."]
+
+    asyncio.run(main())

@@ -57,7 +57,7 @@ def test_slow_jobs_pass_their_turns_on_and_none_is_lost_or_doubled(monkeypatch):
 def test_a_job_that_is_slow_after_a_quiet_spell_still_passes_its_turn_on():
     async def scenario(pool):
         await pool.run(lambda: None)
-        await asyncio.to_thread(eventually, lambda: not pool._is_watching)
+        await asyncio.to_thread(eventually, lambda: not pool.is_watching)
         return await threads_used(pool, together=COUNT)
 
     assert on_threads(scenario) == COUNT

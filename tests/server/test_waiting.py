@@ -59,7 +59,7 @@ async def never(hub, threads):
 
 @pytest.fixture
 def no_recheck(monkeypatch):
-    monkeypatch.setattr(background, "_recheck_once", never)
+    monkeypatch.setattr(background, "recheck_once", never)
 
 
 def test_a_hint_wakes_a_wait_on_each_change_of_status_and_waiting_never_claims(acme, wait, no_recheck):
@@ -132,7 +132,7 @@ def test_the_recheck_catches_a_change_whose_hint_never_arrived(acme, wait, monke
     request = acme.agent.submit(acme.agent.open_run(resumable=True))
     waiting, resumes = wait(acme.agent, request), wait(acme.agent, "/resumes")
     monkeypatch.setattr(wakeups, "listeners", [])
-    acme.bo.deny(request)
+    assert acme.bo.deny(request).status == "denied"
     assert waiting.answer()["status"] == resumes.answer()["results"][0]["status"] == "denied"
 
 
@@ -178,10 +178,10 @@ def test_a_hint_from_another_process_arrives_through_redis_and_its_loss_costs_on
     monkeypatch.setattr(settings, "REDIS_URL", redis.url)
     monkeypatch.setattr(wakeups, "listeners", [])
     hinted, unhinted = acme.agent.ask(), acme.agent.ask()
-    listening = asyncio.run_coroutine_threadsafe(background.listen(application.hub), application.hub._loop)
+    listening = asyncio.run_coroutine_threadsafe(background.listen(application.hub), application.hub.loop)
     try:
         with Redis.from_url(redis.url) as client, monkeypatch.context() as patch:
-            patch.setattr(background, "_recheck_once", never)
+            patch.setattr(background, "recheck_once", never)
             eventually(lambda: client.pubsub_numsub(wakeups.CHANNEL)[0][1])
             waiting = wait(acme.agent, hinted)
             acme.bo.approve(hinted)
