@@ -6,6 +6,7 @@ Migrations refer to these by name.
 import re
 import unicodedata
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -52,6 +53,15 @@ def condition(value: str) -> None:
 
 def schema(value: Any) -> None:
     _as_validation(schemas.check, value)
+
+
+def timestamp(value: str) -> None:
+    try:
+        moment = datetime.fromisoformat(value)
+    except ValueError:
+        moment = None
+    if not moment or not moment.tzinfo or not 1970 <= moment.year < 9999:
+        raise ValidationError("Give a date and a time with its zone, such as 2030-01-07T22:00:00Z.")
 
 
 def names(values: Any) -> None:

@@ -17,7 +17,7 @@ from core import clock, limits
 from core.errors import InvalidRequest
 from runs.models import Run
 from workspaces.models import Level, Member, Role
-from workspaces.policy import requirements
+from workspaces.policy import observing, requirements
 from workspaces.policy.evaluation import Evaluation, Time
 from workspaces.policy.snapshot import Policy
 
@@ -75,6 +75,8 @@ def _store(tx: Locked, request: ApprovalRequest, edited: Call, evaluation: Evalu
     for name, value in named.items():
         setattr(request, name, value)
     rules = evaluation.rules()
+    # An edited call is reviewed whatever the rules say of it.
+    would_be = observing.would_be(tx.runner, evaluation, Level.REVIEW, at_least=Level.REVIEW)
     tx.update(
         request,
         **named,
@@ -82,6 +84,8 @@ def _store(tx: Locked, request: ApprovalRequest, edited: Call, evaluation: Evalu
         preview=frozen.preview,
         edited_fingerprint=record.fingerprint,
         rules=list({rule["name"]: rule for rule in [*request.rules, *rules]}.values()),
+        would_be=would_be and would_be.level,
+        would_be_rules=would_be and would_be.rules,
         **_shortened(tx, request, evaluation),
     )
     request.votes.all().delete()
@@ -93,6 +97,8 @@ def _store(tx: Locked, request: ApprovalRequest, edited: Call, evaluation: Evalu
         previous_digest=record.previous_digest,
         digest=request.digest,
         rules=rules,
+        would_be=request.would_be,
+        would_be_rules=request.would_be_rules,
         requirements=[each.described() for each in sorted(set(needed))],
         preview_hash=frozen.preview_hash,
         expires_at=clock.rfc3339(request.expires_at),

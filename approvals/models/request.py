@@ -58,6 +58,9 @@ class ApprovalRequest(models.Model):
     verdict = models.CharField(max_length=64)
     requirements = models.JSONField(default=list)
     rules = models.JSONField(default=list)
+    # Observe mode: the level that it would have got, where that differs, and the names of the rules that would set it.
+    would_be = models.CharField(max_length=8, choices=Level, null=True)  # noqa: DJ001 (null in the API too)
+    would_be_rules = models.JSONField(null=True)
     # The earlier, identical call on account of which a built-in rule denied this one or held it for review.
     repeats = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
     checked_revision = models.UUIDField()
@@ -158,6 +161,9 @@ class ApprovalRequest(models.Model):
             ),
             models.Index(fields=["workspace", "created_at", "id"], name="request_by_workspace"),
             models.Index(fields=["workspace", "status", "created_at", "id"], name="request_by_status"),
+            models.Index(
+                fields=["workspace", "created_at", "id"], condition=Q(would_be__isnull=False), name="request_observed"
+            ),
             models.Index(fields=["run", "created_at", "id"], name="request_by_run"),
             models.Index(fields=["fingerprint", "status"], name="request_identical"),
             models.Index(

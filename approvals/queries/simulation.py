@@ -199,7 +199,7 @@ def _result(request: ApprovalRequest, policy: Policy, evaluation: Evaluation) ->
     if request.repeats_id and request.refusal == Refusal.PERSON and not request.decided_by:
         # It was denied as a repeat of an earlier call, and only that earlier call is counted.
         return _Result(request.level, requirements.load(request.requirements))
-    ruling = admission.admitted(evaluation, is_repeat=bool(request.repeats_id))
+    ruling = admission.admitted(policy.runners[request.runner_id], evaluation, is_repeat=bool(request.repeats_id))
     return _Result(ruling.level, ruling.needed)
 
 

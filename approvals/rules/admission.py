@@ -1,9 +1,11 @@
 """Whether a call is admitted: refused outright, sent to review, or allowed.
 
 The checks come in this order: the allowlists, the tool's schema, policy's rules, and the built-in rules on repeats.
+An observed runner is spared policy's rules, and nothing else.
 """
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from approvals.content import error_masking
 from approvals.content.calls import Call
@@ -13,7 +15,7 @@ from approvals.states import Refusal, Status
 from approvals.transaction.lock import Locked
 from runs.models import Run
 from workspaces.models import Level, Runner
-from workspaces.policy import allowlists
+from workspaces.policy import allowlists, observing
 from workspaces.policy.evaluation import Evaluation
 from workspaces.policy.requirements import Requirement
 
@@ -38,7 +40,7 @@ def rule(tx: Locked, request: ApprovalRequest, call: Call, evaluation: Evaluatio
         earlier = earlier_call(tx, request.tool, replace(call, scope={}).fingerprint(tx.run.runner_id))
     if earlier and earlier.status == Status.DENIED:
         return Ruling(evaluation.level, refusal=Refusal.PERSON, reason=earlier.reason, repeats=earlier)
-    return replace(admitted(evaluation, is_repeat=bool(earlier)), repeats=earlier)
+    return replace(admitted(tx.runner, evaluation, is_repeat=bool(earlier)), repeats=earlier)
 
 
 def barred(tool: str, run: Run, runner: Runner) -> allowlists.Barred | None:
@@ -52,13 +54,30 @@ def refused(tool: str, run: Run, runner: Runner, evaluation: Evaluation) -> Ruli
         return Ruling(Level.DENY, refusal=Refusal.TOOL, reason=f"{tool} is not among this run's tools.")
     if evaluation.violation:
         return Ruling(Level.DENY, refusal=Refusal.ARGUMENTS, reason=error_masking.violation(evaluation))
-    if evaluation.level == Level.DENY:
-        return Ruling(Level.DENY, refusal=Refusal.POLICY, reason=f"Denied by {evaluation.grounds}.")
+    if evaluation.level == Level.DENY and not runner.observe:
+        reason = " ".join([f"Denied by {evaluation.grounds}.", *evaluation.messages])
+        return Ruling(Level.DENY, refusal=Refusal.POLICY, reason=reason)
     return None
 
 
-def admitted(evaluation: Evaluation, *, is_repeat: bool) -> Ruling:
+def admitted(runner: Runner, evaluation: Evaluation, *, is_repeat: bool) -> Ruling:
     """The ruling on a call that nothing refuses. A repeat of one in doubt goes to review even if policy allows it."""
+    if observing.lets_through(runner, evaluation) and not is_repeat:
+        return Ruling(Level.ALLOW, reason=f"Allowed because runner {runner} is observed.")
     if is_repeat or evaluation.level == Level.REVIEW:
         return Ruling(Level.REVIEW, evaluation.requirements or [Requirement()])
     return Ruling(evaluation.level, reason=f"Allowed by {evaluation.grounds}.")
+
+
+def verdict(runner: Runner, evaluation: Evaluation, ruling: Ruling) -> str:
+    """What a new request is bound to. One that waits for people keeps the rules' verdict, observed or not."""
+    return (observing.applied(runner, evaluation) if ruling.level == Level.ALLOW else evaluation).verdict
+
+
+def would_be(runner: Runner, evaluation: Evaluation, ruling: Ruling) -> dict[str, Any]:
+    """The request's `would_be` and `would_be_rules`, for its row and its audit event."""
+    found = None
+    if ruling.refusal in (None, Refusal.POLICY):
+        at_least = Level.REVIEW if ruling.repeats else Level.ALLOW
+        found = observing.would_be(runner, evaluation, ruling.level, at_least=at_least)
+    return {"would_be": found and found.level, "would_be_rules": found and found.rules}

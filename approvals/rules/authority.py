@@ -63,10 +63,13 @@ def verdict_still_applies(request: ApprovalRequest, evaluation: Evaluation, run:
     """Whether an open request may go on under this evaluation of its call.
 
     A waiting request needs the same verdict as before. Stopping a tool halfway does harm, so a running request only
-    needs to have the approvals that the new verdict asks for.
+    needs to have the approvals that the new verdict asks for. While its runner is observed, no rule stops a call that
+    was allowed.
     """
     if evaluation.verdict == request.verdict:
         return True
+    if policy.runners[run.runner_id].observe and request.level != Level.REVIEW:
+        return not evaluation.violation
     if request.status != Status.RUNNING or evaluation.violation or evaluation.level == Level.DENY:
         return False
     panel = Panel.of(request, run, policy)

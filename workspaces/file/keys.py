@@ -78,7 +78,7 @@ MEMBERS = Section(
 RUNNERS = Section(
     "runners",
     Runner,
-    {"name": NAME, "tools": WORDS, "owner": EMAIL, "runtimes": WORDS, "enabled": FLAG},
+    {"name": NAME, "tools": WORDS, "owner": EMAIL, "runtimes": WORDS, "enabled": FLAG, "observe": FLAG},
     required=("name",),
 )
 TOOLS = Section(
@@ -96,6 +96,9 @@ RULES = Section(
         "runners": value_types.some_of(NAME),
         "when": CONDITION,
         "level": LEVEL,
+        "otherwise": FLAG,
+        "observe": FLAG,
+        "message": WORD,
         "team": NAME,
         "quorum": WHOLE,
         "separate_duties": FLAG,
@@ -124,7 +127,17 @@ CHANNELS = Section(
 EXAMPLES = Section(
     "examples",
     Example,
-    {"name": WORD, "tool": WORD, "arguments": OBJECT, "scope": OBJECT, "runner": NAME, "run": OBJECT, "level": LEVEL},
+    {
+        "name": WORD,
+        "tool": WORD,
+        "arguments": OBJECT,
+        "scope": OBJECT,
+        "runner": NAME,
+        "run": OBJECT,
+        "at": WORD,
+        "level": LEVEL,
+        "teams": value_types.list_of(NAME),
+    },
     required=("tool", "level"),
 )
 LISTS = (MEMBERS, RUNNERS, TOOLS, RULES, CHANNELS, EXAMPLES)

@@ -1,9 +1,10 @@
+from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from core import limits, strict_json
+from core import clock, limits, strict_json
 from workspaces import validators
 from workspaces.models.workspace import Level, Workspace
 from workspaces.policy import patterns
@@ -26,12 +27,28 @@ class Example(models.Model):
     )
     run = models.JSONField(default=dict, blank=True, help_text='What `run` holds, such as {"runtime": "billing-1.4"}.')
     level = models.CharField(max_length=8, choices=Level, help_text="The level that policy must give this call.")
+    teams = models.JSONField(
+        null=True,
+        blank=True,
+        validators=[validators.names],
+        help_text="If given, exactly the teams that must be asked to approve it.",
+    )
+    at = models.CharField(
+        max_length=40,
+        blank=True,
+        validators=[validators.timestamp],
+        help_text="When the call is made, such as 2030-01-07T22:00:00Z. Empty: whenever the example is checked.",
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="example_name_per_workspace")]
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def submitted_at(self) -> datetime:
+        return datetime.fromisoformat(self.at) if self.at else clock.now()
 
     def clean(self) -> None:
         """Only a call that a runner could really make says anything about policy."""
@@ -44,6 +61,8 @@ class Example(models.Model):
             errors["scope"] = "Every value must be text. Put numbers in quotes."
         if problem := _run_problem(self.run):
             errors["run"] = problem
+        if self.teams and self.level != Level.REVIEW:
+            errors["teams"] = f"Nobody is asked at level {self.level}. Remove this, or use level review."
         if errors:
             raise ValidationError(errors)
 

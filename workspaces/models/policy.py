@@ -101,6 +101,15 @@ class Rule(models.Model):
         help_text="An optional CEL condition over tool, args, scope, runner and run, such as args.amount > 1000",
     )
     level = models.CharField(max_length=8, choices=Level, help_text="Of all matching rules, the strictest wins.")
+    otherwise = models.BooleanField(
+        default=False, help_text="Stand in for the default: apply only to calls that no ordinary rule matches."
+    )
+    observe = models.BooleanField(
+        default=False, help_text="Change nothing, and only record the level that a call would have got with this rule."
+    )
+    message = models.CharField(
+        max_length=1000, blank=True, help_text="Added to what the model is told when this rule denies a call."
+    )
     team = models.CharField(
         max_length=100, blank=True, validators=[validators.name], help_text="Who approves. Empty: any reviewer."
     )

@@ -24,6 +24,9 @@ class Runner(models.Model):
         help_text="If any are listed, only these may open runs.",
     )
     enabled = models.BooleanField(default=True)
+    observe = models.BooleanField(
+        default=False, help_text="Allow the calls that policy would hold or deny, and record what would have happened."
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="runner_name_per_workspace")]

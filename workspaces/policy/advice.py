@@ -11,6 +11,7 @@ def warnings(workspace: Workspace) -> list[str]:
     members = list(workspace.members.filter(active=True).select_related("user"))
     runners = list(workspace.runners.filter(enabled=True).order_by("name"))
     found = [f"Runner {runner} lists no tools, so it can call nothing." for runner in runners if not runner.tools]
+    found += [observed_runner(runner) for runner in runners if runner.observe]
     found += [f"{member} has no roles, and so can see nothing." for member in members if not member.roles]
     if workspace.default == Level.REVIEW and not any(map(Requirement().includes, members)):
         found.append("Nobody can meet the default's quorum of 1: no member has the role reviewer.")
@@ -21,12 +22,18 @@ def warnings(workspace: Workspace) -> list[str]:
     return found
 
 
+def observed_runner(runner: Runner) -> str:
+    return f"Runner {runner} is observed: calls that policy would hold or deny are allowed."
+
+
 def _about(rule: Rule, members: list[Member], runners: list[Runner]) -> Iterator[str]:
     if rule.when:
         try:
             conditions.check(rule.when)
         except ValueError as error:  # an earlier version saved it
             yield f"Rule {rule} has a faulty condition: {error}"
+    if rule.message and rule.level != Level.DENY:
+        yield f"Rule {rule} has a message, but denies nothing, so no model is told it."
     for name in sorted(set(rule.runners) - {runner.name for runner in runners}):
         yield f"Rule {rule} names {name}, which is not an enabled runner."
     callable_tools = [pattern for runner in runners for pattern in runner.tools]

@@ -32,6 +32,11 @@ class Match:
     rule: Rule
     error: str | None = None
 
+    @property
+    def displaces_default(self) -> bool:
+        """Only an ordinary rule that truly matched does, so a broken condition can only add to the default."""
+        return not self.error and not self.rule.otherwise
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -42,6 +47,8 @@ class Evaluation:
     # How the call breaks a schema. It quotes these keys from the call, so show it through `error_masking.py`.
     violation: str | None
     violation_keys: tuple[str, ...]
+    #: What policy would say if its observed rules were enforced. None if none of them matched.
+    if_enforced: "Evaluation | None" = None
 
     @property
     def verdict(self) -> str:
@@ -64,6 +71,12 @@ class Evaluation:
             for match in self.deciding
         ]
         return " and ".join(names) or "the workspace's default"
+
+    @property
+    def messages(self) -> list[str]:
+        """What the rules that set the level have to tell the model, as sentences."""
+        texts = dict.fromkeys(match.rule.message for match in self.deciding if match.rule.message)
+        return [f"{text}." if text[-1].isalnum() else text for text in texts]
 
     @property
     def editable(self) -> bool:
@@ -94,19 +107,33 @@ class Evaluation:
 
 
 def evaluate(policy: Policy, facts: Facts) -> Evaluation:
+    """What the rules say. Whether the runner is observed is a matter for `observing`."""
     matches = [match for rule in policy.rules if (match := _match(rule, facts))]
-    # The default applies unless a rule truly matched, so a broken condition can only add to it.
-    floor = [] if any(not match.error for match in matches) else [policy.workspace.default]
+    tools = policy.tools_for(facts.tool)
+    texts = sorted({strict_json.canonical(tool.schema).decode() for tool in tools if tool.schema})
+    violation, keys = schemas.violation(texts, facts.args) or (None, ())
+    enforced = [match for match in matches if not match.rule.observe]
+    evaluation = Evaluation(*_combine(enforced, policy.workspace.default), texts, violation, keys)
+    if len(enforced) == len(matches):
+        return evaluation
+    if_enforced = Evaluation(*_combine(matches, policy.workspace.default), texts, violation, keys)
+    return replace(evaluation, if_enforced=if_enforced)
+
+
+def _combine(matches: list[Match], default: str) -> tuple[Level, list[Match], list[Requirement]]:
+    """The level that these matches and the default give, the matches that have a say, and who must approve."""
+    if any(match.displaces_default for match in matches):
+        matches, floor = [match for match in matches if not match.rule.otherwise], []
+    else:
+        stand_ins = [match for match in matches if match.rule.otherwise]
+        floor = [] if stand_ins and not any(match.error for match in stand_ins) else [default]
     level = Level(max([*floor, *(match.rule.level for match in matches)], key=Level.values.index))
     needed = []
     if level == Level.REVIEW:
         needed = [Requirement()] if Level.REVIEW in floor else []
         for rule in (match.rule for match in matches if match.rule.level == Level.REVIEW):
             needed.append(Requirement.of(rule))
-    tools = policy.tools_for(facts.tool)
-    texts = sorted({strict_json.canonical(tool.schema).decode() for tool in tools if tool.schema})
-    violation, keys = schemas.violation(texts, facts.args) or (None, ())
-    return Evaluation(level, matches, sorted(set(needed)), texts, violation, keys)
+    return level, matches, sorted(set(needed))
 
 
 def covers(rule: Rule, tool: str, runner: str) -> bool:

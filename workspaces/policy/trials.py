@@ -19,7 +19,10 @@ _WHY_BARRED = {
 
 @dataclass(frozen=True)
 class Trial:
-    """`level` is the evaluation's, unless the call is refused before any rule has a say."""
+    """`level` is the evaluation's, unless the call is refused before any rule has a say.
+
+    It is the same whether or not the runner is observed, so examples keep testing the rules meanwhile.
+    """
 
     level: Level
     grounds: str
@@ -51,6 +54,10 @@ def disagreement(policy: Policy, example: Example) -> str | None:
         return f"Example `{example}` names the runner {example.runner}, which does not exist."
     if (trial := try_call(policy, example)).level != example.level:
         return f"Example `{example}` expects {example.level}, but gets {trial.level} from {trial.grounds}."
+    asked = {each.team for each in trial.evaluation.requirements if each.team and trial.level == Level.REVIEW}
+    if example.teams is not None and set(example.teams) != asked:
+        expected, got = (", ".join(sorted(teams)) or "no team" for teams in (set(example.teams), asked))
+        return f"Example `{example}` expects review by {expected}, but gets review by {got} from {trial.grounds}."
     return None
 
 
