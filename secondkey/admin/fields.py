@@ -55,6 +55,13 @@ class Names(Lines):
         return list(map(value_types.normal_name, super().to_python(value)))
 
 
+class NamesOrNone(Names):
+    """For a key where leaving it out means something other than an empty list."""
+
+    def clean(self, value: Any) -> list[str] | None:
+        return super().clean(value) or None
+
+
 class Condition(forms.CharField):
     widget = CodeArea()
 
@@ -107,7 +114,9 @@ def for_key(field: "models.Field[Any, Any]", value_type: ValueType) -> forms.Fie
         return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **options)
     if value_type.schema.get("type") == "array":
         options["help_text"] = f"One on each line. {options['help_text']}"
-        return Names(**options) if value_type.holds_names else Lines(**options)
+        if value_type.holds_names:
+            return NamesOrNone(**options) if field.null else Names(**options)
+        return Lines(**options)
     if value_type.holds_names:
         return Name(max_length=field.max_length, **options)
     if value_type is value_types.OBJECT:
