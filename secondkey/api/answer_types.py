@@ -40,6 +40,7 @@ class Run(TypedDict):
     heartbeat_seconds: int | None
     on_deny: Annotated[str, Keywords(enum=runs.OnDeny.values)]
     resumable: bool
+    observed: Annotated[bool, doc("Its runner is observed: calls that policy would hold or deny are allowed.")]
     created_at: Time
     ended_at: Time | None
     call_id_seed: NotRequired[Annotated[str, doc("What to derive call ids from. For the runner alone.")]]
@@ -66,6 +67,8 @@ class ApprovalRequest(TypedDict):
     call_id: str | None
     tool: str
     level: Annotated[str, Keywords(enum=Level.values)]
+    would_be: Annotated[str | None, doc("The level that it would have got with nothing observed, if that differs.")]
+    would_be_rules: Annotated[list[str] | None, doc("The rules that would have set that level. Empty: the default.")]
     status: Status
     code: str | None
     message: Annotated[str, doc("For the model: what happened, and what to do next.")]

@@ -31,6 +31,7 @@ def run(run: Run, runner: Runner, *, is_new: bool = False) -> answer_types.Run:
         "heartbeat_seconds": run.heartbeat_seconds,
         "on_deny": run.on_deny,
         "resumable": run.resumable,
+        "observed": runner.observe,
         "created_at": rfc3339(run.created_at),
         "ended_at": rfc3339(run.ended_at),
     }
@@ -50,6 +51,8 @@ def public(request: ApprovalRequest) -> answer_types.ApprovalRequest:
         "call_id": call_ids.for_people(request.call_id),
         "tool": request.tool,
         "level": request.level,
+        "would_be": request.would_be,
+        "would_be_rules": request.would_be_rules,
         "status": request.status,
         "code": messages.code(request),
         "message": messages.message(request),

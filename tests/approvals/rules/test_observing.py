@@ -96,7 +96,7 @@ def test_an_observed_runner_is_spared_the_rules_and_nothing_else(acme, clock):
     repeat = acme.agent.ask("wire")
     assert (repeat.status, repeat.would_be) == ("pending", "deny")
     assert acme.bo.approve(repeat).status == "approved"
-    assert acme.agent.claim(repeat).approval["status"] == "running"
+    assert acme.agent.claim(repeat).status == "running"
 
 
 def test_observing_releases_no_waiting_request_and_spares_no_call_once_it_is_over(acme, tool):
