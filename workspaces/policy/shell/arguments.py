@@ -1,0 +1,435 @@
+"""Reads one command's arguments against its row in the table, to learn what the command does."""
+
+import posixpath
+import re
+from dataclasses import dataclass, field, replace
+
+from workspaces.policy.shell import scripts, table
+from workspaces.policy.shell.table import LAUNCHING, Effect, Flag, Kind, Row
+from workspaces.policy.shell.words import Word
+
+_EFFECTS = {
+    Effect.WRITES: "changes files",
+    Effect.CHANGES: "can change something",
+    Effect.NETWORK: "uses the network",
+    Effect.RUNS: "runs other code",
+    Effect.HIDES: "can run other commands, or change what they mean",
+}
+_TEXTS = {Kind.TEXT, Kind.PATTERN, Kind.NUMBER}
+_MAY_HIDE_COMMANDS = {*LAUNCHING, Kind.VARIABLE, Kind.PRINTF, Kind.SHELL_OPTION}
+_SCRIPTS = {Kind.SED: scripts.sed, Kind.AWK: scripts.awk, Kind.JQ: scripts.jq}
+_FORMS = {
+    Kind.NUMBER: re.compile(r"[-+]?[0-9][0-9.]*[A-Za-z]{0,3}"),
+    Kind.DATE: re.compile(r"\+.*", re.DOTALL),  # any other operand sets the clock
+    Kind.PS: re.compile(r"[auxwfjlv]+|[0-9,]+"),  # `e` adds each process's environment
+    Kind.PS_FORMAT: re.compile(r"(?!.*env)[a-z%,=_:0-9 ]+"),
+    Kind.LSOF: re.compile(r"(?:[Tt][Cc][Pp])?:[0-9,]+"),
+    Kind.GIT_KEY: re.compile(r".+\..+"),  # a word with no dot, such as `edit`, is a subcommand
+    Kind.SHELL_OPTION: re.compile(r"pipefail|errexit|nounset|xtrace"),
+    Kind.BINUTILS_INPUT: re.compile(r"[^@].*"),
+    Kind.PRINTF: re.compile(r"(?:[^%]|%[-+ #0-9.*']*+[%sdiuoxXfFeEgGcbq])*+"),  # %n assigns to a variable
+    Kind.GIT_FORMAT: re.compile(r"(?!.*(?:%[-+ ]?G|signature)).*", re.DOTALL),  # those start gpg
+}
+_PLAIN_GIT_CONFIG = re.compile(r"(?:user|color|advice|init|commit|push|pull)\.|core\.quotepath|core\.pager=cat$", re.I)
+_COMMIT = re.compile(r"HEAD(?:[~^][0-9]*)*+")
+_SUBCOMMAND = re.compile(r"[a-z][a-z:-]*")
+_NUMERIC_FLAG = re.compile(r"-[0-9]+")
+_VERSIONED = re.compile(r"(?:python|pip)[23](?:\.[0-9]+)?")
+_URL = re.compile(r"(?!file:)[a-z][a-z+]*://")
+
+GivenFlag = tuple[Flag, list[Word]]
+
+
+@dataclass
+class Launch:
+    words: list[Word]
+    assignments: list[Word] = field(default_factory=list)
+    is_script: bool = False  # the words, joined, are a command line
+
+
+@dataclass
+class Usage:
+    """What a command's words say that it does. Paths are still relative."""
+
+    row: Row | None = None
+    reason: str | None = None  # why it is not read-only
+    understood: bool = True
+    hides_commands: bool = False
+    hides_paths: bool = False
+    uses_network: bool = False
+    prints_environment: bool = False
+    reads: list[Word] = field(default_factory=list)
+    writes: list[Word] = field(default_factory=list)
+    filters: list[Word] = field(default_factory=list)
+    folders: list[Word] = field(default_factory=list)
+    sets: list[Word] = field(default_factory=list)
+    launches: list[Launch] = field(default_factory=list)
+    prefix_length: int = 0  # how many words say what is run, or 0 if more words could make it run anything
+
+    def not_read_only(self, reason: str) -> None:
+        self.reason = self.reason or reason
+
+    def not_understood(self, reason: str) -> None:
+        self.not_read_only(reason)
+        self.understood = False
+
+
+def read_flags(row: Row, words: list[Word], index: int) -> tuple[list[GivenFlag], int] | None:
+    """The flags in one word, with their values, and the index after them. None if they are not all known."""
+    word = words[index]
+    text = word.start
+    if word.value is not None and (flag := row.flags.get(text)):
+        return _separate_values(row, [], flag, words, index + 1)
+    if word.value is not None and "-NUM" in row.flags and _NUMERIC_FLAG.fullmatch(text):
+        return [], index + 1
+    if text.startswith("--") or not row.clusters:
+        name, equals, _ = text.partition("=")
+        flag = row.flags.get(name)
+        if not (equals and flag and len(flag.values) == 1 and row.attached):
+            return None
+        return [(flag, [_after(word, len(name) + 1)])], index + 1
+    given: list[GivenFlag] = []
+    for position, letter in enumerate(text[1:], 2):
+        if not (flag := row.flags.get(f"-{letter}")):
+            return None
+        if not flag.values:
+            given.append((flag, []))
+        elif position < len(text):
+            return ([*given, (flag, [_after(word, position)])], index + 1) if row.attached else None
+        else:
+            return _separate_values(row, given, flag, words, index + 1) if word.value is not None else None
+    return (given, index + 1) if given and word.value is not None else None
+
+
+def _separate_values(
+    row: Row, given: list[GivenFlag], flag: Flag, words: list[Word], index: int
+) -> tuple[list[GivenFlag], int] | None:
+    if flag.optional:
+        return [*given, (flag, [])], index
+    if flag.values == (Kind.COMMAND,):
+        for end in range(index + 1, len(words)):
+            if words[end].value == ";" or (words[end].value == "+" and words[end - 1].value == "{}"):
+                return [*given, (flag, words[index:end])], end + 1
+        return None
+    values = words[index : index + len(flag.values)]
+    if len(values) < len(flag.values):
+        return None
+    for kind, value in zip(flag.values, values, strict=True):
+        # Were the table wrong that this flag takes a value, a value with a dash would be another flag.
+        looks_like_flag = value.start.startswith("-") and value.value != "-" and kind not in (Kind.PATTERN, Kind.NUMBER)
+        if looks_like_flag or not value.single:
+            return None
+    return [*given, (flag, values)], index + len(values)
+
+
+def _after(word: Word, length: int) -> Word:
+    if word.value is not None:
+        return word.with_value(word.value[length:])
+    return replace(word, pattern=None, start=word.start[length:])
+
+
+def interpret(words: list[Word]) -> Usage:
+    usage, program = Usage(), words[0]
+    if not program.literal or program.text.startswith("-"):
+        usage.not_understood("the program's name is not literal")
+        usage.hides_commands = usage.hides_paths = True
+    elif not (row := table.find(program.text)):
+        usage.not_understood("the program is not a known one")
+        _guess_paths(usage, words[1:])
+        usage.prefix_length = 1 + _starts_with_subcommand(words[1:])
+    elif row.name in ("test", "[", "[["):
+        _read_test(usage, words)
+    elif row.version and " ".join(word.value or "?" for word in words[1:3]) in row.version and len(words) <= 3:
+        usage.row = row
+    else:
+        _Reader(usage, row, words).read()
+    if "/" in program.text:
+        usage.not_read_only("the program is named by a path, so it could be any code")
+    elif usage.row and program.text not in table.programs() and not _VERSIONED.fullmatch(program.text):
+        usage.not_understood("the program is not a known one")
+    return usage
+
+
+def _starts_with_subcommand(words: list[Word]) -> bool:
+    return bool(words and words[0].literal and _SUBCOMMAND.fullmatch(words[0].text))
+
+
+def _guess_paths(usage: Usage, words: list[Word]) -> None:
+    """With no knowledge of the arguments, whatever could be a path counts as read and as written."""
+    for word in words:
+        if word.value is None:
+            candidates = [word]
+        else:
+            texts = [word.value.partition("=")[2]]
+            if not word.value.startswith("-"):
+                texts.append(word.value)
+            elif not word.value.startswith("--") and re.search(r"[./]", word.value):
+                texts += [word.value[2:], word.value.lstrip("-abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")]
+            texts = [text.removeprefix("@").removeprefix("file://") for text in texts if not _URL.match(text)]
+            candidates = [word.unknown() if text[0] == "~" else word.with_value(text) for text in texts if text]
+        usage.reads += candidates
+        usage.writes += candidates
+
+
+def _read_test(usage: Usage, words: list[Word]) -> None:
+    """`test -v 'a[$(cmd)]'` runs cmd, so no word may turn out to be `-v` where an operator goes."""
+    usage.row = table.find(words[0].text)
+    operands = words[1:] if words[0].text == "test" else words[1:-1]
+    shape = [word.value for word in operands]
+    shape = shape[1:] if shape[:1] == ["!"] else shape
+    has_fixed_operator = all(word.single for word in words) and (
+        len(shape) < 2
+        or (len(shape) == 2 and shape[0] is not None)
+        or (len(shape) == 3 and shape[1] in ("=", "==", "!=", "-eq", "-ne", "-lt", "-le", "-gt", "-ge"))
+    )
+    is_fixed = all(word.value is not None or (word.single and not word.may_be_flag) for word in words)
+    if "-v" in shape or not (words[0].text == "[[" or has_fixed_operator or is_fixed):
+        usage.not_understood("the test could evaluate its operands as code")
+        usage.hides_commands = True
+    for index, word in enumerate(operands[:-1]):
+        if word.value in ("-nt", "-ot", "-ef"):
+            usage.reads += [operands[index - 1], operands[index + 1]]
+        elif re.fullmatch(r"-[bcdefghkprsuwxGLNOS]", word.value or ""):
+            usage.reads.append(operands[index + 1])
+
+
+class _Reader:
+    def __init__(self, usage: Usage, row: Row, words: list[Word]) -> None:
+        self.usage, self.row, self.words = usage, row, words
+        self.given: list[GivenFlag] = []
+        self.operands: list[Word] = []
+        self.unread: list[Word] = []  # from the first word that was not understood
+        self.after_name = 1  # the index after the program and its subcommands
+        self.after_launcher = 0  # the index at which a launched command starts
+
+    def read(self) -> None:
+        usage = self.usage
+        problem = self._split()
+        row = usage.row = self.row = self.row.given({flag.name for flag, _ in self.given})
+        if row.effect is not Effect.NONE and not (problem and row.subcommands):
+            usage.not_read_only(f"`{row.name}` {_EFFECTS[row.effect]}")
+        usage.uses_network = row.effect is Effect.NETWORK
+        usage.hides_commands = usage.hides_paths = row.effect is Effect.HIDES
+        for flag, values in self.given:
+            if not flag.read_only:
+                usage.not_read_only(f"`{row.name}` is not read-only with `{flag.name}`")
+            if flag.values == (Kind.COMMAND,):
+                self._launch_for_each_file(values)
+            else:
+                for kind, value in zip(flag.values, values, strict=False):
+                    self._use(kind, value)
+        problem = self._use_operands() or problem
+        usage.reads += [self._path(path) for path in row.reads]
+        usage.prints_environment |= row.prints_environment and not usage.launches
+        if problem:
+            self._give_up(problem)
+        self._add_derived_writes()
+        usage.prefix_length = self._prefix_length()
+
+    def _path(self, text: str) -> Word:
+        word = self.words[0].with_value(text)
+        return word.unknown() if text.startswith("~") else word
+
+    def _split(self) -> str | None:
+        """Sort the words into subcommands, flags and operands. Returns what stopped that, if anything did."""
+        words, index, flags_ended = self.words, 1, False
+        while index < len(words):
+            word, row = words[index], self.row
+            if flags_ended or not (word.may_be_flag or word.value in row.flags) or word.value == "-":
+                if word.literal and word.text in row.subcommands and not self.operands and not flags_ended:
+                    self.row, self.after_name = row.subcommands[word.text], index + 1
+                elif row.subcommands and not row.operands:
+                    self.unread = words[index:]
+                    return f"the subcommand of `{row.name}` is not a known one"
+                else:
+                    self.operands.append(word)
+                    flags_ended = flags_ended or row.flags_first
+                index += 1
+            elif word.value == "--" and row.clusters:
+                flags_ended, index = True, index + 1
+            elif found := read_flags(row, words, index):
+                self.given += found[0]
+                index = found[1]
+                flags_ended = row.flags_first and any(Kind.CODE in flag.values for flag, _ in found[0])
+            elif row.harmless and (word.glob or set(row.operands) <= _TEXTS) and not word.start.startswith("--"):
+                self.operands.append(word)
+                index += 1
+            else:
+                self.unread = words[index:]
+                if word.value is None or (word.value in row.flags and index + 1 < len(words)):
+                    return f"an argument of `{row.name}` could be, or expand to, a flag that is not known"
+                return f"`{row.name}` has a flag that is not known"
+        return None
+
+    def _give_up(self, problem: str) -> None:
+        usage, row = self.usage, self.row
+        kinds = {*row.operands, *(kind for flag in row.flags.values() for kind in flag.values)}
+        is_text_only = kinds <= _TEXTS and not row.default
+        # No flag of a harmless program does harm, but one that is not known may still name a file.
+        if row.harmless and (is_text_only or (self.unread and not self.unread[0].literal)):
+            usage.hides_paths |= not is_text_only
+            return
+        usage.not_understood(problem)
+        usage.hides_commands |= bool(kinds & _MAY_HIDE_COMMANDS) or (row.launcher and row.effect is Effect.NONE)
+        if usage.hides_commands or (row.effect in (Effect.NONE, Effect.WRITES) and not row.subcommands):
+            usage.hides_paths = True
+        _guess_paths(usage, self.unread)
+
+    def _use_operands(self) -> str | None:
+        row, operands, usage = self.row, self.operands, self.usage
+        if row.operands[:1] == (Kind.SED,) and row.effect is Effect.WRITES and operands and operands[0].value == "":
+            operands = operands[1:]  # the empty suffix of BSD's `sed -i ''`
+        kinds = list(row.operands)
+        if row.repeated is not None:
+            times = max(len(operands) - len(kinds) + 1, 0)
+            kinds[row.repeated : row.repeated + 1] = [kinds[row.repeated]] * times
+        reads_before = len(usage.reads)
+        for index, (kind, word) in enumerate(zip(kinds, operands, strict=False)):
+            if kind in (Kind.COMMAND, Kind.ENV_COMMAND, Kind.JOINED_SHELL):
+                self._launch(kind, operands[index:])
+                return None
+            if not word.single and index != row.repeated and kind is not Kind.GUESS:
+                # It could fill the places after its own too.
+                later = set(row.operands[min(index, len(row.operands) - 1) :]) - _TEXTS - {kind}
+                if later - {Kind.READ, Kind.REVISION}:
+                    self.unread = operands[index:] + self.unread
+                    return f"an operand of `{row.name}` could expand to several"
+                usage.reads += [word] if later else []
+                reads_before += bool(later)
+            if not (kind is Kind.READ and word.value == "-" and row.effect is Effect.NONE and not row.default):
+                self._use(kind, word)
+        if len(operands) > len(kinds):
+            self.unread = operands[len(kinds) :] + self.unread
+            return f"`{row.name}` has an operand that is not known"
+        if row.default and len(usage.reads) == reads_before:
+            usage.reads.append(self._path(row.default))
+        if Kind.SHELL_FILE in kinds and not operands:  # it reads commands from its input
+            usage.hides_commands = usage.hides_paths = True
+        return None
+
+    def _use(self, kind: Kind, word: Word) -> None:
+        usage, name = self.usage, self.row.name
+        if kind in (Kind.READ, Kind.EDIT, Kind.LIST, Kind.SHELL_FILE, Kind.BINUTILS_INPUT):
+            usage.reads.append(word)
+        if kind in (Kind.WRITE, Kind.EDIT, Kind.DESTINATION):
+            usage.writes.append(word)
+        match kind:
+            case Kind.FOLDER:
+                usage.folders.append(word)
+            case Kind.FILTER if not word.start.startswith("!"):
+                usage.filters.append(word)
+            case Kind.LIST | Kind.CODE:
+                usage.hides_paths = True
+            case Kind.GUESS:
+                _guess_paths(usage, [word])
+            case Kind.REVISION:
+                self._use_revision(word)
+            case Kind.NEW_NAME:
+                usage.not_read_only(f"`{name}` makes or changes what its operand names")
+            case Kind.VARIABLE:
+                usage.sets.append(word)
+            case Kind.SHELL:
+                usage.launches.append(Launch([word], is_script=True))
+            case Kind.SHELL_FILE if word.value is None or re.match(r"[-+]|.*\b(?:dev|proc)/", word.value):
+                usage.hides_commands = usage.hides_paths = True
+            case Kind.GIT_CONFIG if not _PLAIN_GIT_CONFIG.match(word.value or ""):
+                usage.not_understood("the setting given to `git` could define a command")
+                usage.hides_commands = True
+            case Kind.SED | Kind.AWK | Kind.JQ:
+                self._use_script(kind, word)
+            case _ if kind in _FORMS and not self.row.harmless:
+                if word.value is None or not _FORMS[kind].fullmatch(word.value):
+                    usage.not_understood(f"an argument of `{name}` is not of a known form")
+                    usage.hides_commands |= kind in (Kind.PRINTF, Kind.SHELL_OPTION)
+                    usage.hides_paths |= kind is Kind.BINUTILS_INPUT
+                    usage.prints_environment |= kind in (Kind.PS, Kind.PS_FORMAT)
+
+    def _use_revision(self, word: Word) -> None:
+        text = word.value
+        if text is None:
+            self.usage.reads.append(word)
+        elif text.startswith(":("):  # such as :(icase)
+            self.usage.hides_paths |= not text.startswith(":(exclude)")
+        elif not _COMMIT.fullmatch(text) and not text.startswith((":!", ":^")):
+            for path in dict.fromkeys([text.partition(":")[2] or text, text.rpartition(":")[2] or "."]):
+                self.usage.filters.append(word.with_value(path))
+
+    def _use_script(self, kind: Kind, word: Word) -> None:
+        usage = self.usage
+        script = scripts.Script(understood=False) if word.value is None else _SCRIPTS[kind](word.value)
+        if not script.understood:
+            usage.not_understood(f"the script of `{self.row.name}` could run a program, or use other files")
+            usage.hides_paths = True
+            usage.hides_commands |= kind is not Kind.JQ
+        usage.reads += map(word.with_value, script.reads)
+        usage.writes += map(word.with_value, script.writes)
+        usage.prints_environment |= script.prints_environment
+
+    def _launch(self, kind: Kind, words: list[Word]) -> None:
+        launch = Launch(words, is_script=kind is Kind.JOINED_SHELL)
+        if kind is Kind.ENV_COMMAND:
+            count = next((i for i, word in enumerate(words) if "=" not in word.start or not word.single), len(words))
+            launch.assignments, launch.words = words[:count], words[count:]
+        self.after_launcher = len(self.words) - len(launch.words)
+        if self.row.adds_arguments:
+            marks = [values[0].value for flag, values in self.given if flag.values == (Kind.PLACEHOLDER,)]
+            launch.words = [_with_input(word, marks) for word in words]
+            launch.words.append(Word("...", words[-1].span, False, None, single=False))
+        if launch.words:
+            self.usage.launches.append(launch)
+        elif self.row.in_shell:
+            self.usage.hides_commands = True
+
+    def _launch_for_each_file(self, words: list[Word]) -> None:
+        self.usage.launches.append(Launch([_with_input(word, ["{}"]) for word in words]))
+        if any(word.value is None and word.start in ("", ";", "+") for word in words):  # one could end the command
+            self.usage.hides_commands = self.usage.hides_paths = True
+
+    def _add_derived_writes(self) -> None:
+        usage = self.usage
+        flags = {flag.values[0]: values[0] for flag, values in self.given if values}
+        destination, sources = flags.get(Kind.DESTINATION), self.operands
+        is_folder = destination is not None
+        if not destination and self.row.operands[-1:] == (Kind.DESTINATION,) and len(sources) > 1:
+            *sources, destination = sources
+            is_folder = len(sources) > 1 or posixpath.basename(destination.value or "") in ("", ".", "..")
+        if destination and destination.value and (is_folder or not sources[0].single):
+            for source in sources:
+                name = posixpath.basename((source.value or source.pattern or "").rstrip("/"))
+                inside = posixpath.join(destination.value, name)
+                if source.value is not None:
+                    usage.writes.append(source.with_value(inside))
+                else:
+                    usage.writes.append(replace(source, pattern=source.pattern and inside))
+        if suffix := flags.get(Kind.BACKUP):
+            usage.hides_paths |= suffix.value is None or bool(re.search(r"[*/]", suffix.value))
+            usage.writes += [
+                word.with_value(word.value + suffix.text)
+                if word.value is not None
+                else replace(word, pattern=word.pattern and word.pattern + suffix.text)
+                for word in usage.writes
+            ]
+
+    def _prefix_length(self) -> int:
+        row, usage = self.row, self.usage
+        if usage.hides_commands or usage.hides_paths or (row.effect is Effect.NONE and row.launcher):
+            return 0
+        if usage.launches:
+            return self.after_launcher
+        if row.prefix_operands:
+            named = self.operands[: row.prefix_operands]
+            return self.words.index(named[-1]) + 1 if len(named) == row.prefix_operands and named[-1].text != "-" else 0
+        if row.launcher or set(row.operands) & LAUNCHING:
+            return 0
+        if row.subcommands:
+            return len(self.words) - len(self.unread) + 1 if _starts_with_subcommand(self.unread) else 0
+        # A row that lists no arguments, such as that of `ruff`, leaves its subcommands to be guessed.
+        is_bare = " " not in row.name and not row.operands and not row.flags
+        return self.after_name + (is_bare and _starts_with_subcommand(self.words[1:]))
+
+
+def _with_input(word: Word, placeholders: list[str | None]) -> Word:
+    """The word as xargs or find passes it on, with a name from elsewhere in place of each placeholder."""
+    if word.value is not None and not any(mark is None or mark in word.value for mark in placeholders):
+        return word
+    return word.unknown(single=False) if placeholders else word
