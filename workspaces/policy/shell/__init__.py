@@ -17,7 +17,7 @@ __all__ = ["Command", "CommandLine", "Path", "PathKind", "Redirection", "Word", 
 
 
 def parse(text: str, cwd: str | None = None) -> CommandLine:
-    """Raises CannotEvaluate for a line that is not understood. Without an absolute `cwd`, relative paths are unknown."""
+    """Raises CannotEvaluate for a line that is not understood. Relative paths need an absolute `cwd`."""
     if len(text) + len(cwd or "") > limits.CHARACTERS:
         raise limits.TooComplex
     result = _parse(text, cwd)

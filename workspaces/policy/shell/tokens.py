@@ -7,7 +7,7 @@ text of every leaf, and of every gap between two leaves, must match a pattern he
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import accumulate, count
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -306,8 +306,5 @@ def _unescape(match: re.Match[str]) -> str:
 
 
 def _closes_a_parenthesis(text: str) -> bool:
-    depth = 0
-    for parenthesis in re.findall(r"[()]", text):
-        if (depth := depth + (1 if parenthesis == "(" else -1)) < 0:
-            return True
-    return False
+    depths = accumulate(1 if parenthesis == "(" else -1 for parenthesis in re.findall(r"[()]", text))
+    return min(depths, default=0) < 0
