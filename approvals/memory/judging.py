@@ -1,0 +1,202 @@
+"""Judging a new or edited call under every rule, in two steps.
+
+`prepare` runs the conditions, before any lock. `weigh` then looks up what the remembering rules need, under locks that
+are always taken in this order: the run, the runner, the totals by key, and last a standing approval.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from approvals.content.calls import Call
+from approvals.memory import backfill, totals, traces
+from approvals.memory.totals import Tally
+from approvals.models import ApprovalRequest
+from approvals.states import UNCOUNTED
+from approvals.transaction.lock import Locked, locked_run
+from core import clock, statements
+from core.errors import Unavailable
+from core.statements import prepared
+from runs.models import Run
+from workspaces.models import Rule, Runner
+from workspaces.policy import questions
+from workspaces.policy.evaluation import Evaluation, Facts, Match, evaluate
+from workspaces.policy.questions import Addition, Question, Sighting
+from workspaces.policy.remembering import Earlier
+from workspaces.policy.snapshot import Policy
+
+T = TypeVar("T")
+
+_TRIES = 5
+# Past this, the rest of a stopped sweeper's backlog keeps its shares until the next call.
+_MOST_SETTLING_SECONDS = 3.0
+
+
+class PolicyChanged(Exception):
+    """A rule that looks back was saved just before the lock was taken, and its backfill cannot run under the lock."""
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A call with every condition evaluated. `evaluation` has no remembering rule in it yet."""
+
+    policy: Policy
+    facts: Facts
+    evaluation: Evaluation
+    questions: list[Question]
+    sightings: list[Sighting]
+
+    @property
+    def additions(self) -> list[Addition]:
+        return [each.addition for each in self.questions if each.addition]
+
+    @property
+    def lookbacks(self) -> list[tuple[Rule, Earlier]]:
+        asked = (each for each in self.questions if not each.error)
+        return [(each.rule, earlier) for each in asked for earlier in each.rule.memory.earlier.values()]
+
+
+@dataclass
+class Weighed:
+    """The whole evaluation, and what must be stored so that later calls remember this one."""
+
+    evaluation: Evaluation
+    sightings: list[Sighting]
+    findings: list[dict[str, Any]] = field(default_factory=list)
+    amounts: dict[str, Decimal] = field(default_factory=dict)
+    tallies: dict[str, Tally] = field(default_factory=dict)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """For the request's row."""
+        return {"remembered": self.findings or None, "is_counted": bool(self.amounts or self.sightings)}
+
+    def store(self, tx: Locked, request: ApprovalRequest) -> None:
+        """Call last, when the request has its status and nothing can refuse it any more."""
+        counts = request.status not in UNCOUNTED
+        if counts:
+            statements.insert(traces.of(request, tx.run, each) for each in self.sightings)
+        for key, tally in self.tallies.items():
+            tally.store(request, self.amounts[key] if counts else None, tx.now)
+
+
+def retrying(attempt: Callable[[], T]) -> T:
+    """Run something that prepares and then weighs a call, again if policy changed between the two."""
+    for _ in range(_TRIES):
+        try:
+            return attempt()
+        except PolicyChanged:
+            continue
+    raise Unavailable("The workspace's policy kept changing while the call was judged. Repeat the request.")
+
+
+def prepare(call: Call, policy: Policy, run: Run, now: datetime) -> Judged:
+    """Call outside any transaction."""
+    judged = _judge(policy, call.facts(policy, run, now))
+    for rule, earlier in judged.lookbacks:
+        backfill.ensure(rule, earlier, run, policy)
+    if judged.additions or any(each.across_runs for _, each in judged.lookbacks):
+        settle_overdue(run.workspace_id)
+    return judged
+
+
+def settle_overdue(workspace_id: UUID) -> None:
+    """End the overdue calls of other runs, so that they stop counting even while the sweeper is stopped.
+
+    Merely leaving their shares out would not do: a claim that beat its deadline may be about to commit.
+    """
+    stop_at = time.monotonic() + _MOST_SETTLING_SECONDS
+    for run_id in dict.fromkeys(_overdue_runs_that_count(workspace_id, clock.now())):
+        with locked_run(run_id):
+            pass
+        if time.monotonic() > stop_at:
+            return
+
+
+def weigh(tx: Locked, call: Call, judged: Judged | None, request: ApprovalRequest, now: datetime) -> Weighed:
+    """Under the run's lock. An edited `request` is weighed without its own earlier version."""
+    judged = _still_true(tx, call, judged, now)
+    if any(each.across_runs for _, each in judged.lookbacks) and any(
+        each.earlier.across_runs for each in judged.sightings
+    ):
+        # Or two such calls in different runs could each miss the other.
+        _lock_runner(tx.run.runner_id)
+    counters = {_total_key(judged, each): each.counter for each in judged.additions}
+    return _weigh(judged, Tally.lock(tx.run.workspace_id, counters), tx.run, request, tx.now)
+
+
+def forecast(judged: Judged, request: ApprovalRequest) -> Evaluation:
+    """What an edit would be told now. It locks nothing and stores nothing."""
+    keys = {_total_key(judged, each) for each in judged.additions}
+    return _weigh(judged, {key: Tally.read(key) for key in keys}, request.run, request, clock.now()).evaluation
+
+
+def _judge(policy: Policy, facts: Facts) -> Judged:
+    return Judged(
+        policy, facts, evaluate(policy, facts), questions.about(policy, facts), questions.sightings(policy, facts)
+    )
+
+
+def _still_true(tx: Locked, call: Call, judged: Judged | None, now: datetime) -> Judged:
+    if judged and judged.policy.workspace.revision == tx.policy.workspace.revision:
+        if judged.facts.run == tx.run.facts():
+            return judged
+    again = _judge(tx.policy, call.facts(tx.policy, tx.run, now))
+    ready = {rule.revision for rule, _ in judged.lookbacks} if judged else set()
+    if any(rule.revision not in ready for rule, _ in again.lookbacks):
+        raise PolicyChanged
+    return again
+
+
+def _weigh(judged: Judged, tallies: dict[str, Tally], run: Run, request: ApprovalRequest, now: datetime) -> Weighed:
+    weighed, matches = Weighed(judged.evaluation, judged.sightings, tallies=tallies), []
+    own = totals.held_by(request) if tallies and request.is_counted else {}
+    for question in judged.questions:
+        rule, memory = question.rule, question.rule.memory
+        finding: dict[str, Any] = {"rule": rule.name, "signature": memory.signature, "error": question.error}
+        holds = True
+        if memory.over and question.addition:
+            key, amount = _total_key(judged, question.addition), question.addition.amount
+            weighed.amounts[key] = amount
+            used = totals.EXACT.subtract(tallies[key].used(memory.over.seconds, now), Decimal(own.get(key, 0)))
+            holds = totals.add(used, amount) > memory.over.max
+            finding["over"] = {"used": str(used), "adds": str(amount)}
+        for name, earlier in memory.earlier.items():
+            if holds and not question.error:
+                found = traces.latest(earlier, run, question.same[name], now=now, besides=request.id)
+                holds, call = traces.in_the_way(found) if name == "unless_after" else _any(found)
+                finding[name] = call and {"id": str(call.request_id), "is_doubtful": call.is_doubtful}
+        if holds or question.error:
+            matches.append(Match(rule, question.error))
+            weighed.findings.append({**finding, "stated": rule.remembered_keys(), "tools": rule.tools})
+    return replace(weighed, evaluation=judged.evaluation.adding(matches))
+
+
+def _any(found: list[traces.Found]) -> tuple[bool, traces.Found | None]:
+    """Whether `after` matches, and the call to show for it: a sure one if there is one."""
+    return bool(found), max(found, key=lambda each: (not each.is_doubtful, each), default=None)
+
+
+def _total_key(judged: Judged, addition: Addition) -> str:
+    return totals.key(judged.policy.workspace.id, addition.counter, addition.per)
+
+
+@prepared
+def _lock_runner(runner_id: int) -> QuerySet[Runner, int]:
+    return Runner.objects.select_for_update(no_key=True).filter(pk=runner_id).order_by().values_list("pk", flat=True)
+
+
+@prepared
+def _overdue_runs_that_count(workspace_id: UUID, now: datetime) -> QuerySet[ApprovalRequest, UUID]:
+    """The overdue call need not be the one that counts: its expiry can end its run, and so cancel the others."""
+    still_open = ApprovalRequest.objects.filter(due_at__isnull=False)
+    counting = still_open.filter(run_id=OuterRef("run_id"), is_counted=True, claimed_at=None)
+    # Through the runner, so that the planner takes the index of deadlines, and not one of the workspace's history.
+    overdue = still_open.filter(Exists(counting), runner__workspace_id=workspace_id, due_at__lte=now)
+    return overdue.values_list("run_id", flat=True)
