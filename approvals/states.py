@@ -38,6 +38,8 @@ class Outcome(models.TextChoices):
 
 # Ended with no verdict against the call and no effect, so a later attempt may ask again.
 LAPSED = (Status.EXPIRED, Status.CANCELLED, Status.STALE)
+# A call counts for the rules that remember unless it ends in one of these.
+UNCOUNTED = (Status.DENIED, *LAPSED)
 OPEN = (Status.PENDING, Status.APPROVED, Status.RUNNING)
 # A wait holds while the request is in one of these.
 AWAITED = (Status.PENDING, Status.RUNNING)

@@ -13,7 +13,7 @@ from django.core.exceptions import ValidationError
 
 from core import limits
 from core.secret_paths import check_secret_path
-from workspaces.policy import conditions, patterns, schemas
+from workspaces.policy import conditions, patterns, remembering, schemas
 
 ROLES = ("viewer", "reviewer", "auditor", "admin")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -49,6 +49,14 @@ def secret_path(value: Any) -> None:
 
 def condition(value: str) -> None:
     _as_validation(conditions.check, value)
+
+
+def over(value: Any) -> None:
+    _as_validation(remembering.check_over, value)
+
+
+def earlier_calls(value: Any) -> None:
+    _as_validation(remembering.check_earlier, value)
 
 
 def schema(value: Any) -> None:

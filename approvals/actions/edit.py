@@ -2,27 +2,45 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import Any, get_args
+from uuid import UUID
 
 from approvals import previews
 from approvals.content import calls, error_masking, masking
 from approvals.content.calls import Call
+from approvals.memory import judging
+from approvals.memory.judging import Judged, Weighed
 from approvals.models import ApprovalRequest, ContentBlob, Edit
 from approvals.rules import authority, escalation
 from approvals.rules.access import require_role
 from approvals.rules.permissions import Permissions, require
+from approvals.states import Status
+from approvals.transaction import counting
 from approvals.transaction.lock import Locked, locked
 from audit.names import EventName
 from core import clock, limits
 from core.errors import InvalidRequest
-from runs.models import Run
 from workspaces.models import Level, Member, Role
-from workspaces.policy import observing, requirements
+from workspaces.policy import observing, requirements, snapshot
 from workspaces.policy.evaluation import Evaluation, Time
 from workspaces.policy.snapshot import Policy
 
 
 def edit(request: ApprovalRequest, arguments: dict[str, Any], *, by: Member, digest: str) -> ApprovalRequest:
+    return judging.retrying(partial(_edit, request, arguments, by, digest), snapshot.current(request.workspace_id))
+
+
+def forecast(request: ApprovalRequest, edited: Call, policy: Policy) -> Evaluation:
+    """What policy would say about the edited call. Raises InvalidRequest if the edit could not be saved."""
+    judged = judging.prepare(edited, policy, request.run, request.submitted_at)
+    return _require_acceptable(edited, judging.forecast(judged, request))
+
+
+def _edit(
+    request: ApprovalRequest, arguments: dict[str, Any], by: Member, digest: str, policy: Policy
+) -> ApprovalRequest:
+    judged = _prepare(request.id, arguments, by, policy)
     with locked(request) as (tx, request):
         member = require_role(tx.current(by), Role.REVIEWER)
         authority.recheck(tx, request)
@@ -34,15 +52,25 @@ def edit(request: ApprovalRequest, arguments: dict[str, Any], *, by: Member, dig
         if request.edits.filter(member=member, previous_digest=digest, fingerprint=fingerprint).exists():
             return request
         require(Permissions.under_lock(tx, member, request).why_not_edit(digest))
-        _store(tx, request, edited, judge(edited, tx.policy, tx.run), member)
+        weighed = judging.weigh(tx, edited, judged, request)
+        _require_acceptable(edited, weighed.evaluation)
+        counting.release(request, tx.now)
+        _store(tx, request, edited, weighed, member)
+        weighed.store(tx, request)
         return request
 
 
-def judge(edited: Call, policy: Policy, run: Run) -> Evaluation:
-    """What policy says about the edited call. Raises InvalidRequest if the edit cannot be saved."""
+def _prepare(request_id: UUID, arguments: dict[str, Any], by: Member, policy: Policy) -> Judged | None:
+    """Judge the edit before the lock is taken, unless it is plain that it will be refused."""
+    request = ApprovalRequest.objects.select_related("run").get(pk=request_id)
+    if request.status != Status.PENDING or not policy.members.get(by.pk, by).has(Role.REVIEWER):
+        return None
+    return judging.prepare(replace(calls.read(request), arguments=arguments), policy, request.run, request.submitted_at)
+
+
+def _require_acceptable(edited: Call, evaluation: Evaluation) -> Evaluation:
     if previews.contains_mask(edited.arguments):
         raise InvalidRequest("arguments", "holds a redaction mask, which would reach the tool as plain text.")
-    evaluation = edited.judge(policy, run)
     if evaluation.violation:
         raise InvalidRequest("arguments", f"do not fit the tool's schema: {error_masking.violation(evaluation)}")
     if evaluation.level == Level.DENY:
@@ -50,7 +78,8 @@ def judge(edited: Call, policy: Policy, run: Run) -> Evaluation:
     return evaluation
 
 
-def _store(tx: Locked, request: ApprovalRequest, edited: Call, evaluation: Evaluation, member: Member) -> None:
+def _store(tx: Locked, request: ApprovalRequest, edited: Call, weighed: Weighed, member: Member) -> None:
+    evaluation = weighed.evaluation
     paths = masking.paths(request, tx.policy)
     frozen = calls.freeze(edited, calls.read_context(request), request.context, tx.policy, paths)
     ContentBlob.objects.bulk_create([frozen.content, frozen.preview])
@@ -86,6 +115,7 @@ def _store(tx: Locked, request: ApprovalRequest, edited: Call, evaluation: Evalu
         rules=list({rule["name"]: rule for rule in [*request.rules, *rules]}.values()),
         would_be=would_be and would_be.level,
         would_be_rules=would_be and would_be.rules,
+        **weighed.fields,
         **_shortened(tx, request, evaluation),
     )
     request.votes.all().delete()

@@ -40,6 +40,8 @@ def erase_due(tx: Locked) -> bool:
     # A schema's refusal can quote keys of the arguments.
     rows.filter(refusal=Refusal.ARGUMENTS).update(reason="they did not fit the tool's schema")
     for request in requests:
+        if request.remembered:  # a total's figures quote an argument
+            rows.filter(pk=request.pk).update(remembered=[each | {"over": None} for each in request.remembered])
         tx.record(
             EventName.CONTENT_ERASED, request, by=_ACTOR, tool=request.tool, retention_days=workspace.retention_days
         )

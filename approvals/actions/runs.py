@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from approvals.memory import backfill
 from approvals.queries import current
 from approvals.rules.access import require_role
 from approvals.states import Status
@@ -20,6 +21,8 @@ def start_run(opening: Opening, *, by: Runner) -> tuple[Run, bool]:
     """The runner's run with this key as it stands, and whether it is new."""
     policy = snapshot.at(by.workspace_id, by.workspace.revision)
     run, created = open_run(opening, by=by, record=lambda event: outbox.store([event], policy))
+    if created:
+        backfill.skip_for_new_run(run, policy)
     return run if created and not run.deadline else current.settled_run(run), created
 
 

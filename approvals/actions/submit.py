@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from approvals.actions import claim, standing
 from approvals.actions.claim import Grant
 from approvals.content import calls
 from approvals.content.calls import Call, Context
+from approvals.memory import judging
+from approvals.memory.judging import Judged, Weighed
 from approvals.models import ApprovalRequest
 from approvals.rules import admission, escalation, quotas
 from approvals.states import LAPSED, OPEN, Decision, Status
@@ -15,13 +18,14 @@ from approvals.transaction.lock import Locked, RequestConflict, locked_call
 from audit.events import POLICY
 from audit.names import EventName
 from core import clock, statements
-from core.errors import Conflict
+from core.errors import Conflict, Unavailable
 from runs import call_ids
 from runs.models import CallIdScheme, Run
 from runs.opening import require_runtime
 from workspaces.models import Level, Runner
 from workspaces.policy import requirements, snapshot
 from workspaces.policy.evaluation import Evaluation
+from workspaces.policy.snapshot import Policy
 
 RESUMABLE_START_SECONDS = 3600
 QUEUED_START_SECONDS = 86400
@@ -49,10 +53,15 @@ class Submitted:
 
 
 def submit(run: Run, submission: Submission, *, by: Runner) -> Submitted:
+    policy = snapshot.at(run.workspace_id, by.workspace.revision)
+    return judging.retrying(partial(_submit, run, submission, by), policy)
+
+
+def _submit(run: Run, submission: Submission, by: Runner, policy: Policy) -> Submitted:
     call, context = submission.call, submission.context
-    # Redacting and encrypting megabytes is slow, so it happens before the lock is taken.
+    # Redacting, encrypting and parsing megabytes is slow, so it happens before the lock is taken.
     context_blob = calls.freeze_context(context, run.workspace_id)
-    frozen = calls.freeze(call, context, context_blob, snapshot.at(run.workspace_id, by.workspace.revision))
+    frozen = calls.freeze(call, context, context_blob, policy)
     request = ApprovalRequest(
         workspace_id=run.workspace_id,
         runner_id=run.runner_id,
@@ -68,7 +77,13 @@ def submit(run: Run, submission: Submission, *, by: Runner) -> Submitted:
         fingerprint=call.fingerprint(run.runner_id),
         terms=calls.terms(call, context),
         twin_group=submission.twin_group,
+        judged_at=clock.now(),
     )
+    judged: Judged | Unavailable
+    try:
+        judged = judging.prepare(call, policy, run, request.submitted_at)
+    except Unavailable as error:  # a call that is known already is answered without being judged
+        judged = error
     with locked_call(run.id, request.call_id) as (tx, latest):
         runner = tx.current(by)
         tx.require_attempt(submission.attempt)
@@ -83,12 +98,16 @@ def submit(run: Run, submission: Submission, *, by: Runner) -> Submitted:
         tx.require_open()
         require_runtime(runner, tx.run.runtime)
         _require_one_id_scheme(tx, request.call_id)
-        _admit(tx, request, call, frozen.preview_hash, queued=submission.queued)
+        if isinstance(judged, Unavailable):
+            raise judged
+        weighed = judging.weigh(tx, call, judged, request)
+        _admit(tx, request, call, weighed, frozen.preview_hash, queued=submission.queued)
         grant = None
         if submission.claim_id and request.status == Status.APPROVED:
             grant = claim.start(tx, request, call, submission.claim_id)
         statements.insert(filter(None, [frozen.content, frozen.preview, context_blob]))
         statements.insert([request])
+        weighed.store(tx, request)
         return Submitted(request, True, grant)
 
 
@@ -152,8 +171,10 @@ def _require_one_id_scheme(tx: Locked, call_id: str | None) -> None:
             raise Conflict("run_conflict", f"{detail} Run the script again with the current client.")
 
 
-def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str, *, queued: bool) -> None:
-    evaluation = tx.judge(call)
+def _admit(
+    tx: Locked, request: ApprovalRequest, call: Call, weighed: Weighed, preview_hash: str, *, queued: bool
+) -> None:
+    evaluation = weighed.evaluation
     ruling = admission.rule(tx, request, call, evaluation)
     needs_review = ruling.level == Level.REVIEW and not ruling.refusal
     # What a built-in rule holds is for a person to see, whatever was approved before.
@@ -169,6 +190,7 @@ def _admit(tx: Locked, request: ApprovalRequest, call: Call, preview_hash: str, 
         escalate_at=escalation.first_at(tx.now, ruling.needed),
         rules=evaluation.rules(),
         **admission.would_be(tx.runner, evaluation, ruling),
+        **weighed.fields,
         repeats=ruling.repeats,
         checked_revision=tx.policy.workspace.revision,
         **_times(tx, evaluation, is_allowed_and_queued=queued and not needs_review),

@@ -8,16 +8,17 @@ import hashlib
 import hmac
 import secrets
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from approvals import previews
 from approvals.models import ApprovalRequest, ContentBlob
-from core import crypto, strict_json
+from core import clock, crypto, strict_json
 from core.errors import Unavailable
 from runs.models import Run
 from workspaces.policy import requirements
-from workspaces.policy.evaluation import Evaluation, Facts, evaluate
+from workspaces.policy.evaluation import Evaluation, Facts, Match, evaluate
 from workspaces.policy.snapshot import Policy
 
 
@@ -32,9 +33,16 @@ class Call:
         """Equal for identical calls of one runner."""
         return crypto.digest("identical", strict_json.canonical([runner_id, self.tool, self.arguments, self.scope]))
 
-    def judge(self, policy: Policy, run: Run) -> Evaluation:
-        runner = policy.runners[run.runner_id]
-        return evaluate(policy, Facts(self.tool, self.arguments, runner.name, self.scope, run.facts()))
+    def facts(self, policy: Policy, run: Run, now: datetime) -> Facts:
+        return Facts(self.tool, self.arguments, policy.runners[run.runner_id].name, self.scope, run.facts(), now)
+
+    def judge(self, policy: Policy, run: Run, request: ApprovalRequest | None = None) -> Evaluation:
+        """What policy says of it now. Pass its `request`, which fixes the time and the remembering rules that match.
+
+        Without one, those rules are left out. For a new or edited call, see `approvals/memory/judging.py`.
+        """
+        evaluation = evaluate(policy, self.facts(policy, run, request.submitted_at if request else clock.now()))
+        return evaluation.adding(_remembered(request, policy)) if request else evaluation
 
 
 @dataclass(frozen=True)
@@ -122,6 +130,16 @@ def read_verified(request: ApprovalRequest, run: Run) -> Call:
     if not hmac.compare_digest(digest(request, run), request.digest):
         raise Unavailable("The stored call is damaged: it does not match the digest that reviewers saw.")
     return read(request)
+
+
+def _remembered(request: ApprovalRequest, policy: Policy) -> list[Match]:
+    """The remembering rules that matched it, as they stand now. A renamed one is known by what it remembers."""
+    matches = {}
+    for finding in request.remembered or ():
+        named = [rule for rule in policy.remembering if rule.name == finding["rule"]]
+        for rule in named or (each for each in policy.remembering if each.memory.signature == finding["signature"]):
+            matches[rule.name] = Match(rule, finding["error"])
+    return list(matches.values())
 
 
 def read_context(request: ApprovalRequest) -> Context:

@@ -19,13 +19,14 @@ from approvals.memory import backfill, totals, traces
 from approvals.memory.totals import Tally
 from approvals.models import ApprovalRequest
 from approvals.states import UNCOUNTED
+from approvals.transaction import prefetch
 from approvals.transaction.lock import Locked, locked_run
 from core import clock, statements
 from core.errors import Unavailable
 from core.statements import prepared
 from runs.models import Run
-from workspaces.models import Rule, Runner
-from workspaces.policy import questions
+from workspaces.models import Level, Rule, Runner
+from workspaces.policy import questions, snapshot
 from workspaces.policy.evaluation import Evaluation, Facts, Match, evaluate
 from workspaces.policy.questions import Addition, Question, Sighting
 from workspaces.policy.remembering import Earlier
@@ -39,7 +40,7 @@ _MOST_SETTLING_SECONDS = 3.0
 
 
 class PolicyChanged(Exception):
-    """A rule that looks back was saved just before the lock was taken, and its backfill cannot run under the lock."""
+    """Policy changed just before the lock was taken, and calls for work, such as a backfill, that cannot run under it."""
 
 
 @dataclass(frozen=True)
@@ -86,13 +87,13 @@ class Weighed:
             tally.store(request, self.amounts[key] if counts else None, tx.now)
 
 
-def retrying(attempt: Callable[[], T]) -> T:
+def retrying(attempt: Callable[[Policy], T], policy: Policy) -> T:
     """Run something that prepares and then weighs a call, again if policy changed between the two."""
     for _ in range(_TRIES):
         try:
-            return attempt()
+            return attempt(policy)
         except PolicyChanged:
-            continue
+            policy = snapshot.current(policy.workspace.id)
     raise Unavailable("The workspace's policy kept changing while the call was judged. Repeat the request.")
 
 
@@ -119,16 +120,19 @@ def settle_overdue(workspace_id: UUID) -> None:
             return
 
 
-def weigh(tx: Locked, call: Call, judged: Judged | None, request: ApprovalRequest, now: datetime) -> Weighed:
+def weigh(tx: Locked, call: Call, judged: Judged | None, request: ApprovalRequest) -> Weighed:
     """Under the run's lock. An edited `request` is weighed without its own earlier version."""
-    judged = _still_true(tx, call, judged, now)
+    judged = _still_true(tx, call, judged, request.submitted_at)
     if any(each.across_runs for _, each in judged.lookbacks) and any(
         each.earlier.across_runs for each in judged.sightings
     ):
         # Or two such calls in different runs could each miss the other.
         _lock_runner(tx.run.runner_id)
     counters = {_total_key(judged, each): each.counter for each in judged.additions}
-    return _weigh(judged, Tally.lock(tx.run.workspace_id, counters), tx.run, request, tx.now)
+    weighed = _weigh(judged, Tally.lock(tx.run.workspace_id, counters), tx.run, request, tx.now)
+    if weighed.evaluation.level == Level.REVIEW:
+        prefetch.for_review(tx.run, call.tool, tx.now)
+    return weighed
 
 
 def forecast(judged: Judged, request: ApprovalRequest) -> Evaluation:
@@ -144,11 +148,12 @@ def _judge(policy: Policy, facts: Facts) -> Judged:
 
 
 def _still_true(tx: Locked, call: Call, judged: Judged | None, now: datetime) -> Judged:
-    if judged and judged.policy.workspace.revision == tx.policy.workspace.revision:
-        if judged.facts.run == tx.run.facts():
-            return judged
+    if not judged:
+        raise PolicyChanged
+    if judged.policy.workspace.revision == tx.policy.workspace.revision and judged.facts.run == tx.run.facts():
+        return judged
     again = _judge(tx.policy, call.facts(tx.policy, tx.run, now))
-    ready = {rule.revision for rule, _ in judged.lookbacks} if judged else set()
+    ready = {rule.revision for rule, _ in judged.lookbacks}
     if any(rule.revision not in ready for rule, _ in again.lookbacks):
         raise PolicyChanged
     return again

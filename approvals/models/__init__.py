@@ -1,5 +1,6 @@
 from approvals.models.content import ContentBlob
 from approvals.models.identity import DatabaseIdentity
+from approvals.models.memory import Backfill, Share, Subtotal, Total, Trace
 from approvals.models.owed import OutboxEntry, ResumeCommand
 from approvals.models.records import Edit, EffectReceipt, Vote
 from approvals.models.request import ApprovalRequest
@@ -8,6 +9,7 @@ from approvals.models.sweeper import Postponement, SweeperClock
 
 __all__ = [
     "ApprovalRequest",
+    "Backfill",
     "ContentBlob",
     "DatabaseIdentity",
     "Edit",
@@ -15,7 +17,11 @@ __all__ = [
     "OutboxEntry",
     "Postponement",
     "ResumeCommand",
+    "Share",
     "StandingApproval",
+    "Subtotal",
     "SweeperClock",
+    "Total",
+    "Trace",
     "Vote",
 ]

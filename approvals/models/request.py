@@ -61,6 +61,12 @@ class ApprovalRequest(models.Model):
     # Observe mode: the level that it would have got, where that differs, and the names of the rules that would set it.
     would_be = models.CharField(max_length=8, choices=Level, null=True)  # noqa: DJ001 (null in the API too)
     would_be_rules = models.JSONField(null=True)
+    # The remembering rules that matched its latest version, and why. See `approvals/memory/judging.py`.
+    remembered = models.JSONField(null=True)
+    # Whether it may have shares or traces, which then follow its status.
+    is_counted = models.BooleanField(null=True)
+    # What conditions saw as `now`. They run before the lock, so it is a moment earlier than `created_at`.
+    judged_at = models.DateTimeField(null=True)
     # The earlier, identical call on account of which a built-in rule denied this one or held it for review.
     repeats = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
     checked_revision = models.UUIDField()
@@ -192,6 +198,10 @@ class ApprovalRequest(models.Model):
     @property
     def shown_call_id(self) -> str | None:
         return call_ids.for_people(self.call_id)
+
+    @property
+    def submitted_at(self) -> datetime:
+        return self.judged_at or self.created_at
 
     @property
     def is_open(self) -> bool:

@@ -81,7 +81,7 @@ def verdict_still_applies(request: ApprovalRequest, evaluation: Evaluation, run:
 def _why_lost(request: ApprovalRequest, call: Call, run: Run, policy: Policy, *, claiming: bool) -> str | None:
     standing = request.standing if claiming else None
     if standing or request.checked_revision != policy.workspace.revision:
-        evaluation = call.judge(policy, run)
+        evaluation = call.judge(policy, run, request)
         if not verdict_still_applies(request, evaluation, run, policy):
             return "the policy for this call changed"
         # If the standing approval lets an argument vary, this call can match other rules than the reviewed call.
@@ -102,7 +102,7 @@ def _why_lapsed(standing: StandingApproval, policy: Policy) -> str | None:
         return "its runner was disabled"
     # Retention may erase the reviewed call once the standing approval expires, while a covered call still waits.
     if not source.erased_at:
-        evaluation = calls.read(source).judge(policy, source.run)
+        evaluation = calls.read(source).judge(policy, source.run, source)
         if evaluation.verdict != standing.verdict or not evaluation.allows_standing:
             return "the policy for its call changed"
     if standing.life.total_seconds() > policy.workspace.standing_seconds:

@@ -154,7 +154,7 @@ class Permissions:
 
     @cached_property
     def _evaluation(self) -> Evaluation:
-        return calls.read(self.request).judge(self.panel.policy, self.panel.run)
+        return calls.read(self.request).judge(self.panel.policy, self.panel.run, self.request)
 
 
 def suffices_alone(member: Member, panel: Panel, grants_seen: int) -> bool:

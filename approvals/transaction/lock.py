@@ -9,14 +9,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db import transaction
 
 from approvals.models import ApprovalRequest, ResumeCommand
 from approvals.states import AWAITED, MOVES, Status, closed_as
-from approvals.transaction import outbox, prefetch, prepared_queries, rewind_recovery, rewinds, wakeups
+from approvals.transaction import counting, outbox, prefetch, prepared_queries, rewind_recovery, rewinds, wakeups
 from audit import events
 from audit.events import CLOCK, Actor
 from audit.models import Event
@@ -26,9 +26,8 @@ from core.django_internals import is_stored
 from core.errors import Conflict, DomainError, Unavailable
 from runs.models import OnDeny, Run, RunStatus
 from workspaces import tokens
-from workspaces.models import Level, Member, Runner, Workspace
+from workspaces.models import Member, Runner, Workspace
 from workspaces.policy import snapshot
-from workspaces.policy.evaluation import Evaluation
 
 P = TypeVar("P", Member, Runner)
 
@@ -53,13 +52,6 @@ class RequestConflict(Conflict):
 
 class Busy(Exception):
     """Someone else holds the run's lock, and the caller chose not to wait."""
-
-
-class _Call(Protocol):
-    @property
-    def tool(self) -> str: ...
-
-    def judge(self, policy: snapshot.Policy, run: Run) -> Evaluation: ...
 
 
 class Locked:
@@ -89,13 +81,6 @@ class Locked:
             found = self.policy.runners[principal.pk]
         tokens.require_active(found)
         return found
-
-    def judge(self, call: _Call) -> Evaluation:
-        """What policy says of a new call in this run."""
-        evaluation = call.judge(self.policy, self.run)
-        if evaluation.level == Level.REVIEW:
-            prefetch.for_review(self.run, call.tool, self.now)
-        return evaluation
 
     def require_attempt(self, attempt: int, about: ApprovalRequest | None = None) -> None:
         if attempt != self.run.attempt:
@@ -140,6 +125,8 @@ class Locked:
             raise RuntimeError(f"{request.status} to {to} is not a legal move.")
         waited = request.status == Status.PENDING and is_stored(request)
         self.update(request, status=to, **fields)
+        if is_stored(request):
+            counting.follow(request, self.now)
         self.record(EventName(f"approval.{to}"), request, by=by, tool=request.tool, digest=request.digest, **data or {})
         if self.run.resumable and (waited or "reconciled_by" in fields):
             command = ResumeCommand(runner_id=request.runner_id, request=request, status=to, created_at=self.now)

@@ -119,7 +119,7 @@ def for_key(field: "models.Field[Any, Any]", value_type: ValueType) -> forms.Fie
         return Lines(**options)
     if value_type.holds_names:
         return Name(max_length=field.max_length, **options)
-    if value_type is value_types.OBJECT:
+    if value_type.schema.get("type") == "object":
         return JsonObject(nullable=field.null, **options)
     return Condition(**options) if value_type is value_types.CONDITION else None
 

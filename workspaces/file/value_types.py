@@ -1,12 +1,15 @@
 """The kinds of value that a key of the workspace file can hold."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 from workspaces.file.nodes import Node, suggest
 from workspaces.models import Level, Role
+from workspaces.policy import remembering
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,23 @@ def some_of(value_type: ValueType) -> ValueType:
     return replace(any_number, read=read, schema={**any_number.schema, "minItems": 1}, may_be_null=False)
 
 
+def mapping_of(keys: Mapping[str, ValueType], *, required: str) -> ValueType:
+    """Keys that narrow a rule. One with nothing after it is refused, as leaving it out would change the rule."""
+
+    def read(node: Node) -> dict[str, Any]:
+        nodes = node.mapping(keys)
+        if required not in nodes:
+            raise node.error(f"`{required}` is required.")
+        for each in nodes.values():
+            if each.is_null:
+                raise each.error("is empty. Give it a value, or remove the key.")
+        return {key: value_type.read(nodes[key]) for key, value_type in keys.items() if key in nodes}
+
+    properties = {key: value_type.schema for key, value_type in keys.items()}
+    schema = {"type": "object", "required": [required], "additionalProperties": False, "properties": properties}
+    return ValueType(read, schema, may_be_null=False)
+
+
 def normal_name(text: str) -> str:
     """Names refer to one another, so those that look alike must be equal. A word is compared with a call, exactly."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ")
@@ -59,6 +79,16 @@ def _condition(node: Node) -> str:
     if node.is_null or not node.word():
         raise node.error("is empty. Give a condition, or remove the key to match every call.")
     return node.word()
+
+
+def _amount(node: Node) -> int | float:
+    if not re.fullmatch(r"[0-9]{1,30}(_[0-9]{3}){0,9}(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,2})?", text := node.word()):
+        raise node.error(f"must be a number from 0 up, such as 500 or 49.99, not {text!r}.")
+    if (exact := Decimal(text)) == exact.to_integral_value():
+        return int(exact)
+    if Decimal(repr(float(exact))) != exact:
+        raise node.error("has too many digits to be stored exactly. Use at most 15.")
+    return float(exact)
 
 
 def _object(node: Node) -> dict[str, Any]:
@@ -76,3 +106,18 @@ OBJECT = ValueType(_object, {"type": "object"})
 CONDITION = ValueType(_condition, {"type": "string", "minLength": 1}, may_be_null=False)
 LEVEL = one_of({level: level for level in Level.values} | {"L1": "allow", "L2": "notify", "L3": "review"})
 ROLES = list_of(one_of({role: role for role in Role.values}))
+_WINDOW = ValueType(Node.whole, {"type": "integer", "minimum": 1, "maximum": remembering.LONGEST_WINDOW})
+OVER = mapping_of(
+    {"sum": WORD, "per": WORDS, "seconds": _WINDOW, "max": ValueType(_amount, {"type": "number", "minimum": 0})},
+    required="max",
+)
+EARLIER_CALLS = mapping_of(
+    {
+        "tools": replace(WORDS, schema={**WORDS.schema, "minItems": 1}),
+        "when": CONDITION,
+        "same": WORDS,
+        "seconds": _WINDOW,
+        "across": one_of({each: each for each in remembering.ACROSS}),
+    },
+    required="tools",
+)

@@ -1,4 +1,6 @@
+from functools import cached_property
 from typing import Any
+from uuid import uuid4
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -7,6 +9,7 @@ from django.db import models
 from core import clock, limits
 from workspaces import validators
 from workspaces.models.workspace import SECONDS, Level, Workspace
+from workspaces.policy import remembering
 
 
 def every_tool() -> list[str]:
@@ -100,6 +103,26 @@ class Rule(models.Model):
         validators=[validators.condition],
         help_text="An optional CEL condition over tool, args, scope, runner and run, such as args.amount > 1000",
     )
+    over = models.JSONField(
+        null=True,
+        blank=True,
+        validators=[validators.over],
+        help_text="Match only if this call takes a total past a limit, such as "
+        '{"sum": "args.amount", "per": ["args.customer"], "seconds": 86400, "max": 500}',
+    )
+    after = models.JSONField(
+        null=True,
+        blank=True,
+        validators=[validators.earlier_calls],
+        help_text='Match only if the run has made another call, such as {"tools": ["crm.export"]}',
+    )
+    unless_after = models.JSONField(
+        null=True,
+        blank=True,
+        validators=[validators.earlier_calls],
+        help_text="Match only if the run's latest such call is missing or has not succeeded, such as "
+        '{"tools": ["run_tests"], "same": ["args.commit"], "seconds": 3600}',
+    )
     level = models.CharField(max_length=8, choices=Level, help_text="Of all matching rules, the strictest wins.")
     otherwise = models.BooleanField(
         default=False, help_text="Stand in for the default: apply only to calls that no ordinary rule matches."
@@ -146,6 +169,8 @@ class Rule(models.Model):
     execution_seconds = models.PositiveIntegerField(
         null=True, blank=True, validators=SECONDS, help_text="To run. Empty: the workspace's time."
     )
+    # New at every save.
+    revision = models.UUIDField(default=uuid4, editable=False)
 
     class Meta:
         constraints = [
@@ -157,7 +182,23 @@ class Rule(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.revision = uuid4()
+        super().save(*args, **kwargs)
+
+    @property
+    def remembers(self) -> bool:
+        return bool(self.over or self.after or self.unless_after)
+
+    @cached_property
+    def memory(self) -> remembering.Memory:
+        return remembering.Memory.of(self)
+
+    def remembered_keys(self) -> dict[str, Any]:
+        return {key: stated for key in remembering.KEYS if (stated := getattr(self, key)) is not None}
+
     def clean(self) -> None:
+        self._check_memory()
         # Whoever names approvers on a rule that lets calls through believes that people will be asked.
         if self.level in (Level.ALLOW, Level.NOTIFY):
             asked = {"team": self.team, "quorum": self.quorum != 1, "separate_duties": self.separate_duties}
@@ -167,6 +208,15 @@ class Rule(models.Model):
                 raise ValidationError(errors)
         if self.escalate_to or self.escalate_seconds:
             self._check_escalation()
+
+    def _check_memory(self) -> None:
+        for key, stated in self.remembered_keys().items():
+            if not stated:
+                raise ValidationError({key: "This is empty, so the rule would match every call. Fill it or remove it."})
+            if self.level in (Level.ALLOW, Level.NOTIFY):
+                raise ValidationError({key: f"This goes only with level review or deny, not {self.level}."})
+            if self.otherwise:
+                raise ValidationError({key: "A rule with `otherwise` cannot remember. Give this a rule of its own."})
 
     def _check_escalation(self) -> None:
         if not self.escalate_to:

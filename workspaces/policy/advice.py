@@ -41,6 +41,12 @@ def _about(rule: Rule, members: list[Member], runners: list[Runner]) -> Iterator
         # Usually a misspelling, which leaves the tool that was meant without its rule.
         if callable_tools and "*" not in tool and not patterns.any_matches(callable_tools, tool):
             yield f"Rule {rule} covers {tool}, which no runner may call."
+    for key, earlier in rule.memory.earlier.items():
+        for tool in earlier.tools:
+            if callable_tools and "*" not in tool and not patterns.any_matches(callable_tools, tool):
+                yield f"The `{key}` of rule {rule} looks for {tool}, which no runner may call."
+    if rule.remembers and rule.standing:
+        yield f"Rule {rule} remembers, so no standing approval covers a call that it matches. Remove its `standing`."
     if rule.level == Level.REVIEW:
         needed = Requirement(rule.team, rule.quorum, rule.separate_duties)
         owners = {runner.owner for runner in runners if not rule.runners or runner.name in rule.runners} or {""}

@@ -1,10 +1,12 @@
 """What policy says about one call."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, Literal
 
-from core import strict_json
+from core import clock, strict_json
 from workspaces.changes import describe
 from workspaces.models import Level, Rule
 from workspaces.policy import conditions, patterns, requirements, schemas
@@ -23,6 +25,8 @@ class Facts:
     runner: str
     scope: dict[str, str] = field(default_factory=dict)
     run: dict[str, Any] = field(default_factory=dict)
+    #: When the call was submitted.
+    now: datetime = field(default_factory=lambda: clock.now())
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Match:
     @property
     def displaces_default(self) -> bool:
         """Only an ordinary rule that truly matched does, so a broken condition can only add to the default."""
-        return not self.error and not self.rule.otherwise
+        return not self.error and not self.rule.otherwise and not self.rule.remembers
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,16 @@ class Evaluation:
     violation_keys: tuple[str, ...]
     #: What policy would say if its observed rules were enforced. None if none of them matched.
     if_enforced: "Evaluation | None" = None
+    #: What it was concluded from: the workspace's default, and every match, even one that is observed or displaced.
+    basis: tuple[str, Sequence[Match]] = (Level.DENY, ())
+
+    def adding(self, remembered: Sequence[Match]) -> "Evaluation":
+        """With these remembering rules matching too. No condition is evaluated."""
+        if not remembered:
+            return self
+        default, matches = self.basis
+        matches = sorted([*matches, *remembered], key=lambda match: match.rule.name)
+        return _conclude(default, matches, self.schemas, self.violation, self.violation_keys)
 
     @property
     def verdict(self) -> str:
@@ -85,9 +99,9 @@ class Evaluation:
 
     @property
     def allows_standing(self) -> bool:
-        """A condition that could not be evaluated is a doubt, which a person must see."""
+        """A condition that could not be evaluated is a doubt, which a person must see. So is a limit that is passed."""
         matches = self.deciding if self.level == Level.REVIEW else []
-        return bool(matches) and all(match.rule.standing and not match.error for match in matches)
+        return bool(matches) and all(each.rule.standing and not (each.error or each.rule.remembers) for each in matches)
 
     def portal_only(self, policy: Policy) -> bool:
         """Whether chat may not approve. Where TOTP is required, it takes every matching review rule to allow it."""
@@ -107,16 +121,25 @@ class Evaluation:
 
 
 def evaluate(policy: Policy, facts: Facts) -> Evaluation:
-    """What the rules say. Whether the runner is observed is a matter for `observing`."""
-    matches = [match for rule in policy.rules if (match := _match(rule, facts))]
+    """What the rules say, but for those that remember: see `Evaluation.adding`.
+
+    Whether the runner is observed is a matter for `observing`.
+    """
+    matches = [match for rule in policy.rules if not rule.remembers and (match := _match(rule, facts))]
     tools = policy.tools_for(facts.tool)
     texts = sorted({strict_json.canonical(tool.schema).decode() for tool in tools if tool.schema})
     violation, keys = schemas.violation(texts, facts.args) or (None, ())
+    return _conclude(policy.workspace.default, matches, texts, violation, keys)
+
+
+def _conclude(
+    default: str, matches: list[Match], texts: list[str], violation: str | None, keys: tuple[str, ...]
+) -> Evaluation:
     enforced = [match for match in matches if not match.rule.observe]
-    evaluation = Evaluation(*_combine(enforced, policy.workspace.default), texts, violation, keys)
+    evaluation = Evaluation(*_combine(enforced, default), texts, violation, keys, basis=(default, matches))
     if len(enforced) == len(matches):
         return evaluation
-    if_enforced = Evaluation(*_combine(matches, policy.workspace.default), texts, violation, keys)
+    if_enforced = Evaluation(*_combine(matches, default), texts, violation, keys)
     return replace(evaluation, if_enforced=if_enforced)
 
 

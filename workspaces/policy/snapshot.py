@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -26,6 +27,10 @@ class Policy:
     rules: Sequence[Rule]
     has_channels: bool
     former_secrets: Sequence[FormerSecret]
+
+    @cached_property
+    def remembering(self) -> list[Rule]:
+        return [rule for rule in self.rules if rule.remembers]
 
     def tools_for(self, name: str) -> list[Tool]:
         return [tool for tool in self.tools if patterns.matches(tool.name, name)]

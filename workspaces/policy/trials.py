@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from workspaces.models import Example, Level, Rule, Runner, Tool, Workspace
-from workspaces.policy import allowlists
+from workspaces.policy import allowlists, questions
 from workspaces.policy.allowlists import Barred
 from workspaces.policy.evaluation import Evaluation, Facts, evaluate
 from workspaces.policy.snapshot import Policy
@@ -30,7 +30,9 @@ class Trial:
 
 
 def try_call(policy: Policy, call: Example) -> Trial:
-    evaluation = evaluate(policy, Facts(call.tool, call.arguments, call.runner, call.scope, _RUN | call.run))
+    """A rule that remembers takes the call for the first of all: every total is zero, and no call came before."""
+    facts = Facts(call.tool, call.arguments, call.runner, call.scope, _RUN | call.run, call.submitted_at)
+    evaluation = evaluate(policy, facts).adding(questions.as_first_call(policy, facts))
     if call.runner:
         runner = next((each for each in policy.runners.values() if each.name == call.runner), None)
         # A runtime that is stated, even as null, is checked.

@@ -57,7 +57,7 @@ class Editor:
         typed, arguments = self.parse(text)
         if not (changed := list(differences(json.loads(self.text), typed))):
             raise InvalidRequest("arguments", "are the same as before.")
-        evaluation = edit_action.judge(replace(self.call, arguments=arguments), self.policy, self.approval.run)
+        evaluation = edit_action.forecast(self.approval, replace(self.call, arguments=arguments), self.policy)
         added = set(evaluation.requirements) - set(requirements.load(self.approval.requirements))
         return {"differences": changed, "added": sorted(added)}
 
