@@ -74,7 +74,9 @@ def _untraced(earlier: Earlier, run: Run, reached: ApprovalRequest | None) -> Qu
     where = Q(workspace_id=run.workspace_id, runner_id=run.runner_id) if earlier.across_runs else Q(run_id=run.id)
     requests = ApprovalRequest.objects.filter(where).exclude(status__in=UNCOUNTED)
     # This only narrows the search. `_trace` matches the patterns in full.
-    requests = requests.filter(Q(*(("tool__startswith", each.split("*")[0]) for each in earlier.tools), _connector="OR"))
+    requests = requests.filter(
+        Q(*(("tool__startswith", each.split("*")[0]) for each in earlier.tools), _connector="OR")
+    )
     if earlier.seconds:
         requests = requests.exclude(claimed_at__lt=clock.now() - timedelta(seconds=earlier.seconds))
     if reached:
@@ -85,7 +87,7 @@ def _untraced(earlier: Earlier, run: Run, reached: ApprovalRequest | None) -> Qu
 
 
 def _trace(request: ApprovalRequest, earlier: Earlier, policy: Policy) -> list[Trace]:
-    """A claimed call's trace, yet to be stored. A waiting call can still change, so its own is stored under its lock."""
+    """A claimed call's trace, yet to be stored. A waiting call can change, so its trace is stored under its lock."""
     if not (sighting := _sighting(request, earlier, policy)):
         return []
     if request.claimed_at:

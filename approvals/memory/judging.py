@@ -40,7 +40,7 @@ _MOST_SETTLING_SECONDS = 3.0
 
 
 class PolicyChanged(Exception):
-    """Policy changed just before the lock was taken, and calls for work, such as a backfill, that cannot run under it."""
+    """Policy changed just before the lock was taken, and the work that it calls for cannot run under the lock."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 from django.conf import settings
 
 from approvals import previews
+from approvals.content.calls import Call, Context, Paths
 from approvals.models import ApprovalRequest
 from core.secret_paths import parse_secret_path
 from workspaces.policy.snapshot import Policy
@@ -71,8 +72,8 @@ def may_show(source: str, tools: Sequence[str], policy: Policy, *figures: str) -
             return False
     # Values that are masked for their name, such as `pin`, or for their shape, such as a card number.
     public = set.intersection(*(set(policy.public_paths(each)) for each in tools))
-    probe = {word: 123456 for word in words - public} | {"": [number(each) for each in figures]}
-    return not previews.contains_mask(previews.preview(arguments=probe)["arguments"])
+    probe = dict.fromkeys(words - public, 123456) | {"": [number(each) for each in figures]}
+    return not previews.contains_mask(Paths([], []).preview(Call("", probe), Context())["arguments"])
 
 
 def _may_overlap(one: str, other: str) -> bool:
@@ -111,7 +112,9 @@ def _earlier(kind: str, stated: dict[str, Any], call: dict[str, Any] | None) -> 
     where += f" {window(stated['seconds'])}" if "seconds" in stated else ""
     if not call:
         return f"No call of {which} had succeeded {where}."
-    doubt = " The rule could not be evaluated on that call, which counts against this one." if call["is_doubtful"] else ""
+    doubt = (
+        " The rule could not be evaluated on that call, which counts against this one." if call["is_doubtful"] else ""
+    )
     if kind == "after":
         return f"It follows a call of {which} {where}.{doubt}"
     return f"The latest call of {which} {where} had not succeeded.{doubt}"

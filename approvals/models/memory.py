@@ -1,4 +1,4 @@
-"""What the remembering rules keep. Keys are keyed digests, and amounts are decimals as text, which SQLite keeps exact."""
+"""What the remembering rules keep. Keys are keyed digests. Amounts are text, as SQLite has no exact decimals."""
 
 from uuid import uuid4
 
