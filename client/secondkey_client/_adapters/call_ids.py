@@ -9,15 +9,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
-from urllib.parse import urlencode, urlsplit
 
 from .._base.errors import SecondkeyError
 from .._base.json import digest
 from .._base.outcome import Outcome
 from .._execution.grant import active_grant
 from .._http.effects import Steps
-from .._http.responses import read, read_request
-from .._protocol.call import Proposal
+from .._http.responses import read_request
 from .._protocol.run import RunProtocol
 from .history import Place, numbered
 
@@ -65,7 +63,7 @@ class CallIdentity:
         except SecondkeyError as error:
             if error.code != "call_conflict" or not (self._is_nested or (yield from self._may_pass_conflict())):
                 raise
-        self.call_id = self._longer_id()
+        self.call_id = f"{self._place.call_id}:{self._protocol.state.derived_id(self._conversation)}:1"
         return (yield from submit(self.call_id))
 
     def _may_hold_plain_id(self) -> Steps[bool]:
@@ -90,9 +88,7 @@ class CallIdentity:
             return False
         if holder.status == "running":
             # Such as a parallel subagent's call, whose receipt will tell.
-            waiting = self._protocol.begin(Proposal(tool=holder.tool, arguments={}))
-            yield from waiting.join(holder.id)
-            holder = yield from waiting.wait()
+            holder = yield from self._protocol.wait_for(holder)
         if "origin" in stored_result(holder):
             return self._is_foreign(holder)
         return holder.status in ("denied", "expired", "failed")
@@ -103,22 +99,9 @@ class CallIdentity:
             return False
         return origin["turn"] is None or origin["turn"] != self._place.turn_id
 
-    def _longer_id(self) -> str:
-        # Keyed and marked like the client's derived ids, so that nobody can test a guess at a prompt against it.
-        run = self._protocol.state
-        seed = run.call_id_seed or run.id
-        mark = "" if seed == run.id else "auto-"
-        return f"{self._place.call_id}:{mark}{digest([seed, self._conversation])[:20]}:1"
-
     def _find(self, call_id: str) -> Steps[Outcome | None]:
-        query = urlencode({"run": self._protocol.state.id})
-        while query:
-            page = yield from self._protocol.api.request("GET", f"/approvals?{query}")
-            for request in read(page, "results", list):
-                if request.get("call_id") == call_id:
-                    return read_request(request)
-            query = urlsplit(read(page, "next", str, optional=True) or "").query
-        return None
+        request = yield from self._protocol.find(call_id)
+        return read_request(request) if request else None
 
 
 def stored_result(outcome: Outcome) -> dict[str, Any]:

@@ -117,9 +117,7 @@ def _submit_and_finish(
         # No resume command follows another executor's receipt, so even an agent that suspends waits for that here.
         if outcome.status != "running" and (suspends or outcome.status != "pending"):
             return outcome
-        waiting = protocol.begin(Proposal(tool=call.tool, call_id=call_id, arguments=call.arguments))
-        yield from waiting.join(outcome.id)
-        yield from waiting.wait()
+        yield from protocol.wait_for(outcome)
 
 
 def _look(protocol: RunProtocol, tool: str, arguments: dict[str, Any], call_id: str) -> Steps[Outcome]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-NOT_STARTED = "The tool was not run: its grant ran out before it could start."
 OPEN = frozenset({"pending", "approved", "running"})
 EXECUTED = frozenset({"succeeded", "failed", "unknown"})
 REFUSED = frozenset({"denied", "expired", "cancelled", "stale"})

@@ -1,45 +1,40 @@
-"""Whether a tool's exception means `unknown` (the remote side may have acted) rather than `failed`.
+"""Decides whether a tool's exception means `unknown` (the remote side may have acted) rather than `failed`.
 
-A library's exceptions are listed by package and class name. Importing their types would require every library to be
-installed, and would slow the hook's start.
+A library's exception types are listed by module and looked up in `sys.modules`. A library that has raised is already
+imported, and the others need not be installed.
 """
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 
-Kinds = Mapping[str, set[str]]
+ErrorTypes = Mapping[str, Iterable[str]]
 
-_HTTPX_DOUBTS = {"TimeoutException", "NetworkError", "RemoteProtocolError"}
 #: Like the built-in socket errors, these do not say whether the request had been sent.
-_LOW_LEVEL_DOUBTS: Kinds = {
+_LOW_LEVEL_DOUBTS: ErrorTypes = {
     "asyncio": {"CancelledError", "IncompleteReadError"},
     "ssl": {"SSLEOFError", "SSLZeroReturnError"},
     "anyio": {"BrokenResourceError", "EndOfStream", "IncompleteRead"},
 }
-_OTHER_DOUBTS: Kinds = {
-    "concurrent": {"CancelledError", "BrokenExecutor"},
-    "http": {"IncompleteRead"},
+_OTHER_DOUBTS: ErrorTypes = {
+    "concurrent.futures": {"CancelledError", "BrokenExecutor"},
+    "http.client": {"IncompleteRead"},
     "multiprocessing": {"TimeoutError"},
     "smtplib": {"SMTPServerDisconnected"},
     "subprocess": {"TimeoutExpired"},
     "aiohttp": {"ClientConnectionError", "ClientPayloadError"},
-    "httpx": _HTTPX_DOUBTS,
-    "httpx2": _HTTPX_DOUBTS,
-    "requests": {"Timeout", "ConnectionError", "ChunkedEncodingError"},
-    "urllib3": {"TimeoutError", "ProtocolError"},
+    **dict.fromkeys(["httpx", "httpx2"], ("TimeoutException", "NetworkError", "RemoteProtocolError")),
+    "requests.exceptions": {"Timeout", "ConnectionError", "ChunkedEncodingError"},
+    "urllib3.exceptions": {"TimeoutError", "ProtocolError"},
 }
-_HTTPX_NO_CONNECTION = {"ConnectError", "ConnectTimeout", "PoolTimeout"}
 #: Raised before anything was sent.
-_NO_CONNECTION: Kinds = {
+_NO_CONNECTION: ErrorTypes = {
     "aiohttp": {"ClientConnectorError", "ConnectionTimeoutError"},
-    "httpcore": _HTTPX_NO_CONNECTION,
-    "httpcore2": _HTTPX_NO_CONNECTION,
-    "httpx": _HTTPX_NO_CONNECTION,
-    "httpx2": _HTTPX_NO_CONNECTION,
-    "requests": {"ConnectTimeout"},
-    "urllib3": {"ConnectTimeoutError", "NewConnectionError"},
+    **dict.fromkeys(["httpcore", "httpcore2", "httpx", "httpx2"], ("ConnectError", "ConnectTimeout", "PoolTimeout")),
+    "requests.exceptions": {"ConnectTimeout"},
+    "urllib3.exceptions": {"ConnectTimeoutError", "NewConnectionError"},
 }
 #: Raised both for a connection that broke and for one that was never made. Its cause says which.
-_WRAPPERS: Kinds = {"requests": {"ConnectionError"}}
+_WRAPPERS: ErrorTypes = {"requests.exceptions": {"ConnectionError"}}
 
 
 def leaves_doubt(error: BaseException, unrelated: BaseException | None = None) -> bool:
@@ -72,8 +67,9 @@ def _never_connected(error: BaseException) -> bool:
     return isinstance(error, ConnectionRefusedError) or _is(error, _NO_CONNECTION)
 
 
-def _is(error: BaseException, kinds: Kinds) -> bool:
-    return any(kind.__name__ in kinds.get(kind.__module__.partition(".")[0], ()) for kind in type(error).__mro__)
+def _is(error: BaseException, listed: ErrorTypes) -> bool:
+    types = (getattr(sys.modules.get(module), name, None) for module, names in listed.items() for name in names)
+    return any(isinstance(each, type) and isinstance(error, each) for each in types)
 
 
 def _causes(error: BaseException) -> Iterable[object]:

@@ -43,9 +43,6 @@ class Receipt:
         in_doubt = not isinstance(error, Exception) or leaves_doubt(error, unrelated)
         return cls("unknown" if in_doubt else "failed", {"error": error_text(error)}, error)
 
-    def stored_fields(self) -> dict[str, Any]:
-        return self.stored()[0]
-
     def stored(self) -> tuple[dict[str, Any], str | None]:
         """The receipt's result fields, and a warning if a replay will not get the whole result.
 

@@ -11,11 +11,9 @@ from weakref import WeakKeyDictionary
 
 from .._base.errors import InvalidCall
 from .._base.json import plain
-from .._base.outcome import NOT_STARTED
 from .._http.effects import Invoke, Steps
 from .grant import Grant, active_grant
-from .receipts import NotStarted as NotStarted
-from .receipts import Receipt
+from .receipts import NotStarted, Receipt
 
 Function = Callable[..., Any]
 
@@ -81,6 +79,6 @@ def _start(function: Function, grant: Grant, entered: threading.Event) -> Any:
     arguments = plain(grant.arguments, "arguments")
     # Checked on the tool's own thread, because the wait for a free thread uses up the grant too.
     if grant.seconds_left <= 0:
-        raise NotStarted(NOT_STARTED)
+        raise NotStarted("The tool was not run: its grant ran out before it could start.")
     entered.set()
     return function(**arguments)

@@ -10,9 +10,9 @@ from .._base.errors import SecondkeyError
 from .._base.json import digest
 from .._base.notice import print_notice
 from .._base.redaction import printable
+from .._http import stdlib_driver
 from .._http.effects import Steps
 from .._http.settings import load_settings
-from .._http.stdlib_driver import quick_start_driver
 from .._http.wire import ApiSession
 from .._protocol.call import Call, Proposal
 from .._protocol.run import RunProtocol
@@ -41,17 +41,17 @@ class Asking:
     def ask(self, until: float) -> dict[str, Any]:
         """The fields of an answer that lets the call go on. Anything else is raised."""
         self._file.prepare()
-        return quick_start_driver(self._api.settings).drive(self._ask(until))
+        return stdlib_driver.drive(self._api.settings, self._ask(until))
 
     def withdraw(self) -> None:
         """Claude Code was told no, so nobody should go on reviewing the call, or take it to be running."""
         if self._call is None:
             return
         if self._call.grant is None:
-            quick_start_driver(self._api.settings).drive(self._call.withdraw())
+            stdlib_driver.drive(self._api.settings, self._call.withdraw())
         else:
             receipt = not_run("the hook denied it after its claim.")
-            quick_start_driver(self._api.settings).drive(self._call.record(receipt))
+            stdlib_driver.drive(self._api.settings, self._call.record(receipt))
             self._file.remove()
 
     def _ask(self, until: float) -> Steps[dict[str, Any]]:

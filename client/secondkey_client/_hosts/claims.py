@@ -2,14 +2,11 @@
 
 import json
 import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from .._base.errors import ConfigurationError
 from .._base.json import digest
-from .._http.settings import state_folder
+from .._base.state import StateFolder
 
 # A Claude Code that is killed sends no more events, so its files stay behind.
 _KEPT_SECONDS = 7 * 24 * 3600
@@ -53,7 +50,7 @@ def doubtful(session: str) -> list[str]:
 
 def _of_session(session: str) -> list[Claim]:
     claims = []
-    with suppress(FileNotFoundError), os.scandir(state_folder("hook")) as entries:
+    with suppress(FileNotFoundError), os.scandir(StateFolder("hook").path) as entries:
         for entry in entries:
             if not entry.name.endswith(".json"):
                 continue
@@ -65,47 +62,28 @@ def _of_session(session: str) -> list[Claim]:
 
 class ClaimFile:
     def __init__(self, session: str, call_id: str) -> None:
-        self._folder = state_folder("hook")
-        self._path = os.path.join(self._folder, f"{digest([session, call_id])}.json")
+        self._folder, self._name = StateFolder("hook"), f"{digest([session, call_id])}.json"
 
     def prepare(self) -> None:
         """Fail before anyone is asked, if the claim could not be kept."""
-        with self._explained():
-            os.makedirs(self._folder, 0o700, exist_ok=True)
-            if not os.access(self._folder, os.W_OK | os.X_OK):
-                raise PermissionError("it is not writable")
-        with suppress(OSError), os.scandir(self._folder) as entries:
-            for entry in entries:
-                if entry.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                    os.unlink(entry)
+        with self._folder.explaining_errors():
+            self._folder.create()
+            self._folder.remove_older(_KEPT_SECONDS)
 
     def keep(self, claim: Claim) -> None:
-        with self._explained(), open(os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        with self._folder.explaining_errors(), open(os.open(self._folder / self._name, flags, 0o600), "w") as file:
             json.dump(vars(claim), file)
 
     def mark_reported(self, claim: Claim, outcome: str) -> None:
         # A full disk must not cost the receipt. The transcript then still shows that the tool ran.
         with suppress(OSError):
-            draft = f"{self._path}.{os.getpid()}"
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-                json.dump(vars(replace(claim, reported=outcome)), file)
-            os.replace(draft, self._path)
+            self._folder.write(self._name, vars(replace(claim, reported=outcome)))
 
     def read(self) -> Claim | None:
-        with self._explained(), suppress(FileNotFoundError), open(self._path) as file:
+        with self._folder.explaining_errors(), suppress(FileNotFoundError), open(self._folder / self._name) as file:
             return Claim(**json.load(file))
         return None
 
     def remove(self) -> None:
-        with suppress(OSError):
-            os.unlink(self._path)
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise ConfigurationError(
-                f"The hook cannot keep its state in {self._folder} ({error.strerror or error}). "
-                "XDG_STATE_HOME can name another folder."
-            ) from None
+        self._folder.remove(self._name)

@@ -5,9 +5,9 @@ import time
 from .._base.errors import SecondkeyError
 from .._base.redaction import safe_error
 from .._execution.receipts import Receipt
+from .._http import stdlib_driver
 from .._http.responses import RunState
 from .._http.settings import Settings, load_settings
-from .._http.stdlib_driver import quick_start_driver
 from .._http.wire import ApiSession
 from .._protocol import kept_receipts
 from .._protocol.call import Call, Proposal
@@ -28,18 +28,17 @@ def send(ended: list[tuple[Claim, Receipt]], *, until: float) -> None:
         ClaimFile(claim.session, claim.call_id).mark_reported(claim, receipt.outcome)
     # The hook may be out of time before the server answers. The next call then sends these.
     for claim, receipt in ended:
-        body = {"claim_id": claim.claim_id, "outcome": receipt.outcome, **receipt.stored_fields()}
+        body = {"claim_id": claim.claim_id, "outcome": receipt.outcome, **receipt.stored()[0]}
         kept_receipts.keep(_settings(until), claim.request, body)
     for claim, receipt in ended:
         _record(claim, receipt, _settings(until))
 
 
 def _record(claim: Claim, receipt: Receipt, settings: Settings) -> None:
-    run = RunState(claim.run, claim.attempt, "running", None, [])
+    run = RunState(claim.run, claim.attempt, "running", None, [], claim.run)
     call = Call(ApiSession(settings), run, Proposal(tool=claim.tool, arguments={}))
-    driver = quick_start_driver(settings)
-    driver.drive(call.take_over(claim.request, claim.claim_id))
-    outcome = driver.drive(call.record(receipt))
+    stdlib_driver.drive(settings, call.take_over(claim.request, claim.claim_id))
+    outcome = stdlib_driver.drive(settings, call.record(receipt))
     if not outcome.recorded:
         raise SecondkeyError(outcome.message)
     kept_receipts.forget(settings, claim.request)

@@ -1,4 +1,4 @@
-"""Performs the protocol's effects, blocking or on an event loop. No rule of the protocol lives here.
+"""The blocking and async drivers, which do the I/O that the protocol asks for (see effects.py) over httpx2.
 
 A driver counts its open `with` blocks and closes its connections after the last, so users have nothing to close.
 httpx2 and anyio are imported on first use, to keep the package quick to import.
@@ -10,14 +10,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from .._base.errors import ConfigurationError
 from .._base.forks import ForkAware
 from .._base.redaction import error_text
 from .cancellation import run_until_stopped
-from .effects import Effect, Invoke, Outage, Reply, Reserve, Sleep, Steps, T
-from .settings import API_PATH, Settings
+from .effects import Effect, Invoke, Outage, Reserve, Response, Send, Sleep, Steps, T
+from .settings import Settings
 
 if TYPE_CHECKING:
     import httpx2
@@ -55,37 +55,41 @@ class BlockingDriver(ForkAware):
         self._lock, self._http = threading.Lock(), None
 
     def drive(self, steps: Steps[T]) -> T:
-        resume: Callable[[Any], Effect] = steps.send
-        value: Any = None
         with self:
-            while True:
-                try:
-                    effect = resume(value)
-                except StopIteration as done:
-                    result: T = done.value
-                    return result
-                try:
-                    resume, value = steps.send, self._perform(effect)
-                except BaseException as error:
-                    resume, value = steps.throw, error
+            return drive_blocking(steps, self._send)
 
-    def _perform(self, effect: Effect) -> Any:
-        if isinstance(effect, Sleep):
-            return time.sleep(effect.seconds)
-        if isinstance(effect, Invoke):
-            value = effect.function()
-            if inspect.iscoroutine(value):
-                value.close()
-                raise TypeError("The function returned a coroutine, which only AsyncClient can run.")
-            return value
-        if isinstance(effect, Reserve):
-            # The tool runs in the caller's own thread.
-            return lambda: None
+    def _send(self, effect: Send) -> Response:
         # Entered again, because the user's code may have forked since `drive` began.
         with self, _translate_errors(self._settings):
             assert self._http is not None
-            reply = self._http.request(effect.method, effect.path, content=effect.body, timeout=effect.timeout)
-        return Reply(reply.status_code, reply.content)
+            response = self._http.request(effect.method, effect.path, content=effect.body, timeout=effect.timeout)
+        return Response(response.status_code, response.content)
+
+
+def drive_blocking(steps: Steps[T], send: Callable[[Send], Response]) -> T:
+    resume: Callable[[Any], Effect] = steps.send
+    value: Any = None
+    while True:
+        try:
+            effect = resume(value)
+        except StopIteration as done:
+            return cast(T, done.value)
+        try:
+            resume, value = steps.send, send(effect) if isinstance(effect, Send) else _perform_blocking(effect)
+        except BaseException as error:
+            resume, value = steps.throw, error
+
+
+def _perform_blocking(effect: Sleep | Invoke | Reserve) -> Any:
+    if isinstance(effect, Sleep):
+        return time.sleep(effect.seconds)
+    if isinstance(effect, Reserve):
+        # The tool runs in the caller's own thread.
+        return lambda: None
+    if inspect.iscoroutine(value := effect.function()):
+        value.close()
+        raise TypeError("The function returned a coroutine, which only AsyncClient can run.")
+    return value
 
 
 class AsyncDriver(ForkAware):
@@ -128,8 +132,7 @@ class AsyncDriver(ForkAware):
                 try:
                     effect = resume(value)
                 except StopIteration as done:
-                    result: T = done.value
-                    return result
+                    return cast(T, done.value)
                 try:
                     # A cancelled anyio scope raises at every await. Shield, so that the receipt can still be sent.
                     with anyio.CancelScope(shield=interrupted):
@@ -158,19 +161,10 @@ class AsyncDriver(ForkAware):
         async with self:
             assert self._http is not None
             with _translate_errors(self._settings):
-                reply = await self._http.request(
+                response = await self._http.request(
                     effect.method, effect.path, content=effect.body, timeout=effect.timeout
                 )
-        return Reply(reply.status_code, reply.content)
-
-
-def request_headers(settings: Settings) -> dict[str, str]:
-    return {
-        "Authorization": f"Bearer {settings.token}",
-        "Accept": "application/json, application/problem+json",
-        "Content-Type": "application/json",
-        "User-Agent": "secondkey-client",
-    }
+        return Response(response.status_code, response.content)
 
 
 def _http_options(settings: Settings) -> dict[str, Any]:
@@ -181,8 +175,8 @@ def _http_options(settings: Settings) -> dict[str, Any]:
     return {
         # Plain HTTP needs no trust store, and loading one is most of the cost of a new client.
         "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if settings.is_plain_http else True,
-        "base_url": settings.url + API_PATH,
-        "headers": request_headers(settings),
+        "base_url": settings.api_url,
+        "headers": settings.headers,
         # Each long poll occupies a connection, and a receipt must never queue behind them.
         "limits": httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2),
         "trust_env": settings.may_use_proxy,

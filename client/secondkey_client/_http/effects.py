@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 @dataclass(frozen=True)
 class Send:
-    """Make one HTTP request. Results in a `Reply`, or raises `Outage`."""
+    """Make one HTTP request. Results in a `Response`, or raises `Outage`."""
 
     method: str
     path: str
@@ -42,7 +42,7 @@ class Reserve:
 
 
 @dataclass(frozen=True)
-class Reply:
+class Response:
     status: int
     body: bytes = field(repr=False)
 

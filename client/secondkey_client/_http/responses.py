@@ -7,7 +7,8 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from .._base.errors import UnexpectedAnswer
-from .._base.outcome import EXECUTED, NOT_STARTED, OPEN, REFUSED, Outcome
+from .._base.json import digest
+from .._base.outcome import EXECUTED, OPEN, REFUSED, Outcome
 from .._base.redaction import one_line, printable
 from .wire import Document
 
@@ -23,16 +24,18 @@ class RunState:
     status: str
     heartbeat_seconds: float | None
     allowlists: list[list[str]]
-    call_id_seed: str | None = field(default=None, repr=False)
+    call_id_seed: str = field(repr=False)
 
     @property
     def is_open(self) -> bool:
         return self.status in _OPEN_RUN
 
-    @property
-    def is_on_older_server(self) -> bool:
-        """A server that sends no `call_id_seed` also lacks `twin_group`, `queued` and the `/check` route."""
-        return self.call_id_seed is None
+    def derived_id(self, *parts: object) -> str:
+        """The digest in a call id. It is keyed, so that nobody can test a guess at the parts against it."""
+        # In a run from before keyed ids, the seed is the public run id, and the server hides such ids from people.
+        # `auto-` tells it that this one has a secret seed.
+        mark = "" if self.call_id_seed == self.id else "auto-"
+        return mark + digest([self.call_id_seed, *parts])[:20]
 
     def allows(self, tool: str) -> bool:
         """For hiding tools that a model cannot use. Not a security check: the server enforces the allowlists."""
@@ -62,7 +65,7 @@ def read_run(document: Document, key: str) -> RunState:
         status=one_line(read(document, "status", str)),
         heartbeat_seconds=read(document, "heartbeat_seconds", int, float, optional=True),
         allowlists=read(document, "allowlists", list, optional=True) or [],
-        call_id_seed=read(document, "call_id_seed", str, optional=True),
+        call_id_seed=read(document, "call_id_seed", str),
     )
 
 
@@ -76,9 +79,7 @@ def read_request(document: Document) -> Outcome:
     # A person who reconciles a call says how it ended, but cannot supply what it returned.
     omitted = bool(document.get("result_omitted") or (document.get("reconciled") and result is None))
     if status in ("failed", "unknown") and isinstance(result, dict) and list(result) == ["error"]:
-        error = printable(str(result["error"]))[:2100]
-        # A receipt stored without `not_run` has only this text to show that its tool never started.
-        message = NOT_STARTED if error == f"NotStarted: {NOT_STARTED}" else f"{message} {error}"
+        message += f" {printable(str(result['error']))[:2100]}"
     return Outcome(
         id=_read_id(document),
         call_id=read(document, "call_id", str, optional=True),

@@ -1,4 +1,4 @@
-"""Where the server is and how to speak to it, checked before anything is sent."""
+"""The client's settings: the server's URL, the token and the retry limit, validated before anything is sent."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from .._base.errors import ConfigurationError
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-API_PATH = "/api/v1"
+_API_PATH = "/api/v1"
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,17 @@ class Settings:
     retry_seconds: float
 
     @property
-    def is_loopback(self) -> bool:
-        return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(self.url).hostname or ""))
+    def api_url(self) -> str:
+        return self.url + _API_PATH
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {
+            "Authorization": f"Bearer {self.token}",
+            "Accept": "application/json, application/problem+json",
+            "Content-Type": "application/json",
+            "User-Agent": "secondkey-client",
+        }
 
     @property
     def is_plain_http(self) -> bool:
@@ -28,7 +37,8 @@ class Settings:
     @property
     def may_use_proxy(self) -> bool:
         # A proxy could not reach this machine's server, and plain HTTP would show it the token.
-        return not (self.is_plain_http and self.is_loopback)
+        is_loopback = re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(self.url).hostname or "")
+        return not (self.is_plain_http and is_loopback)
 
 
 def load_settings(url: str | None, token: str | None, retry_seconds: float) -> Settings:
@@ -45,26 +55,23 @@ def is_seconds(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and value >= 0
 
 
-def state_folder(name: str) -> str:
-    """A folder under XDG_STATE_HOME, for files that must outlive the process."""
-    home = os.environ.get("XDG_STATE_HOME", "")
-    return os.path.join(home if os.path.isabs(home) else os.path.expanduser("~/.local/state"), "secondkey", name)
+def is_http_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and not parts.username
+    except ValueError:
+        return False
 
 
 def _checked_url(url: str) -> str:
     url = str(url).strip()
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        valid = False
     # The value is not quoted back: it may be a token in the wrong variable, or hold a password.
-    if not valid or re.search(r"[\s@?#]", url) or not url.isprintable():
+    if not is_http_url(url) or re.search(r"[\s@?#]", url) or not url.isprintable():
         raise ConfigurationError(
             f"SECONDKEY_URL (or url=) must be an address such as {DEFAULT_URL}: "
             "http or https, with no user name or query."
         )
-    return url.rstrip("/").removesuffix(API_PATH)
+    return url.rstrip("/").removesuffix(_API_PATH)
 
 
 def _checked_token(token: str) -> str:

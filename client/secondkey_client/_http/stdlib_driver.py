@@ -1,63 +1,48 @@
-"""A blocking driver on `http.client`, for the hook: importing httpx2 would about double each hook process's time."""
+"""The hook's driver. It sends with urllib, because importing httpx2 would about double each hook process's time."""
 
 import os
 import ssl
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from typing import Any, Self
+from http.client import HTTPException
+from urllib.error import URLError
 from urllib.parse import urlsplit
+from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request, getproxies, proxy_bypass
 
-from .drivers import BlockingDriver, request_failure, request_headers
-from .effects import Effect, Reply, Send
-from .settings import API_PATH, Settings
-
-_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-
-
-def quick_start_driver(settings: Settings) -> BlockingDriver:
-    """Proxies and non-ASCII addresses need httpx2: `http.client` reads no proxy variables and lacks IDNA 2008."""
-    has_proxy = settings.may_use_proxy and any(map(os.environ.get, _PROXY_VARIABLES))
-    return BlockingDriver(settings) if has_proxy or not settings.url.isascii() else _StdlibDriver(settings)
+from .._base.errors import ConfigurationError
+from .drivers import drive_blocking, request_failure
+from .effects import Response, Send, Steps, T
+from .settings import Settings
 
 
-class _StdlibDriver(BlockingDriver):
-    """Keeps one connection, so it must not be shared between threads."""
+def drive(settings: Settings, steps: Steps[T]) -> T:
+    # urllib follows IDNA 2003, which would send the token for straße.example to strasse.example.
+    if not settings.url.isascii():
+        raise ConfigurationError("The hook needs SECONDKEY_URL in ASCII. Write the host in its xn-- form.")
+    # Not `build_opener`, whose default handlers follow redirects and raise on an error status.
+    opener = OpenerDirector()
+    opener.add_handler(HTTPHandler() if settings.is_plain_http else HTTPSHandler(context=_tls_context()))
+    if settings.may_use_proxy:
+        opener.add_handler(ProxyHandler(_proxies(settings)))
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._address = urlsplit(settings.url)
-        self._connection: HTTPConnection | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._disconnect()
-
-    def _perform(self, effect: Effect) -> Any:
-        if not isinstance(effect, Send):
-            return super()._perform(effect)
+    def send(effect: Send) -> Response:
+        request = Request(settings.api_url + effect.path, effect.body, settings.headers, method=effect.method)
         try:
-            connection = self._connection = self._connection or self._connect()
-            connection.timeout = effect.timeout
-            if connection.sock:
-                connection.sock.settimeout(effect.timeout)
-            path = self._address.path + API_PATH + effect.path
-            connection.request(effect.method, path, effect.body, request_headers(self._settings))
-            response = connection.getresponse()
-            return Reply(response.status, response.read())
+            with opener.open(request, timeout=effect.timeout) as response:
+                return Response(response.status, response.read())
         except (OSError, HTTPException) as error:
-            self._disconnect()
-            raise request_failure(self._settings, error, [error]) from None
+            raise request_failure(settings, error, [error.reason if isinstance(error, URLError) else error]) from None
 
-    def _connect(self) -> HTTPConnection:
-        if self._address.scheme == "http":
-            return HTTPConnection(self._address.netloc)
-        return HTTPSConnection(self._address.netloc, context=_tls_context())
+    return drive_blocking(steps, send)
 
-    def _disconnect(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            connection.close()
+
+def _proxies(settings: Settings) -> dict[str, str]:
+    address, proxies = urlsplit(settings.url), getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(address.netloc):
+        return {}
+    # urllib would speak plain HTTP to any other kind, and so send the proxy's password unencrypted.
+    if "://" in proxy and urlsplit(proxy).scheme != "http":
+        raise ConfigurationError("The hook can use only an http:// proxy. Name one, or list the server in NO_PROXY.")
+    return {address.scheme: proxy}
 
 
 def _tls_context() -> ssl.SSLContext:

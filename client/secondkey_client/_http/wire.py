@@ -9,7 +9,7 @@ from typing import Any
 from .._base.errors import ConfigurationError, InvalidCall, SecondkeyError, Unavailable, UnexpectedAnswer
 from .._base.json import NotJSON, decode, encode
 from .._base.redaction import one_line
-from .effects import Outage, Reply, Send, Sleep, Steps, T
+from .effects import Outage, Response, Send, Sleep, Steps, T
 from .settings import Settings
 
 logger = logging.getLogger("secondkey_client")
@@ -20,7 +20,7 @@ Document = dict[str, Any]
 _BRIEF_SECONDS = 5.0
 # A server that has never answered is more likely a wrong address than a restart.
 _FIRST_CONTACT_SECONDS = 10.0
-_REPLY_SECONDS = 30.0
+_RESPONSE_SECONDS = 30.0
 _MAX_BODY = 16 * 2**20
 
 
@@ -77,20 +77,20 @@ class ApiSession:
         long_poll: int = 0,
     ) -> Steps[Document]:
         """Fields that are None are left out. `long_poll` is how many seconds the server may wait before it answers."""
-        timeout = long_poll + (_BRIEF_SECONDS if brief else _REPLY_SECONDS)
-        reply: Reply = yield Send(method, path, None if body is None else _encoded(body), timeout)
-        if reply.status in (502, 503, 504):
-            raise Outage(f"HTTP {reply.status}")
-        document = decode(reply.body) or {}
-        if reply.status in (200, 201) and document:
+        timeout = long_poll + (_BRIEF_SECONDS if brief else _RESPONSE_SECONDS)
+        response: Response = yield Send(method, path, None if body is None else _encoded(body), timeout)
+        if response.status in (502, 503, 504):
+            raise Outage(f"HTTP {response.status}")
+        document = decode(response.body) or {}
+        if response.status in (200, 201) and document:
             self._has_answered = True
             return document
-        if 400 <= reply.status < 500 and isinstance(document.get("code"), str):
-            raise self._refusal(reply.status, document)
+        if 400 <= response.status < 500 and isinstance(document.get("code"), str):
+            raise self._refusal(response.status, document)
         raise UnexpectedAnswer(
-            f"{self.settings.url} answered {method} {path} with HTTP {reply.status} and no document of "
+            f"{self.settings.url} answered {method} {path} with HTTP {response.status} and no document of "
             "Secondkey's API. Check that SECONDKEY_URL is the server's address; redirects are not followed.",
-            http_status=reply.status,
+            http_status=response.status,
         )
 
     def _refusal(self, status: int, problem: Document) -> SecondkeyError:

@@ -67,10 +67,9 @@ class Call:
 
     def check(self) -> Steps[None]:
         """A dry run of `submit`: raises for an invalid call or a used id, and creates no request."""
-        if not self._run.is_on_older_server:
-            stated = None if callable(self.proposal.preconditions) else self.proposal.preconditions
-            body = vars(self.proposal) | {"preconditions": stated, "attempt": self._run.attempt}
-            yield from self._api.request("POST", f"/runs/{self._run.id}/check", body)
+        stated = None if callable(self.proposal.preconditions) else self.proposal.preconditions
+        body = vars(self.proposal) | {"preconditions": stated, "attempt": self._run.attempt}
+        yield from self._api.request("POST", f"/runs/{self._run.id}/check", body)
 
     def submit(self, *, claim: bool) -> Steps[Outcome]:
         """With `claim`, a call that policy allows is granted in the same round trip."""
@@ -82,8 +81,6 @@ class Call:
             "attempt": self._run.attempt,
             "claim_id": self.claim_id if claim else None,
         }
-        if self._run.is_on_older_server:
-            body |= {"twin_group": None, "queued": None}
 
         def attempt() -> Steps[None]:
             # Unsent receipts go first, as this call may repeat one whose outcome the server does not know yet.

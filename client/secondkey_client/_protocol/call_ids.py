@@ -107,12 +107,8 @@ def _stem(run: RunState, tool: str, arguments: Mapping[str, Any], scope: Mapping
     """The part of a call id before its number, as in `refund:auto-<digest>`."""
     # A replayed tool does not repeat the calls nested in it, so their ids depend on the outer call's key.
     outer = active_grant.get()
-    seed = run.call_id_seed or run.id
-    digest = json.digest([seed, outer and outer.idempotency_key, _without_secrets(arguments), _without_secrets(scope)])
-    # An id seeded with the public run id would let people guess hidden arguments, so the server masks such ids.
-    # `auto-` tells it that this one has a secret seed.
-    mark = "" if seed == run.id else "auto-"
-    return f"{tool}:{mark}{digest[:20]}"
+    digest = run.derived_id(outer and outer.idempotency_key, _without_secrets(arguments), _without_secrets(scope))
+    return f"{tool}:{digest}"
 
 
 def _without_secrets(value: Any) -> Any:

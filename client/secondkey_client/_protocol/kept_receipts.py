@@ -4,17 +4,14 @@ A file holds the result and the claim id, so only its owner may read it. The cla
 receipt: a claim with it would release the call a second time.
 """
 
-import json
 import os
 import re
-import secrets
-import time
-from contextlib import suppress
 
 from .._base.errors import InvalidCall, SecondkeyError, UnexpectedAnswer
 from .._base.json import decode, digest
+from .._base.state import StateFolder
 from .._http.effects import Outage, Steps
-from .._http.settings import Settings, state_folder
+from .._http.settings import Settings
 from .._http.wire import ApiSession, Document, logger
 
 _NAME = re.compile(r"(?P<server>\w{16})-(?P<token>\w{16})-(?P<request>[0-9a-f-]{36})\.json")
@@ -24,40 +21,34 @@ _KEEP_SECONDS = 30 * 86400
 
 def keep(settings: Settings, request_id: str, body: Document) -> bool:
     """Whether the receipt is safely on disk."""
-    path = _path(settings, request_id)
-    partial = f"{path}.{secrets.token_hex(4)}.partial"
+    folder = StateFolder("receipts")
     try:
-        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(json.dumps(body).encode())
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, path)
+        folder.create()
+        folder.write(_file_name(settings, request_id), body, fsync=True)
     except OSError as error:
-        _remove(partial)
         logger.warning("The receipt of request %s could not be kept for later: %s", request_id, error)
         return False
     return True
 
 
 def forget(settings: Settings, request_id: str) -> None:
-    _remove(_path(settings, request_id))
+    StateFolder("receipts").remove(_file_name(settings, request_id))
 
 
 def send_all(api: ApiSession) -> Steps[None]:
     """Try once to send each of this server's receipts. Failures are not raised, as they belong to other calls."""
-    folder = state_folder("receipts")
+    folder = StateFolder("receipts")
     try:
-        names = sorted(set(os.listdir(folder)) - api.refused_receipts)
+        names = sorted(set(os.listdir(folder.path)) - api.refused_receipts)
     except OSError:
         return
     for match in filter(None, map(_NAME.fullmatch, names)):
         # One match is enough, since a token can be replaced and a server can have two addresses.
         if match["server"] != _tag(api.settings.url) and match["token"] != _tag(api.settings.token):
             continue
-        path = os.path.join(folder, match[0])
         try:
-            yield from _send(api, match["request"], path)
+            if (yield from _send(api, match["request"], folder / match[0])):
+                folder.remove(match[0])
         except Outage:
             return
         except OSError:
@@ -66,9 +57,9 @@ def send_all(api: ApiSession) -> Steps[None]:
             if isinstance(error, UnexpectedAnswer):  # such as a proxy's error page
                 continue
             api.refused_receipts.add(match[0])
-            if error.code == "receipt_conflict" or _age(path) > _KEEP_SECONDS:
+            if error.code == "receipt_conflict" or folder.is_older(match[0], _KEEP_SECONDS):
                 logger.warning("Secondkey refused the kept receipt of request %s: %s", match["request"], error)
-                _remove(path)
+                folder.remove(match[0])
 
 
 def is_about_the_result(error: SecondkeyError) -> bool:
@@ -76,7 +67,7 @@ def is_about_the_result(error: SecondkeyError) -> bool:
     return isinstance(error, InvalidCall) or error.http_status == 413
 
 
-def _send(api: ApiSession, request_id: str, path: str) -> Steps[None]:
+def _send(api: ApiSession, request_id: str, path: str) -> Steps[bool]:
     with open(path, "rb") as file:
         body = decode(file.read())
     if body is None:
@@ -90,25 +81,12 @@ def _send(api: ApiSession, request_id: str, path: str) -> Steps[None]:
         logger.warning("The kept result of request %s was not stored: %s", request_id, error)
         bare = {"claim_id": body.get("claim_id"), "outcome": body.get("outcome"), "result_omitted": True}
         answer = yield from api.request_once("POST", route, bare, brief=True)
-    if answer.get("id") == request_id:
-        _remove(path)
+    return answer.get("id") == request_id
 
 
-def _path(settings: Settings, request_id: str) -> str:
-    return os.path.join(state_folder("receipts"), f"{_tag(settings.url)}-{_tag(settings.token)}-{request_id}.json")
+def _file_name(settings: Settings, request_id: str) -> str:
+    return f"{_tag(settings.url)}-{_tag(settings.token)}-{request_id}.json"
 
 
 def _tag(text: str) -> str:
     return digest(["kept receipt", text])[:16]
-
-
-def _age(path: str) -> float:
-    try:
-        return time.time() - os.path.getmtime(path)
-    except OSError:
-        return 0
-
-
-def _remove(path: str) -> None:
-    with suppress(OSError):
-        os.remove(path)

@@ -186,6 +186,24 @@ class RunProtocol:
                 error.args = (f"{error} Run {self.key!r} takes no new calls: use a new key, or restart it.",)
             raise
 
+    def find(self, call_id: str | None, **filters: str) -> Steps[Document | None]:
+        """The run's request with this call id, if it has one."""
+        query = urlencode({"run": self.state.id, **filters})
+        while query:
+            page = yield from self.api.request("GET", f"/approvals?{query}")
+            requests: list[Document] = read(page, "results", list)
+            for request in requests:
+                if request.get("call_id") == call_id:
+                    return request
+            query = urlsplit(read(page, "next", str, optional=True) or "").query
+        return None
+
+    def wait_for(self, request: Outcome) -> Steps[Outcome]:
+        """Long-poll a request that is pending or running, without claiming it."""
+        call = self.begin(Proposal(tool=request.tool, call_id=request.call_id, arguments={}))
+        yield from call.join(request.id)
+        return (yield from call.wait())
+
     def note_settled(self, call: Call) -> None:
         if call.is_settled and call.outcome.recorded:
             self._unsettled.discard(str(call.proposal.call_id))
@@ -210,15 +228,11 @@ class RunProtocol:
 
     def _was_asked(self, proposal: Proposal) -> Steps[bool]:
         """Whether submitting this call id would return an existing request rather than create one."""
-        query: str | None = urlencode({"run": self.state.id, "tool": proposal.tool})
-        while query:
-            page = yield from self.api.request("GET", f"/approvals?{query}")
-            for request in read(page, "results", list):
-                if request.get("call_id") == proposal.call_id:
-                    lapsed = request.get("status") in ("expired", "cancelled", "stale")
-                    return not lapsed or request.get("attempt") == self.state.attempt
-            query = urlsplit(read(page, "next", str, optional=True) or "").query
-        return False
+        request = yield from self.find(proposal.call_id, tool=proposal.tool)
+        if request is None:
+            return False
+        lapsed = request.get("status") in ("expired", "cancelled", "stale")
+        return not lapsed or request.get("attempt") == self.state.attempt
 
     def _has_open(self) -> Steps[bool]:
         """Other processes may share the run. Statuses are read in lifecycle order, so one that advances is seen."""

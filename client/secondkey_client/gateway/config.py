@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
 from typing import NoReturn
-from urllib.parse import urlsplit
 
 from .._base.errors import ConfigurationError
 from .._base.redaction import one_line
+from .._http.settings import is_http_url
 from . import config_file
 from .config_file import KeySection, UpstreamSection
 from .targets import Endpoint, Program, Target
@@ -86,7 +86,7 @@ class Config:
             passed = {name: self._variable(f"{place}.pass_env", name) for name in upstream.pass_env}
             folder = self._path.resolve().parent / (upstream.cwd or "")
             return Program(upstream.command, str(folder), upstream.env | passed)
-        if not _is_address(url := upstream.url or ""):
+        if not is_http_url(url := upstream.url or ""):
             self._refuse(f"{place}.url", "must be an http or https address with no user name")
         headers = {name: self._line(f"{place}.headers_env", each) for name, each in upstream.headers_env.items()}
         if upstream.token_env:
@@ -114,11 +114,3 @@ class Config:
 
     def _refuse(self, place: str, problem: str) -> NoReturn:
         raise ConfigurationError(one_line(f"{self._path}: {place}: {problem}.")) from None
-
-
-def _is_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and not parts.username
-    except ValueError:
-        return False

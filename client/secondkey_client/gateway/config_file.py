@@ -115,9 +115,9 @@ def _syntax_error(error: yaml.MarkedYAMLError) -> Invalid:
     if error.context and error.context_mark:
         problem += f" ({error.context} that starts on line {error.context_mark.line + 1})"
     text = (error.problem_mark and error.problem_mark.buffer) or ""
-    if "'\\t'" in problem:
+    if error.problem_mark and text.startswith("\t", error.problem_mark.pointer):
         problem += ". Use spaces, not tabs"
-    elif "cannot start any token" in problem or "mapping values are not allowed" in problem:
+    elif isinstance(error, yaml.scanner.ScannerError):
         problem += ". Check the indentation, and put text that starts with `@` or holds `: ` in quotes"
     if found := re.search(r"(^|[:-]) *\xa0", text, re.MULTILINE):
         line = text.count("\n", 0, found.end()) + 1

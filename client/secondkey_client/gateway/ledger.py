@@ -9,15 +9,12 @@ of a request that was submitted without a scope.
 
 import json
 import os
-import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from .._base.errors import ConfigurationError
-from .._http.settings import state_folder
+from .._base.state import StateFolder
 
 KEEP_SECONDS = 3600
 _PRUNE_SECONDS = 60
@@ -33,14 +30,6 @@ class Entry:
     #: How many callers were told to come back for the result.
     owed: int = 0
 
-    @classmethod
-    def new(cls, key: str, request_id: str) -> "Entry":
-        return cls(f"{key}.{request_id}", request_id)
-
-    @classmethod
-    def unscoped(cls, key: str, request_id: str) -> "Entry":
-        return cls(key, request_id)
-
     @property
     def is_scoped(self) -> bool:
         return "." in self.file_name
@@ -48,58 +37,33 @@ class Entry:
 
 class Ledger:
     def __init__(self) -> None:
-        self._folder = Path(state_folder("gateway"))
-        try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._folder.chmod(0o700)
-            tempfile.TemporaryFile(dir=self._folder).close()
-        except OSError as error:
-            raise self._unusable(error) from None
-        self._prune()
-
-    def find(self, *keys: str) -> list[Entry]:
-        try:
-            names = sorted(name for name in os.listdir(self._folder) if name.startswith(keys))
-            return [entry for name in names if (entry := self._read(name))]
-        except OSError as error:
-            raise self._unusable(error) from None
-
-    def keep(self, entry: Entry) -> None:
-        try:
-            # Made with mode 0600, and renamed so that no reader meets half a file.
-            with tempfile.NamedTemporaryFile("w", dir=self._folder, delete=False) as file:
-                json.dump({name: value for name, value in vars(entry).items() if name != "file_name"}, file)
-            os.replace(file.name, self._folder / entry.file_name)
-        except OSError as error:
-            raise self._unusable(error) from None
-        if time.monotonic() - self._pruned_at > _PRUNE_SECONDS:
+        self._folder = StateFolder("gateway")
+        with self._folder.explaining_errors():
+            self._folder.create()
+            os.chmod(self._folder.path, 0o700)
             self._prune()
 
+    def find(self, *keys: str) -> list[Entry]:
+        with self._folder.explaining_errors():
+            names = sorted(name for name in os.listdir(self._folder.path) if name.startswith(keys))
+            return [entry for name in names if (entry := self._read(name))]
+
+    def keep(self, entry: Entry) -> None:
+        fields = {name: value for name, value in vars(entry).items() if name != "file_name"}
+        with self._folder.explaining_errors():
+            self._folder.write(entry.file_name, fields)
+            if time.monotonic() - self._pruned_at > _PRUNE_SECONDS:
+                self._prune()
+
     def forget(self, entry: Entry) -> None:
-        try:
-            (self._folder / entry.file_name).unlink(missing_ok=True)
-        except OSError as error:
-            raise self._unusable(error) from None
+        with self._folder.explaining_errors(), suppress(FileNotFoundError):
+            os.unlink(self._folder / entry.file_name)
 
     def _read(self, name: str) -> Entry | None:
-        path = self._folder / name
-        try:
-            return None if _is_old(path) else Entry(name, **json.loads(path.read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
-            return None
+        with suppress(FileNotFoundError, ValueError, TypeError), open(self._folder / name, "rb") as file:
+            return None if self._folder.is_older(name, KEEP_SECONDS) else Entry(name, **json.load(file))
+        return None
 
     def _prune(self) -> None:
         self._pruned_at = time.monotonic()
-        for path in self._folder.iterdir():
-            with suppress(OSError):
-                if _is_old(path):
-                    path.unlink()
-
-    def _unusable(self, error: OSError) -> ConfigurationError:
-        return ConfigurationError(
-            f"The gateway cannot keep its state in {self._folder} ({error.strerror}). XDG_STATE_HOME chooses the place."
-        )
-
-
-def _is_old(path: Path) -> bool:
-    return time.time() - path.stat().st_mtime > KEEP_SECONDS
+        self._folder.remove_older(KEEP_SECONDS)

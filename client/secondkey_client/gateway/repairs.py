@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
 from encodings import utf_8
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 #: UTF-8, read with `_Decoder`. A codec is the only hook that the SDK's stdio transport has before its JSON parser.
 ENCODING = "secondkey_json"
+#: The `data` of the error that stands for an HTTP error with no JSON-RPC body, such as a proxy's 502 page.
+BARE_HTTP_ERROR = "secondkey/bare_http_error"
 
 _ESCAPES = re.compile(r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
 _ESCAPE_CHARACTERS = "\\u0123456789abcdefABCDEF"
@@ -64,6 +67,23 @@ async def mend_body(response: httpx2.Response) -> None:
     response.stream = _MendedBody(response)
     # The new body is already decompressed.
     response.headers.pop("content-encoding", None)
+    # The SDK would report such a page as a plain INTERNAL_ERROR, which looks like the tool's own refusal.
+    if response.is_error and response.status_code != 404 and response.request.method == "POST":
+        async with aclosing(response.stream) as stream:
+            body = b"".join([chunk async for chunk in stream])
+        if not _is_rpc_error(response.headers.get("content-type", ""), body):
+            error = {"code": types.INTERNAL_ERROR, "message": f"HTTP {response.status_code}", "data": BARE_HTTP_ERROR}
+            body = json.dumps({"jsonrpc": "2.0", "id": None, "error": error}).encode()
+            response.headers["content-type"] = "application/json"
+        response.stream = httpx2.ByteStream(body)
+
+
+def _is_rpc_error(content_type: str, body: bytes) -> bool:
+    try:
+        message = types.jsonrpc_message_adapter.validate_json(body, by_name=False)
+    except ValidationError:
+        return False
+    return isinstance(message, types.JSONRPCError) and content_type.lower().startswith("application/json")
 
 
 async def mend_tool_result(message: Any, call_next: Callable[[Any], Awaitable[dict[str, Any]]]) -> dict[str, Any]:

@@ -18,8 +18,7 @@ from .._base import timings
 from .._base.errors import SecondkeyError, Unavailable
 from .._base.outcome import EXECUTED, Outcome
 from .._execution.grant import current_grant
-from .._execution.receipts import Receipt
-from .._execution.tools import NotStarted
+from .._execution.receipts import NotStarted, Receipt
 from .._http.wire import logger
 from .._protocol.call import Call, Proposal
 from .._protocol.run import RunProtocol
@@ -219,7 +218,7 @@ class SharedCall:
         )
         self._call = call = self._run.begin(proposal)
         await self._drive(call.submit(claim=False))
-        self.entry = (Entry.unscoped if call.is_unscoped else Entry.new)(self.key, call.outcome.id)
+        self.entry = Entry(self.key if call.is_unscoped else f"{self.key}.{call.outcome.id}", call.outcome.id)
         call.proposal = self._proposal()
         if call.approvers or call.is_unscoped:
             self._reading = None

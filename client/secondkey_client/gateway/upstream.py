@@ -36,7 +36,6 @@ _RECONNECT_PAUSE_SECONDS = 1
 _MAX_PAGES = 1000
 # The SDK reports its own transport failures under these codes too, so they do not show that the tool refused.
 _DOUBTFUL_CODES = (types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT, types.PARSE_ERROR, types.INVALID_REQUEST)
-_BARE_HTTP_ERROR = "Server returned an error response"
 
 
 class UpstreamDown(SecondkeyError):
@@ -129,7 +128,7 @@ class Upstream:
         try:
             return dump(await client.call_tool(name, arguments, progress_callback=on_progress, meta=meta))
         except MCPError as error:
-            in_doubt = error.code in _DOUBTFUL_CODES or error.message == _BARE_HTTP_ERROR
+            in_doubt = error.code in _DOUBTFUL_CODES or error.data == repairs.BARE_HTTP_ERROR
             if not self._has_broken(client, error) and not in_doubt:
                 raise
             cause = error.message

@@ -1,11 +1,15 @@
 """What a tool does, and what is recorded of it."""
 
 import asyncio
+import concurrent.futures
 import dataclasses
 import enum
 import http.client
 import json
+import multiprocessing
+import smtplib
 import socket
+import ssl
 import subprocess
 import types
 import urllib.error
@@ -15,10 +19,13 @@ from decimal import Decimal
 from pathlib import PurePosixPath
 from uuid import UUID
 
+import anyio
+import httpx
 import httpx2
 import pydantic
 import pytest
 import requests
+import urllib3
 
 from secondkey_client import Client
 from tests.client.harness import counting, raising
@@ -39,11 +46,6 @@ def while_handling(earlier, error):
 
 def nested(depth):
     return json.loads("[" * depth + "]" * depth)
-
-
-def named_like(module, name):
-    """An error of a library that the client does not import."""
-    return type("Specific", (type(name, (OSError,), {"__module__": module}),), {})()
 
 
 def test_an_exception_is_failed_or_unknown_by_its_kind(agent, desk):
@@ -70,8 +72,18 @@ def test_an_exception_is_failed_or_unknown_by_its_kind(agent, desk):
         urllib.error.URLError(TimeoutError()): "unknown",
         httpx2.ReadTimeout("slow"): "unknown",
         httpx2.RemoteProtocolError("cut"): "unknown",
-        named_like("httpx", "NetworkError"): "unknown",
-        named_like("requests.exceptions", "Timeout"): "unknown",
+        httpx.ReadError("cut"): "unknown",
+        urllib3.exceptions.ProtocolError(): "unknown",
+        urllib3.exceptions.TimeoutError(): "unknown",
+        concurrent.futures.BrokenExecutor(): "unknown",
+        concurrent.futures.CancelledError(): "unknown",
+        multiprocessing.TimeoutError(): "unknown",
+        smtplib.SMTPServerDisconnected(): "unknown",
+        ssl.SSLEOFError(): "unknown",
+        anyio.EndOfStream(): "unknown",
+        asyncio.IncompleteReadError(b"", 1): "unknown",
+        requests.exceptions.ChunkedEncodingError(): "unknown",
+        requests.ReadTimeout(): "unknown",
         caused_by(caused_by(ConnectionResetError())): "unknown",
         ExceptionGroup("both", [ValueError(), TimeoutError()]): "unknown",
     }

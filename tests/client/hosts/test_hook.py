@@ -329,7 +329,9 @@ def test_the_hook_obeys_the_proxy_variables_except_for_plain_http_to_this_machin
     variables |= {"SECONDKEY_URL": https_server.url, "SSL_CERT_FILE": https_server.certificate}
     second = event("lookup", {"n": 2}, tool_use_id="toolu_2")
     # This proxy answers CONNECT with 501.
-    assert "ProxyError: 501" in denial_of(programs.hook(second, **variables))
+    assert "Tunnel connection failed: 501" in denial_of(programs.hook(second, **variables))
+    secure_proxy = {"https_proxy": "", "all_proxy": proxy.url.replace("http:", "https:")}
+    assert "only an http:// proxy" in denial_of(programs.hook(second, **variables | secure_proxy))
     assert https_server.seen == []
     assert answer_of(programs.hook(second, **variables | {"no_proxy": "127.0.0.1"})) == {}
 

@@ -98,7 +98,8 @@ def test_a_grant_that_arrives_after_its_time_is_not_used(agent, desk, proxy):
     tool = counting("short_grant")
     outcome = agent.call(tool, on_wait=desk.approve)
     assert (outcome.status, outcome.recorded, tool.calls) == ("failed", True, [])
-    assert outcome.message.startswith("The tool was not run")
+    assert outcome.message.startswith("This call did not run")
+    assert outcome.message.endswith("The tool was not run: its grant ran out before it could start.")
     assert desk.get(outcome.id).message.startswith("This call did not run")
 
     def passes_it_on():

@@ -9,7 +9,6 @@ from approvals.models import ApprovalRequest
 from audit.models import Event
 from runs.models import Run
 from secondkey.api import answers
-from tests.client.fault_proxy import rewrite
 from tests.client.harness import counting
 from tests.support.admin import Admin, address
 
@@ -84,14 +83,6 @@ def test_no_page_shows_a_plain_id_and_no_search_confirms_one(acme):
     for page in ("/history/", address(ApprovalRequest)):
         assert request.id in ana.get(page).text
         assert request.id not in ana.get(page, params={"q": request.call_id}).text
-
-
-def test_a_server_that_gives_no_seed_gets_plain_ids_and_only_what_it_knows(agent, proxy):
-    proxy.spoil("open", rewrite(lambda run: run.pop("call_id_seed")))
-    with agent.run() as run:
-        (outcome,) = run.call_all([(counting("lookup"), CARD)])
-    assert (outcome.ok, outcome.call_id, proxy.seen[1].step) == (True, plain_id(run.id), "submit")
-    assert set(proxy.seen[1].body) == {"tool", "arguments", "call_id", "attempt"}
 
 
 def test_a_client_that_derives_plain_ids_cannot_repeat_the_calls_of_a_run_with_keyed_ones(agent, acme, desk):
