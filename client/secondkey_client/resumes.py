@@ -14,7 +14,7 @@ from ._base.redaction import error_text, one_line
 from ._client import BaseClient, Client
 from ._execution.tools import is_async
 from ._http.drivers import AsyncDriver, BlockingDriver
-from ._http.effects import Invoke, Sleep, Steps
+from ._http.effects import CallFunction, Sleep, Steps
 from ._http.responses import read, read_text, unexpected
 from ._http.settings import is_seconds
 from ._http.wire import Document, logger
@@ -22,7 +22,6 @@ from ._http.wire import Document, logger
 __all__ = ["AsyncResumeWorker", "NotSuspended", "Resume", "ResumeWorker"]
 
 _LONG_POLL_SECONDS = 25
-_POLL_SECONDS = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +65,7 @@ class _Worker:
                 done = []
             if not done:
                 # The long poll returns at once while any command is listed, postponed or not.
-                yield Sleep(_POLL_SECONDS)
+                yield Sleep(timings.RESUME_POLL)
 
     def _pass(self, wait: float) -> Steps[list[Resume]]:
         if not is_seconds(wait):
@@ -95,7 +94,7 @@ class _Worker:
             return False
         longer = min(max(pause * 2, timings.RESUME_FIRST_BACKOFF), timings.RESUME_LONGEST_BACKOFF)
         try:
-            yield Invoke(partial(self._resume, command), may_block=not is_async(self._resume))
+            yield CallFunction(partial(self._resume, command), may_block=not is_async(self._resume))
             return True
         except NotSuspended:
             if (yield from self._is_moot(command, overdue=pause == timings.RESUME_LONGEST_BACKOFF)):

@@ -1,6 +1,7 @@
 import pytest
 from anyio.from_thread import start_blocking_portal
 
+from secondkey_client._base import timings
 from tests.client.fault_proxy import FaultProxy
 from tests.client.harness import RULES, Agent, Desk
 from tests.client.programs import Programs
@@ -16,6 +17,13 @@ def state_home(tmp_path, monkeypatch):
     """Keeps the client's files out of the real home folder."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     return tmp_path / "state"
+
+
+@pytest.fixture(autouse=True)
+def short_backoff(monkeypatch):
+    monkeypatch.setattr(timings, "FIRST_BACKOFF", 0.01)
+    monkeypatch.setattr(timings, "BATCH_POLL", 0.1)
+    monkeypatch.setattr(timings, "RESUME_POLL", 0.05)
 
 
 @pytest.fixture

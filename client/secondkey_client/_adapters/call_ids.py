@@ -17,14 +17,14 @@ from .._execution.grant import active_grant
 from .._http.effects import Steps
 from .._http.responses import read_request
 from .._protocol.run import RunProtocol
-from .history import Place, numbered
+from .history import CallPosition, numbered
 
 #: Names the gated call whose tool is running, for an agent inside that tool.
 _outer_call: ContextVar[str | None] = ContextVar("secondkey_outer_call", default=None)
 
 
 class CallIdentity:
-    def __init__(self, protocol: RunProtocol, tool: str, place: Place) -> None:
+    def __init__(self, protocol: RunProtocol, tool: str, place: CallPosition) -> None:
         self._protocol, self._tool, self._place = protocol, tool, place
         self._is_nested = active_grant.get() is not None
         # Without a turn id, a state that is resumed from inside another call would pass for a new conversation.
@@ -67,9 +67,9 @@ class CallIdentity:
         return (yield from submit(self.call_id))
 
     def _may_hold_plain_id(self) -> Steps[bool]:
-        """Whether a client that numbered no ids may have submitted this very call, which must not run twice.
+        """Whether version 0.1.0 may have submitted this call as `call_0`, not `call_0@2`. It must not run twice.
 
-        It could if each prompt gets a run of its own, as the history's earlier uses of the id are then in other runs.
+        That happens if each prompt gets a run of its own, as the earlier uses of the id are then in other runs.
         """
         place = self._place
         if place.use == 1 or not place.is_first_since_prompt:
@@ -109,10 +109,10 @@ def stored_result(outcome: Outcome) -> dict[str, Any]:
 
 
 def first_start(call_id: str | None) -> str:
-    """A request's call id, whichever start of a tool that paused it is for."""
+    """The call id without the `#2` that marks a later start of a paused tool."""
     return re.sub(r"#\d+\Z", "", call_id or "")
 
 
 def id_in_history(call_id: str | None) -> str:
-    """A request's call id, as far as its own conversation decides it."""
+    """The call id without the suffixes for a later start and for another conversation."""
     return re.sub(r":(auto-)?[0-9a-f]{20}:1\Z", "", first_start(call_id))

@@ -11,14 +11,14 @@ from .._base.outcome import EXECUTED, Outcome
 from .._client import BaseClient, BaseRun, Client
 from .._execution.receipts import Receipt
 from .._http.drivers import AsyncDriver, BlockingDriver
-from .._http.effects import Invoke, Steps, T
+from .._http.effects import CallFunction, Steps, T
 from .._http.wire import logger
 from .._protocol import twins
 from .._protocol.call import Proposal
 from .._protocol.run import CallOptions, RunOptions, RunProtocol, _check_names
 from .call_ids import CallIdentity, stored_result
-from .history import Place
-from .translation import Ending, Translation, edit_note, with_note
+from .history import CallPosition
+from .translation import FrameworkCall, ToolOutput, edit_note, with_note
 
 
 class Gate:
@@ -53,18 +53,19 @@ class Gate:
             yield from protocol.refresh()
         return set(filter(protocol.state.allows, tools))
 
-    def is_pending(self, key: object, tool: str, place: Place, arguments: dict[str, Any]) -> Steps[bool]:
+    def is_pending(self, key: object, tool: str, place: CallPosition, arguments: dict[str, Any]) -> Steps[bool]:
         """Ask, but claim nothing: for a framework that decides to suspend before it calls the tool."""
         protocol = yield from self._open(key)
+        submit = partial(_submit_only, protocol, tool, arguments)
         try:
-            outcome = yield from CallIdentity(protocol, tool, place).ask(partial(_look, protocol, tool, arguments))
+            outcome = yield from CallIdentity(protocol, tool, place).ask(submit)
         except SecondkeyError as error:
             if _is_the_models_doing(error):
                 return False
             raise
         return outcome.status == "pending"
 
-    def call(self, key: object, call: Translation, *, blocking: bool = False, may_suspend: bool = True) -> Steps[Any]:
+    def call(self, key: object, call: FrameworkCall, *, blocking: bool = False, may_suspend: bool = True) -> Steps[Any]:
         protocol = yield from self._open(key)
         identity = CallIdentity(protocol, call.tool, call.place)
         execution = _Execution(call, identity)
@@ -85,7 +86,7 @@ class Gate:
             if not _is_the_models_doing(error):
                 raise
             return call.refused(f"This call did not run: {error}")
-        return (yield Invoke(partial(execution.answer, outcome), may_block=False))
+        return (yield CallFunction(partial(execution.answer, outcome), may_block=False))
 
     def _open(self, key: object) -> Steps[RunProtocol]:
         if isinstance(self._run, BaseRun):
@@ -102,13 +103,13 @@ class Gate:
 
 
 def _submit_and_finish(
-    protocol: RunProtocol, call: Translation, function: Callable[..., Any], call_id: str, *, suspends: bool
+    protocol: RunProtocol, call: FrameworkCall, function: Callable[..., Any], call_id: str, *, suspends: bool
 ) -> Steps[Outcome]:
     options: CallOptions = {"tool": call.tool, "call_id": call_id}
     if not (suspends or call.thread_queue):
         return (yield from protocol.call(function, call.arguments, options))
     while True:
-        free_thread = (yield Invoke(call.thread_queue, may_block=False)) if call.thread_queue else None
+        free_thread = (yield CallFunction(call.thread_queue, may_block=False)) if call.thread_queue else None
         try:
             outcome = yield from protocol.call(function, call.arguments, {**options, "wait": 0})
         finally:
@@ -120,23 +121,23 @@ def _submit_and_finish(
         yield from protocol.wait_for(outcome)
 
 
-def _look(protocol: RunProtocol, tool: str, arguments: dict[str, Any], call_id: str) -> Steps[Outcome]:
+def _submit_only(protocol: RunProtocol, tool: str, arguments: dict[str, Any], call_id: str) -> Steps[Outcome]:
     proposal = Proposal(tool=tool, call_id=call_id, arguments=arguments)
     with twins.waiting(proposal) as twin:
         call = protocol.begin(replace(proposal, twin_group=twin.group))
         outcome = yield from call.submit(claim=False)
-        twin.settled()
+        twin.is_settled = True
     if outcome.status == "pending":
         yield from protocol.announce(call)
     return outcome
 
 
 class _Execution:
-    """The function that the protocol runs: the framework's tool, with its ending turned into a receipt."""
+    """The function that the protocol runs: the framework's tool, with its output turned into a receipt."""
 
-    def __init__(self, call: Translation, identity: CallIdentity) -> None:
+    def __init__(self, call: FrameworkCall, identity: CallIdentity) -> None:
         self._call, self._identity = call, identity
-        self._ending: Ending | None = None
+        self._output: ToolOutput | None = None
 
     def function(self, *, blocking: bool) -> Callable[..., Any]:
         def run(**arguments: Any) -> Any:
@@ -161,10 +162,10 @@ class _Execution:
 
     def answer(self, outcome: Outcome) -> Any:
         call = self._call
-        if self._ending:
-            if isinstance(self._ending.value, Exception):
-                raise self._ending.value
-            return self._ending.value
+        if self._output:
+            if isinstance(self._output.value, Exception):
+                raise self._output.value
+            return self._output.value
         if outcome.status == "pending":
             return call.suspend(outcome)
         if outcome.status not in EXECUTED:
@@ -184,22 +185,22 @@ class _Execution:
         return self._receipt(self._call.returned(value, note))
 
     def _raised(self, error: Exception, note: str | None) -> Receipt:
-        if ending := self._call.raised(error, note):
-            return self._receipt(ending)
+        if output := self._call.raised(error, note):
+            return self._receipt(output)
         raise error
 
-    def _receipt(self, ending: Ending) -> Receipt:
-        if ending.cause and Receipt.of_error(ending.cause).outcome == "unknown":
+    def _receipt(self, output: ToolOutput) -> Receipt:
+        if output.cause and Receipt.of_error(output.cause).outcome == "unknown":
             # The framework's own text would invite the model to repeat what may have happened.
-            raise ending.cause
-        self._ending = ending
+            raise output.cause
+        self._output = output
         try:
-            output = ending.dump()
+            stored = output.dump()
         except Exception:
             # Not JSON, so the receipt goes without a result.
-            output = object()
-        outcome = "failed" if ending.failed or ending.paused else "succeeded"
-        return Receipt(outcome, {"output": output, "paused": ending.paused, "origin": self._identity.origin})
+            stored = object()
+        outcome = "failed" if output.failed or output.paused else "succeeded"
+        return Receipt(outcome, {"output": stored, "paused": output.paused, "origin": self._identity.origin})
 
 
 def _is_the_models_doing(error: SecondkeyError) -> bool:

@@ -38,7 +38,7 @@ History = Sequence[Prompt | Turn]
 
 
 @dataclass(frozen=True)
-class Place:
+class CallPosition:
     """Where a tool call stands in its conversation."""
 
     model_id: str
@@ -65,7 +65,7 @@ def numbered(model_id: str, use: int) -> str:
     return plain if use == 1 else f"{plain}@{use}"
 
 
-def place_in(history: History, position: int, turn_id: str | None) -> Place:
+def place_in(history: History, position: int, turn_id: str | None) -> CallPosition:
     """The place of the call at `position` in the turn that ends `history`."""
     counts: Counter[str] = Counter()
     since_prompt: list[str] = []
@@ -80,7 +80,7 @@ def place_in(history: History, position: int, turn_id: str | None) -> Place:
     model_id = turn.ids[position]
     later = turn.ids[position + 1 :].count(model_id)
     reuses_ids = max(counts.values()) > 1
-    return Place(
+    return CallPosition(
         model_id,
         use=counts[model_id] - later,
         prompts=[entry.text for entry in history if isinstance(entry, Prompt)],

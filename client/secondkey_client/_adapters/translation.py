@@ -1,4 +1,4 @@
-"""What an adapter must say about one tool call of its framework."""
+"""`FrameworkCall`, the base class with which an adapter translates one tool call of its framework."""
 
 import json
 from abc import ABC, abstractmethod
@@ -10,12 +10,12 @@ from .._base.outcome import Outcome
 from .._base.redaction import safe_error
 from .._execution.receipts import Receipt, safe_report_text
 from .._http.wire import logger
-from .history import Place
+from .history import CallPosition
 from .threads import ThreadQueue
 
 
 @dataclass(frozen=True)
-class Ending:
+class ToolOutput:
     """How a tool ended, in its framework's terms."""
 
     #: What the framework is given. An exception is raised.
@@ -29,7 +29,7 @@ class Ending:
     paused: bool = False
 
 
-class Translation(ABC):
+class FrameworkCall(ABC):
     """Each method that answers the framework returns what it expects of a tool, or raises what it expects."""
 
     #: Whether a tool that paused earlier is now meant to start again.
@@ -37,7 +37,7 @@ class Translation(ABC):
     #: Set for a plain tool that an async framework will run on a thread.
     thread_queue: ThreadQueue | None = None
 
-    def __init__(self, tool: str, place: Place, arguments: dict[str, Any]) -> None:
+    def __init__(self, tool: str, place: CallPosition, arguments: dict[str, Any]) -> None:
         self.tool, self.place, self.arguments = tool, place, arguments
 
     def start(self, arguments: dict[str, Any]) -> Any:
@@ -47,11 +47,11 @@ class Translation(ABC):
     async def astart(self, arguments: dict[str, Any]) -> Any: ...
 
     @abstractmethod
-    def returned(self, value: Any, note: str | None) -> Ending:
+    def returned(self, value: Any, note: str | None) -> ToolOutput:
         """`note` explains an edit, and must reach the model."""
 
-    def raised(self, error: Exception, note: str | None) -> Ending | None:
-        """An ending if the exception is the framework's control flow, and None if it is a plain failure."""
+    def raised(self, error: Exception, note: str | None) -> ToolOutput | None:
+        """An output if the exception is the framework's control flow, and None if it is a plain failure."""
         return None
 
     @abstractmethod

@@ -19,19 +19,11 @@ class ForkAware:
 _alive: WeakValueDictionary[int, ForkAware] = WeakValueDictionary()
 
 
-def _listed() -> list[ForkAware]:
-    return [each for reference in _alive.valuerefs() if (each := reference()) is not None]
-
-
-def _before() -> None:
-    for each in _listed():
-        each.before_fork()
-
-
-def _after() -> None:
-    for each in _listed():
-        each.after_fork()
+def _tell_all(*, is_child: bool) -> None:
+    for reference in _alive.valuerefs():
+        if (each := reference()) is not None:
+            each.after_fork() if is_child else each.before_fork()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before, after_in_child=_after)
+    os.register_at_fork(before=lambda: _tell_all(is_child=False), after_in_child=lambda: _tell_all(is_child=True))

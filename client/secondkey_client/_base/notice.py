@@ -1,4 +1,4 @@
-"""What a person at the terminal sees while a call waits."""
+"""Prints the default notice on stderr while a call waits for review."""
 
 import sys
 from contextlib import suppress

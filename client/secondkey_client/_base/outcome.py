@@ -1,4 +1,4 @@
-"""What a caller learns about a call."""
+"""`Outcome`, the status and result of a call, and the groups of statuses."""
 
 from dataclasses import dataclass, field
 from datetime import datetime

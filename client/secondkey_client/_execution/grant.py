@@ -1,4 +1,4 @@
-"""Permission to start one call, for a limited time."""
+"""`Grant`: the server's permission to start one call, for a limited time."""
 
 import time
 from contextvars import ContextVar

@@ -27,6 +27,10 @@ class Receipt:
     #: It failed before its tool was entered, so it had no effect.
     not_run: bool = False
 
+    @property
+    def code(self) -> str | None:
+        return {"failed": "tool_execution_failed", "unknown": "tool_outcome_unknown"}.get(self.outcome)
+
     @classmethod
     def of_return(cls, value: object) -> "Receipt":
         if isinstance(value, Receipt):

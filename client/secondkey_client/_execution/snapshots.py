@@ -1,4 +1,4 @@
-"""A file at one moment: what a reviewer is shown of it, and how to tell that it has changed since."""
+"""File snapshots: the content for a reviewer's diff, and a fingerprint that shows later changes."""
 
 import base64
 import hashlib

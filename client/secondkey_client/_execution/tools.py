@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from .._base.errors import InvalidCall
 from .._base.json import plain
-from .._http.effects import Invoke, Steps
+from .._http.effects import CallFunction, Steps
 from .grant import Grant, active_grant
 from .receipts import NotStarted, Receipt
 
@@ -60,7 +60,7 @@ def execute(function: Function, grant: Grant, stop_conditions: Sequence[Steps[st
     unrelated, entered = sys.exception(), threading.Event()
     token = active_grant.set(grant)
     try:
-        value = yield Invoke(
+        value = yield CallFunction(
             partial(_start, function, grant, entered), may_block=not is_async(function), stop_conditions=stop_conditions
         )
     except GeneratorExit:

@@ -1,4 +1,4 @@
-"""A folder with no way out.
+"""File operations that cannot leave a root folder.
 
 Each path is walked one open folder at a time, following no link, and the last step is made relative to the open
 folder. So a link that is swapped in between a check and an action leads nowhere.

@@ -1,4 +1,4 @@
-"""The five file tools. Each says what it would do to the files as they stand, and then does only that."""
+"""The five file tools. Each plans its change as a diff, and once approved makes only that change."""
 
 import inspect
 import os
@@ -17,7 +17,7 @@ from .root import Root, normalised
 P = ParamSpec("P")
 
 
-class _Objection(Exception):
+class _CannotApply(Exception):
     """The call cannot work on the files as they stand."""
 
     def __init__(self, arguments: dict[str, Any], reason: str) -> None:
@@ -47,14 +47,14 @@ def _tool(planner: Callable[P, Plan], scope: Mapping[str, str]) -> Callable[P, s
     # Frameworks describe a tool to the model from these, and the model gets text, not the plan.
     tool.__annotations__ = {**planner.__annotations__, "return": str}
     vars(tool)["__signature__"] = inspect.signature(planner).replace(return_annotation=str)
-    planners[tool] = partial(_plan_or_object, planner, scope)
+    planners[tool] = partial(_plan_or_refusal, planner, scope)
     return gated(tool)
 
 
-def _plan_or_object(planner: Callable[..., Plan], scope: Mapping[str, str], /, **given: object) -> Plan:
+def _plan_or_refusal(planner: Callable[..., Plan], scope: Mapping[str, str], /, **given: object) -> Plan:
     try:
         return planner(**given)
-    except _Objection as objection:
+    except _CannotApply as objection:
         arguments, reason = objection.arguments, str(objection)
 
     # With no preconditions to state, a request from when the call could still work goes stale.
@@ -103,7 +103,7 @@ class _Plans:
         except ValueError as error:
             reason = f"{path!r} cannot be edited: {error}."
             if is_known or not before.exists:
-                raise _Objection(arguments, reason) from None
+                raise _CannotApply(arguments, reason) from None
             # A refusal here would let the agent guess its way through a file that policy keeps from it. So the call
             # goes to the gate like any other, as a diff with no change, and gives the reason only once released.
             return self._plan(arguments, {path: (before, before)}, partial(_refuse, reason), "")
@@ -115,9 +115,9 @@ class _Plans:
         arguments = {"source": source, "destination": destination}
         moved = self._look(source, arguments)
         if not moved.exists:
-            raise _Objection(arguments, f"{source!r} cannot be moved: it does not exist.")
+            raise _CannotApply(arguments, f"{source!r} cannot be moved: it does not exist.")
         if self._look(destination, arguments).exists:
-            raise _Objection(arguments, f"{source!r} cannot be moved: {destination!r} exists already.")
+            raise _CannotApply(arguments, f"{source!r} cannot be moved: {destination!r} exists already.")
         return self._plan(
             arguments,
             {source: (moved, ABSENT), destination: (ABSENT, moved)},
@@ -130,7 +130,7 @@ class _Plans:
         path = normalised(path)
         before = self._look(path, {"path": path})
         if not before.exists:
-            raise _Objection({"path": path}, f"{path!r} cannot be deleted: it does not exist.")
+            raise _CannotApply({"path": path}, f"{path!r} cannot be deleted: it does not exist.")
         sides = {path: (before, ABSENT)}
         return self._plan({"path": path}, sides, lambda: self._root.delete(path, expected=before), f"Deleted {path}.")
 
@@ -138,7 +138,7 @@ class _Plans:
         try:
             return self._root.look(path)
         except OSError as error:
-            raise _Objection(arguments, f"{path[:200]!r} cannot be used: {error.strerror or error}.") from None
+            raise _CannotApply(arguments, f"{path[:200]!r} cannot be used: {error.strerror or error}.") from None
 
     def _known(self) -> dict[str, str]:
         """By path, the fingerprint of each content that the enclosing run has read or written whole."""

@@ -28,7 +28,7 @@ def record(event: dict[str, Any], *, until: float) -> str | None:
             receipt = in_doubt(warning)
         elif receipt.outcome == "succeeded" and claim.expected and not diffs.file_matches(use, claim.expected):
             warning = _FILE_DIFFERS
-            # `unknown` puts it before the people who approved that diff. Policy alone judged no diff.
+            # If people approved the diff, `unknown` brings the mismatch to them. Policy never looks at a diff.
             noted = Receipt("succeeded", {"warning": warning, "response": receipt.result})
             receipt = noted if claim.approved is None else in_doubt(warning)
         ended.insert(0, (replace(claim, session=use.turn.session, call_id=use.id, tool=use.tool), receipt))
@@ -61,7 +61,7 @@ def _other_arguments(use: ToolUse, claim: Claim) -> str | None:
 
 
 def _inline_commands(event: dict[str, Any], use: ToolUse) -> list[tuple[Claim, Receipt]]:
-    """Those of the skills that this call loaded. A subagent in the background may still be loading its own."""
+    """The commands of the skills that this call loaded. A background subagent may still be loading its own."""
     response = event.get("tool_response")
     if isinstance(response, dict) and response.get("isAsync"):
         return []

@@ -30,7 +30,7 @@ class Refusal(SecondkeyError):
     """The gate's own answer is that the call may not run."""
 
 
-class Asking:
+class PreToolUse:
     def __init__(self, event: dict[str, Any]) -> None:
         self._use = ToolUse.of(event)
         self._api = ApiSession(load_settings(None, None, _FIRST_CONTACT_SECONDS))

@@ -1,4 +1,4 @@
-"""What Write, Edit and MultiEdit would do to their file."""
+"""Builds the diff and the preconditions for Claude Code's Write, Edit and MultiEdit."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,17 +10,17 @@ from .event import ToolUse
 
 
 @dataclass(frozen=True)
-class Description:
+class FileDiff:
     #: The fields that the call's proposal gains.
     fields: dict[str, Any] = field(default_factory=dict)
     #: The fingerprint of the file that the diff shows as the result.
     expected: str | None = None
 
 
-def describe(use: ToolUse) -> Description:
+def describe(use: ToolUse) -> FileDiff:
     path = use.path() if use.tool in ("Write", "Edit", "MultiEdit") else None
     if path is None:
-        return Description()
+        return FileDiff()
     try:
         before = Snapshot.of_file(path)
     except OSError as error:
@@ -32,8 +32,8 @@ def describe(use: ToolUse) -> Description:
     except ValueError as error:
         # Another version of Claude Code may match more loosely, so the edit may still work.
         reason = f"No diff could be made for this file: {error}. Judge the call by its arguments."
-        return Description({**fields, "reason": reason})
-    return Description({**fields, "changes": [change(path, before, after)]}, after.fingerprint)
+        return FileDiff({**fields, "reason": reason})
+    return FileDiff({**fields, "changes": [change(path, before, after)]}, after.fingerprint)
 
 
 def file_matches(use: ToolUse, expected: str) -> bool:

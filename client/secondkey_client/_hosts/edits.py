@@ -1,4 +1,4 @@
-"""The bytes that Claude Code's Write and Edit leave in a file.
+"""Predicts the bytes that Claude Code's Write and Edit leave in a file.
 
 Edit is not a plain replacement. The rules here are those that Claude Code 2.1.358 was seen to follow, and
 `make test-hosts` compares them with the real program.

@@ -1,4 +1,4 @@
-"""What Claude Code tells a hook about one tool call."""
+"""Parses the JSON event that Claude Code sends to a hook."""
 
 import os
 from dataclasses import dataclass, field

@@ -26,12 +26,12 @@ _REFUSAL = re.compile(
 
 
 def settle(event: dict[str, Any], *, until: float) -> None:
-    moment = _Moment(event, min(until, time.monotonic() + _TRANSCRIPT_SECONDS))
-    found = [(claim, moment.receipt(claim)) for claim in claims.unreported(moment.turn.session)]
+    later = _LaterEvent(event, min(until, time.monotonic() + _TRANSCRIPT_SECONDS))
+    found = [(claim, later.receipt(claim)) for claim in claims.unreported(later.turn.session)]
     receipts.send([(claim, receipt) for claim, receipt in found if receipt], until=until)
 
 
-class _Moment:
+class _LaterEvent:
     """An event after which Claude Code has moved on, and what that tells about each open claim."""
 
     def __init__(self, event: dict[str, Any], wait_until: float) -> None:

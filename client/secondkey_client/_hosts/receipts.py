@@ -23,7 +23,7 @@ def in_doubt(cause: str) -> Receipt:
 
 
 def send(ended: list[tuple[Claim, Receipt]], *, until: float) -> None:
-    # First, so that no later event takes a call whose receipt was lost for one that never ran.
+    # Marked first: if a receipt is then lost, a later event must not report that the call never ran.
     for claim, receipt in ended:
         ClaimFile(claim.session, claim.call_id).mark_reported(claim, receipt.outcome)
     # The hook may be out of time before the server answers. The next call then sends these.

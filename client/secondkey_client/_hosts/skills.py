@@ -1,4 +1,4 @@
-"""How a skill's inline shell command ended. Claude Code reports only whether the whole skill loaded.
+"""Infers how a skill's inline shell command ended. Claude Code reports only whether the whole skill loaded.
 
 It first asks about each of the skill's commands, and then runs together those that no hook denied. If its own
 permissions refuse one, it runs none.

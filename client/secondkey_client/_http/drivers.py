@@ -16,7 +16,7 @@ from .._base.errors import ConfigurationError
 from .._base.forks import ForkAware
 from .._base.redaction import error_text
 from .cancellation import run_until_stopped
-from .effects import Effect, Invoke, Outage, Reserve, Response, Send, Sleep, Steps, T
+from .effects import CallFunction, Effect, Outage, ReserveThread, Response, SendRequest, Sleep, Steps, T
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class BlockingDriver(ForkAware):
         with self:
             return drive_blocking(steps, self._send)
 
-    def _send(self, effect: Send) -> Response:
+    def _send(self, effect: SendRequest) -> Response:
         # Entered again, because the user's code may have forked since `drive` began.
         with self, _translate_errors(self._settings):
             assert self._http is not None
@@ -66,7 +66,7 @@ class BlockingDriver(ForkAware):
         return Response(response.status_code, response.content)
 
 
-def drive_blocking(steps: Steps[T], send: Callable[[Send], Response]) -> T:
+def drive_blocking(steps: Steps[T], send: Callable[[SendRequest], Response]) -> T:
     resume: Callable[[Any], Effect] = steps.send
     value: Any = None
     while True:
@@ -75,15 +75,15 @@ def drive_blocking(steps: Steps[T], send: Callable[[Send], Response]) -> T:
         except StopIteration as done:
             return cast(T, done.value)
         try:
-            resume, value = steps.send, send(effect) if isinstance(effect, Send) else _perform_blocking(effect)
+            resume, value = steps.send, send(effect) if isinstance(effect, SendRequest) else _perform_blocking(effect)
         except BaseException as error:
             resume, value = steps.throw, error
 
 
-def _perform_blocking(effect: Sleep | Invoke | Reserve) -> Any:
+def _perform_blocking(effect: Sleep | CallFunction | ReserveThread) -> Any:
     if isinstance(effect, Sleep):
         return time.sleep(effect.seconds)
-    if isinstance(effect, Reserve):
+    if isinstance(effect, ReserveThread):
         # The tool runs in the caller's own thread.
         return lambda: None
     if inspect.iscoroutine(value := effect.function()):
@@ -148,7 +148,7 @@ class AsyncDriver(ForkAware):
 
         if isinstance(effect, Sleep):
             return await anyio.sleep(effect.seconds)
-        if isinstance(effect, Invoke):
+        if isinstance(effect, CallFunction):
             if effect.may_block:
                 value = await threads.run(effect.function)
             else:
@@ -156,7 +156,7 @@ class AsyncDriver(ForkAware):
             if effect.stop_conditions and inspect.isawaitable(value):
                 return await run_until_stopped(value, [partial(self.drive, steps) for steps in effect.stop_conditions])
             return await value if inspect.isawaitable(value) else value
-        if isinstance(effect, Reserve):
+        if isinstance(effect, ReserveThread):
             return await threads.reserve(effect.seconds)
         async with self:
             assert self._http is not None

@@ -1,4 +1,4 @@
-"""The I/O operations ("effects") that the protocol can ask for.
+"""The I/O operations ("effects") that the protocol can ask for: send a request, sleep, call a function.
 
 The protocol is sans-I/O: generators (`Steps`) yield these objects. A blocking or async driver performs each one, and
 sends its result or throws its exception into the generator. So both clients share one implementation.
@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 
 
 @dataclass(frozen=True)
-class Send:
+class SendRequest:
     """Make one HTTP request. Results in a `Response`, or raises `Outage`."""
 
     method: str
@@ -25,7 +25,7 @@ class Sleep:
 
 
 @dataclass(frozen=True)
-class Invoke:
+class CallFunction:
     """Call the user's code. With `may_block`, the async driver runs it in a worker thread."""
 
     function: Callable[[], Any]
@@ -35,7 +35,7 @@ class Invoke:
 
 
 @dataclass(frozen=True)
-class Reserve:
+class ReserveThread:
     """Wait at most `seconds` for a thread slot for a sync tool. Results in a function that releases the slot."""
 
     seconds: float
@@ -52,5 +52,5 @@ class Outage(Exception):
 
 
 T = TypeVar("T")
-Effect: TypeAlias = Send | Sleep | Invoke | Reserve
+Effect: TypeAlias = SendRequest | Sleep | CallFunction | ReserveThread
 Steps: TypeAlias = Generator[Effect, Any, T]

@@ -9,7 +9,7 @@ from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandl
 
 from .._base.errors import ConfigurationError
 from .drivers import drive_blocking, request_failure
-from .effects import Response, Send, Steps, T
+from .effects import Response, SendRequest, Steps, T
 from .settings import Settings
 
 
@@ -23,7 +23,7 @@ def drive(settings: Settings, steps: Steps[T]) -> T:
     if settings.may_use_proxy:
         opener.add_handler(ProxyHandler(_proxies(settings)))
 
-    def send(effect: Send) -> Response:
+    def send(effect: SendRequest) -> Response:
         request = Request(settings.api_url + effect.path, effect.body, settings.headers, method=effect.method)
         try:
             with opener.open(request, timeout=effect.timeout) as response:

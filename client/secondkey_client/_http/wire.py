@@ -1,4 +1,4 @@
-"""Sends API requests, turns HTTP errors into exceptions, and retries outages with backoff."""
+"""The API session: sends requests, turns HTTP errors into exceptions, and retries outages with backoff."""
 
 import logging
 import random
@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from .._base import timings
 from .._base.errors import ConfigurationError, InvalidCall, SecondkeyError, Unavailable, UnexpectedAnswer
 from .._base.json import NotJSON, decode, encode
 from .._base.redaction import one_line
-from .effects import Outage, Response, Send, Sleep, Steps, T
+from .effects import Outage, Response, SendRequest, Sleep, Steps, T
 from .settings import Settings
 
 logger = logging.getLogger("secondkey_client")
@@ -44,7 +45,7 @@ class ApiSession:
         if brief or not self._has_answered:
             retry_limit = min(retry_limit, _BRIEF_SECONDS if brief else _FIRST_CONTACT_SECONDS)
         since: float | None = None
-        pause, warned = 0.1, False
+        pause, warned = timings.FIRST_BACKOFF, False
         while True:
             try:
                 return (yield from attempt())
@@ -65,7 +66,7 @@ class ApiSession:
                 )
             # Jitter keeps the clients of a restarted server from all coming back at once.
             yield Sleep(min(random.uniform(pause / 2, pause), retry_limit - lasted))
-            pause = min(pause * 2, 3.0)
+            pause = min(pause * 2, timings.LONGEST_BACKOFF)
 
     def request_once(
         self,
@@ -78,7 +79,7 @@ class ApiSession:
     ) -> Steps[Document]:
         """Fields that are None are left out. `long_poll` is how many seconds the server may wait before it answers."""
         timeout = long_poll + (_BRIEF_SECONDS if brief else _RESPONSE_SECONDS)
-        response: Response = yield Send(method, path, None if body is None else _encoded(body), timeout)
+        response: Response = yield SendRequest(method, path, None if body is None else _encoded(body), timeout)
         if response.status in (502, 503, 504):
             raise Outage(f"HTTP {response.status}")
         document = decode(response.body) or {}

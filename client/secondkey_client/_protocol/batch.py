@@ -4,25 +4,22 @@ import time
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
+from .._base import timings
 from .._base.errors import InvalidCall, SecondkeyError
 from .._base.outcome import OPEN, Outcome
 from .._execution.tools import Function
 from .._http.effects import Steps
 from .call import Call
+from .run import CallOptions, PreparedCall, RunProtocol
 from .twins import Twin, waiting
 
-if TYPE_CHECKING:
-    from .run import CallOptions, Draft, RunProtocol
-
 Arguments: TypeAlias = Mapping[str, Any] | None
-Entry: TypeAlias = "tuple[Function, Arguments] | tuple[Function, Arguments, CallOptions]"
-
-_ROOM_POLL_SECONDS = 2
+Entry: TypeAlias = tuple[Function, Arguments] | tuple[Function, Arguments, CallOptions]
 
 
-def entries(calls: Iterable[Entry]) -> list[tuple[Function, Arguments, "CallOptions"]]:
+def entries(calls: Iterable[Entry]) -> list[tuple[Function, Arguments, CallOptions]]:
     whole: list[Any] = []
     for index, entry in enumerate(calls):
         parts: Any = entry
@@ -36,9 +33,9 @@ def entries(calls: Iterable[Entry]) -> list[tuple[Function, Arguments, "CallOpti
 
 
 def call_all(
-    run: "RunProtocol", calls: list[tuple[Function, Arguments, "CallOptions"]], until: float
+    run: RunProtocol, calls: list[tuple[Function, Arguments, CallOptions]], until: float
 ) -> Steps[list[Outcome]]:
-    drafts: list[Draft] = []
+    drafts: list[PreparedCall] = []
     finished = False
     try:
         for index, entry in enumerate(calls):
@@ -61,7 +58,7 @@ def call_all(
             draft.give_back()
 
 
-def _submit_and_finish(run: "RunProtocol", drafts: list["Draft"], until: float) -> Steps[list[Outcome]]:
+def _submit_and_finish(run: RunProtocol, drafts: list[PreparedCall], until: float) -> Steps[list[Outcome]]:
     calls: list[Call] = []
     twins: list[Twin] = []
     with ExitStack() as cleanup:
@@ -86,12 +83,10 @@ def _submit_and_finish(run: "RunProtocol", drafts: list["Draft"], until: float) 
                 # If another process is still running this call, stop, so that the calls run in order.
                 if (yield from call.finish(draft.function, until, twin)).status in OPEN:
                     break
-                if call.leaves_no_doubt:
-                    twin.settled()
         return [call.outcome for call in calls]
 
 
-def _submit_when_there_is_room(run: "RunProtocol", call: Call, earlier: list[Call], until: float) -> Steps[bool]:
+def _submit_when_there_is_room(run: RunProtocol, call: Call, earlier: list[Call], until: float) -> Steps[bool]:
     """Retries `too_many_pending` while this batch has pending requests of its own. False if `until` came first."""
     while True:
         try:
@@ -106,10 +101,10 @@ def _submit_when_there_is_room(run: "RunProtocol", call: Call, earlier: list[Cal
         if time.monotonic() >= until:
             return False
         # A short wait, because a decision on any other request also makes room.
-        yield from pending[0].wait(min(until, time.monotonic() + _ROOM_POLL_SECONDS))
+        yield from pending[0].wait(min(until, time.monotonic() + timings.BATCH_POLL))
 
 
-def _not_asked(draft: "Draft") -> Outcome:
+def _not_asked(draft: PreparedCall) -> Outcome:
     return Outcome(
         status="pending",
         code="too_many_pending",

@@ -8,12 +8,13 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from .._base import timings
 from .._base.errors import ConfigurationError, InvalidCall, SecondkeyError, Unavailable, UnexpectedAnswer
 from .._base.outcome import OPEN, Outcome
 from .._execution import tools
 from .._execution.grant import Grant, Stopwatch
 from .._execution.receipts import Receipt
-from .._http.effects import Invoke, Outage, Sleep, Steps
+from .._http.effects import CallFunction, Outage, Sleep, Steps
 from .._http.responses import RunState, read, read_approvers, read_request, unexpected
 from .._http.wire import ApiSession, Document, logger
 from . import kept_receipts, stop_conditions
@@ -23,7 +24,6 @@ Preconditions = Mapping[str, str] | Callable[[], Mapping[str, str] | Awaitable[M
 
 # Shorter than the minute after which many proxies drop a silent connection.
 _LONG_POLL_SECONDS = 25
-_CODES = {"succeeded": None, "failed": "tool_execution_failed", "unknown": "tool_outcome_unknown"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,8 +98,8 @@ class Call:
                 break
             self._accept((yield from self._api.retrying(lambda: self._long_poll(until))))
             # A server that is shutting down answers at once, and must not be asked in a tight loop.
-            if self.outcome.status == before and time.monotonic() - asked < 0.5:
-                yield Sleep(max(0, min(random.uniform(0.2, 0.5), until - time.monotonic())))
+            if self.outcome.status == before and time.monotonic() - asked < timings.POLL:
+                yield Sleep(max(0, min(random.uniform(0.4, 1) * timings.POLL, until - time.monotonic())))
         return self.outcome
 
     def claim(self) -> Steps[Grant | None]:
@@ -183,23 +183,20 @@ class Call:
 
     def finish(self, function: tools.Function, until: float = math.inf, twin: Twin | None = None) -> Steps[Outcome]:
         """Every step after `submit`. The outcome is still open only if `until` came first."""
-        while self.grant is None:
-            yield from self.wait(until)
-            if self.outcome.status != "approved":
-                return self.outcome
+        while self.grant is None and (yield from self.wait(until)).status == "approved":
             yield from self.claim()
-        receipt = yield from self.execute(function)
-        if twin and receipt.outcome == "unknown":
-            twin.give_up()
-        return (yield from self.record(receipt))
+        if self.grant is not None:
+            receipt = yield from self.execute(function)
+            if twin and receipt.outcome == "unknown":
+                twin.give_up()
+            yield from self.record(receipt)
+        if twin:
+            twin.is_settled = self.is_settled and self.outcome.recorded and self.outcome.status != "unknown"
+        return self.outcome
 
     @property
     def is_settled(self) -> bool:
         return self._id is not None and self.outcome.status not in OPEN
-
-    @property
-    def leaves_no_doubt(self) -> bool:
-        return self.is_settled and self.outcome.recorded and self.outcome.status != "unknown"
 
     def _require_not_started(self) -> None:
         # A claim with the same claim id gets the grant again, which would run the tool twice.
@@ -210,7 +207,7 @@ class Call:
         source = self.proposal.preconditions
         if not callable(source):
             return source
-        stated = yield Invoke(source, may_block=not tools.is_async(source))
+        stated = yield CallFunction(source, may_block=not tools.is_async(source))
         if not isinstance(stated, Mapping):
             raise InvalidCall(f"preconditions must return a dict of strings, not {type(stated).__name__}.")
         return dict(stated)
@@ -269,7 +266,6 @@ class Call:
     def _store(self, outcome: str, fields: Document, *, brief: bool) -> Steps[Outcome]:
         path = f"/approvals/{self._id}/receipt"
         body = {"claim_id": self.claim_id, "outcome": outcome, **fields}
-
         has_failed = False
 
         def send() -> Steps[Outcome]:
@@ -313,8 +309,7 @@ class Call:
             f"its receipt and may show it as unknown. Do not repeat the call. {later}{cause}"
         )
         logger.warning("%s See %s", message, self.outcome.url)
-        code = _CODES[receipt.outcome]
-        return replace(self.outcome, status=receipt.outcome, code=code, message=message, recorded=False)
+        return replace(self.outcome, status=receipt.outcome, code=receipt.code, message=message, recorded=False)
 
 
 def _may_be_accepted_later(error: BaseException) -> bool:

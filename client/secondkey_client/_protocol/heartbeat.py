@@ -1,9 +1,10 @@
-"""Tells the server that a run's process is alive."""
+"""The heartbeat thread, which tells the server that a run's process is alive."""
 
 import os
 import threading
 from contextlib import suppress
 
+from .._base import timings
 from .._base.errors import SecondkeyError, UnexpectedAnswer
 from .._http.drivers import BlockingDriver
 from .._http.effects import Outage
@@ -14,11 +15,10 @@ from .._http.wire import ApiSession, logger
 class Heartbeat:
     """Beats from a thread, in async programs too, so that a busy tool does not get its run abandoned."""
 
-    def __init__(self, api: ApiSession, run: RunState, longest_silence: float) -> None:
+    def __init__(self, api: ApiSession, run: RunState, timeout: float) -> None:
         self._api = api
         self._run = run
-        # Two beats in a row can be lost without harm.
-        self._interval = max(longest_silence / 4, 0.05)
+        self._interval = max(timeout / timings.HEARTBEATS_PER_TIMEOUT, 0.05)
         self._stopped = threading.Event()
         self._process = os.getpid()
         threading.Thread(target=self._beat, name="secondkey-heartbeat", daemon=True).start()

@@ -1,4 +1,4 @@
-"""Dry runs. A tool with a planner works out its exact changes before submission, as `Files` does for its diffs."""
+"""Plans: a dry run in which a tool works out its exact changes before submission, as `Files` does for its diffs."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence

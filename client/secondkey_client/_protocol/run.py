@@ -1,4 +1,4 @@
-"""A run's side of the protocol, shared by the blocking and the async client."""
+"""The steps of a run (open, call, restart, end), shared by the blocking and the async client."""
 
 import math
 import os
@@ -15,7 +15,7 @@ from .._base.errors import InvalidCall, SecondkeyError, Unavailable, UnexpectedA
 from .._base.json import NotJSON, decode, encode
 from .._base.outcome import Outcome
 from .._execution.tools import Function, check_fit, is_async, resolve
-from .._http.effects import Invoke, Reserve, Steps
+from .._http.effects import CallFunction, ReserveThread, Steps
 from .._http.responses import RunState, read, read_run
 from .._http.settings import is_seconds
 from .._http.wire import ApiSession, Document, logger
@@ -53,7 +53,7 @@ class CallOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Draft:
+class PreparedCall:
     """A validated call that has its id and has not been submitted."""
 
     function: Function
@@ -135,7 +135,9 @@ class RunProtocol:
             draft.give_back()
         return outcome
 
-    def draft(self, function: Function, arguments: Mapping[str, Any] | None, options: CallOptions) -> Steps[Draft]:
+    def draft(
+        self, function: Function, arguments: Mapping[str, Any] | None, options: CallOptions
+    ) -> Steps[PreparedCall]:
         """Validate a call and give it an id, without submitting it."""
         _check_names(options, CallOptions)
         function, defaults = resolve(function, options.get("tool"))
@@ -149,13 +151,15 @@ class RunProtocol:
         proposal, objection = Proposal(**details), None
         check_fit(function, tool, proposal.arguments)
         if planner := planner_of(function):
-            plan: Plan = yield Invoke(partial(planner, **proposal.arguments), may_block=True)
+            plan: Plan = yield CallFunction(partial(planner, **proposal.arguments), may_block=True)
             function, proposal, objection = plan.function, plan.applied_to(proposal), plan.objection
 
-        draft = Draft(function, proposal, lambda: None)
+        draft = PreparedCall(function, proposal, lambda: None)
         if proposal.call_id is None:
             call_id = self._call_ids.take(self.state, tool, proposal.arguments, proposal.scope or {})
-            draft = Draft(function, replace(proposal, call_id=call_id), partial(self._call_ids.give_back, call_id))
+            draft = PreparedCall(
+                function, replace(proposal, call_id=call_id), partial(self._call_ids.give_back, call_id)
+            )
         try:
             if objection and not (yield from self._was_asked(draft.proposal)):
                 raise InvalidCall(objection)
@@ -170,7 +174,7 @@ class RunProtocol:
         waits = call.grant is None and outcome.status in ("pending", "running")
         if waits and self._on_wait and outcome.id not in self._announced:
             self._announced.add(outcome.id)
-            yield Invoke(partial(self._on_wait, outcome), may_block=False)
+            yield CallFunction(partial(self._on_wait, outcome), may_block=False)
 
     def submit(self, call: Call, *, claim: bool) -> Steps[None]:
         """Submit the call, which keeps the run open until `note_settled` finds it settled."""
@@ -208,11 +212,11 @@ class RunProtocol:
         if call.is_settled and call.outcome.recorded:
             self._unsettled.discard(str(call.proposal.call_id))
 
-    def _submit_and_finish(self, draft: Draft, until: float) -> Steps[Outcome]:
+    def _submit_and_finish(self, draft: PreparedCall, until: float) -> Steps[Outcome]:
         with ExitStack() as cleanup:
             thread_slot = cleanup.enter_context(ExitStack())
             if not is_async(draft.function):
-                thread_slot.callback((yield Reserve(until - time.monotonic())))
+                thread_slot.callback((yield ReserveThread(until - time.monotonic())))
             twin = cleanup.enter_context(twins.waiting(draft.proposal))
             call = self.begin(replace(draft.proposal, twin_group=twin.group))
             cleanup.callback(self.note_settled, call)
@@ -221,10 +225,7 @@ class RunProtocol:
                 # Waiting for people must not keep other tools from running.
                 thread_slot.close()
             yield from self.announce(call)
-            outcome = yield from call.finish(draft.function, until, twin)
-            if call.leaves_no_doubt:
-                twin.settled()
-            return outcome
+            return (yield from call.finish(draft.function, until, twin))
 
     def _was_asked(self, proposal: Proposal) -> Steps[bool]:
         """Whether submitting this call id would return an existing request rather than create one."""

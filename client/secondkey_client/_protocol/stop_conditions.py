@@ -17,7 +17,7 @@ def until_withdrawn(api: ApiSession, run: RunState, request_id: str, grant: Gran
     while True:
         # Sleep first, so that a quick tool costs no request. The server long-polls only while the call is
         # `running`, so this sleep also paces the checks on an overdue one.
-        yield Sleep(0.5 if grant.seconds_left else timings.OVERDUE_POLL)
+        yield Sleep(timings.POLL if grant.seconds_left else timings.OVERDUE_POLL)
         # A failed check is no reason to interrupt a tool halfway.
         with suppress(Outage, SecondkeyError):
             try:

@@ -26,14 +26,11 @@ class Twin:
 
     def __init__(self, group: str) -> None:
         self.group = group
+        #: Set once the caller has an answer that leaves no doubt. Leaving the block without one ends the group.
         self.is_settled = False
         self._has_given_up = False
         self._task = _current_task()
         self._cancellations = self._task.cancelling() if self._task else 0
-
-    def settled(self) -> None:
-        """The caller has an answer that leaves no doubt. Leaving the block without one ends the group."""
-        self.is_settled = True
 
     def give_up(self) -> None:
         """The call is in doubt, so the next identical one may be a retry."""

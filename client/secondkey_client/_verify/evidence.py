@@ -40,7 +40,7 @@ def verify(data: bytes, source: str, keys: Sequence[Key]) -> list[str]:
     return [
         f"Verified the evidence for the call to {listing['data']['tool']}, request {listing['approval']}.",
         f"Its {len(events)} events are among the {checkpoint.size:,} signed by {checkpoint.signed_by}.",
-        *(line for event in events for line in _told(event)),
+        *(line for event in events for line in _describe(event)),
         *previews,
     ]
 
@@ -96,7 +96,7 @@ def _preview(entry: Any, where: str, named: str, listing: dict[str, Any]) -> str
     return shown if len(shown) <= _SHOWN_CHARS else f"{shown[:_SHOWN_CHARS]}… (the file has the rest)"
 
 
-def _told(event: dict[str, Any]) -> Iterator[str]:
+def _describe(event: dict[str, Any]) -> Iterator[str]:
     data = event["data"]
     details = "".join(f", {key}: {data[key]}" for key in ("level", "decision", "cause", "reason") if data.get(key))
     yield f"  {event['at']}  {event['event']} by {event['actor']['name']}{details}"

@@ -1,4 +1,4 @@
-"""A program as a tool: no shell, this process's own input and output, and its signals passed on."""
+"""Runs the subprocess of `exec`: with no shell, on this process's stdio, and with signals forwarded."""
 
 import os
 import shutil

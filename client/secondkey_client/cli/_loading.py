@@ -1,3 +1,5 @@
+"""Pauses the garbage collector during slow imports."""
+
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -5,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def loading() -> Iterator[None]:
-    """What imports make stays for good, so searching it for garbage only delays the start and the exit."""
+    """Imported objects are never freed, so scanning them for garbage only delays the start and the exit."""
     gc.disable()
     try:
         yield

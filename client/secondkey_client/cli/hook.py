@@ -14,12 +14,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
+from typing import NoReturn
 
 from .._base.errors import ConfigurationError, InvalidCall, SecondkeyError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import NoReturn
 
 Answer = dict[str, object]
 
@@ -43,7 +40,7 @@ class _ForeignEvent(Exception):
 
 
 class _Parser(ArgumentParser):
-    def error(self, message: str) -> "NoReturn":
+    def error(self, message: str) -> NoReturn:
         raise ConfigurationError(f"The hook's command line is wrong: {message}.")
 
 
@@ -186,11 +183,11 @@ class _Hook:
 
             settle(event, until=self._decide_by)
             return {}
-        from .._hosts.before import Asking
+        from .._hosts.before import PreToolUse
 
-        asking = Asking(event)
-        self._withdraw = asking.withdraw
-        fields = asking.ask(self._decide_by)
+        handler = PreToolUse(event)
+        self._withdraw = handler.withdraw
+        fields = handler.ask(self._decide_by)
         return self._decision(fields) if fields else {}
 
     def _decision(self, fields: Answer) -> Answer:

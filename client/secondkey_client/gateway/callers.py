@@ -1,4 +1,4 @@
-"""The agent's side of one request: whether it is still there, and what its reply can carry."""
+"""`Caller`: an MCP client that waits on one request, with its progress reports and its size limit."""
 
 import json
 import time
@@ -20,7 +20,7 @@ class Caller:
         #: The request whose result the client has come back for by itself, without its agent asking again.
         self.collects = collects
         self._arrived_at = time.monotonic()
-        # None on stdio, which has one client, and in 2026-07-28, which has no sessions: there the key stands for one.
+        # None on stdio, which has one client, and in MCP 2026-07-28, where all callers of a key count as one.
         self._session_id = context.request.headers.get("mcp-session-id") if context.request else None
         self._session = context.session
         self._wants_progress = (context.meta or {}).get("progress_token") is not None

@@ -1,14 +1,15 @@
 """Resources, prompts and completions. Reading one is a call like any other; listing them needs no decision."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from mcp import Client, MCPError, types
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from .._base.errors import SecondkeyError
+from .._http.wire import Document
 from . import answers
 from .callers import Caller
 from .gate import Gate
@@ -16,7 +17,6 @@ from .names import GET_PROMPT, READ_RESOURCE
 from .operations import PromptGet, ResourceRead
 from .upstream import Upstream, UpstreamDown, dump
 
-Document = dict[str, Any]
 # What one key may see is not for a shared cache, whatever the upstream said.
 UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 # The tool that a run must be allowed before it is shown each kind of list.
@@ -26,15 +26,6 @@ _TOOLS = {"resources": READ_RESOURCE, "prompts": GET_PROMPT}
 class Catalogue:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-
-    async def list_resources(self, params: types.PaginatedRequestParams) -> Document:
-        return await self._page("resources", "resources", Client.list_resources, params.cursor)
-
-    async def list_templates(self, params: types.PaginatedRequestParams) -> Document:
-        return await self._page("resources", "resourceTemplates", Client.list_resource_templates, params.cursor)
-
-    async def list_prompts(self, params: types.PaginatedRequestParams) -> Document:
-        return await self._page("prompts", "prompts", Client.list_prompts, params.cursor)
 
     async def read_resource(self, params: types.ReadResourceRequestParams, caller: Caller) -> Document:
         if not (upstreams := await self._holders_of(params.uri)):
@@ -51,7 +42,7 @@ class Catalogue:
         arguments = {"name": params.name, "arguments": params.arguments or {}}
         return answers.or_raise(await self._gate.call(PromptGet(upstream, GET_PROMPT, arguments), caller))
 
-    async def complete(self, params: types.CompleteRequestParams) -> Document:
+    async def complete(self, _context: object, params: types.CompleteRequestParams) -> Document:
         upstreams, reference, tool = self._offering("completions"), params.ref, READ_RESOURCE
         if isinstance(reference, types.PromptReference):
             upstream, name = self._prompt(reference.name)
@@ -60,7 +51,13 @@ class Catalogue:
         if not self._gate.runner.allows(tool) or not (await self._gate.runner.run()).state.is_open:
             return {"completion": {"values": []}}
         known = params.context.arguments if params.context else None
-        return await _first(upstreams, lambda client: client.complete(reference, dump(params.argument), known))
+        failure: Exception = MCPError(types.INVALID_PARAMS, "No MCP server behind the gateway offers this.")
+        for upstream in upstreams:
+            try:
+                return dump(await upstream.read(lambda each: each.complete(reference, dump(params.argument), known)))
+            except (UpstreamDown, MCPError) as error:
+                failure = error
+        raise failure
 
     async def _holders_of(self, uri: str) -> list[Upstream]:
         """The upstreams to ask. Each is a request of its own, so those that list the resource go alone if any do."""
@@ -77,13 +74,20 @@ class Catalogue:
     def _offering(self, capability: str) -> list[Upstream]:
         return [each for each in self._gate.upstreams if getattr(each.capabilities, capability)]
 
-    async def _page(self, capability: str, field: str, ask: Callable[..., Any], cursor: str | None) -> Document:
+    async def page(
+        self,
+        capability: str,
+        field: str,
+        ask: Callable[..., Any],
+        _context: object,
+        params: types.PaginatedRequestParams,
+    ) -> Document:
         """The upstreams' lists end to end. A cursor is an upstream's name and that upstream's own cursor."""
         if not self._gate.runner.allows(_TOOLS[capability]):
             return {field: [], **UNCACHED}
         upstreams = self._offering(capability)
         names = [each.name for each in upstreams]
-        if cursor:
+        if cursor := params.cursor:
             name, _, cursor = cursor.partition("/")
             if name not in names:
                 raise MCPError(types.INVALID_PARAMS, "This cursor is not one of the gateway's.")
@@ -111,13 +115,3 @@ async def _lists(upstream: Upstream, uri: str) -> bool:
         templates = (await upstream.read(Client.list_resource_templates)).resource_templates
         return any(uri.startswith(each.uri_template.partition("{")[0]) for each in templates)
     return False
-
-
-async def _first(upstreams: Sequence[Upstream], request: Callable[[Client], Awaitable[BaseModel]]) -> Document:
-    failure: Exception = MCPError(types.INVALID_PARAMS, "No MCP server behind the gateway offers this.")
-    for upstream in upstreams:
-        try:
-            return dump(await upstream.read(request))
-        except (UpstreamDown, MCPError) as error:
-            failure = error
-    raise failure

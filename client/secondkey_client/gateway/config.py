@@ -1,4 +1,4 @@
-"""The gateway service's file. It names the variables that hold secrets, and never holds one."""
+"""Loads the gateway service's configuration file, and the secrets in the variables that it names."""
 
 import os
 import re

@@ -5,7 +5,6 @@ may have no tool that reads.
 """
 
 import base64
-import hashlib
 import json
 from dataclasses import dataclass, field
 from typing import Any
@@ -150,7 +149,7 @@ def _file(path: str, block: dict[str, Any]) -> File:
     resource = block.get("resource", {})
     content = base64.b64decode(resource["blob"] if resource else block["data"])
     real_path = unquote(urlsplit(resource["uri"]).path) if resource else path
-    state = f"sha256:{hashlib.sha256(content).hexdigest()} {digest(real_path)[:16]}"
+    state = f"{Snapshot.of_bytes(content).fingerprint} {digest(real_path)[:16]}"
     if len(content) > MAX_SHOWN:
         return File(real_path, state, obstacle="is over 4 MiB")
     return File(real_path, state, content)

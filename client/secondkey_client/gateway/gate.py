@@ -22,8 +22,8 @@ from .upstream import Upstream
 _TICK_SECONDS = 5
 
 
-class ComeBack(Exception):
-    """The result is kept, as this reply cannot carry it."""
+class ResultTooLarge(Exception):
+    """The result does not fit this reply. It is kept until the caller asks again."""
 
     def __init__(self, answer: answers.Answer) -> None:
         self.answer = answer
@@ -44,7 +44,7 @@ class Gate:
 
     async def call(self, operation: Operation, caller: Caller) -> answers.Answer:
         leave_at = time.monotonic() + self._hold_seconds
-        # Only policy's verdict on an identical call shows whether this one is separate, so it meets each in turn.
+        # Whether this call is a retry depends on policy's verdict on each identical call, so it joins them in turn.
         passed: list[SharedCall] = []
         while True:
             try:
@@ -106,7 +106,7 @@ class Gate:
             self._close_to_new_callers(shared)
             shared.hand_over(caller, taken=(fits := caller.can_take(answer)))
             if not fits:
-                raise ComeBack(answer)
+                raise ResultTooLarge(answer)
         return answer
 
     async def _process(self, shared: SharedCall) -> None:

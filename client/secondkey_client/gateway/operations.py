@@ -9,10 +9,10 @@ from mcp import MCPError, types
 from mcp.shared.dispatcher import ProgressFnT
 
 from .._base.json import digest
+from .._http.wire import Document
 from . import filesystem
 from .upstream import Upstream, dump
 
-Document = dict[str, Any]
 Files = dict[str, filesystem.File]
 
 

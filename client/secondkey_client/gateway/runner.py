@@ -1,4 +1,4 @@
-"""The gateway as one of Secondkey's runners: its run, and what that run may call."""
+"""Opens the gateway's Secondkey run, and keeps that run's allowlist of tools."""
 
 import itertools
 from contextlib import suppress

@@ -3,22 +3,23 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import anyio
-from mcp import MCPError, types
+from mcp import Client, MCPError, types
 from mcp.server import NotificationOptions, Server, ServerRequestContext
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
 from mcp.shared.subscriptions import ServerEvent, event_to_notification
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from .._base.errors import SecondkeyError
-from .._http.wire import logger
+from .._http.wire import Document, logger
 from . import answers, names
 from .callers import Caller
-from .catalogue import UNCACHED, Catalogue, Document
-from .gate import ComeBack, Gate
+from .catalogue import UNCACHED, Catalogue
+from .gate import Gate, ResultTooLarge
 from .operations import ToolCall
 from .upstream import Upstream, UpstreamDown, dump
 
@@ -38,14 +39,17 @@ class GatewayServer(Server[Any]):
         for upstream in gate.upstreams:
             upstream.listeners.append(self._changes)
         catalogue, paged = Catalogue(gate), types.PaginatedRequestParams
-        self._pass("resources/list", paged, catalogue.list_resources)
-        self._pass("resources/templates/list", paged, catalogue.list_templates)
-        self._guard("resources/read", types.ReadResourceRequestParams, catalogue.read_resource)
-        self._pass("prompts/list", paged, catalogue.list_prompts)
-        self._guard("prompts/get", types.GetPromptRequestParams, catalogue.get_prompt)
-        self._pass("completion/complete", types.CompleteRequestParams, catalogue.complete)
-        self.add_request_handler("tools/list", paged, self._list_tools)
-        self._guard("tools/call", types.CallToolRequestParams, self._call_tool)
+        for method, capability, field, ask in [
+            ("resources/list", "resources", "resources", Client.list_resources),
+            ("resources/templates/list", "resources", "resourceTemplates", Client.list_resource_templates),
+            ("prompts/list", "prompts", "prompts", Client.list_prompts),
+        ]:
+            self._add_ungated(method, paged, partial(catalogue.page, capability, field, ask))
+        self._add_gated("resources/read", types.ReadResourceRequestParams, catalogue.read_resource)
+        self._add_gated("prompts/get", types.GetPromptRequestParams, catalogue.get_prompt)
+        self._add_ungated("completion/complete", types.CompleteRequestParams, catalogue.complete)
+        self._add_ungated("tools/list", paged, self._list_tools)
+        self._add_gated("tools/call", types.CallToolRequestParams, self._call_tool)
         self.listeners = ListenHandler(self._changes)
         self.add_request_handler("subscriptions/listen", types.SubscriptionsListenRequestParams, self.listeners)
         self.add_notification_handler("notifications/initialized", types.NotificationParams, self._announce_changes)
@@ -60,27 +64,27 @@ class GatewayServer(Server[Any]):
                 setattr(offered, name, None)
         return offered
 
-    def _pass(self, method: str, shape: type[Any], answer: Callable[[Any], Awaitable[Document]]) -> None:
+    def _add_ungated(
+        self, method: str, shape: type[Any], answer: Callable[[Context, Any], Awaitable[Document]]
+    ) -> None:
         async def handle(context: Context, params: Any) -> Document:
             try:
                 # No decision is asked for, so this is what shuts out a runner that was disabled.
                 await self._gate.runner.refresh()
-                return _complete(await answer(params))
+                return _complete(await answer(context, params))
             except SecondkeyError as error:
-                raise _protocol_error(error) from None
+                raise MCPError(types.INTERNAL_ERROR, str(error), {"code": error.code}) from None
 
         self.add_request_handler(method, shape, handle)
 
-    def _guard(self, method: str, shape: type[Any], ask: Callable[[Any, Caller], Awaitable[Document]]) -> None:
-        """Serve a method that goes through the gate."""
-
+    def _add_gated(self, method: str, shape: type[Any], ask: Callable[[Any, Caller], Awaitable[Document]]) -> None:
         async def handle(context: Context, params: Any) -> Document:
             caller = Caller(context, params.request_state)
             is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
             with caller.reply.presence if caller.reply else nullcontext():
                 try:
                     answer = await ask(params, caller)
-                except ComeBack as kept:
+                except ResultTooLarge as kept:
                     if is_modern:
                         request_id = kept.answer["_meta"][answers.META_KEY]["id"]
                         return {"resultType": "input_required", "requestState": request_id}
@@ -96,18 +100,14 @@ class GatewayServer(Server[Any]):
 
     async def _list_tools(self, context: Context, params: types.PaginatedRequestParams) -> Document:
         runner, upstreams = self._gate.runner, self._gate.upstreams
-        try:
-            await runner.refresh()
-            listings = await asyncio.gather(*map(self._tools_of, upstreams))
-        except SecondkeyError as error:
-            raise _protocol_error(error) from None
+        listings = await asyncio.gather(*map(self._tools_of, upstreams))
         tools = [tool for listing in listings for tool in listing if runner.allows(tool["name"])]
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             for tool in tools:
                 # Earlier revisions know only objects, and one such schema would spoil the whole list.
                 if tool.get("outputSchema", {}).get("type") != "object":
                     tool.pop("outputSchema", None)
-        return _complete({"tools": tools, **UNCACHED})
+        return {"tools": tools, **UNCACHED}
 
     async def _tools_of(self, upstream: Upstream) -> list[Document]:
         try:
@@ -152,7 +152,3 @@ class GatewayServer(Server[Any]):
 
 def _complete(result: Document) -> Document:
     return result | {"resultType": "complete"}
-
-
-def _protocol_error(error: SecondkeyError) -> MCPError:
-    return MCPError(types.INTERNAL_ERROR, str(error), {"code": error.code})

@@ -30,7 +30,7 @@ _DRAIN_SECONDS = 20
 _LOCAL_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 
 
-class _Door:
+class _HttpApp:
     def __init__(self, origins: set[str]) -> None:
         self._origins = origins
         self.managers: dict[bytes, StreamableHTTPSessionManager] = {}
@@ -61,7 +61,7 @@ class _Door:
         return found[0] if found and scheme.lower() == "bearer" else None
 
 
-class _Listener(uvicorn.Server):
+class _HttpServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Left to uvicorn, a signal would cut every stream before the started calls have answered."""
@@ -70,7 +70,7 @@ class _Listener(uvicorn.Server):
 
 async def serve(path: Path, host: str, port: int) -> None:
     config = Config(path)
-    keys, ledger, door, stop = config.keys(), Ledger(), _Door(config.origins), anyio.Event()
+    keys, ledger, app, stop = config.keys(), Ledger(), _HttpApp(config.origins), anyio.Event()
     runners = {
         key.name: Runner(
             load_settings(None, key.token, process.RETRY_SECONDS),
@@ -91,10 +91,10 @@ async def serve(path: Path, host: str, port: int) -> None:
         gates = [Gate(runners[key.name], key.upstreams, ledger, config.hold_seconds, call_tasks) for key in keys]
         servers = [GatewayServer(gate) for gate in gates]
         for key, server in zip(keys, servers, strict=True):
-            manager = door.managers[key.secret.encode()] = StreamableHTTPSessionManager(server)
+            manager = app.managers[key.secret.encode()] = StreamableHTTPSessionManager(server)
             await sessions.enter_async_context(manager.run())
-        listener = _Listener(
-            uvicorn.Config(door, lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=3)
+        listener = _HttpServer(
+            uvicorn.Config(app, lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=3)
         )
         async with call_tasks:
             process.on_signal(stop.set)

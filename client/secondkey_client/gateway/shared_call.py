@@ -28,10 +28,10 @@ from .ledger import Entry, Ledger
 from .operations import Files, Operation
 from .runner import Runner
 
-# Steps that wait for no person get this long whatever the hold, so that even a hold of 0 makes headway.
+# A caller waits this long for a step that needs no person, such as a submission, even with `--hold 0`.
 _STEP_SECONDS = 10
 _RECEIPT_SECONDS = 5
-# For a call that needed no review, the readings of its submission serve for its claim.
+# A call that needed no review is claimed with the preconditions read at submission, if they are this recent.
 _FRESH_SECONDS = 1
 
 
@@ -52,10 +52,10 @@ class SharedCall:
         self._twin_group: str = twin._twin_group if twin else uuid.uuid4().hex
         # Without a call id, the server would answer with the twin's request.
         self._call_id = f"mcp:{uuid.uuid4()}" if twin else None
-        #: Those who wait, earliest first.
+        #: The waiting callers, earliest first.
         self.callers: list[Caller] = []
         self.is_resumed = self.entry is not None
-        #: The last word, or the error that the request ends in.
+        #: The final answer, or the error that the request ended in.
         self.answer: answers.Answer | MCPError | None = None
         #: A claim may have gone out, so this call must not be cancelled.
         self.is_committed = False
@@ -96,7 +96,7 @@ class SharedCall:
         return self._is_delivered and self._receipt is not None and self._receipt.outcome != "unknown"
 
     def busy_until(self, caller: Caller) -> float:
-        """The monotonic time until which the caller stays, even past its hold. Its own tool it awaits to the end."""
+        """Until when (monotonic) the caller waits even past its hold: for ever, while its own tool runs."""
         return math.inf if caller is self._owner and self._receipt is None else self._busy_until
 
     def leave(self, caller: Caller) -> None:
@@ -140,8 +140,7 @@ class SharedCall:
             return answers.of_outcome(overdue)
         if self._receipt is None:
             return answers.of_outcome(self.outcome)
-        status, result = self._receipt.outcome, self._receipt.result
-        code = {"failed": "tool_execution_failed", "unknown": "tool_outcome_unknown"}.get(status)
+        status, code, result = self._receipt.outcome, self._receipt.code, self._receipt.result
         message = f"The outcome of this call is '{status}'. Do not repeat it."
         if self._receipt.error:
             message += f" {result['error']}"
@@ -247,7 +246,7 @@ class SharedCall:
         return stated, files
 
     async def _preconditions_for_claim(self) -> dict[str, str]:
-        """Called before each try at the claim. It raises for an upstream that is down, which is not claimed for."""
+        """Called before each try at the claim. Raises if the upstream is down, so that nothing is claimed."""
         if self._reading and time.monotonic() - self._reading[0] < _FRESH_SECONDS and not self.is_committed:
             stated = self._reading[1]
         else:

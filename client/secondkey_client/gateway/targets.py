@@ -1,4 +1,4 @@
-"""Where an upstream MCP server is, and the transport that reaches it."""
+"""The transports to an upstream MCP server: a stdio program or an HTTP endpoint."""
 
 import json
 import re

@@ -21,6 +21,7 @@ from mcp.shared.subscriptions import (
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel, ValidationError
 
+from .._base import timings
 from .._base.errors import SecondkeyError
 from .._base.redaction import error_text
 from .._http.wire import logger
@@ -32,7 +33,6 @@ T = TypeVar("T")
 # A first `npx` run downloads its server.
 _CONNECT_SECONDS = 120
 _READ_SECONDS = 30
-_RECONNECT_PAUSE_SECONDS = 1
 _MAX_PAGES = 1000
 # The SDK reports its own transport failures under these codes too, so they do not show that the tool refused.
 _DOUBTFUL_CODES = (types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT, types.PARSE_ERROR, types.INVALID_REQUEST)
@@ -88,7 +88,7 @@ class Upstream:
                 connection.tried.set()
             if connection.client is not None:
                 logger.warning("Lost the connection to the MCP server %s.", self.name)
-            await anyio.sleep(max(0, started + _RECONNECT_PAUSE_SECONDS - time.monotonic()))
+            await anyio.sleep(max(0, started + timings.UPSTREAM_RECONNECT - time.monotonic()))
 
     async def connected(self) -> Client:
         connection = self._connection
@@ -143,7 +143,7 @@ class Upstream:
                 Client(
                     self.target.transport(),
                     client_info=identity,
-                    message_handler=self._hear,
+                    message_handler=self._on_message,
                     middleware=[repairs.mend_tool_result],
                     cache=None,
                     # The tool has run by then, so a result is passed on for the agent's client to judge.
@@ -167,7 +167,7 @@ class Upstream:
         for listener in self.listeners:
             await listener.publish(event)
 
-    async def _hear(self, message: object) -> None:
+    async def _on_message(self, message: object) -> None:
         if event := event_from_wire(getattr(message, "method", ""), None):
             await self._publish(event)
 

@@ -6,10 +6,10 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from .._adapters.history import COUNTS, Place, Prompt, Turn, call_ids_by_turn, place_in
+from .._adapters.history import COUNTS, CallPosition, Prompt, Turn, call_ids_by_turn, place_in
 
 
-def place_of(request: ToolCallRequest) -> Place:
+def place_of(request: ToolCallRequest) -> CallPosition:
     model_id = request.tool_call["id"] or ""
     for messages in conversations(request.state):
         for index in reversed(range(len(messages))):
@@ -17,7 +17,7 @@ def place_of(request: ToolCallRequest) -> Place:
             if isinstance(asking, AIMessage) and model_id in _ids(asking):
                 position = _position(request, asking, messages[index + 1 :])
                 return place_in(_history(messages[: index + 1]), position, asking.id)
-    return Place(model_id)
+    return CallPosition(model_id)
 
 
 def conversations(state: Any) -> Iterator[list[BaseMessage]]:

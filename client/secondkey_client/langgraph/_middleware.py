@@ -1,3 +1,5 @@
+"""`SecondkeyMiddleware`, which gates a LangChain agent's tool calls."""
+
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar, Unpack

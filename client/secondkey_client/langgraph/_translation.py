@@ -18,7 +18,7 @@ from langgraph.types import interrupt
 
 from .._adapters.history import COUNTS
 from .._adapters.threads import asyncio_thread
-from .._adapters.translation import Ending, Translation, masked_error, reports_error, waiting_on, with_note
+from .._adapters.translation import FrameworkCall, ToolOutput, masked_error, reports_error, waiting_on, with_note
 from .._base.errors import ConfigurationError
 from .._base.json import decode, plain
 from .._base.outcome import Outcome
@@ -27,7 +27,7 @@ from ._history import conversations, place_of
 from ._results import dump, load, tool_messages
 
 
-class _Witness(BaseCallbackHandler):
+class _ToolCallback(BaseCallbackHandler):
     """Sees the tool itself, past a `ToolNode` that turns exceptions into text and any middleware listed later."""
 
     raise_error = run_inline = True
@@ -63,11 +63,11 @@ class _Witness(BaseCallbackHandler):
         return name != self._tool.name or any(inputs.get(each) != self._granted.get(each) for each in self._tool.args)
 
 
-_witness: ContextVar[_Witness | None] = ContextVar("secondkey_witness", default=None)
-register_configure_hook(_witness, inheritable=False)
+_callback: ContextVar[_ToolCallback | None] = ContextVar("secondkey_callback", default=None)
+register_configure_hook(_callback, inheritable=False)
 
 
-class ToolCall(Translation):
+class ToolCall(FrameworkCall):
     def __init__(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any], *, blocking: bool) -> None:
         call = request.tool_call
         super().__init__(call["name"], place_of(request), call["args"])
@@ -78,14 +78,14 @@ class ToolCall(Translation):
         self._returned_error = False
 
     def start(self, arguments: dict[str, Any]) -> Any:
-        with self._witnessed(arguments) as request:
+        with self._with_callback(arguments) as request:
             return self._handler(request)
 
     async def astart(self, arguments: dict[str, Any]) -> Any:
-        with self._witnessed(arguments) as request:
+        with self._with_callback(arguments) as request:
             return await self._handler(request)
 
-    def returned(self, value: Any, note: str | None) -> Ending:
+    def returned(self, value: Any, note: str | None) -> ToolOutput:
         errors: dict[int, Any] = {}
         for message in self._own_messages(value):
             if message.status == "error" and self._cause and not isinstance(self._cause, ToolException):
@@ -102,14 +102,14 @@ class ToolCall(Translation):
             return _noted(_each_text(errors[id(message)], self._masked), note)
 
         cause = self._cause if errors else None
-        return Ending(value, lambda: dump(value, stored_content), failed=bool(errors), cause=cause)
+        return ToolOutput(value, lambda: dump(value, stored_content), failed=bool(errors), cause=cause)
 
-    def raised(self, error: Exception, note: str | None) -> Ending | None:
+    def raised(self, error: Exception, note: str | None) -> ToolOutput | None:
         if isinstance(error, ParentCommand):
-            ending = self.returned(error.args[0], note)
-            return Ending(error, lambda: {"parent": ending.dump()}, failed=ending.failed)
+            output = self.returned(error.args[0], note)
+            return ToolOutput(error, lambda: {"parent": output.dump()}, failed=output.failed)
         if isinstance(error, GraphBubbleUp):
-            return Ending(error, lambda: None, paused=True)
+            return ToolOutput(error, lambda: None, paused=True)
         return None
 
     def replayed(self, stored: Any) -> Any:
@@ -151,7 +151,7 @@ class ToolCall(Translation):
         return masked if isinstance(masked, str) else json.dumps(masked, ensure_ascii=False)
 
     @contextmanager
-    def _witnessed(self, arguments: dict[str, Any]) -> Iterator[ToolCallRequest]:
+    def _with_callback(self, arguments: dict[str, Any]) -> Iterator[ToolCallRequest]:
         request = self._request.override(tool_call={**self._request.tool_call, "args": arguments})
         if isinstance(request.tool, StructuredTool):
             functions = {name: self._watched(getattr(request.tool, name)) for name in ("func", "coroutine")}
@@ -162,13 +162,13 @@ class ToolCall(Translation):
             watched = request.tool.model_copy()
             vars(watched).update(methods)
             request = request.override(tool=watched)
-        witness = _Witness(request)
-        token = _witness.set(witness)
+        callback = _ToolCallback(request)
+        token = _callback.set(callback)
         try:
             yield request
         finally:
-            _witness.reset(token)
-            self._cause = witness.error
+            _callback.reset(token)
+            self._cause = callback.error
 
     def _watched(self, function: Callable[..., Any] | None) -> Callable[..., Any] | None:
         """LangChain turns a returned object into text, in which a failed process looks like any other result."""

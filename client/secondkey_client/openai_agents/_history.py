@@ -5,10 +5,10 @@ from typing import Any
 
 from agents import ItemHelpers, TResponseInputItem
 
-from .._adapters.history import Place
+from .._adapters.history import CallPosition
 
 
-def place_of(model_id: str, run_input: str | list[TResponseInputItem]) -> Place:
+def place_of(model_id: str, run_input: str | list[TResponseInputItem]) -> CallPosition:
     items: Sequence[Any] = ItemHelpers.input_to_new_input_list(run_input)
     prompts: list[str] = []
     earlier_uses, is_first_since_prompt = 0, True
@@ -20,7 +20,7 @@ def place_of(model_id: str, run_input: str | list[TResponseInputItem]) -> Place:
             earlier_uses, is_first_since_prompt = earlier_uses + 1, False
     # A session keeps only the latest call with each id, so the prompts are counted too.
     use = earlier_uses + max(1, len(prompts)) if earlier_uses else 1
-    return Place(model_id, use, prompts, is_first_since_prompt)
+    return CallPosition(model_id, use, prompts, is_first_since_prompt)
 
 
 def _text(content: object) -> str:

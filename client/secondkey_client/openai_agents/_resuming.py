@@ -5,7 +5,7 @@ from typing import Any
 from agents import FunctionTool, RunContextWrapper, RunState, ToolApprovalItem, ToolCallOutputItem
 
 from .._adapters.call_ids import id_in_history
-from .._adapters.history import Place
+from .._adapters.history import CallPosition
 from ..resumes import NotSuspended, Resume
 from ._history import place_of
 from ._tools import GatedTool
@@ -37,7 +37,7 @@ async def should_resume(state: RunState[Any, Any], resume: Resume) -> bool:
     raise NotSuspended
 
 
-def _place(state: RunState[Any, Any], item: ToolApprovalItem) -> Place:
+def _place(state: RunState[Any, Any], item: ToolApprovalItem) -> CallPosition:
     # An agent that is called as a tool has a state and an input of its own.
     while nested := state._find_nested_approval_state(item):
         state, item = nested

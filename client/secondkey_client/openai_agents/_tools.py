@@ -17,9 +17,9 @@ from agents.util._approvals import evaluate_function_tool_approval
 from pydantic_core import to_json, to_jsonable_python
 
 from .._adapters.gate import Gate
-from .._adapters.history import Place
+from .._adapters.history import CallPosition
 from .._adapters.threads import asyncio_thread
-from .._adapters.translation import Ending, Translation, masked_error, reports_error, with_note
+from .._adapters.translation import FrameworkCall, ToolOutput, masked_error, reports_error, with_note
 from .._base import json as strict_json
 from .._base.redaction import safe_error
 from .._execution.receipts import Receipt
@@ -59,7 +59,7 @@ class GatedTool:
         arguments = _parse(item.arguments or "")
         return arguments is None or not await self._asks_for_itself(context, arguments, item.call_id or "")
 
-    async def is_pending(self, arguments: str, place: Place) -> bool:
+    async def is_pending(self, arguments: str, place: CallPosition) -> bool:
         if not self._gate.suspends or (parsed := _parse(arguments)) is None:
             return False
         return await self._gate.adrive(self._gate.is_pending(None, self._original.qualified_name, place, parsed))
@@ -73,7 +73,7 @@ class GatedTool:
         return own.outcome != "invoke"
 
 
-class _ToolCall(Translation):
+class _ToolCall(FrameworkCall):
     def __init__(self, tool: FunctionTool, context: ToolContext[Any], arguments: dict[str, Any]) -> None:
         super().__init__(tool.qualified_name, place_of(context.tool_call_id, context.turn_input), arguments)
         if getattr(tool.on_invoke_tool, _SYNC_FUNCTION_TOOL_MARKER, False):
@@ -91,7 +91,7 @@ class _ToolCall(Translation):
             self._context.tool_call = self._context.tool_call.model_copy(update={"arguments": text})
         return await invoke_function_tool(function_tool=bare, context=self._context, arguments=text)
 
-    def returned(self, value: Any, note: str | None) -> Ending:
+    def returned(self, value: Any, note: str | None) -> ToolOutput:
         failed = reports_error(value)
 
         def dump() -> Any:
@@ -99,7 +99,7 @@ class _ToolCall(Translation):
             is_prose = bool(note) or (failed and isinstance(stored, str))
             return {"value": self._dump(self._explained(stored, note) if note else stored), "is_prose": is_prose}
 
-        return Ending(self._explained(value, note) if note else value, dump, failed=failed)
+        return ToolOutput(self._explained(value, note) if note else value, dump, failed=failed)
 
     def replayed(self, stored: Any) -> Any:
         return self._prose(stored["value"]) if stored["is_prose"] else stored["value"]

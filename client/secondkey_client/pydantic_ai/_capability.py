@@ -1,3 +1,5 @@
+"""`SecondkeyCapability`, which gates a Pydantic AI agent's tool calls."""
+
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Unpack

@@ -6,10 +6,10 @@ from typing import Any
 from pydantic_ai import RunContext
 from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart, ToolReturnPart, UserPromptPart
 
-from .._adapters.history import COUNTS, Place, Prompt, Turn, call_ids_by_turn, place_in
+from .._adapters.history import COUNTS, CallPosition, Prompt, Turn, call_ids_by_turn, place_in
 
 
-def take_place(ctx: RunContext[Any], part: ToolCallPart | None) -> Place:
+def take_place(ctx: RunContext[Any], part: ToolCallPart | None) -> CallPosition:
     """Also saves the counts of reused ids in the model's response, for when older messages are trimmed."""
     model_id = ctx.tool_call_id or ""
     for index in reversed(range(len(ctx.messages))):
@@ -22,7 +22,7 @@ def take_place(ctx: RunContext[Any], part: ToolCallPart | None) -> Place:
             if place.counts:
                 asking.metadata = {**(asking.metadata or {}), COUNTS: place.counts}
             return place
-    return Place(model_id)
+    return CallPosition(model_id)
 
 
 def answered_call_ids(messages: Sequence[ModelMessage]) -> set[str]:

@@ -2,8 +2,10 @@
 
 import inspect
 import json
+import math
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NoReturn
 
 from pydantic import TypeAdapter
@@ -19,15 +21,23 @@ from pydantic_ai.exceptions import (
 from pydantic_ai.messages import ToolCallPart, tool_return_content_ta, tool_return_ta
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
-from .._adapters.threads import anyio_thread
-from .._adapters.translation import Ending, Translation, edit_note, masked_error, reports_error, waiting_on, with_note
+from .._adapters.translation import (
+    FrameworkCall,
+    ToolOutput,
+    edit_note,
+    masked_error,
+    reports_error,
+    waiting_on,
+    with_note,
+)
 from .._base.outcome import Outcome
+from .._http import threads
 from ._history import take_place
 
 _TOOL_RETURN: TypeAdapter[ToolReturn[Any]] = TypeAdapter(ToolReturn)
 
 
-class ToolCall(Translation):
+class ToolCall(FrameworkCall):
     def __init__(
         self,
         toolset: AbstractToolset[Any],
@@ -44,7 +54,7 @@ class ToolCall(Translation):
         self.restarts = ctx.tool_call_approved
         super().__init__(name, take_place(ctx, part), self._as_json(part))
         if _is_plain(tool):
-            self.thread_queue = anyio_thread
+            self.thread_queue = partial(threads.reserve, math.inf)
 
     async def astart(self, arguments: dict[str, Any]) -> Any:
         validated = self._validated
@@ -55,29 +65,29 @@ class ToolCall(Translation):
                 await checked
         return await self._toolset.call_tool(self.tool, validated, self._ctx, self._tool)
 
-    def returned(self, value: Any, note: str | None) -> Ending:
+    def returned(self, value: Any, note: str | None) -> ToolOutput:
         if isinstance(value, ToolDenied):
             denial = ToolDenied(with_note(value.message, note))
-            return Ending(denial, lambda: {"denied": self._masked(value.message, note)}, failed=True)
+            return ToolOutput(denial, lambda: {"denied": self._masked(value.message, note)}, failed=True)
         failed = reports_error(value.return_value if isinstance(value, ToolReturn) else value)
 
         def dump() -> Any:
             stored = _noted(self._masked_return(value) if failed else value, note)
             return {"tool_return" if isinstance(stored, ToolReturn) else "value": _dump(stored)}
 
-        return Ending(_noted(value, note), dump, failed=failed)
+        return ToolOutput(_noted(value, note), dump, failed=failed)
 
-    def raised(self, error: Exception, note: str | None) -> Ending | None:
+    def raised(self, error: Exception, note: str | None) -> ToolOutput | None:
         if isinstance(error, ModelRetry | ToolFailed):
             kind, name = (ModelRetry, "retry") if isinstance(error, ModelRetry) else (ToolFailed, "failed")
             text = error.message
             told = kind(with_note(text, note)) if note else error
-            return Ending(told, lambda: {name: self._masked(text, note)}, failed=True, cause=error)
+            return ToolOutput(told, lambda: {name: self._masked(text, note)}, failed=True, cause=error)
         if isinstance(error, ApprovalRequired):
-            return Ending(error, lambda: {"approval": _dump(error.metadata)}, paused=True)
+            return ToolOutput(error, lambda: {"approval": _dump(error.metadata)}, paused=True)
         if isinstance(error, CallDeferred):
             # The tool has handed its work on, and must not hand it on twice.
-            return Ending(error, lambda: {"deferred": _dump(error.metadata), "kind": error.kind})
+            return ToolOutput(error, lambda: {"deferred": _dump(error.metadata), "kind": error.kind})
         if isinstance(error, SkipToolExecution):
             return self.returned(error.result, note)
         return None

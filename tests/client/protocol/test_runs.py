@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from secondkey_client import InvalidCall, SecondkeyError
+from secondkey_client._base import timings
 from tests.client.fault_proxy import answer, lose_reply
 from tests.client.harness import counting
 from tests.support.ports import eventually
@@ -108,11 +109,17 @@ def test_a_superseded_process_can_neither_call_nor_end_the_run(agent, desk):
     assert desk.run(old.id)["status"] == "running"
 
 
+@pytest.fixture
+def quick_heartbeats(monkeypatch):
+    monkeypatch.setattr(timings, "HEARTBEATS_PER_TIMEOUT", 40)
+
+
 def test_heartbeats_are_opt_in(agent):
     with agent.run():
         assert not is_beating()
 
 
+@pytest.mark.usefixtures("quick_heartbeats")
 def test_heartbeats_go_on_through_a_fault_and_a_busy_tool_and_stop_with_the_block(agent, proxy):
     proxy.spoil("heartbeat", answer(503))
     with agent.run(heartbeat_seconds=2) as run:
@@ -123,6 +130,7 @@ def test_heartbeats_go_on_through_a_fault_and_a_busy_tool_and_stop_with_the_bloc
     eventually(lambda: not is_beating())
 
 
+@pytest.mark.usefixtures("quick_heartbeats")
 def test_heartbeats_stop_when_a_person_cancels_the_run(agent, desk, caplog):
     with agent.run(heartbeat_seconds=2) as run:
         desk.api.post(f"/runs/{run.id}/end", status="cancelled")

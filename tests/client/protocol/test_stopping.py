@@ -34,6 +34,7 @@ def call(desk, proxy):
 def overdue(desk, clock, monkeypatch):
     """Lets the running call's time run out on the server, and gives its request."""
     monkeypatch.setattr(timings, "OVERDUE_POLL", 0.05)
+    monkeypatch.setattr(timings, "POLL", 0.05)
 
     def overdue():
         clock.advance(241)
