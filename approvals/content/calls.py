@@ -21,6 +21,9 @@ from workspaces.policy import requirements
 from workspaces.policy.evaluation import Evaluation, Facts, Match, evaluate
 from workspaces.policy.snapshot import Policy
 
+#: What a hook found on the disk. It changes as files come and go, so it does not make a call another one.
+REPORTED_SCOPE = ("leads_to", "unresolved")
+
 
 @dataclass(frozen=True)
 class Call:
@@ -31,7 +34,8 @@ class Call:
 
     def fingerprint(self, runner_id: int) -> str:
         """Equal for identical calls of one runner."""
-        return crypto.digest("identical", strict_json.canonical([runner_id, self.tool, self.arguments, self.scope]))
+        scope = {key: value for key, value in self.scope.items() if key not in REPORTED_SCOPE}
+        return crypto.digest("identical", strict_json.canonical([runner_id, self.tool, self.arguments, scope]))
 
     def facts(self, policy: Policy, run: Run, now: datetime) -> Facts:
         return Facts(self.tool, self.arguments, policy.runners[run.runner_id].name, self.scope, run.facts(), now)
