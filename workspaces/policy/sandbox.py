@@ -11,8 +11,9 @@ import signal
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from importlib import import_module
 from typing import Any, TypeVar
 
 from core.errors import Unavailable
@@ -26,6 +27,7 @@ _READY = b"+"
 
 T = TypeVar("T")
 _idle: deque["subprocess.Popen[bytes]"] = deque()
+_is_child = False
 os.register_at_fork(after_in_child=_idle.clear)
 
 
@@ -43,13 +45,18 @@ def is_small(value: Any) -> bool:
     return room > 0
 
 
-def run(function: Callable[..., T], *arguments: Any) -> T:
-    """Return or raise what the function does. Its module must load without Django."""
+def run(function: Callable[..., T], *arguments: Any, imports: Sequence[str] = ()) -> T:
+    """Return or raise what the function does. Its module must load without Django.
+
+    `imports` are modules that the function loads late. The child loads them before it starts to count time.
+    """
+    if _is_child:
+        return function(*arguments)
     child = _take()
     assert child.stdin
     assert child.stdout
     try:
-        pickle.dump((function, arguments), child.stdin)
+        pickle.dump((function, arguments, imports), child.stdin)
         child.stdin.flush()
         error, value = pickle.load(child.stdout)
     except (EOFError, OSError, pickle.UnpicklingError):
@@ -71,7 +78,7 @@ def _take() -> "subprocess.Popen[bytes]":
         return child
     with suppress(OSError):
         child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-c", f"import {__name__} as sandbox; sandbox.serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # a crash could quote the call
@@ -90,7 +97,10 @@ def _end(child: "subprocess.Popen[bytes]") -> int:
     return child.wait()
 
 
-def _serve() -> None:
+def serve() -> None:
+    """The child's loop."""
+    global _is_child
+    _is_child = True
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError, OSError):  # macOS has no such limit
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
@@ -98,7 +108,12 @@ def _serve() -> None:
     answers.write(_READY)
     answers.flush()
     while True:
-        function, arguments = pickle.load(jobs)
+        try:
+            function, arguments, imports = pickle.load(jobs)
+        except EOFError:
+            return
+        for name in imports:
+            import_module(name)
         signal.setitimer(signal.ITIMER_PROF, SECONDS)  # its signal kills, even inside a library
         try:
             outcome = None, function(*arguments)
@@ -107,8 +122,3 @@ def _serve() -> None:
         signal.setitimer(signal.ITIMER_PROF, 0)
         pickle.dump(outcome, answers)
         answers.flush()
-
-
-if __name__ == "__main__":
-    with suppress(EOFError):
-        _serve()

@@ -9,9 +9,12 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from workspaces.policy.conditions import library, values
+from core.clock import rfc3339
+from workspaces.policy import paths
+from workspaces.policy.conditions import cost, library, optionals, parsers, values
 from workspaces.policy.conditions.syntax import Call, Constant, Has, Loop, Name, Node, walk
-from workspaces.policy.conditions.values import CannotEvaluate, Time, TypeName
+from workspaces.policy.conditions.values import Optional, Record, Time, TypeName
+from workspaces.policy.errors import CannotEvaluate
 
 MOST_ITERATIONS = 10_000
 
@@ -22,6 +25,7 @@ _ON_TWO_TEXTS: dict[str, Callable[[str, str], Any]] = {
     "endsWith": str.endswith,
     "contains": str.__contains__,
     "_+_": operator.add,
+    "within": paths.within,
 }
 _NUMBERS = (int, float)
 _TYPE_NAMES = {
@@ -34,10 +38,13 @@ _TYPE_NAMES = {
     list: "list",
     dict: "map",
     TypeName: "type",
+    Optional: "optional_type",
+    Record: "map",
 }
 # The call's facts and the variables of the loops around a node. No variable can have the names below.
 _Scope = dict[str, Any]
 _FACTS, _ITERATIONS, _MEMBERSHIP = "#facts", "#iterations", "#membership"
+_PARSED, _BUDGET = "#parsed", "#budget"
 Step = Callable[[_Scope], Any]
 
 
@@ -45,9 +52,12 @@ class _TooManySteps(Exception):
     """Not a CannotEvaluate, which `&&` and `||` would catch and go on."""
 
 
-def run(program: Step, facts: dict[str, Any]) -> Any:
+def run(program: Step, facts: dict[str, Any], parsed: parsers.Parsed, budget: cost.Budget | None) -> Any:
+    if "now" in facts:
+        facts = {**facts, "now": library.call("timestamp", [rfc3339(facts["now"])])}
+    scope = {_FACTS: facts, _ITERATIONS: count(1), _MEMBERSHIP: values.Membership(), _PARSED: parsed, _BUDGET: budget}
     try:
-        return program({_FACTS: facts, _ITERATIONS: count(1), _MEMBERSHIP: values.Membership()})
+        return program(scope)
     except _TooManySteps:
         raise CannotEvaluate("it takes too many steps") from None
 
@@ -60,6 +70,8 @@ def build(node: Node) -> Step:
             return _variable(name)
         case Has(operand, field):
             return _has(build(operand), field)
+        case Loop(go_on=Constant(False)):
+            return _bind(node.accumulator, build(node.start), build(node.result))
         case Loop():
             return _loop(node)
     return _special_form(node) or _function(node, [build(each) for each in node.arguments])
@@ -81,11 +93,37 @@ def _variable(name: str) -> Step:
 
 def _has(container: Step, field: str) -> Step:
     def has(scope: _Scope) -> bool:
-        if not isinstance(found := container(scope), dict):
+        found = container(scope)
+        if isinstance(found, Optional):
+            if not found.content:
+                return False
+            (found,) = found.content
+        if isinstance(found, Record):
+            return field in parsers.FIELDS[found.kind]
+        if not isinstance(found, dict):
             raise values.mismatch("has", found)
         return field in found
 
     return has
+
+
+def _bind(name: str, start: Step, result: Step) -> Step:
+    """`cel.bind`. An error in the value counts only where the variable is read, as if the value were written there."""
+
+    def bind(scope: _Scope) -> Any:
+        try:
+            value = _kept(scope, start(scope))
+        except CannotEvaluate as error:
+            value = error
+        return result({**scope, name: value})
+
+    return bind
+
+
+def _kept(scope: _Scope, value: Any) -> Any:
+    if budget := scope[_BUDGET]:
+        budget.keep(value)
+    return value
 
 
 def _loop(loop: Loop) -> Step:
@@ -100,6 +138,8 @@ def _loop(loop: Loop) -> Step:
                 break
             if next(scope[_ITERATIONS]) > MOST_ITERATIONS:
                 raise _TooManySteps
+            if budget := scope[_BUDGET]:
+                budget.check_time()
             inner[loop.variable] = entry
             try:
                 inner[loop.accumulator] = step(inner)
@@ -134,9 +174,35 @@ def _special_form(node: Call) -> Step | None:
         case "_[_]", (_, written):
             (container, key), is_written = map(build, node.arguments), isinstance(written, Constant)
             return lambda scope: _entry(container(scope), key(scope), is_written)
+        case "_?._" | "_[?_]", _:
+            container, key = map(build, node.arguments)
+            return lambda scope: _optional_entry(container(scope), key(scope))
+        case "or" | "orValue", _:
+            return _fallback(node.function, *map(build, node.arguments))
+        case function, _ if function in parsers.RESULTS:
+            return _parse(function, [build(each) for each in node.arguments])
         case "_+_", (Name("@result") as result, Call("[]", (entry,))):
             return _append(build(result), build(entry))
     return None
+
+
+def _fallback(function: str, optional: Step, other: Step) -> Step:
+    def fallback(scope: _Scope) -> Any:
+        if content := optionals.content(function, first := optional(scope)):
+            return first if function == "or" else content[0]
+        return other(scope)
+
+    return fallback
+
+
+def _parse(function: str, steps: list[Step]) -> Step:
+    def parse(scope: _Scope) -> Any:
+        arguments = [step(scope) for step in steps]
+        if function == "sql" and scope[_BUDGET] and not scope[_PARSED].has(function, arguments):
+            scope[_BUDGET].parse_sql()
+        return scope[_PARSED].get(function, arguments)
+
+    return parse
 
 
 def _append(result: Step, entry: Step) -> Step:
@@ -144,7 +210,7 @@ def _append(result: Step, entry: Step) -> Step:
 
     def append(scope: _Scope) -> Any:
         so_far = result(scope)
-        so_far.append(entry(scope))
+        so_far.append(_kept(scope, entry(scope)))
         return so_far
 
     return append
@@ -257,6 +323,18 @@ def _apply(node: Call, arguments: list[Any]) -> Any:
             return arguments
         case "{}", _:
             return _mapping(arguments[::2], arguments[1::2])
+        case "[?]", _:
+            return [entry for each in arguments for entry in optionals.content("?", each)]
+        case "{?}", _:
+            pairs = zip(arguments[::2], arguments[1::2], strict=True)
+            present = [(key, entry) for key, each in pairs for entry in optionals.content("?", each)]
+            return _mapping([key for key, _ in present], [entry for _, entry in present])
+        case function, _ if function in optionals.FUNCTIONS:
+            return optionals.FUNCTIONS[function](*arguments)
+        case "only" | "runs", [line, argument]:
+            return parsers.ask_command_line(node.function, line, argument)
+        case "within", _:
+            raise values.mismatch("within", *arguments)
         case "dyn", [value]:
             return value
         case "type", [value]:
@@ -286,11 +364,25 @@ def _entry(container: Any, key: Any, key_is_written: bool) -> Any:
         if not values.has_key(container, key):
             raise CannotEvaluate(f"`{key}` is missing" if key_is_written else "a key is missing")
         return values.read(container[key])
+    if isinstance(container, Record):
+        return parsers.field(container, key)
+    if isinstance(container, Optional):
+        return _optional_entry(container, key)
     if not isinstance(container, list) or values.kind(key) != "number":
         raise CannotEvaluate(f"the types do not fit: it looks for an entry in {values.kind(container)}")
     if not 0 <= key < len(container) or key != int(key):
         raise CannotEvaluate("a list has no such entry")
     return values.read(container[int(key)])
+
+
+def _optional_entry(container: Any, key: Any) -> Optional:
+    if isinstance(container, Optional):
+        return _optional_entry(container.content[0], key) if container.content else optionals.NONE
+    if isinstance(container, dict) and not values.has_key(container, key):
+        return optionals.NONE
+    if isinstance(container, list) and values.kind(key) == "number" and not 0 <= key < len(container):
+        return optionals.NONE
+    return optionals.of(_entry(container, key, key_is_written=False))
 
 
 def _mapping(keys: list[Any], entries: list[Any]) -> dict[Any, Any]:

@@ -8,12 +8,21 @@ from functools import lru_cache
 from typing import Any
 
 from cel_expr_python import cel
-from cel_expr_python.ext import ext_strings
+from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
 
 from workspaces.policy.conditions import syntax, values
-from workspaces.policy.conditions.values import CannotEvaluate, Time
+from workspaces.policy.conditions.values import Time
+from workspaces.policy.errors import CannotEvaluate
 
 _OBJECT = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
+_TEXT = cel.Type.STRING
+
+
+def _declare(name: str, result: cel.Type, *overloads: list[cel.Type], is_method: bool = False) -> cel.FunctionDecl:
+    declared = [cel.Overload(f"{name}_{n}", result, each, is_member=is_method) for n, each in enumerate(overloads)]
+    return cel.FunctionDecl(name, declared)
+
+
 _CONDITIONS = cel.NewEnv(
     variables={
         "tool": cel.Type.STRING,
@@ -21,8 +30,19 @@ _CONDITIONS = cel.NewEnv(
         "scope": cel.Type.Map(cel.Type.STRING, cel.Type.STRING),
         "runner": cel.Type.STRING,
         "run": _OBJECT,
+        "now": cel.Type.TIMESTAMP,
     },
-    extensions=[ext_strings.ExtStrings()],
+    extensions=[ext_strings.ExtStrings(), ext_optional.ExtOptional(), ext_bindings.ExtBindings()],
+    # Only declared here: the interpreter runs them, and `kinds` checks the fields of their results.
+    functions=[
+        _declare("shell", _OBJECT, [_TEXT], [_TEXT, _TEXT]),
+        _declare("only", cel.Type.BOOL, [_OBJECT, cel.Type.List(_TEXT)], is_method=True),
+        _declare("runs", cel.Type.BOOL, [_OBJECT, _TEXT], is_method=True),
+        _declare("sql", _OBJECT, [_TEXT, _TEXT]),
+        _declare("within", cel.Type.BOOL, [_TEXT, _TEXT]),
+        _declare("url", _OBJECT, [_TEXT]),
+        _declare("emails", cel.Type.List(_OBJECT), [_TEXT], [cel.Type.List(cel.Type.DYN)], [cel.Type.NULL]),
+    ],
 )
 _PARAMETERS = ("a", "b", "c", "d")
 _FUNCTIONS = cel.NewEnv(variables=dict.fromkeys(_PARAMETERS, cel.Type.DYN), extensions=[ext_strings.ExtStrings()])
@@ -47,7 +67,7 @@ def parse(source: str) -> syntax.Node:
         first = str(error).splitlines()[0]
         found = re.search(r"<input>:(\d+):(\d+): (.*?)(?: \(in container ''\))?$", first)
         reason = f"{found[3]} (line {found[1]}, column {found[2]})" if found else first
-        raise ValueError(f"{reason}. A condition can use tool, args, scope, runner and run.") from None
+        raise ValueError(f"{reason}. A condition can use tool, args, scope, runner, run and now.") from None
     return syntax.read(_CONDITIONS.compile(source, disable_check=True).serialize())
 
 

@@ -5,9 +5,11 @@ from difflib import get_close_matches
 from itertools import islice, product
 from typing import Any
 
+from workspaces.policy import paths, sql
 from workspaces.policy.conditions import library
 from workspaces.policy.conditions.syntax import Call, Constant, Has, Loop, Name, Node, children
-from workspaces.policy.conditions.values import CannotEvaluate
+from workspaces.policy.conditions.values import Time
+from workspaces.policy.errors import CannotEvaluate
 
 # What `run` can hold.
 RUN_FIELDS = {"key": str, "attempt": int, "resumable": bool, "title": str, "runtime": str, "on_behalf_of": str}
@@ -27,7 +29,22 @@ def _visit(node: Node, known: _Known) -> None:
             _visit(node.over, known)
             entries = node.over.arguments if isinstance(node.over, Call) and node.over.function == "[]" else ()
             _visit(node.step, {**known, node.variable: _texts_of_any(entries, known)})
+            _visit(node.start, known)
+            _visit(node.result, {**known, node.accumulator: list(_texts(node.start, known))})
             return
+        case Call("sql", (_, dialect)):
+            for text in _texts(dialect, known):
+                sql.check_dialect(text)
+        case Call("within", (_, folder)):
+            for text in _texts(folder, known):
+                _check_folder(text)
+        case Call("only" | "runs", (_, words)):
+            entries = words.arguments if isinstance(words, Call) and words.function == "[]" else (words,)
+            if not all(map(str.strip, _texts_of_any(entries, known))):
+                raise ValueError(f"`{node.function}` needs a program's name, not an empty text.")
+        case Call(function, (_, zone)) if function.startswith("get"):
+            for text in _texts(zone, known):
+                _check_zone(function, text)
         case Call("matches", (_, pattern)):
             for text in _texts(pattern, known):
                 _try("matches", "", text)
@@ -40,12 +57,26 @@ def _visit(node: Node, known: _Known) -> None:
         _visit(child, known)
 
 
+def _check_folder(folder: str) -> None:
+    try:
+        paths.normalize(folder)
+    except CannotEvaluate as error:
+        raise ValueError(f"`within` cannot use {folder!r}: {error}.") from None
+
+
+def _check_zone(function: str, zone: str) -> None:
+    try:
+        library.call(function, [Time("timestamp", "2030-01-01T00:00:00Z"), zone], is_method=True)
+    except CannotEvaluate:
+        raise ValueError(f"`{function}` cannot use {zone!r}. Give a time zone such as Europe/Paris or +02:00.") from None
+
+
 def _lookup(node: Node) -> tuple[Node, Node] | None:
     """The container and the key of `a.b`, `a["b"]`, `has(a.b)` or `"b" in a`."""
     match node:
         case Has(container, field):
             return container, Constant(field)
-        case Call("_[_]", (container, key)) | Call("@in", (key, container)):
+        case Call("_[_]" | "_?._" | "_[?_]", (container, key)) | Call("@in", (key, container)):
             return container, key
     return None
 

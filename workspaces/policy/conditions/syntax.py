@@ -28,6 +28,7 @@ class Call:
     """A function or an operator, by CEL's name for it, such as `_==_`. A method's receiver is its first argument.
 
     `a.b` is the call `_[_]` on `a` and "b". `[a, b]` is the call `[]`, and `{k: v}` is `{}` on keys and values in turn.
+    With an optional entry, as in `[?a, b]`, they are `[?]` and `{?}`, and every entry or value is an optional.
     """
 
     function: str
@@ -37,7 +38,10 @@ class Call:
 
 @dataclass(frozen=True)
 class Loop:
-    """What the macros `all`, `exists`, `exists_one`, `map` and `filter` expand to."""
+    """What the macros `all`, `exists`, `exists_one`, `map` and `filter` expand to.
+
+    So does `cel.bind`: a loop over nothing, whose accumulator is the variable.
+    """
 
     variable: str
     over: "Node"
@@ -75,6 +79,16 @@ def walk(node: Node) -> Iterator[Node]:
         yield from walk(child)
 
 
+def free_names(node: Node) -> frozenset[str]:
+    """The variables that it reads, other than those of its own loops."""
+    if isinstance(node, Name):
+        return frozenset([node.name])
+    if isinstance(node, Loop):
+        inside = (free_names(node.go_on) | free_names(node.step)) - {node.variable} | free_names(node.result)
+        return free_names(node.over) | free_names(node.start) | inside - {node.accumulator}
+    return frozenset().union(*map(free_names, children(node)))
+
+
 def _node(expr: bytes) -> Node:
     kind, body = next((number, _message(values[0])) for number, values in _message(expr).items() if number != 2)
 
@@ -95,15 +109,33 @@ def _node(expr: bytes) -> Node:
             return _select(nodes(1)[0], text(2))
         case 6 if text(2) == "quote" and body[3]:  # call_expr, of a function in a namespace
             return Call("strings.quote", nodes(3))
+        case 6 if text(2) in ("of", "ofNonZeroValue", "none"):
+            return Call(f"optional.{text(2)}", nodes(3))
         case 6:
             return Call(text(2), nodes(1) + nodes(3), is_method=bool(body[1]))
-        case 7:  # list_expr
+        case 7 if body[2]:  # list_expr, with optional_indices
+            optional = _packed(body[2][0])
+            return Call("[?]", tuple(_as_optional(each, n in optional) for n, each in enumerate(nodes(1))))
+        case 7:
             return Call("[]", nodes(1))
         case 8 if not body[1]:  # struct_expr, with no message name
-            return Call("{}", tuple(_node(entry[part][0]) for entry in map(_message, body[2]) for part in (3, 4)))
+            return _mapping([_message(entry) for entry in body[2]])
         case 9:  # comprehension_expr
             return Loop(text(1), nodes(2)[0], text(3), *nodes(4), *nodes(5), *nodes(6), *nodes(7))
     raise ValueError("A condition cannot build a protobuf message.")
+
+
+def _mapping(entries: list[_Message]) -> Call:
+    has_optional = any(entry[5] for entry in entries)
+    parts: list[Node] = []
+    for entry in entries:
+        value = _node(entry[4][0])
+        parts += [_node(entry[3][0]), _as_optional(value, bool(entry[5])) if has_optional else value]
+    return Call("{?}" if has_optional else "{}", tuple(parts))
+
+
+def _as_optional(node: Node, is_optional: bool) -> Node:
+    return node if is_optional else Call("optional.of", (node,))
 
 
 def _select(operand: Node, field: str) -> Node:
@@ -144,6 +176,14 @@ def _message(data: bytes) -> _Message:
             fields[number].append(data[position : position + length])
             position += length
     return fields
+
+
+def _packed(data: bytes) -> list[int]:
+    numbers, position = [], 0
+    while position < len(data):
+        number, position = _varint(data, position)
+        numbers.append(number)
+    return numbers
 
 
 def _varint(data: bytes, position: int) -> tuple[int, int]:

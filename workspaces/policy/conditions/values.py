@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Context, Decimal
 from typing import Any
 
-
-class CannotEvaluate(Exception):
-    """The message is safe to store in the clear: it quotes nothing from the call."""
+from workspaces.policy.errors import CannotEvaluate
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,22 @@ class TypeName:
     """The result of `type(x)`."""
 
     name: str
+
+
+@dataclass(frozen=True)
+class Optional:
+    """The result of `a.?b`. `content` holds the value alone, or nothing."""
+
+    content: tuple[Any, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """The result of a function that parses, such as `url`. `fields` keeps those that were read."""
+
+    kind: str
+    parsed: Any = field(repr=False)
+    fields: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
 # A `null` that the condition itself spells out, which may be compared with anything.
@@ -47,11 +61,12 @@ _KINDS = {
     list: "list",
     dict: "object",
     TypeName: "type",
+    Optional: "optional",
 }
 
 
 def kind(value: Any) -> str:
-    return value.kind if isinstance(value, Time) else _KINDS.get(type(value), "null")
+    return value.kind if isinstance(value, Time | Record) else _KINDS.get(type(value), "null")
 
 
 def mismatch(function: str, *operands: Any) -> CannotEvaluate:
@@ -70,6 +85,9 @@ def read(value: Any) -> Any:
 
 
 def read_entries(value: Any) -> None:
+    """Check a value that is about to be handed to the library."""
+    if isinstance(value, Optional | Record):
+        raise CannotEvaluate(f"the types do not fit: a function is given {kind(value)}")
     if isinstance(value, list | dict):
         for entry in [*value, *value.values()] if isinstance(value, dict) else value:
             read_entries(read(entry))
@@ -92,8 +110,10 @@ def equal(left: Any, right: Any, function: str = "==") -> bool:
         return bool(left == right)
     if left is WRITTEN_NULL or right is WRITTEN_NULL:
         return kind(left) == kind(right)
-    if kind(left) != kind(right):
+    if kind(left) != kind(right) or isinstance(left, Record):
         raise mismatch(function, left, right)
+    if isinstance(left, Optional):
+        left, right = list(left.content), list(right.content)
     pairs: Iterable[tuple[Any, Any]]
     if isinstance(left, list) and len(left) == len(right):
         pairs = zip(left, right, strict=True)
