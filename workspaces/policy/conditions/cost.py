@@ -17,8 +17,11 @@ _LINEAR = {
     *("getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear", "getHours", "getMinutes"),
     *("getSeconds", "or", "orValue", "within", "only", "runs", *parsers.RESULTS, *optionals.FUNCTIONS),
 }
+# Those for which they grow as the product of two arguments.
+QUADRATIC = {"replace", "join", "indexOf", "lastIndexOf"}
 _SECONDS = 0.02
 _KEPT = 65_536
+_PRODUCT = 65_536
 _SQL_TEXTS = 4
 
 
@@ -51,6 +54,11 @@ class Budget:
             elif isinstance(item, Optional):
                 left += item.content
 
+    def multiply(self, arguments: list[Any]) -> None:
+        first, *others = (len(each) if isinstance(each, str | list) else 1 for each in arguments)
+        if (first + 1) * max(others, default=1) > _PRODUCT:
+            raise Exceeded
+
     def parse_sql(self) -> None:
         """Each text is a trip to the sandbox, whose time this thread's clock does not see."""
         self._sql_texts -= 1
@@ -65,7 +73,7 @@ def has_linear_steps(tree: Node) -> bool:
 def _is_linear(call: Call) -> bool:
     if call.function == "matches":
         return isinstance(call.arguments[-1], Constant)
-    return call.function in _LINEAR or not call.function[0].isalpha()
+    return call.function in _LINEAR | QUADRATIC or not call.function[0].isalpha()
 
 
 def arguments_read(tree: Node) -> frozenset[str] | None:

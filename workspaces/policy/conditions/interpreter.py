@@ -179,11 +179,34 @@ def _special_form(node: Call) -> Step | None:
             return lambda scope: _optional_entry(container(scope), key(scope))
         case "or" | "orValue", _:
             return _fallback(node.function, *map(build, node.arguments))
+        case "matches", (text, Constant(str(pattern))) if matcher := library.matcher(pattern):
+            return _matches(build(text), pattern, matcher)
+        case function, _ if function in cost.QUADRATIC:
+            return _quadratic(node, [build(each) for each in node.arguments])
         case function, _ if function in parsers.RESULTS:
             return _parse(function, [build(each) for each in node.arguments])
         case "_+_", (Name("@result") as result, Call("[]", (entry,))):
             return _append(build(result), build(entry))
     return None
+
+
+def _matches(operand: Step, pattern: str, matcher: Callable[[str], bool]) -> Step:
+    def matches(scope: _Scope) -> bool:
+        if not isinstance(text := operand(scope), str):
+            raise values.mismatch("matches", text, pattern)
+        return matcher(text)
+
+    return matches
+
+
+def _quadratic(node: Call, steps: list[Step]) -> Step:
+    def quadratic(scope: _Scope) -> Any:
+        arguments = [step(scope) for step in steps]
+        if budget := scope[_BUDGET]:
+            budget.multiply(arguments)
+        return _apply(node, arguments)
+
+    return quadratic
 
 
 def _fallback(function: str, optional: Step, other: Step) -> Step:
@@ -356,6 +379,10 @@ def _apply(node: Call, arguments: list[Any]) -> Any:
             return int(value)
         case "lowerAscii", [str(text)] if text.isascii():
             return text.lower()
+        case "split", [str(text), str(separator)] if separator:
+            return text.split(separator)
+        case "replace", [str(text), str(old), str(new)] if old:
+            return text.replace(old, new)
     return library.call(node.function, arguments, is_method=node.is_method)
 
 

@@ -1,4 +1,4 @@
-"""Checks the use of parsed values, such as `shell(x).read_only`, which CEL's type checker takes for any object."""
+"""Checks the use of parsed values, such as `shell(x).read_only`, which CEL's type checker takes for any value."""
 
 from difflib import get_close_matches
 
@@ -71,6 +71,8 @@ def _call(node: Call, kinds: list[str]) -> str:
             return "boolean"
     if function in _ON_TEXT:
         _require(function, kinds[0], "text")
+    if function not in ("dyn", "{}", "orValue", "optional.of") and (record := next(filter(FIELDS.get, kinds), None)):
+        raise ValueError(f"`{function.strip('_')}` cannot use {_a(record)}. Use a field: {', '.join(FIELDS[record])}.")
     return RESULTS.get(function, "")
 
 

@@ -3,10 +3,11 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
+import re2
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
 
@@ -35,18 +36,28 @@ _CONDITIONS = cel.NewEnv(
     extensions=[ext_strings.ExtStrings(), ext_optional.ExtOptional(), ext_bindings.ExtBindings()],
     # Only declared here: the interpreter runs them, and `kinds` checks the fields of their results.
     functions=[
-        _declare("shell", _OBJECT, [_TEXT], [_TEXT, _TEXT]),
-        _declare("only", cel.Type.BOOL, [_OBJECT, cel.Type.List(_TEXT)], is_method=True),
-        _declare("runs", cel.Type.BOOL, [_OBJECT, _TEXT], is_method=True),
-        _declare("sql", _OBJECT, [_TEXT, _TEXT]),
+        _declare("shell", cel.Type.DYN, [_TEXT], [_TEXT, _TEXT]),
+        _declare("only", cel.Type.BOOL, [cel.Type.DYN, cel.Type.List(_TEXT)], is_method=True),
+        _declare("runs", cel.Type.BOOL, [cel.Type.DYN, _TEXT], is_method=True),
+        _declare("sql", cel.Type.DYN, [_TEXT, _TEXT]),
         _declare("within", cel.Type.BOOL, [_TEXT, _TEXT]),
-        _declare("url", _OBJECT, [_TEXT]),
-        _declare("emails", cel.Type.List(_OBJECT), [_TEXT], [cel.Type.List(cel.Type.DYN)], [cel.Type.NULL]),
+        _declare("url", cel.Type.DYN, [_TEXT]),
+        _declare("emails", cel.Type.DYN, [_TEXT], [cel.Type.List(cel.Type.DYN)], [cel.Type.NULL]),
     ],
 )
+_USAGE = {
+    "shell": "shell(text) or shell(text, cwd)",
+    "only": 'shell(text).only(["npm test"])',
+    "runs": 'shell(text).runs("git push")',
+    "sql": 'sql(text, "postgres")',
+    "within": "within(path, folder)",
+    "url": "url(text)",
+    "emails": "emails(text or list)",
+}
 _PARAMETERS = ("a", "b", "c", "d")
 _FUNCTIONS = cel.NewEnv(variables=dict.fromkeys(_PARAMETERS, cel.Type.DYN), extensions=[ext_strings.ExtStrings()])
 _DECIMAL = re.compile(r"(?<![\w.])(?:\d*\.\d+(?:[eE][+-]?\d+)?|\d+[eE][+-]?\d+)")
+# The library's errors have no codes or classes, so they are told apart by their text.
 _MIXED_NUMBERS = re.compile(r"applied to '\((?=.*\bu?int\b)(?=.*\bdouble\b)")
 
 
@@ -67,6 +78,8 @@ def parse(source: str) -> syntax.Node:
         first = str(error).splitlines()[0]
         found = re.search(r"<input>:(\d+):(\d+): (.*?)(?: \(in container ''\))?$", first)
         reason = f"{found[3]} (line {found[1]}, column {found[2]})" if found else first
+        if (named := re.search(r"(?:reference to|overload for) '(\w+)'", reason)) and named[1] in _USAGE:
+            raise ValueError(f"{reason}. Write it as {_USAGE[named[1]]}.") from None
         raise ValueError(f"{reason}. A condition can use tool, args, scope, runner, run and now.") from None
     return syntax.read(_CONDITIONS.compile(source, disable_check=True).serialize())
 
@@ -113,6 +126,18 @@ def call(function: str, arguments: Sequence[Any], *, is_method: bool = False) ->
         # NaN is neither above nor below any limit, so `double("nan")` would slip past every deny rule.
         raise CannotEvaluate(f"`{function}` gave no number")
     return bytes(value) if isinstance(value, bytearray) else value
+
+
+@lru_cache(maxsize=256)
+def matcher(pattern: str) -> Callable[[str], bool] | None:
+    """`matches` for one pattern, or None if it is faulty. The library uses RE2 too, but compiles at every call."""
+    options = re2.Options()
+    options.log_errors, options.never_capture = False, True
+    try:
+        search = re2.compile(pattern.encode(), options).search
+    except re2.error:
+        return None
+    return lambda text: search(text.encode()) is not None
 
 
 def _pass(name: str, value: Any, data: dict[str, Any]) -> str:

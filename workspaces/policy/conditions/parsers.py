@@ -16,7 +16,11 @@ FIELDS = {
         "read_only": "boolean",
         "reads": "list of text",
         "writes": "list of text",
+        "read_patterns": "list of text",
+        "write_patterns": "list of text",
         "commands": "list of list of text",
+        "uses_network": "boolean",
+        "prints_environment": "boolean",
     },
     "SQL": {
         "read_only": "boolean",

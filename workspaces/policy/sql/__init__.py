@@ -52,7 +52,7 @@ class Script:
 
     @property
     def tables(self) -> list[str]:
-        """`hr.staff` is also given as `staff`. So a schema neither hides a forbidden table nor passes as an allowed one."""
+        """`hr.staff` is also given as `staff`, so it neither hides a forbidden table nor passes as an allowed one."""
         tables = (table for each in self.parts for table in each.tables)
         return list(dict.fromkeys(".".join(table[n:]) for table in tables for n in reversed(range(len(table)))))
 

@@ -56,7 +56,8 @@ _SQLITE = """
 _TSQL = "len isnull iif convert try_cast try_convert getdate getutcdate dateadd datediff datepart year month day top"
 _WAREHOUSES = """
     if iff ifnull nvl try_cast safe_cast array_agg string_agg listagg any_value count_if countif approx_count_distinct
-    median date_trunc date_add date_sub date_diff dateadd datediff to_char to_date year month day split split_part unnest
+    median date_trunc date_add date_sub date_diff dateadd datediff to_char to_date year month day split split_part
+    unnest
 """
 
 # Other words that a parenthesis can follow.

@@ -86,7 +86,7 @@ def _without_comments(text: str, dialect: str) -> tuple[str, dict[int, int]]:
 
 @lru_cache
 def _parts(dialect: str) -> re.Pattern[str]:
-    """Matches a comment or a quoted part. One that is never closed runs to the end, so that nothing is scanned twice."""
+    """Matches a comment or a quoted part. An unclosed one runs to the end, so that nothing is scanned twice."""
     line = r"(?:#|--(?=[ \t\r\n]|\Z))" if dialect in MYSQL_FAMILY else "--"
     forms = [rf"(?P<comment>{line}[^\n]*|/\*.*?(?:\*/|\Z))"]
     forms += [rf"{mark}(?:[^{mark}]|{mark}{mark})*+{mark}?" for mark in "'\"`"]

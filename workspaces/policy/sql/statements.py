@@ -120,7 +120,9 @@ def _unbounded(node: exp.Expr) -> Iterator[str]:
         # MERGE's ON chooses the rows, except in WHEN NOT MATCHED BY SOURCE.
         if node.args.get("source") and not node.args.get("condition") and _merge_action(node) in ("update", "delete"):
             yield _merge_action(node)
-    elif isinstance(node, exp.Update | exp.Delete) and not (node.args.get("where") or isinstance(node.parent, exp.When)):
+    elif isinstance(node, exp.Update | exp.Delete) and not (
+        node.args.get("where") or isinstance(node.parent, exp.When)
+    ):
         yield _KINDS[type(node)]
 
 
