@@ -27,6 +27,7 @@ class Facts:
     run: dict[str, Any] = field(default_factory=dict)
     #: When the call was submitted.
     now: datetime = field(default_factory=lambda: clock.now())
+    parsed: conditions.Parsed = field(default_factory=conditions.Parsed, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,18 @@ def test_emails_finds_every_recipient_or_none():
     )
 
 
+def test_shell_offers_what_its_parser_found():
+    assert_gives(
+        "cel.bind(c, shell(args.x, '/p'), [c.read_only, c.only(['rm']), c.runs('rm'), c.reads, c.writes, c.commands])",
+        [
+            ("cat a", [True, True, False, ["/p/a"], [], [["cat", "a"]]]),
+            ("echo > b", [False, False, False, [], ["/p/b"], [["echo"]]]),
+            *refused("echo 'hunter2", "cat $hunter2", None, ["ls"]),
+        ],
+    )
+    assert value("shell('ls').only(args.x)", x=[1]) is ERROR
+
+
 @pytest.mark.parametrize(
     ("source", "expected"),
     [
@@ -158,9 +170,10 @@ def trips(monkeypatch):
 
 
 def test_a_small_call_is_judged_in_process_and_its_sql_is_parsed_once(trips):
-    arguments = {"path": "a/b", "query": "select 1", "unread": "x" * 100_000}
+    arguments = {"path": "a/b", "query": "select 1", "command": "ls", "unread": "x" * 100_000}
     facts = {"args": arguments, "parsed": conditions.Parsed()}
     assert conditions.is_true("[args.path].exists(p, within(p.replace('a', 'b'), '/p') && p.matches('^a'))", facts)
+    assert conditions.is_true("shell(args.command).commands.all(c, c[0] == 'ls')", facts)
     assert not trips
     assert conditions.is_true("sql(args.query, 'sqlite').read_only", facts)
     assert not conditions.is_true("sql(args.query, 'sqlite').unbounded", facts)

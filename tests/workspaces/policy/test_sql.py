@@ -100,9 +100,8 @@ def test_sqlite_agrees():
     database.close()
 
 
-@pytest.mark.skipif(connection.vendor != "postgresql", reason="needs PostgreSQL")
-@pytest.mark.django_db
-def test_postgresql_agrees():
+@pytest.mark.postgresql
+def test_postgresql_agrees(db):
     def passes_read_only(text):
         try:
             with transaction.atomic(), connection.cursor() as cursor:

@@ -68,9 +68,7 @@ def _check_zone(function: str, zone: str) -> None:
     try:
         library.call(function, [Time("timestamp", "2030-01-01T00:00:00Z"), zone], is_method=True)
     except CannotEvaluate:
-        raise ValueError(
-            f"`{function}` cannot use {zone!r}. Give a time zone, such as Europe/Paris."
-        ) from None
+        raise ValueError(f"`{function}` cannot use {zone!r}. Give a time zone, such as Europe/Paris.") from None
 
 
 def _lookup(node: Node) -> tuple[Node, Node] | None:

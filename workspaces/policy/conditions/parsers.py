@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 from uuid import UUID, uuid4
 
-from workspaces.policy import emails, sql, urls
+from workspaces.policy import emails, shell, sql, urls
 from workspaces.policy.conditions import values
 from workspaces.policy.conditions.values import Record
 from workspaces.policy.errors import CannotEvaluate
@@ -35,13 +35,12 @@ FIELDS = {
 RESULTS = {"shell": "command line", "sql": "SQL", "url": "URL", "emails": "list of email address"}
 
 
-def _shell(text: str, cwd: str | None = None) -> Any:
-    from workspaces.policy import shell
-
-    return shell.parse(text, cwd)
-
-
-_PARSERS: dict[str, Callable[..., Any]] = {"shell": _shell, "sql": sql.parse, "url": urls.parse, "emails": emails.parse}
+_PARSERS: dict[str, Callable[..., Any]] = {
+    "shell": shell.parse,
+    "sql": sql.parse,
+    "url": urls.parse,
+    "emails": emails.parse,
+}
 
 
 class Parsed:
