@@ -67,5 +67,7 @@ def store(events: Sequence[Event], *, numbered: bool = True) -> None:
     statements.insert(events, numbered=numbered)
 
 
-def record(name: EventName, data: dict[str, Any], *, workspace_id: UUID, by: Actor, run_id: UUID | None = None) -> None:
-    store([build(name, data, workspace_id=workspace_id, by=by, run_id=run_id)])
+def record(name: EventName, data: dict[str, Any], *, workspace_id: UUID, by: Actor, **ids: Any) -> Event:
+    """Build an event and store it. `ids` may hold its `run_id` and `approval_id`."""
+    store([event := build(name, data, workspace_id=workspace_id, by=by, **ids)])
+    return event

@@ -73,6 +73,4 @@ def selection(workspace_id: UUID, chosen: Filter, form: str, *, by: Actor) -> Ex
 
 @transaction.atomic
 def _record(workspace_id: UUID, by: Actor, **data: Any) -> Event:
-    event = events.build(EventName.AUDIT_EXPORTED, data, workspace_id=workspace_id, by=by)
-    events.store([event])
-    return event
+    return events.record(EventName.AUDIT_EXPORTED, data, workspace_id=workspace_id, by=by)

@@ -60,9 +60,6 @@ class Unsealed(models.Model):
     class Meta:
         indexes = [models.Index(fields=["workspace_id", "event"], name="unsealed_by_workspace")]
 
-    def __str__(self) -> str:
-        return f"event {self.pk}"
-
 
 class Seal(models.Model):
     """An event's place in its workspace's tree."""
@@ -79,9 +76,6 @@ class Seal(models.Model):
             *append_only("audit_seal"),
         ]
 
-    def __str__(self) -> str:
-        return f"leaf {self.index}"
-
 
 class Checkpoint(models.Model):
     """A signed tree head. Within a workspace, ids commit in order, so a reader can follow them by the last one seen.
@@ -97,6 +91,3 @@ class Checkpoint(models.Model):
     class Meta:
         constraints = append_only("audit_checkpoint")
         indexes = [models.Index(fields=["workspace_id", "size", "id"], name="checkpoint_by_size")]
-
-    def __str__(self) -> str:
-        return f"checkpoint of {self.size} events"

@@ -1,4 +1,4 @@
-"""The undocumented parts of Django's ORM that the hot path relies on. Look here first when upgrading Django.
+"""The undocumented parts of Django that we rely on. Look here first when upgrading Django.
 
 Each has a test in `tests/core/test_django_internals.py`.
 """
@@ -77,6 +77,10 @@ def follow_with(key: Any, by_pk: Callable[[Any], list[Any]]) -> None:
             return by_pk(getattr(instance, self.field.attname))[0]
 
     key.forward_related_accessor_class = Loader
+
+
+def forget_session_key(session: Any) -> None:
+    session._session_key = None
 
 
 def keep_connections_in_thread_locals() -> None:

@@ -1,12 +1,10 @@
 """Secret keys. Each kind comes from its variable, or else from its file in the data folder."""
 
 import base64
-import binascii
 import hashlib
 import os
 import re
 import secrets
-import tempfile
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,6 +16,7 @@ from pathlib import Path
 from django.conf import settings
 
 from core.errors import SetupError
+from core.files import atomic_write
 
 KEY_BYTES = 32
 REREAD_SECONDS = 1.0
@@ -109,23 +108,10 @@ def generate(path: Path) -> None:
 def write(path: Path, ring: Iterable[Key], *, replace: bool = True) -> None:
     """All or nothing, with mode 0600."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            file.writelines(base64.urlsafe_b64encode(key.secret) + b"\n" for key in ring)
-            file.flush()
-            os.fsync(descriptor)
+    with atomic_write(path, replace=replace) as file:
+        file.writelines(base64.urlsafe_b64encode(key.secret) + b"\n" for key in ring)
         if replace and path.exists() and os.geteuid() == 0:  # or the server, as another user, could not read it
-            os.chown(draft, path.stat().st_uid, path.stat().st_gid)
-        (os.replace if replace else os.link)(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-    # Data encrypted with the key must not outlive the key's directory entry in a power cut.
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+            os.fchown(file.fileno(), path.stat().st_uid, path.stat().st_gid)
 
 
 def _load(kind: Kind) -> tuple[Key, ...]:
@@ -142,7 +128,7 @@ def _parse_all(text: str, source: str) -> tuple[Key, ...]:
 def _parse(word: str, source: str) -> Key:
     try:
         secret = base64.b64decode(word.rstrip("=") + "=", altchars=b"-_", validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         secret = b""
     if len(secret) != KEY_BYTES:
         raise SetupError(f"{source}: a key is {KEY_BYTES} bytes in base64, as from `openssl rand -base64 32`.")

@@ -24,12 +24,28 @@ def changed(*columns: str) -> str:
     return "(" + " OR ".join(f'OLD."{column}" IS DISTINCT FROM NEW."{column}"' for column in columns) + ")"
 
 
-class Refuse(BaseConstraint):
-    """Makes the database refuse a statement, for the rows where `when` holds.
+class Trigger(BaseConstraint):
+    """Declared as a constraint, a trigger is made again whenever a migration rebuilds a SQLite table.
 
-    Being a constraint, it is made again whenever a migration rebuilds a SQLite table, which would
-    silently drop a trigger made by `RunSQL`.
+    The rebuild would silently drop one made by `RunSQL`.
     """
+
+    def constraint_sql(self, model: Any, schema_editor: Any) -> Any:
+        if statement := self.create_sql(model, schema_editor):
+            schema_editor.deferred_sql.append(statement)
+
+    def remove_sql(self, model: Any, schema_editor: Any) -> Any:
+        return f"DROP TRIGGER {self.name} ON {schema_editor.quote_name(model._meta.db_table)}"
+
+    def validate(self, *args: Any, **kwargs: Any) -> None:
+        """Only the database can tell."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Trigger) and self.deconstruct() == other.deconstruct()
+
+
+class Refuse(Trigger):
+    """Makes the database refuse a statement, for the rows where `when` holds."""
 
     def __init__(
         self, *, name: str, on: Literal["UPDATE", "DELETE", "TRUNCATE"], when: str = "1 = 1", of: Sequence[str] = ()
@@ -40,11 +56,6 @@ class Refuse(BaseConstraint):
         """
         super().__init__(name=name)
         self.on, self.when, self.of = on, when, list(of)
-
-    def constraint_sql(self, model: Any, schema_editor: Any) -> Any:
-        if statement := self.create_sql(model, schema_editor):
-            schema_editor.deferred_sql.append(statement)
-        return None
 
     def create_sql(self, model: Any, schema_editor: Any) -> Any:
         table = Table(model._meta.db_table, schema_editor.quote_name)
@@ -57,18 +68,9 @@ class Refuse(BaseConstraint):
             return None
         return Statement(_SQLITE, name=self.name, on=on, table=table, when=when.replace("IS DISTINCT FROM", "IS NOT"))
 
-    def remove_sql(self, model: Any, schema_editor: Any) -> Any:
-        return f"DROP TRIGGER {self.name} ON {schema_editor.quote_name(model._meta.db_table)}"
-
-    def validate(self, *args: Any, **kwargs: Any) -> None:
-        """Only the database can tell."""
-
     def deconstruct(self) -> tuple[str, tuple[Any, ...], dict[str, Any]]:
         of = {"of": self.of} if self.of else {}
         return "core.triggers.Refuse", (), {"name": self.name, "on": self.on, "when": self.when, **of}
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Refuse) and self.deconstruct() == other.deconstruct()
 
 
 def append_only(prefix: str) -> list[BaseConstraint]:

@@ -11,6 +11,3 @@ class KeyRecord(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kind", "key_id"], name="key_recorded_once")]
-
-    def __str__(self) -> str:
-        return f"{self.kind} key {self.key_id}"

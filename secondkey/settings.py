@@ -61,7 +61,6 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "secondkey.api.middleware.api_shortcut",
-    "secondkey.operations.metrics.middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "secondkey.portal.csp.content_security_policy",
@@ -161,10 +160,8 @@ CACHES = {
     }
 }
 
-_smtp = configuration.smtp()
-EMAIL_HOST, EMAIL_PORT = _smtp.host, _smtp.port  # with no host, no mail can be sent
-EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _smtp.user, _smtp.password
-EMAIL_USE_TLS, EMAIL_USE_SSL = _smtp.starttls, _smtp.tls
+EMAIL_HOST, EMAIL_PORT, EMAIL_HOST_USER, EMAIL_HOST_PASSWORD, _smtp_scheme = configuration.smtp()
+EMAIL_USE_TLS, EMAIL_USE_SSL = _smtp_scheme == "smtp+starttls", _smtp_scheme == "smtps"
 EMAIL_TIMEOUT = 10
 DEFAULT_FROM_EMAIL = configuration.sender(PUBLIC_URL)
 

@@ -22,7 +22,7 @@ _PATIENCE_SECONDS = 60
 _MIGRATION_LOCK = int.from_bytes(b"2ndkey")
 
 
-def prepare(*, migrate: bool = False, verbosity: int = 0) -> None:
+def prepare(*, migrate: bool = False) -> None:
     """Check the schema and the keys. SQLite migrates by itself; PostgreSQL only when asked."""
     try:
         if connection.vendor == "postgresql":
@@ -31,7 +31,7 @@ def prepare(*, migrate: bool = False, verbosity: int = 0) -> None:
             if _unapplied_migrations():
                 if not migrate and connection.vendor != "sqlite":
                     raise SetupError("The database is not up to date. Run `secondkey migrate`.")
-                call_command("migrate", interactive=False, verbosity=verbosity)
+                call_command("migrate", interactive=False, verbosity=0)
             ensure_keys()
     except DatabaseError as error:
         where = connection.settings_dict["NAME"] if connection.vendor == "sqlite" else "SECONDKEY_DATABASE_URL"

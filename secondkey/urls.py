@@ -10,11 +10,10 @@ urlpatterns = [
     path("admin/", admin.urls),
     path("accounts/", include("secondkey.accounts.urls")),
     path("", include("secondkey.portal.urls")),
-    path("", include("secondkey.portal.diffs.urls")),
-    path("", include("secondkey.portal.audit.urls")),
     path("channels/", include("secondkey.channels.urls")),
     path("healthz", health.alive),
     path("readyz", health.ready),
+    path("metrics", health.metrics),
 ]
 handler500 = "secondkey.operations.faults.server_error"
 handler429 = "secondkey.accounts.views.too_many_attempts"  # allauth looks for it here

@@ -14,6 +14,7 @@ from audit import events
 from audit.events import Actor
 from audit.names import EventName
 from core import clock, crypto, strict_json
+from core.django_internals import is_stored
 from core.errors import Conflict, Forbidden, NotFound
 from workspaces import grants, tokens
 from workspaces.models import Channel, Example, Invitation, Member, Role, Rule, Runner, Token, Tool, User, Workspace
@@ -191,7 +192,7 @@ def _exact(value: Any) -> Any:
 
 def _stored(part: Part) -> Fields | None:
     model: Any = type(part)
-    row = None if part._state.adding else model.objects.filter(pk=part.pk).first()
+    row = model.objects.filter(pk=part.pk).first() if is_stored(part) else None
     return describe(row) if row else None
 
 

@@ -4,9 +4,6 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.utils.html import format_html
-from django.utils.safestring import SafeString
-
 from approvals.content import messages, story
 from approvals.content.story import Story
 from approvals.models import ApprovalRequest
@@ -68,11 +65,10 @@ class Outcome:
     doubt: str
 
     @property
-    def badge(self) -> SafeString:
+    def icon(self) -> str:
+        """The status whose icon matches the label: a disputed success must not get a tick."""
         request = self.story.request
-        # The CSS class sets the icon, which must match the label: a disputed success must not get a tick.
-        look = Status.UNKNOWN if self.story.dispute else Status.CANCELLED if request.never_started else request.status
-        return format_html('<span class="badge status {} {}">{}</span>', look, self.tone, self.label)
+        return Status.UNKNOWN if self.story.dispute else Status.CANCELLED if request.never_started else request.status
 
     @property
     def as_a_twin(self) -> str:
@@ -102,7 +98,7 @@ def describe(told: Story) -> Outcome:
         tone, label = "warning", f"{label}, but disputed"
         sentence += " The runner then reported the opposite."
     if doubt := messages.MAY_HAVE_RUN if told.may_have_run else "":
-        sentence = f"As far as the database knows: {sentence}"
+        sentence = f"The record may be incomplete. It says: {sentence}"
     steps = (Step("done", "Asked", request.created_at), _decided(told), _ran(told))
     return Outcome(told, tone, label, sentence, cause, steps, doubt)
 

@@ -38,9 +38,6 @@ class ContentBlob(models.Model):
             *never_deleted("blob"),
         ]
 
-    def __str__(self) -> str:
-        return f"{self.size} bytes"
-
     @classmethod
     def of(cls, value: Any, workspace_id: UUID) -> Self:
         """A blob that is yet to be stored."""

@@ -12,6 +12,3 @@ class DatabaseIdentity(models.Model):
     voided_at = models.DateTimeField(null=True)
     # How that rewind was noticed, until an operator dismisses the warning.
     warning = models.TextField(blank=True)
-
-    def __str__(self) -> str:
-        return self.location

@@ -1,6 +1,5 @@
 """Work that a change leaves owed. It is written in that change's transaction, so it cannot be lost."""
 
-from typing import Self
 from uuid import uuid4
 
 from django.db import models
@@ -28,19 +27,9 @@ class ResumeCommand(models.Model):
             )
         ]
 
-    def __str__(self) -> str:
-        return f"resume after {self.status}"
-
 
 class OutboxEntry(models.Model):
     """An audit event of a run or request that the workspace's channels have yet to consider."""
 
     workspace_id = models.UUIDField()
     event = models.ForeignKey(Event, models.PROTECT, related_name="+", db_index=False)
-
-    def __str__(self) -> str:
-        return f"outbox entry {self.pk}"
-
-    @classmethod
-    def of(cls, event: Event) -> Self:
-        return cls(workspace_id=event.workspace_id, event=event)

@@ -29,9 +29,6 @@ class Vote(models.Model):
             models.CheckConstraint(condition=models.Q(decision__in=Decision.values), name="vote_decision_known"),
         ]
 
-    def __str__(self) -> str:
-        return f"{self.decision} by {self.member}"
-
 
 class Edit(models.Model):
     """A reviewer's change to the arguments, which made `version`."""
@@ -50,9 +47,6 @@ class Edit(models.Model):
             models.UniqueConstraint(fields=["request", "version"], name="edit_once_per_version"),
             *append_only("edit"),
         ]
-
-    def __str__(self) -> str:
-        return f"version {self.version} by {self.member}"
 
 
 class EffectReceipt(models.Model):

@@ -44,9 +44,6 @@ class StandingApproval(models.Model):
             models.Index(fields=["expires_at"], condition=Q(ended_at=None), name="standing_live"),
         ]
 
-    def __str__(self) -> str:
-        return f"standing approval for {self.tool}"
-
     @classmethod
     def live(cls, now: datetime) -> models.QuerySet["StandingApproval"]:
         """Those that can still cover a call."""

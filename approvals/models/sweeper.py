@@ -9,9 +9,6 @@ class SweeperClock(models.Model):
     passed_at = models.DateTimeField()
     steady_since = models.DateTimeField()
 
-    def __str__(self) -> str:
-        return f"last pass at {self.passed_at}"
-
 
 class WebClock(models.Model):
     """One row, which the web processes write."""
@@ -20,9 +17,6 @@ class WebClock(models.Model):
     served_at = models.DateTimeField(null=True)
     # What `/readyz` writes, to learn whether the database takes writes.
     probed_at = models.DateTimeField(null=True)
-
-    def __str__(self) -> str:
-        return f"last served at {self.served_at}"
 
 
 class Postponement(models.Model):
@@ -34,6 +28,3 @@ class Postponement(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["sweep", "run_id"], name="postponement_once")]
-
-    def __str__(self) -> str:
-        return f"{self.sweep} until {self.until}"

@@ -62,7 +62,6 @@ class Plain:
     """The runner's own text. It still needs the escaping of wherever it is shown."""
 
     text: str
-    type = "plain"
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,19 +72,10 @@ class Mask:
     value: str = field(repr=False)
     warnings: tuple[Caution, ...]
     address: str = field(compare=False)
-    type = "mask"
-
-    @property
-    def length(self) -> int:
-        return len(self.value)
-
-    @property
-    def label(self) -> str:
-        return mask_label(self.kind, self.length, self.warnings)
 
     @property
     def text(self) -> str:
-        return f"⟦{self.label}⟧"
+        return f"⟦{mask_label(self.kind, len(self.value), self.warnings)}⟧"
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +84,6 @@ class Escape:
 
     code_point: int
     warnings: tuple[Caution, ...]
-    type = "escape"
 
     @property
     def name(self) -> str:
@@ -127,7 +116,6 @@ class Lookalike:
 
     text: str
     warnings = (Caution.LOOKALIKE_LETTERS,)
-    type = "lookalike"
 
     @property
     def name(self) -> str:
@@ -147,7 +135,6 @@ class Text:
     literal: bool = False
     # Its lines end in CRLF, which is left unescaped. Whoever shows it says so once.
     crlf: bool = False
-    type = "text"
 
     @property
     def warnings(self) -> tuple[Caution, ...]:

@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import Any
 
 from approvals.previews.binary import Binary, describe_binary
-from approvals.previews.context import ORDINARY, Context, arguments_context, entries, items, named
+from approvals.previews.context import ORDINARY, Context, arguments_context, entries, items
 from approvals.previews.redaction import (
     Repeats,
     are_crlf_files,
@@ -26,13 +26,11 @@ from approvals.previews.spans import Caution, Mask, Text
 @dataclass(frozen=True, slots=True)
 class Object:
     entries: tuple[tuple[Text, "Node"], ...]
-    type = "object"
 
 
 @dataclass(frozen=True, slots=True)
 class Array:
     items: tuple["Node", ...]
-    type = "array"
 
 
 Node = Text | Object | Array
@@ -42,8 +40,6 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 class Lines:
     """One side of a change. A line is split into spans only when asked for, as a diff shows few of them."""
-
-    type = "lines"
 
     def __init__(self, text: str, address: str, repeats: Repeats, *, crlf: bool = False) -> None:
         # Its lines end in CRLF, which they do not show.
@@ -198,9 +194,9 @@ def structured_preview(
     )
 
 
-def split_text(text: str, *, key: str = "") -> Text:
-    """The spans of text from outside a call, such as a run's title, as it would show under `key`."""
-    return _text(text, named(key), "text", {})
+def split_text(text: str) -> Text:
+    """The spans of text from outside a call, such as a run's title."""
+    return _text(text, ORDINARY, "text", {})
 
 
 def split_revealed(text: str) -> Text:

@@ -77,11 +77,10 @@ def take(request: ApprovalRequest, *, by: Actor) -> Evidence:
         "erased": [each.hash for each in previews if each.content is None],
         "withheld": [each.hash for each in previews if each.remasked],
     }
-    taken = events.build(
-        _TAKEN, data, workspace_id=request.workspace_id, by=by, run_id=request.run_id, approval_id=request.id
-    )
     with transaction.atomic(durable=True):
-        events.store([taken])
+        taken = events.record(
+            _TAKEN, data, workspace_id=request.workspace_id, by=by, run_id=request.run_id, approval_id=request.id
+        )
     checkpoint, proven = proofs.prove(request.workspace_id, [*told, taken])
     return Evidence(request, checkpoint, proven, previews)
 

@@ -13,4 +13,4 @@ def store(happened: Sequence[Event], policy: Policy) -> None:
     """Call in the transaction of the change."""
     events.store(happened, numbered=policy.has_channels)
     if policy.has_channels:
-        statements.insert(map(OutboxEntry.of, happened))
+        statements.insert(OutboxEntry(workspace_id=event.workspace_id, event=event) for event in happened)

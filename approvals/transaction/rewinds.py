@@ -35,6 +35,7 @@ _TABLE = "(SELECT oid FROM pg_database WHERE datname = current_database()), tabl
 _SERVER = "(pg_control_system()).system_identifier"
 # A promotion starts a new timeline. `pg_control_checkpoint()` would only show it after the next checkpoint.
 _TIMELINE = "left(pg_walfile_name(pg_current_wal_lsn()), 8)"
+_LAST_POSITION = 2**62
 _NO_MARK = Mark(UUID(int=0), 0, UUID(int=0), datetime.min.replace(tzinfo=UTC))
 
 log = logging.getLogger(__name__)
@@ -62,7 +63,7 @@ class Inspection:
 
 def marks() -> list[Any]:
     """The arguments for `inspect`. Read them first: an event that is marked later may be too new for the query."""
-    first, second, *_ = [*high_water.read(), _NO_MARK, _NO_MARK]
+    first, second, *_ = [*dict.fromkeys(high_water.read()), _NO_MARK, _NO_MARK]
     return [*vars(first).values(), *vars(second).values()]
 
 
@@ -161,6 +162,8 @@ def _inspection(
 
 def _is_lost(origin: UUID, after: int, event: UUID, at: datetime) -> Case:
     counts = Q(origin=origin) & (Q(voided_at=None) | Q(voided_at__lt=at))
-    position = Event.objects.filter(position__gt=after, id=event).order_by("position").values("position")[:1]
+    # Without an upper bound, PostgreSQL's generic query plan expects a third of the log to match, and scans it all.
+    later = Event.objects.filter(position__gt=after, position__lt=_LAST_POSITION)
+    position = later.filter(id=event).order_by("position").values("position")[:1]
     # In a CASE, as the search for an event that is not there reads to the end of the log.
     return Case(When(counts, then=IsNull(Subquery(position), True)), default=Value(False), output_field=BooleanField())

@@ -5,6 +5,4 @@ class AccountsConfig(AppConfig):
     name = "secondkey.accounts"
 
     def ready(self) -> None:
-        from secondkey.accounts import sessions
-
-        sessions.connect()
+        from secondkey.accounts import sessions  # noqa: F401 (it connects its signal receivers)

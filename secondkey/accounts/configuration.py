@@ -11,25 +11,14 @@ _SMTP_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
 
 
 @dataclass(frozen=True)
-class Smtp:
-    """`host` is empty where no mail can be sent."""
-
-    host: str
-    port: int
-    user: str
-    password: str = field(repr=False)
-    starttls: bool
-    tls: bool
-
-
-@dataclass(frozen=True)
 class Oidc:
     issuer: str
     client_id: str
     client_secret: str = field(repr=False)
 
 
-def smtp() -> Smtp:
+def smtp() -> tuple[str, int, str, str, str]:
+    """The host, port, user, password and scheme. With no host, no mail can be sent."""
     parts = urlsplit(env.url("EMAIL_URL", *_SMTP_PORTS))
     if parts.scheme and (not parts.hostname or parts.path.strip("/") or parts.query or parts.fragment):
         raise SetupError(
@@ -40,7 +29,7 @@ def smtp() -> Smtp:
     if bool(user) != bool(password) or not (user + password).isascii():
         raise SetupError("SECONDKEY_EMAIL_URL needs both a user and a password, in ASCII, or neither.")
     port = parts.port or _SMTP_PORTS.get(parts.scheme, 25)
-    return Smtp(parts.hostname or "", port, user, password, parts.scheme == "smtp+starttls", parts.scheme == "smtps")
+    return parts.hostname or "", port, user, password, parts.scheme
 
 
 def sender(public_url: str) -> str:

@@ -3,13 +3,14 @@
 from typing import Any
 
 from django.contrib import auth
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.deprecation import MiddlewareMixin
 
 from core.errors import DomainError
 from secondkey.accounts import joining, sessions
 from secondkey.forms import once
-from secondkey.web.http import Handler, is_htmx
+from secondkey.web.http import is_htmx
 from secondkey.web.membership import memberships
 from workspaces import accounts
 from workspaces.models import User
@@ -26,13 +27,7 @@ _OPEN_WITHOUT_TOTP = {
 _WORKSPACE_PAGES = {"account_tokens", "account_chats"}
 
 
-class AccountGuard:
-    def __init__(self, get_response: Handler) -> None:
-        self.get_response = get_response
-
-    def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        return self.get_response(request)
-
+class AccountGuard(MiddlewareMixin):
     def process_view(self, request: HttpRequest, *_: Any) -> HttpResponse | None:
         user = request.user
         if not isinstance(user, User):

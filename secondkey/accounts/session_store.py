@@ -6,25 +6,14 @@ encrypted with a key derived from it. The server's own keys play no part: a back
 session either, and rotating them signs nobody out.
 """
 
-import hmac
-from base64 import urlsafe_b64encode
 from typing import Any
 
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import InvalidToken
 from django.contrib.sessions.backends import db
 from django.utils import timezone
 
-
-def row_key(cookie: str) -> str:
-    return _derive(cookie, b"row").hex()[:40]  # the column's width
-
-
-def encrypt(cookie: str, session_data: str) -> str:
-    return _cipher(cookie).encrypt(session_data.encode()).decode()
-
-
-def decrypt(cookie: str, stored: str) -> str:
-    return _cipher(cookie).decrypt(stored.encode()).decode()
+from core import django_internals
+from secondkey.web.cookie_crypto import decrypt, encrypt, row_key
 
 
 class SessionStore(db.SessionStore):
@@ -35,7 +24,7 @@ class SessionStore(db.SessionStore):
         try:
             return self.decode(decrypt(cookie, stored))
         except InvalidToken:
-            self._session_key = None  # as Django does, so that a cookie that the server did not issue is never adopted
+            django_internals.forget_session_key(self)  # as Django does, so that a made-up cookie is never adopted
             return {}
 
     def exists(self, session_key: str | None) -> bool:
@@ -49,11 +38,3 @@ class SessionStore(db.SessionStore):
     def delete(self, session_key: str | None = None) -> None:
         if cookie := session_key or self.session_key:
             super().delete(row_key(cookie))
-
-
-def _cipher(cookie: str) -> Fernet:
-    return Fernet(urlsafe_b64encode(_derive(cookie, b"encryption")))
-
-
-def _derive(cookie: str, purpose: bytes) -> bytes:
-    return hmac.new(cookie.encode(errors="replace"), purpose, "sha256").digest()

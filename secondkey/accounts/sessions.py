@@ -6,6 +6,7 @@ from typing import Any
 from allauth.mfa import signals
 from allauth.mfa.models import Authenticator
 from django.contrib.auth.signals import user_logged_in
+from django.dispatch import receiver
 from django.http import HttpRequest
 
 from audit.events import Actor
@@ -16,12 +17,6 @@ from workspaces.models import User
 
 _FRESH_FOR = timedelta(minutes=5)
 _SIGNED_IN_AT, _TOTP = "signed_in_at", "totp"
-
-
-def connect() -> None:
-    user_logged_in.connect(_begin)
-    signals.authenticator_used.connect(_code_accepted)
-    signals.authentication_failed.connect(_code_refused)
 
 
 def person(request: HttpRequest) -> User:
@@ -70,15 +65,18 @@ def record_failure(request: HttpRequest, user: User, cause: str) -> None:
     )
 
 
+@receiver(user_logged_in)
 def _begin(request: HttpRequest, user: User, **_: Any) -> None:
     mark_fresh(request)
     note_totp(request, user)
 
 
+@receiver(signals.authenticator_used)
 def _code_accepted(user: User, authenticator: Authenticator, **_: Any) -> None:
     if authenticator.type == Authenticator.Type.RECOVERY_CODES:
         accounts.record(user, EventName.RECOVERY_CODE_USED, by=actor(user))
 
 
+@receiver(signals.authentication_failed)
 def _code_refused(request: HttpRequest, user: User, **_: Any) -> None:
     record_failure(request, user, "wrong code")

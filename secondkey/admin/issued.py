@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404
 
 from audit.events import Actor
 from secondkey.admin import tenancy
-from secondkey.admin.cells import badge
+from secondkey.admin.cells import badge, column
 from secondkey.admin.site import site
 from secondkey.forms import pages
 
@@ -17,15 +17,14 @@ class IssuedAdmin(tenancy.TenantAdmin):
     actions = ("revoke",)
     change_form_template = "admin/revocable.html"
     ordering = ("-created_at",)
+    condition = column("state", badge)
+    allowed = ("add",)
 
     def issue_view(self, request: HttpRequest) -> HttpResponse:
         raise NotImplementedError
 
     def revoke_one(self, row: Any, by: Actor) -> None:
         raise NotImplementedError
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return self.has_view_permission(request)
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
@@ -62,7 +61,3 @@ class IssuedAdmin(tenancy.TenantAdmin):
             revoked += row.state == "revoked"
         noun = self.opts.verbose_name if revoked == 1 else self.opts.verbose_name_plural
         self.message_user(request, f"Revoked {revoked} {noun}.")
-
-    @admin.display(description="state")
-    def condition(self, row: Any) -> str:
-        return badge(row.state)

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from secondkey.admin import tenancy
-from secondkey.admin.cells import listed
+from secondkey.admin.cells import column, listed
 from secondkey.admin.parts import PartAdmin, PartForm
 from secondkey.admin.site import site
 from workspaces import changes
@@ -40,6 +40,8 @@ class MemberAdmin(PartAdmin):
     readonly_fields = keys.CHAT_IDS
     list_display = ("email", "role_names", "in_teams", "joined_by")
     ordering = search_fields = ("user__email",)
+    role_names = column("roles", ", ".join)
+    in_teams = column("teams", listed)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Member]:
         return super().get_queryset(request).filter(active=True).select_related("user")
@@ -69,11 +71,3 @@ class MemberAdmin(PartAdmin):
 
     def joined_by(self, member: Member) -> str:
         return "invitation" if member.invited else "the file"
-
-    @admin.display(description="roles")
-    def role_names(self, member: Member) -> str:
-        return ", ".join(member.roles)
-
-    @admin.display(description="teams")
-    def in_teams(self, member: Member) -> str:
-        return listed(member.teams)

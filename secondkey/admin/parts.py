@@ -11,6 +11,7 @@ from django.core.exceptions import ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
 
 from core import crypto, strict_json
+from core.django_internals import is_stored
 from secondkey.admin import fields, history, tenancy
 from secondkey.admin.site import site
 from workspaces import changes
@@ -25,7 +26,7 @@ class PartForm(forms.ModelForm[Any]):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.adding = self.instance._state.adding
+        self.adding = not is_stored(self.instance)
         if not self.adding:
             self.initial["seen"] = crypto.digest("form", strict_json.canonical(changes.describe(self.instance)))
 
@@ -59,15 +60,7 @@ class PartAdmin(tenancy.TenantAdmin):
     delete_confirmation_template = "admin/part_removal.html"
     ordering: ClassVar[Any] = ("name",)
     search_fields: ClassVar[Any] = ("name",)
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return self.has_view_permission(request)
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_view_permission(request)
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_view_permission(request)
+    allowed: tuple[str, ...] = ("add", "change", "delete")
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         """None: each removal shows its own consequences first."""

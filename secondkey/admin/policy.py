@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 
 from approvals.queries import simulation
 from secondkey.admin import tenancy
-from secondkey.admin.cells import badge, listed
+from secondkey.admin.cells import badge, column, listed
 from secondkey.admin.parts import PartAdmin
 from secondkey.admin.site import site
 from secondkey.forms import once
@@ -67,18 +67,9 @@ class RuleAdmin(ReplayedAdmin):
     list_display = ("name", "outcome", "covers", "for_runners", "condition", "approvals")
     list_filter = ("level",)
     search_fields = ("name", "when", "team")
-
-    @admin.display(description="level", ordering="level")
-    def outcome(self, rule: Rule) -> str:
-        return badge(rule.level)
-
-    @admin.display(description="tools")
-    def covers(self, rule: Rule) -> str:
-        return listed(rule.tools)
-
-    @admin.display(description="runners")
-    def for_runners(self, rule: Rule) -> str:
-        return listed(rule.runners) or "all"
+    outcome = column("level", badge, ordering="level")
+    covers = column("tools", listed)
+    for_runners = column("runners", lambda runners: listed(runners) or "all")
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         """A `*` that is there already would stay above whatever is typed, and make the rule cover every tool."""
@@ -98,18 +89,9 @@ class ToolAdmin(ReplayedAdmin):
     guide = "admin/guides/tool.html"
     removal = "Runners can still call it, but its arguments will no longer be checked or masked as it declares."
     list_display = ("name", "has_schema", "idempotent", "masked", "shown")
-
-    @admin.display(boolean=True)
-    def has_schema(self, tool: Tool) -> bool:
-        return bool(tool.schema)
-
-    @admin.display(description="secrets")
-    def masked(self, tool: Tool) -> str:
-        return listed(tool.secrets)
-
-    @admin.display(description="public")
-    def shown(self, tool: Tool) -> str:
-        return listed(tool.public)
+    has_schema = column("has schema", bool, "schema", boolean=True)
+    masked = column("secrets", listed)
+    shown = column("public", listed)
 
 
 @admin.register(Runner, site=site)
@@ -121,12 +103,8 @@ class RunnerAdmin(ReplayedAdmin):
     fixed = ("name",)
     list_display = ("name", "may_call", "owner", "enabled")
     list_filter = ("enabled",)
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def may_call(self, runner: Runner) -> str:
-        return listed(runner.tools)
+    may_call = column("may call", listed, "tools")
+    allowed = ("add", "change")
 
 
 @admin.register(Example, site=site)
@@ -136,9 +114,7 @@ class ExampleAdmin(PartAdmin):
     removal = "Policy will no longer be checked against it."
     list_display = ("name", "tool", "expects", "passes")
     search_fields = ("name", "tool")
-
-    def expects(self, example: Example) -> str:
-        return badge(example.level)
+    expects = column("expects", badge, "level")
 
     @admin.display(boolean=True)
     def passes(self, example: Example) -> bool:
@@ -154,12 +130,7 @@ class WorkspaceAdmin(ReplayedAdmin):
     groups = {"Times, in seconds": (*_TIMES, "repeat_seconds", "standing_seconds")}
     list_display = ("name", "default", "review_seconds")
     search_fields = ()
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
+    allowed = ("change",)
 
     def get_urls(self) -> list[URLPattern]:
         view = site.admin_view(self.export_view)

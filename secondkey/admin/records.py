@@ -16,7 +16,7 @@ from audit.models import Event
 from core import clock
 from runs import call_ids
 from runs.models import Run, RunStatus
-from secondkey.admin.cells import badge
+from secondkey.admin.cells import badge, column
 from secondkey.admin.site import site
 from secondkey.admin.tenancy import TenantAdmin
 
@@ -70,6 +70,8 @@ class RequestAdmin(RecordAdmin):
     list_select_related = ("runner",)
     ordering = ("-created_at",)
     search_fields = ("=tool", "=call_id")
+    caller_id = column("call id", call_ids.for_people, "call_id")
+    people = column("decided by", ", ".join, "deciders")
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
@@ -87,17 +89,9 @@ class RequestAdmin(RecordAdmin):
     def state(self, request: ApprovalRequest) -> str:
         return badge(request.status_at(clock.now()))
 
-    @admin.display(description="call id")
-    def caller_id(self, request: ApprovalRequest) -> str | None:
-        return call_ids.for_people(request.call_id)
-
     @admin.display(description="rules that matched")
     def matched(self, request: ApprovalRequest) -> str:
         return ", ".join(rule["name"] for rule in request.rules)
-
-    @admin.display(description="decided by")
-    def people(self, request: ApprovalRequest) -> str:
-        return ", ".join(request.deciders)
 
     def portal(self, request: ApprovalRequest) -> str:
         return format_html('<a href="{}">Open</a>', request.url)
@@ -112,9 +106,7 @@ class ReceiptAdmin(RecordAdmin):
     list_filter = ("outcome",)
     list_select_related = ("request",)
     ordering = ("-id",)
-
-    def tool(self, receipt: EffectReceipt) -> str:
-        return receipt.request.tool
+    tool = column("tool", str, "request.tool")
 
 
 @admin.register(Event, site=site)

@@ -75,6 +75,8 @@ class TenantAdmin(admin.ModelAdmin[Any]):
 
     workspace_path = "workspace_id"
     blurb = ""
+    # What admins may do besides look: "add", "change" or "delete".
+    allowed: tuple[str, ...] = ()
     list_per_page = 50
     show_facets = admin.ShowFacets.NEVER
     show_full_result_count = False
@@ -103,13 +105,13 @@ class TenantAdmin(admin.ModelAdmin[Any]):
         return bool(memberships(request))
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
+        return "add" in self.allowed and self.has_view_permission(request)
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
+        return "change" in self.allowed and self.has_view_permission(request)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
+        return "delete" in self.allowed and self.has_view_permission(request)
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         title = str(self.opts.verbose_name_plural).capitalize()

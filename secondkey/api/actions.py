@@ -61,7 +61,7 @@ class Cancel(Action):
     @route("cancel", "Cancel a request (its runner, a reviewer who may deny it, or an admin)", APPROVAL)
     def post(self, request: Request, id: UUID) -> HttpResponse:
         found = self.find(id)
-        self.body(inputs.NoBody)
+        self.body()
         return answer(answers.approval_as_far_as_readable(cancel_request(found, by=self.principal), self.principal))
 
 

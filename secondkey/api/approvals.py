@@ -18,7 +18,7 @@ from core import clock, limits
 from secondkey.api import answers, inputs, paging
 from secondkey.api.base import ApiView, answer
 from secondkey.api.schema import APPROVAL, APPROVALS, route
-from secondkey.server.waiting import waiter_of
+from secondkey.web.waiting import waiter_of
 from workspaces.models import Member
 
 

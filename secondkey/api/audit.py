@@ -22,10 +22,6 @@ from secondkey.web.downloads import TEXT, evidence_file, streamed
 from workspaces.models import Member, Role
 
 
-class NoParameters(Strict):
-    pass
-
-
 class Size(Strict):
     size = serializers.IntegerField(min_value=0, required=False, help_text="A checkpoint's size. By default, all.")
 
@@ -45,7 +41,7 @@ class AuditView(ApiView):
     # HEAD would put an export on the record that nobody received.
     http_method_names = ["get"]
 
-    def auditor(self, shape: type[Strict] = NoParameters) -> tuple[Member, dict[str, Any]]:
+    def auditor(self, shape: type[Strict] = Strict) -> tuple[Member, dict[str, Any]]:
         return access.require_role(self.principal, Role.AUDITOR), self.query(shape)
 
 

@@ -46,7 +46,8 @@ class ApiView(APIView):
         """It is JSON both ways, whatever the headers say, so that a bare `curl -d` works."""
         return JSONRenderer(), JSONRenderer.media_type
 
-    def body(self, shape: type[Strict]) -> dict[str, Any]:
+    def body(self, shape: type[Strict] = Strict) -> dict[str, Any]:
+        """By default the body may have no field."""
         # Arguments and results lie one level down in the body.
         return _validate(shape, strict_json.loads(self.request.body or b"{}", depth=limits.NESTING + 1))
 

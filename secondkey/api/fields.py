@@ -1,16 +1,16 @@
 """Serializer fields that take exactly one JSON type. DRF's own would turn `5` into "5" and "yes" into true."""
 
 import base64
-import binascii
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from django.core.validators import validate_email
+from django.core.validators import ProhibitNullCharactersValidator, validate_email
 from django.utils.dateparse import parse_datetime
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
+from rest_framework.validators import ProhibitSurrogateCharactersValidator
 
 from core import limits, strict_json
 from core.errors import TooLarge
@@ -35,7 +35,8 @@ class Text(serializers.CharField):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(trim_whitespace=False, **{"allow_blank": True, **options})
-        self.validators = [each for each in self.validators if "Prohibit" not in type(each).__name__]
+        prohibitions = (ProhibitNullCharactersValidator, ProhibitSurrogateCharactersValidator)
+        self.validators = [each for each in self.validators if not isinstance(each, prohibitions)]
 
     def to_internal_value(self, data: Any) -> str:
         if not isinstance(data, str):
@@ -128,7 +129,7 @@ class Side(serializers.Field[Any, Any, Any, Any]):
         elif isinstance(data, dict) and set(data) == {"base64"} and isinstance(data["base64"], str):
             try:
                 size = len(base64.b64decode(data["base64"], validate=True))
-            except (binascii.Error, ValueError):
+            except ValueError:
                 raise ValidationError("is not valid base64.") from None
         else:
             raise ValidationError('must be text, {"base64": "..."}, or null for no file.')

@@ -40,10 +40,6 @@ def tool(**options: Any) -> Text:
     return Text(allow_blank=False, validators=[is_name], **options)
 
 
-class NoBody(Strict):
-    pass
-
-
 class OpenRun(Strict):
     key = Identifier(help_text="Names the run. Opening a known key returns that run.")
     title = Text(required=False)

@@ -5,13 +5,17 @@ from secondkey.web.http import Handler
 
 
 def api_shortcut(get_response: Handler) -> Handler:
-    """Take API calls and health checks straight to their views.
+    """Take API calls, health checks and metrics straight to their views.
 
     The other middleware is for browsers: sessions, CSRF, allowed hosts. A bearer token needs none of it.
     """
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
-        if not request.path_info.startswith("/api/v1/") and request.path_info not in ("/healthz", "/readyz"):
+        if not request.path_info.startswith("/api/v1/") and request.path_info not in (
+            "/healthz",
+            "/readyz",
+            "/metrics",
+        ):
             return get_response(request)
         match = request.resolver_match = resolve(request.path_info)
         response: HttpResponseBase = match.func(request, **match.kwargs)

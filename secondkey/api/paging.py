@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 from urllib.parse import urlencode, urlsplit
 from uuid import UUID
 
@@ -12,6 +12,13 @@ from rest_framework.request import Request
 
 from approvals.models import ApprovalRequest, ResumeCommand
 from core.errors import InvalidRequest
+from secondkey.api.answer_types import Url
+
+
+class Page(TypedDict):
+    results: list[Any]
+    next: Url | None
+
 
 M = TypeVar("M", ApprovalRequest, ResumeCommand)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -32,7 +39,7 @@ def after(rows: QuerySet[M], cursor: str, *, newest_first: bool) -> QuerySet[M]:
     return rows.filter(beyond, **{f"created_at__{past}e": at})
 
 
-def page(request: Request, rows: Sequence[M], results: Sequence[object]) -> dict[str, Any]:
+def page(request: Request, rows: Sequence[M], results: list[Any]) -> Page:
     """`results` are the first of `rows`, rendered. If rows are left over, there is a next page."""
     if len(rows) == len(results):
         return {"results": results, "next": None}

@@ -10,7 +10,7 @@ from approvals.transaction import wakeups
 from secondkey.api import answers, inputs, paging
 from secondkey.api.base import ApiView, answer
 from secondkey.api.schema import RESUME, RESUMES, route
-from secondkey.server.waiting import waiter_of
+from secondkey.web.waiting import waiter_of
 
 
 class Resumes(ApiView):
@@ -33,6 +33,6 @@ class Acknowledge(ApiView):
     def post(self, request: Request, id: UUID) -> HttpResponse:
         command = access.find(access.resumes_for(self.principal).select_related("request__run"), id)
         runner = access.require_runner(self.principal)
-        self.body(inputs.NoBody)
+        self.body()
         run = resumes.acknowledge(command, by=runner)
         return answer(answers.resume(command, current.run_status(run)))

@@ -8,7 +8,7 @@ from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiResponse, extend_schema
 
-from secondkey.api import answer_types
+from secondkey.api import answer_types, paging
 from secondkey.api.fields import Strict
 from secondkey.api.problems import MEDIA_TYPE
 
@@ -46,8 +46,9 @@ def _object(answer: Any) -> Json:
 
 
 def _page_of(item: Json) -> Json:
-    properties = {"results": {"type": "array", "items": item}, "next": _schema(answer_types.Url | None)}
-    return {"type": "object", "properties": properties, "required": list(properties)}
+    page = _object(paging.Page)
+    page["properties"]["results"]["items"] = item
+    return page
 
 
 RUN, APPROVAL, RESUME, PROBLEM = map(_schema, _COMPONENTS)

@@ -69,7 +69,7 @@ def audit(name: EventName, delivery: Delivery, *, by: Actor, **data: object) -> 
     """These events get no outbox row, so they are never delivered themselves."""
     channel, request = delivery.channel, delivery.request
     about = {"delivery": str(delivery.id), "channel": channel.name, "kind": channel.kind, "purpose": delivery.purpose}
-    event = events.build(
+    events.record(
         name,
         {**about, "recipient": delivery.recipient.email if delivery.recipient else None, **data},
         workspace_id=delivery.workspace_id,
@@ -77,7 +77,6 @@ def audit(name: EventName, delivery: Delivery, *, by: Actor, **data: object) -> 
         run_id=request.run_id if request else None,
         approval_id=delivery.request_id,
     )
-    events.store([event])
 
 
 def _is_news(delivery: Delivery, final: bool) -> bool:

@@ -94,9 +94,6 @@ class Reminder(models.Model):
     ripe_at = models.DateTimeField()
     due_at = models.DateTimeField(db_index=True)
 
-    def __str__(self) -> str:
-        return f"reminder of {self.pk}"
-
 
 class Progress(models.Model):
     """What the courier remembers of a channel."""
@@ -107,9 +104,6 @@ class Progress(models.Model):
     listener_error = models.TextField(blank=True)
     # A digest of the channel's options when its endpoint said that it is gone. A new URL thus enables it again.
     gone_endpoint = models.CharField(max_length=64, blank=True, db_default="")
-
-    def __str__(self) -> str:
-        return f"progress of channel {self.pk}"
 
     @classmethod
     def disable(cls, channel: Channel) -> None:
@@ -130,15 +124,9 @@ class ListenerState(models.Model):
     key = models.CharField(max_length=64, primary_key=True)
     state = models.JSONField(default=dict)
 
-    def __str__(self) -> str:
-        return f"listener {self.key[:8]}"
-
 
 class CourierLease(models.Model):
     """The one row that says which process delivers and listens."""
 
     holder = models.UUIDField()
     until = models.DateTimeField()
-
-    def __str__(self) -> str:
-        return f"courier {self.holder}"

@@ -1,11 +1,9 @@
 """`secondkey backup`, `restore` and `move`."""
 
-import os
 import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
 
@@ -13,6 +11,7 @@ from django.conf import settings
 from django.db import DatabaseError
 
 from core.errors import SetupError
+from core.files import atomic_write
 from secondkey.operations import archive, restoring
 
 
@@ -62,22 +61,9 @@ def _explained() -> Iterator[None]:
         raise SetupError(f"Cannot use the database: {error}. `secondkey doctor` may say why.") from None
 
 
-@contextmanager
-def _new_file(path: Path) -> Iterator[IO[bytes]]:
-    """It appears whole or not at all, and only its owner can read it."""
+def _new_file(path: Path) -> AbstractContextManager[IO[bytes]]:
     if path.exists():
         raise SetupError(f"{path} exists. Keep it, and choose another name.")
     if not path.parent.is_dir():
         raise SetupError(f"There is no folder {path.parent}.")
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as draft:
-        try:
-            yield draft
-            os.fsync(draft.fileno())
-            os.rename(draft.name, path)
-        finally:
-            Path(draft.name).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    return atomic_write(path)

@@ -8,6 +8,3 @@ class Answer(models.Model):
     # Empty while the form's view is still running.
     ciphertext = models.TextField(blank=True)
     expires_at = models.DateTimeField(db_index=True)
-
-    def __str__(self) -> str:
-        return self.name

@@ -26,8 +26,8 @@ from django.utils.cache import add_never_cache_headers
 from django.views.decorators.debug import sensitive_variables
 
 from core import clock
-from secondkey.accounts.session_store import row_key
 from secondkey.forms import store
+from secondkey.web.cookie_crypto import row_key
 from secondkey.web.http import Handler
 
 log = logging.getLogger(__name__)

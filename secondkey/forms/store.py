@@ -11,8 +11,8 @@ from typing import Any
 from django.db import IntegrityError, transaction
 
 from core import clock
-from secondkey.accounts.session_store import decrypt, encrypt, row_key
 from secondkey.forms.models import Answer
+from secondkey.web.cookie_crypto import decrypt, encrypt, row_key
 
 # Not at once: a send that is waiting for another's answer reads it even if it has expired.
 _PURGE_AFTER = timedelta(minutes=1)

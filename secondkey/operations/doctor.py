@@ -16,10 +16,9 @@ from django.db.migrations.loader import MigrationLoader
 from approvals.models import ContentBlob
 from approvals.transaction import rewinds
 from audit.models import Unsealed
-from audit.queueing import QueueForSealing
 from core import clock, keys, limits
 from core.errors import SetupError, Unavailable
-from core.triggers import Refuse
+from core.triggers import Trigger
 from secondkey.channels import health
 from secondkey.channels.models import CourierLease, Progress
 from secondkey.models import KeyRecord
@@ -93,7 +92,7 @@ def _store() -> Iterator[Finding]:
             yield Finding("problem", "The database is read-only.", "Point SECONDKEY_DATABASE_URL at the primary.")
     for guard in (each for model in apps.get_models() for each in model._meta.constraints):
         exists_here = connection.vendor == "postgresql" or getattr(guard, "on", "") != "TRUNCATE"
-        if isinstance(guard, Refuse | QueueForSealing) and exists_here and guard.name not in present:
+        if isinstance(guard, Trigger) and exists_here and guard.name not in present:
             fix = "Find out who removed it, then back up and restore into a new database."
             yield Finding("problem", f"The trigger {guard.name} is missing or disabled.", fix)
     require_in_service()

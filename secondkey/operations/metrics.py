@@ -1,14 +1,9 @@
 """Prometheus metrics. Each scrape reads the database, so every process gives the same answer."""
 
-import hmac
 from collections.abc import Iterator
 from typing import Any
 
-from django.conf import settings
-from django.db import Error
 from django.db.models import Count, Min, QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -17,38 +12,12 @@ from approvals.queries import current
 from approvals.states import Status
 from audit.models import Unsealed
 from core import clock
-from core.errors import NotFound, Unauthenticated
-from secondkey.api import problems
 from secondkey.channels.models import Delivery, State
 from secondkey.operations import vitals
-from secondkey.web.http import Handler
 from workspaces.models import Workspace
 
-_MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-
-def middleware(get_response: Handler) -> Handler:
-    """Answers ahead of the checks for browsers, as Prometheus asks a private address over plain HTTP."""
-
-    def answer(request: HttpRequest) -> HttpResponseBase:
-        return _scrape(request) if request.path_info == "/metrics" else get_response(request)
-
-    return answer
-
-
-def _scrape(request: HttpRequest) -> HttpResponse:
-    if not settings.METRICS_TOKEN:
-        return problems.respond(NotFound("Metrics are off. Set SECONDKEY_METRICS_TOKEN."))
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not hmac.compare_digest(token.strip().encode(), settings.METRICS_TOKEN.encode()):
-        return problems.respond(Unauthenticated("Send the metrics token: `Authorization: Bearer TOKEN`."))
-    try:
-        return HttpResponse(generate_latest(_Store()), _MEDIA_TYPE, headers={"Cache-Control": "no-store"})
-    except Error as error:
-        return problems.handle(error, {})
-
-
-class _Store(Collector):
+class StoreCollector(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now, names = clock.now(), dict(Workspace.objects.values_list("pk", "name"))
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
+from allauth.mfa.adapter import get_adapter
 from allauth.mfa.models import Authenticator
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -19,7 +20,6 @@ from audit.names import EventName
 from core import clock, keys
 from core.errors import SetupError, Unavailable
 from secondkey import startup
-from secondkey.accounts.totp import MfaAdapter
 from secondkey.models import KeyRecord
 from workspaces.models import Channel, Workspace
 
@@ -140,7 +140,7 @@ def _authenticators(current: str) -> tuple[int, list[str]]:
             row.data[name] = adapter.encrypt(adapter.decrypt(row.data[name]))
         row.save(update_fields=["data"])
 
-    adapter = MfaAdapter()
+    adapter = get_adapter()
     return _move(Authenticator.objects.exclude(pk__in=_authenticators_under(current).values("pk")), reencrypt)
 
 

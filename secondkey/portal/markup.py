@@ -71,7 +71,7 @@ def needs_quotes(text: str) -> bool:
     return _NEEDS_QUOTES.search(text) is not None
 
 
-def tree(node: Node, *, revealable: bool = False, key: str = "") -> SafeString:
+def tree(node: Node, revealable: bool = False, key: str = "") -> SafeString:
     """All of a value, laid out to be read. `key` only chooses a typeface and what to stress."""
     if isinstance(node, Text):
         return SafeString(_value(node, revealable, key))

@@ -7,9 +7,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from approvals import previews
-from approvals.content.outcomes import outcome_of
-from approvals.models import ApprovalRequest
-from approvals.previews import Node
+from approvals.content.outcomes import Outcome, outcome_of
 from core import clock
 from runs.models import Run
 from secondkey.portal import markup
@@ -20,13 +18,9 @@ register.filter("spans", markup.spans)
 register.filter("flat", markup.flat)
 register.filter("typed", markup.typed)
 register.filter("outcome", outcome_of)
+register.simple_tag(markup.tree)
 
 _UNITS = ((2 * 86400, 86400, "d"), (2 * 3600, 3600, "h"), (120, 60, "min"), (0, 1, "s"))
-
-
-@register.simple_tag
-def tree(node: Node, revealable: bool = False, key: str = "") -> SafeString:
-    return markup.tree(node, revealable=revealable, key=key)
 
 
 @register.filter
@@ -74,5 +68,5 @@ def brief(run: Run) -> SafeString:
 
 
 @register.filter
-def badge(approval: ApprovalRequest) -> SafeString:
-    return outcome_of(approval).badge
+def badge(outcome: Outcome) -> SafeString:
+    return format_html('<span class="badge status {} {}">{}</span>', outcome.icon, outcome.tone, outcome.label)

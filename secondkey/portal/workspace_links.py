@@ -12,10 +12,11 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.urls import is_valid_path
+from django.utils.deprecation import MiddlewareMixin
 
 from secondkey.forms import pages
 from secondkey.web.decorators import takes_workspace
-from secondkey.web.http import Handler, is_navigation
+from secondkey.web.http import is_navigation
 from secondkey.web.membership import current_member, has_entered, memberships
 
 # Templates escape `<`, `>` and `"` in whatever people and runners wrote, so these match only our own markup.
@@ -24,12 +25,8 @@ _ADDRESS = re.compile(r'(\s(?:href|action|formaction|hx-get|hx-post)=")([/?][^"]
 _GET_FORM = re.compile(r'(<form\b(?![^<>]*\smethod="post")[^<>]*>)(.*?</form>)', re.DOTALL)
 
 
-class WorkspaceLinks:
-    def __init__(self, get_response: Handler) -> None:
-        self.get_response = get_response
-
-    def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        response = self.get_response(request)
+class WorkspaceLinks(MiddlewareMixin):
+    def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
         if not isinstance(response, HttpResponse) or response.status_code >= 500:
             return response
         if response.has_header("Location"):

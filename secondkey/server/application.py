@@ -25,7 +25,7 @@ from secondkey.server import admission, background, bridge, connections, open_fi
 from secondkey.server.bridge import Answer, Receive, Scope, Send
 from secondkey.server.threads import Threads
 from secondkey.server.tracing import Trace
-from secondkey.server.waiting import ENVIRON_KEY, Hub, Waiter
+from secondkey.web.waiting import ENVIRON_KEY, Hub, Waiter
 
 _LONG_POLL = re.compile(rb"(?:^|&)wait=(?!0(?:&|$))")
 

@@ -18,7 +18,7 @@ from approvals.queries import poll
 from approvals.transaction import wakeups
 from secondkey.server import connections
 from secondkey.server.threads import Threads
-from secondkey.server.waiting import Hub
+from secondkey.web.waiting import Hub
 
 RECHECK_SECONDS = 1.0
 PURGE_SECONDS = 3600

@@ -1,7 +1,7 @@
 """The request threads.
 
 Threads that run Python at once only take the interpreter from each other, and each switch costs. So only a few take
-work, each holding a turn. A request that is slow, as when it waits for a lock, loses its turn to a spare thread.
+work, each holding a semaphore slot. A slow request, such as one waiting for a lock, loses its slot to a spare thread.
 """
 
 import asyncio
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
-TURNS = 3
+SLOTS = 3
 PATIENCE_SECONDS = 0.02
 
 T = TypeVar("T")
@@ -23,8 +23,9 @@ class Threads:
     def __init__(self, count: int, prepare: Callable[[], None]) -> None:
         self._loop = asyncio.get_running_loop()
         self._jobs: SimpleQueue[tuple[asyncio.Future[Any], Callable[[], Any]] | None] = SimpleQueue()
-        self._turns = threading.Semaphore(TURNS)
-        # When each job began, while its thread still has a turn. Whoever pops an entry has that turn.
+        self._slots = threading.Semaphore(SLOTS)
+        # When each job began, while its thread holds a semaphore slot. Whoever removes the entry takes over the slot:
+        # the watcher releases it, and the thread keeps it for its next job.
         self._began: dict[asyncio.Future[Any], float] = {}
         self._unfinished = 0
         self.is_watching = False
@@ -39,7 +40,7 @@ class Threads:
     async def __aexit__(self, *_: object) -> None:
         for _thread in self._threads:
             self._jobs.put(None)
-            self._turns.release()
+            self._slots.release()
         for thread in self._threads:
             await asyncio.to_thread(thread.join)  # a stream cannot end unless the loop runs
 
@@ -55,19 +56,19 @@ class Threads:
         slow = time.monotonic() - PATIENCE_SECONDS
         for future, began in self._began.copy().items():
             if began < slow and self._began.pop(future, None) is not None:
-                self._turns.release()
+                self._slots.release()
         self.is_watching = self._unfinished > 0
         if self.is_watching:
             self._loop.call_later(PATIENCE_SECONDS / 2, self._watch)
 
     def _work(self, prepare: Callable[[], None]) -> None:
         prepare()
-        self._turns.acquire()
+        self._slots.acquire()
         while taken := self._jobs.get():
-            kept_turn = self._do(*taken)
+            kept_slot = self._do(*taken)
             del taken  # an idle thread must not keep a large body or answer alive
-            if not kept_turn:
-                self._turns.acquire()
+            if not kept_slot:
+                self._slots.acquire()
 
     def _do(self, future: asyncio.Future[Any], job: Callable[[], Any]) -> bool:
         self._began[future] = time.monotonic()

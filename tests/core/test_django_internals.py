@@ -4,6 +4,7 @@ import inspect
 import threading
 
 import pytest
+from django.contrib.sessions.backends.db import SessionStore
 from django.db import connection, connections, transaction
 from django.db.backends.postgresql.base import DatabaseWrapper as DjangoBackend
 from django.db.models import F
@@ -69,6 +70,14 @@ def test_a_foreign_key_to_a_blob_is_followed_with_the_prepared_query(acme, monke
     call = type(blob_by_id).__call__
     monkeypatch.setattr(type(blob_by_id), "__call__", lambda query, pk: asked.append(query) or call(query, pk))
     assert (request.content.pk, asked) == (request.content_id, [blob_by_id])
+
+
+@pytest.mark.once
+def test_a_session_whose_key_was_forgotten_has_none():
+    session = SessionStore("a-made-up-cookie")
+    assert session.session_key
+    django_internals.forget_session_key(session)
+    assert session.session_key is None
 
 
 @pytest.mark.once

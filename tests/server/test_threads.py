@@ -5,10 +5,10 @@ import weakref
 import pytest
 
 from secondkey.server import threads
-from secondkey.server.threads import TURNS, Threads
+from secondkey.server.threads import SLOTS, Threads
 from tests.support.ports import eventually
 
-COUNT = TURNS + 3
+COUNT = SLOTS + 3
 ENDLESS = 3600
 HUNG = 30  # only stops a test that would hang
 
@@ -32,26 +32,26 @@ async def threads_used(pool, *, together, rounds=1):
     return len(set(await asyncio.gather(*(pool.run(job) for _ in range(together * rounds)))))
 
 
-def test_a_job_that_fails_tells_its_caller_and_keeps_its_thread_and_turn(monkeypatch):
+def test_a_job_that_fails_tells_its_caller_and_keeps_its_thread_and_slot(monkeypatch):
     monkeypatch.setattr(threads, "PATIENCE_SECONDS", ENDLESS)
 
     async def scenario(pool):
         for _ in range(COUNT):
             with pytest.raises(ZeroDivisionError):
                 await pool.run(lambda: 1 / 0)
-        return await threads_used(pool, together=TURNS, rounds=10)
+        return await threads_used(pool, together=SLOTS, rounds=10)
 
-    assert on_threads(scenario) == TURNS
+    assert on_threads(scenario) == SLOTS
 
 
 def test_slow_jobs_pass_their_turns_on_and_none_is_lost_or_doubled(monkeypatch):
     async def scenario(pool):
-        monkeypatch.setattr(threads, "PATIENCE_SECONDS", 0)  # so that losing a turn races with finishing
+        monkeypatch.setattr(threads, "PATIENCE_SECONDS", 0)  # so that losing a slot races with finishing
         while_slow = await threads_used(pool, together=COUNT, rounds=10)
         monkeypatch.setattr(threads, "PATIENCE_SECONDS", ENDLESS)
-        return while_slow, await threads_used(pool, together=TURNS, rounds=10)
+        return while_slow, await threads_used(pool, together=SLOTS, rounds=10)
 
-    assert on_threads(scenario) == (COUNT, TURNS)
+    assert on_threads(scenario) == (COUNT, SLOTS)
 
 
 def test_a_job_that_is_slow_after_a_quiet_spell_still_passes_its_turn_on():
@@ -65,18 +65,18 @@ def test_a_job_that_is_slow_after_a_quiet_spell_still_passes_its_turn_on():
 
 def test_a_job_whose_caller_has_gone_finishes_if_it_began_and_otherwise_never_begins(monkeypatch, caplog):
     monkeypatch.setattr(threads, "PATIENCE_SECONDS", ENDLESS)
-    began, gone, done = threading.Barrier(TURNS + 1), threading.Event(), []
+    began, gone, done = threading.Barrier(SLOTS + 1), threading.Event(), []
 
     async def scenario(pool):
-        jobs = [pool.run(lambda: (began.wait(HUNG), gone.wait(HUNG), done.append("begun"))) for _ in range(TURNS)]
+        jobs = [pool.run(lambda: (began.wait(HUNG), gone.wait(HUNG), done.append("begun"))) for _ in range(SLOTS)]
         jobs.append(pool.run(lambda: done.append("queued")))
         began.wait(HUNG)
         for job in jobs:
             job.cancel()
         gone.set()
-        return await threads_used(pool, together=TURNS)
+        return await threads_used(pool, together=SLOTS)
 
-    assert (on_threads(scenario), done, caplog.records) == (TURNS, ["begun"] * TURNS, [])
+    assert (on_threads(scenario), done, caplog.records) == (SLOTS, ["begun"] * SLOTS, [])
 
 
 def test_an_idle_thread_keeps_no_answer_alive():

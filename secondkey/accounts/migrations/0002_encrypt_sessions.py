@@ -3,7 +3,7 @@ from typing import Any
 from django.db import migrations
 from django.db.models.functions import Length
 
-from secondkey.accounts import session_store
+from secondkey.web import cookie_crypto
 
 _COOKIE_LENGTH = 32  # the key of an encrypted row is longer
 
@@ -13,7 +13,7 @@ def encrypt(apps: Any, schema_editor: Any) -> None:
     plain = rows.alias(length=Length("session_key")).filter(length=_COOKIE_LENGTH)
     for cookie, data in list(plain.values_list("session_key", "session_data")):
         rows.filter(pk=cookie).update(
-            session_key=session_store.row_key(cookie), session_data=session_store.encrypt(cookie, data)
+            session_key=cookie_crypto.row_key(cookie), session_data=cookie_crypto.encrypt(cookie, data)
         )
 
 

@@ -42,6 +42,7 @@ class Telegram(Transport):
         try:
             bot.call(message.channel.secrets["token"], "editMessageText", **place, **body)
         except Permanent as error:
+            # Telegram has no code for this: it answers 400, as for a real failure.
             if "message is not modified" not in str(error):
                 raise
 

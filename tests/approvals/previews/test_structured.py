@@ -1,6 +1,6 @@
 import pytest
 
-from approvals.previews import Binary, Caution, Plain, split_revealed, split_text, structured_preview
+from approvals.previews import Binary, Caution, Escape, Mask, Plain, split_revealed, split_text, structured_preview
 
 NOTHING = {"arguments": {}, "scope": {}, "prompt": None, "reason": None, "changes": []}
 TOKEN = "gh" + "p_" + "a1B2" * 9
@@ -17,12 +17,12 @@ def change(before, after):
 def test_text_splits_into_plain_masked_and_escaped_spans():
     plain, mask, escape = split_text("token=abc\r").spans
     assert plain == Plain("token=")
-    assert (mask.type, mask.kind, mask.length, mask.value) == ("mask", "token", 3, "abc")
-    assert (escape.type, escape.code_point, escape.name) == ("escape", 13, "CARRIAGE RETURN")
+    assert (type(mask), mask.kind, mask.value) == (Mask, "token", "abc")
+    assert (type(escape), escape.code_point, escape.name) == (Escape, 13, "CARRIAGE RETURN")
 
 
 def test_the_key_that_text_stands_under_counts():
-    assert str(split_text("abc", key="password")) == "⟦masked password, 3 characters⟧"
+    assert str(split_text("password=abc")) == "password=⟦masked password, 3 characters⟧"
 
 
 def test_a_number_can_be_told_from_a_string_that_spells_it():
