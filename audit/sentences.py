@@ -89,6 +89,11 @@ def _has(key: str) -> Callable[[Mapping[str, Any]], bool]:
 _SETTLED = "{who} settled the unknown outcome, and found that the call to {tool}"
 # Where one name covers different happenings: the name, how to recognise the case, and its sentence.
 _CASES: list[tuple[str, Callable[[Mapping[str, Any]], object], str]] = [
+    (
+        EventName.APPROVAL_REQUESTED,
+        _has("would_be"),
+        "{who} asked to run {tool}, and policy said {level}, but would have said {would_be} with nothing observed",
+    ),
     (EventName.APPROVAL_APPROVED, _has("standing"), "A standing approval from {approvers} approved the call to {tool}"),
     (EventName.APPROVAL_APPROVED, _has("approvers"), "{approvers} approved the call to {tool}"),
     (

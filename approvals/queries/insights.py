@@ -1,12 +1,14 @@
 """How a workspace's calls have gone lately: in all, by day, by tool and by rule."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta, tzinfo
 from statistics import median
 from typing import Any
 
 from approvals.content import story
+from approvals.queries import observed
+from approvals.queries.observed import DEFAULT
 from approvals.rules import access
 from approvals.states import CLAIMED, Decision, Status
 from core import clock
@@ -16,7 +18,6 @@ from workspaces.policy import snapshot
 MOST_CALLS = 20_000
 # Fewer decisions than this say little about a rule.
 ENOUGH_TO_JUDGE = 10
-DEFAULT = "(the default)"
 
 
 @dataclass
@@ -78,6 +79,8 @@ class Insights:
     # Review rules of today that people approved every time, unedited: candidates for `notify`.
     always_approved: list[Tally]
     is_partial: bool
+    # Observe mode, over the whole period: for each rule, how many calls it would have given each level.
+    would_be: dict[str, Counter[str]]
 
 
 def gather(member: Member, days: int, zone: tzinfo) -> Insights:
@@ -106,7 +109,7 @@ def gather(member: Member, days: int, zone: tzinfo) -> Insights:
     rules = _ranked(by_rule)
     reviewing = {rule.name for rule in snapshot.current(member.workspace_id).rules if rule.level == Level.REVIEW}
     candidates = [each for each in rules if each.name in reviewing and each.is_always_approved]
-    return Insights(total, by_day, _ranked(by_tool), rules, candidates, total.calls == MOST_CALLS)
+    return Insights(total, by_day, _ranked(by_tool), rules, candidates, total.calls == MOST_CALLS, observed.by_rule(recent))
 
 
 def _ranked(tallies: dict[str, Tally]) -> list[Tally]:

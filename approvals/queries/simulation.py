@@ -4,13 +4,13 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import QuerySet
 
 from approvals.content import calls
 from approvals.content.calls import Call
+from approvals.content.observed import WOULD_HAVE_BEEN
 from approvals.models import ApprovalRequest
 from approvals.rules import admission, authority
 from approvals.rules.quorum import Panel
@@ -31,12 +31,19 @@ MOST_CALLS = 1000
 MOST_SECONDS = 3.0
 
 _WAS = {"allow": "allowed call", "notify": "notified call", "review": "review", "deny": "denied call"}
-_WOULD = {"allow": "allowed", "notify": "allowed with a notice", "review": "sent to review", "deny": "denied"}
+_WOULD = {**WOULD_HAVE_BEEN, Level.REVIEW: "sent to review"}
 
 
-class _Result(NamedTuple):
+@dataclass(frozen=True)
+class _Result:
     level: str
     needed: list[Requirement]
+    #: The level with nothing observed, if that differs.
+    would_be: str | None = field(default=None, compare=False)
+
+    @property
+    def unobserved(self) -> str:
+        return self.would_be or self.level
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,8 @@ class Shift:
     was: str
     would: str
     requests: list[ApprovalRequest]
+    #: Observe mode keeps them from getting `would`, so they would only be marked with it.
+    is_observed: bool = False
 
     @property
     def denied(self) -> list[ApprovalRequest]:
@@ -60,6 +69,8 @@ class Shift:
 
     def __str__(self) -> str:
         outcome = "needed other approvals" if self.was == self.would else f"been {_WOULD[self.would]}"
+        if self.is_observed:
+            outcome += " with nothing observed"
         sentence = f"{_count(len(self.requests), _WAS[self.was])} would have {outcome}"
         if denied := len(self.denied):
             sentence += f"; {denied} of those {'was' if denied == 1 else 'were'} denied by a person"
@@ -99,7 +110,7 @@ class Simulation:
     def history_summary(self) -> str:
         if not self.examined and not self.unreadable:
             return "There are no calls to replay yet."
-        changed = sum(len(shift.requests) for shift in self.shifts)
+        changed = sum(len(shift.requests) for shift in self.shifts if not shift.is_observed)
         sentences = [str(each) for each in self.failures]
         # If a rule failed on every call, "none would have gone differently" would falsely reassure.
         if changed or not any(each.always_failed for each in self.failures):
@@ -153,10 +164,15 @@ def simulate(current: Policy, proposed: Policy, *, trying: Part | None = None) -
         _tally(tallies, request, proposed, evaluation)
         was = _Result(request.level, requirements.load(request.requirements))
         would = _result(request, proposed, evaluation)
-        if would != was and would != _result(request, current, call.judge(current, request.run)):
-            shifted[was.level, would.level].append(request)
+        if would == was and not would.would_be and not request.would_be:
+            continue
+        today = _result(request, current, call.judge(current, request.run))
+        if would not in (was, today):
+            shifted[was.level, would.level, False].append(request)
+        elif would == today and would.unobserved != today.unobserved:
+            shifted[today.unobserved, would.unobserved, True].append(request)
     result.failures = [tally for tally in tallies if tally.errors]
-    result.shifts = [Shift(was, would, requests) for (was, would), requests in shifted.items()]
+    result.shifts = [Shift(was, would, requests, is_observed) for (was, would, is_observed), requests in shifted.items()]
     result.shifts.sort(key=lambda shift: (-len(shift.denied), -len(shift.requests)))
 
     still_open = rows.filter(due_at__gt=clock.now())
@@ -194,13 +210,13 @@ def _tally(tallies: Sequence[RuleTally], request: ApprovalRequest, policy: Polic
 
 
 def _result(request: ApprovalRequest, policy: Policy, evaluation: Evaluation) -> _Result:
-    if admission.refused(request.tool, request.run, policy.runners[request.runner_id], evaluation):
-        return _Result(Level.DENY, [])
-    if request.repeats_id and request.refusal == Refusal.PERSON and not request.decided_by:
+    runner = policy.runners[request.runner_id]
+    ruling = admission.refused(request.tool, request.run, runner, evaluation)
+    if not ruling and request.repeats_id and request.refusal == Refusal.PERSON and not request.decided_by:
         # It was denied as a repeat of an earlier call, and only that earlier call is counted.
         return _Result(request.level, requirements.load(request.requirements))
-    ruling = admission.admitted(policy.runners[request.runner_id], evaluation, is_repeat=bool(request.repeats_id))
-    return _Result(ruling.level, ruling.needed)
+    ruling = ruling or admission.admitted(runner, evaluation, is_repeat=bool(request.repeats_id))
+    return _Result(ruling.level, ruling.needed, admission.would_be(runner, evaluation, ruling)["would_be"])
 
 
 def _keeps_authority(request: ApprovalRequest, call: Call, policy: Policy) -> bool:

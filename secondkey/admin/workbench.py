@@ -12,8 +12,8 @@ from secondkey.admin.fields import following
 from secondkey.admin.site import site
 from secondkey.forms import once
 from workspaces.file import keys
-from workspaces.models import Example, Level
-from workspaces.policy import patterns, snapshot, trials
+from workspaces.models import Example, Level, Runner
+from workspaces.policy import observing, patterns, snapshot, trials
 from workspaces.policy.evaluation import Evaluation
 from workspaces.policy.snapshot import Policy
 
@@ -21,7 +21,7 @@ from workspaces.policy.snapshot import Policy
 class CallForm(forms.ModelForm[Example]):
     class Meta:
         model = Example
-        fields = ("tool", "arguments", "runner", "scope", "run")
+        fields = ("tool", "arguments", "runner", "scope", "run", "at")
         formfield_callback = following(keys.EXAMPLES)
 
     def __init__(self, request: HttpRequest) -> None:
@@ -41,9 +41,10 @@ def try_a_call(request: HttpRequest) -> HttpResponse:
 
 def _outcome(policy: Policy, call: Example) -> dict[str, Any]:
     trial = trials.try_call(policy, call)
-    owner = next((each.owner for each in policy.runners.values() if each.name == call.runner), "")
-    interested = {owner, call.run.get("on_behalf_of", "").lower()}
+    runner = next((each for each in policy.runners.values() if each.name == call.runner), Runner())
+    interested = {runner.owner, call.run.get("on_behalf_of", "").lower()}
     needed = trial.evaluation.requirements if trial.level == Level.REVIEW else []
+    by_rules = trial.grounds == trial.evaluation.grounds  # and not by the runner's lists or a schema
     return {
         "trial": replace(trial, grounds=error_masking.masked(trial.grounds, trial.evaluation.violation_keys)),
         "reviewers": [
@@ -51,21 +52,31 @@ def _outcome(policy: Policy, call: Example) -> dict[str, Any]:
             for each in needed
         ],
         "seconds": trial.evaluation.seconds("review_seconds", policy.workspace.review_seconds),
+        "messages_for_model": trial.evaluation.messages if by_rules and trial.level == Level.DENY else [],
+        "is_let_through": by_rules and observing.lets_through(runner, trial.evaluation),
+        "would_be": by_rules and observing.would_be(Runner(), trial.evaluation, trial.level),
         "rules": _rules(policy, call, trial.evaluation),
     }
 
 
 def _rules(policy: Policy, call: Example, evaluation: Evaluation) -> list[tuple[Any, str, str]]:
     """(rule, result, why) for each rule that covers the tool, those that count first."""
-    errors = {match.rule.name: match.error for match in evaluation.matches}
+    matches = [*evaluation.matches, *(evaluation.if_enforced or evaluation).matches]
+    errors = {match.rule.name: match.error for match in matches}
+    is_displaced = any(match.displaces_default for match in matches)
     rows = []
     for rule in (each for each in policy.rules if patterns.any_matches(each.tools, call.tool)):
-        if error := errors.get(rule.name):
+        if rule.observe and rule.name in errors:
+            how = f"could not be evaluated ({errors[rule.name]})" if errors[rule.name] else "matched"
+            rows.append((rule, "observed", f"It {how}, and changes nothing while it is observed."))
+        elif error := errors.get(rule.name):
             rows.append((rule, "failed", f"It could not be evaluated, which counts against the call: {error}."))
         elif rule.name in errors:
             rows.append((rule, "matched", ""))
         elif rule.runners and call.runner not in rule.runners:
             rows.append((rule, "skipped", f"It covers only {', '.join(rule.runners)}."))
+        elif rule.otherwise and is_displaced:
+            rows.append((rule, "skipped", "It stands in for the default, and an ordinary rule matched."))
         else:
             rows.append((rule, "skipped", "Its condition is false."))
     return sorted(rows, key=lambda row: row[1] == "skipped")

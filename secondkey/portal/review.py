@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from approvals.actions import lift_hold
+from approvals.content import observed
 from approvals.models import ApprovalRequest, EffectReceipt, StandingApproval, Vote
 from approvals.queries import current, history
 from approvals.rules.permissions import Permissions
@@ -128,6 +129,10 @@ class Review:
         """Whether no rule truly matched, which leaves the workspace's default."""
         was_judged = self.approval.refusal not in (Refusal.TOOL, Refusal.ARGUMENTS)
         return was_judged and all(rule["error"] for rule in self.approval.rules)
+
+    @property
+    def would_be(self) -> str:
+        return observed.sentence(self.approval)
 
     @property
     def broken_rules(self) -> list[str]:

@@ -35,6 +35,11 @@ class Runner(models.Model):
         return self.name
 
     @property
+    def label(self) -> str:
+        """Its name for people, who must not take an observed runner for a guarded one."""
+        return f"{self.name} (observed)" if self.observe else self.name
+
+    @property
     def actor(self) -> Actor:
         return Actor("runner", self.name)
 
