@@ -109,7 +109,9 @@ def gather(member: Member, days: int, zone: tzinfo) -> Insights:
     rules = _ranked(by_rule)
     reviewing = {rule.name for rule in snapshot.current(member.workspace_id).rules if rule.level == Level.REVIEW}
     candidates = [each for each in rules if each.name in reviewing and each.is_always_approved]
-    return Insights(total, by_day, _ranked(by_tool), rules, candidates, total.calls == MOST_CALLS, observed.by_rule(recent))
+    return Insights(
+        total, by_day, _ranked(by_tool), rules, candidates, total.calls == MOST_CALLS, observed.by_rule(recent)
+    )
 
 
 def _ranked(tallies: dict[str, Tally]) -> list[Tally]:

@@ -29,7 +29,9 @@ def marked(requests: QuerySet[ApprovalRequest], rule: str = "") -> QuerySet[Appr
 def by_rule(requests: QuerySet[ApprovalRequest]) -> dict[str, Counter[str]]:
     """For each rule, how many calls it would have given each level. The rule with the most calls comes first."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for level, rules, calls in marked(requests).order_by().values_list("would_be", "would_be_rules").annotate(Count("id")):
+    for level, rules, calls in (
+        marked(requests).order_by().values_list("would_be", "would_be_rules").annotate(Count("id"))
+    ):
         for rule in rules or [DEFAULT]:
             counts[rule][str(level)] += calls
     return dict(sorted(counts.items(), key=lambda row: (-row[1].total(), row[0])))

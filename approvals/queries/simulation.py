@@ -160,19 +160,21 @@ def simulate(current: Policy, proposed: Policy, *, trying: Part | None = None) -
             continue
         result.examined += 1
         request.run.attempt = request.attempt
-        evaluation = call.judge(proposed, request.run)
+        evaluation = call.judge(proposed, request.run, request)
         _tally(tallies, request, proposed, evaluation)
         was = _Result(request.level, requirements.load(request.requirements))
         would = _result(request, proposed, evaluation)
         if would == was and not would.would_be and not request.would_be:
             continue
-        today = _result(request, current, call.judge(current, request.run))
+        today = _result(request, current, call.judge(current, request.run, request))
         if would not in (was, today):
             shifted[was.level, would.level, False].append(request)
         elif would == today and would.unobserved != today.unobserved:
             shifted[today.unobserved, would.unobserved, True].append(request)
     result.failures = [tally for tally in tallies if tally.errors]
-    result.shifts = [Shift(was, would, requests, is_observed) for (was, would, is_observed), requests in shifted.items()]
+    result.shifts = [
+        Shift(was, would, requests, is_observed) for (was, would, is_observed), requests in shifted.items()
+    ]
     result.shifts.sort(key=lambda shift: (-len(shift.denied), -len(shift.requests)))
 
     still_open = rows.filter(due_at__gt=clock.now())
@@ -222,7 +224,7 @@ def _result(request: ApprovalRequest, policy: Policy, evaluation: Evaluation) ->
 def _keeps_authority(request: ApprovalRequest, call: Call, policy: Policy) -> bool:
     return (
         not admission.barred(request.tool, request.run, policy.runners[request.runner_id])
-        and authority.verdict_still_applies(request, call.judge(policy, request.run), request.run, policy)
+        and authority.verdict_still_applies(request, call.judge(policy, request.run, request), request.run, policy)
         and not (request.status == Status.APPROVED and Panel.of(request, request.run, policy).disqualified(request))
     )
 

@@ -11,7 +11,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from approvals import previews
-from approvals.content import masking, messages, outcomes
+from approvals.content import masking, messages, observed, outcomes
 from approvals.content.story import Stories
 from approvals.models import ApprovalRequest, ContentBlob
 from approvals.queries import current, history
@@ -67,6 +67,10 @@ class Row:
     def has_warnings(self) -> bool:
         has_broken_rule = any(rule["error"] for rule in self.approval.rules)
         return self.gist.has_warnings or has_broken_rule or messages.may_have_run(self.approval)
+
+    @property
+    def would_have_been(self) -> str:
+        return observed.fate(self.approval)
 
     @property
     def votes(self) -> int:
