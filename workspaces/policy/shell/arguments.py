@@ -23,7 +23,7 @@ _FORMS = {
     Kind.DATE: re.compile(r"\+.*", re.DOTALL),  # any other operand sets the clock
     Kind.PS: re.compile(r"[auxwfjlv]+|[0-9,]+"),  # `e` adds each process's environment
     Kind.PS_FORMAT: re.compile(r"(?!.*env)[a-z%,=_:0-9 ]+"),
-    Kind.LSOF: re.compile(r"(?:[Tt][Cc][Pp])?:[0-9,]+"),
+    Kind.LSOF: re.compile(r"(?i:tcp|udp)?(?::[0-9,]+)?"),
     Kind.GIT_KEY: re.compile(r".+\..+"),  # a word with no dot, such as `edit`, is a subcommand
     Kind.SHELL_OPTION: re.compile(r"pipefail|errexit|nounset|xtrace"),
     Kind.BINUTILS_INPUT: re.compile(r"[^@].*"),
@@ -33,6 +33,8 @@ _FORMS = {
 _PLAIN_GIT_CONFIG = re.compile(r"(?:user|color|advice|init|commit|push|pull)\.|core\.quotepath|core\.pager=cat$", re.I)
 _COMMIT = re.compile(r"HEAD(?:[~^][0-9]*)*+")
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]*")
+_LAUNCHING_SUBCOMMANDS = {"run", "exec", "x", "shell", "repl", "console"}
+_NOT_A_SCRIPT = re.compile(r"[-+]|.*\b(?:dev|proc)/")  # the input, by one of its names
 _NUMERIC_FLAG = re.compile(r"-[0-9]+")
 _VERSIONED = re.compile(r"(?:python|pip)[23](?:\.[0-9]+)?")
 _URL = re.compile(r"(?!file:)[a-z][a-z+]*://")
@@ -58,6 +60,7 @@ class Usage:
     hides_paths: bool = False
     uses_network: bool = False
     prints_environment: bool = False
+    follows_links: bool = False
     reads: list[Word] = field(default_factory=list)
     writes: list[Word] = field(default_factory=list)
     filters: list[Word] = field(default_factory=list)
@@ -136,10 +139,10 @@ def interpret(words: list[Word]) -> Usage:
     elif not (row := table.find(program.text)):
         usage.not_understood("the program is not a known one")
         _guess_paths(usage, words[1:])
-        usage.prefix_length = 1 + _starts_with_subcommand(words[1:])
+        usage.prefix_length = _guess_prefix_length(words, words[1:])
     elif row.name in ("test", "[", "[["):
         _read_test(usage, words)
-    elif row.version and " ".join(word.value or "?" for word in words[1:3]) in row.version and len(words) <= 3:
+    elif any([word.value for word in words[1:]] == form.split() for form in row.exact_forms):
         usage.row = row
     else:
         _Reader(usage, row, words).read()
@@ -220,7 +223,8 @@ class _Reader:
                     self._use(kind, value)
         problem = self._use_operands() or problem
         usage.reads += [self._path(path) for path in row.reads]
-        usage.prints_environment |= row.prints_environment and not usage.launches
+        usage.prints_environment |= row.prints_environment and not usage.launches and not usage.sets
+        usage.follows_links = row.follows_links
         if problem:
             self._give_up(problem)
         self._add_derived_writes()
@@ -271,13 +275,15 @@ class _Reader:
             return
         usage.not_understood(problem)
         usage.hides_commands |= bool(kinds & _MAY_HIDE_COMMANDS) or (row.launcher and row.effect is Effect.NONE)
+        # A flag that is not known may stand before a subcommand that launches others.
+        usage.hides_commands |= bool(row.subcommands and len(self.unread) > 1 and self.unread[0].may_be_flag)
         if usage.hides_commands or (row.effect in (Effect.NONE, Effect.WRITES) and not row.subcommands):
             usage.hides_paths = True
         _guess_paths(usage, self.unread)
 
     def _use_operands(self) -> str | None:
         row, operands, usage = self.row, self.operands, self.usage
-        if row.operands[:1] == (Kind.SED,) and row.effect is Effect.WRITES and operands and operands[0].value == "":
+        if operands and operands[0].value == "" and any(Kind.BACKUP in flag.values for flag, _ in self.given):
             operands = operands[1:]  # the empty suffix of BSD's `sed -i ''`
         kinds = list(row.operands)
         if row.repeated is not None:
@@ -291,10 +297,10 @@ class _Reader:
             if not word.single and index != row.repeated and kind is not Kind.GUESS:
                 # It could fill the places after its own too.
                 later = set(row.operands[min(index, len(row.operands) - 1) :]) - _TEXTS - {kind}
-                if later - {Kind.READ, Kind.REVISION}:
+                if later - {Kind.READ, Kind.REVISION} or (row.repeated is None and not row.harmless):
                     self.unread = operands[index:] + self.unread
                     return f"an operand of `{row.name}` could expand to several"
-                usage.reads += [word] if later else []
+                usage.reads += [word] if later or kind is Kind.DESTINATION else []
                 reads_before += bool(later)
             if not (kind is Kind.READ and word.value == "-" and row.effect is Effect.NONE and not row.default):
                 self._use(kind, word)
@@ -330,7 +336,7 @@ class _Reader:
                 usage.sets.append(word)
             case Kind.SHELL:
                 usage.launches.append(Launch([word], is_script=True))
-            case Kind.SHELL_FILE if word.value is None or re.match(r"[-+]|.*\b(?:dev|proc)/", word.value):
+            case Kind.SHELL_FILE if word.value is None or _NOT_A_SCRIPT.match(word.value):
                 usage.hides_commands = usage.hides_paths = True
             case Kind.GIT_CONFIG if not _PLAIN_GIT_CONFIG.match(word.value or ""):
                 usage.not_understood("the setting given to `git` could define a command")
@@ -370,10 +376,10 @@ class _Reader:
         if kind is Kind.ENV_COMMAND:
             count = next((i for i, word in enumerate(words) if "=" not in word.start or not word.single), len(words))
             launch.assignments, launch.words = words[:count], words[count:]
-        self.after_launcher = len(self.words) - len(launch.words)
+        self.after_launcher = self.words.index(launch.words[0]) if launch.words else 0
         if self.row.adds_arguments:
             marks = [values[0].value for flag, values in self.given if flag.values == (Kind.PLACEHOLDER,)]
-            launch.words = [_with_input(word, marks) for word in words]
+            launch.words = [_with_input(word, marks[-1]) if marks else word for word in words]
             launch.words.append(Word("...", words[-1].span, False, None, single=False))
         if launch.words:
             self.usage.launches.append(launch)
@@ -381,7 +387,7 @@ class _Reader:
             self.usage.hides_commands = True
 
     def _launch_for_each_file(self, words: list[Word]) -> None:
-        self.usage.launches.append(Launch([_with_input(word, ["{}"]) for word in words]))
+        self.usage.launches.append(Launch([_with_input(word, "{}") for word in words]))
         if any(word.value is None and word.start in ("", ";", "+") for word in words):  # one could end the command
             self.usage.hides_commands = self.usage.hides_paths = True
 
@@ -393,6 +399,8 @@ class _Reader:
         if not destination and self.row.operands[-1:] == (Kind.DESTINATION,) and len(sources) > 1:
             *sources, destination = sources
             is_folder = len(sources) > 1 or posixpath.basename(destination.value or "") in ("", ".", "..")
+        elif not destination and Kind.DESTINATION in self.row.operands:
+            usage.hides_paths = True  # `ln -s a/b` makes ./b
         if destination and destination.value and (is_folder or not sources[0].single):
             for source in sources:
                 name = posixpath.basename((source.value or source.pattern or "").rstrip("/"))
@@ -412,24 +420,36 @@ class _Reader:
 
     def _prefix_length(self) -> int:
         row, usage = self.row, self.usage
-        if usage.hides_commands or usage.hides_paths or (row.effect is Effect.NONE and row.launcher):
+        if usage.hides_commands or usage.hides_paths:
             return 0
         if usage.launches:
             return self.after_launcher
         if row.prefix_operands:
-            named = self.operands[: row.prefix_operands]
-            return self.words.index(named[-1]) + 1 if len(named) == row.prefix_operands and named[-1].text != "-" else 0
-        if row.launcher or set(row.operands) & LAUNCHING:
+            named = self.operands[row.prefix_operands - 1 : row.prefix_operands]
+            return self.words.index(named[0]) + 1 if named and not _NOT_A_SCRIPT.match(named[0].text) else 0
+        if _can_run_anything(row):
             return 0
         if row.subcommands:
-            return len(self.words) - len(self.unread) + 1 if _starts_with_subcommand(self.unread) else 0
-        # A row that lists no arguments, such as that of `ruff`, leaves its subcommands to be guessed.
-        is_bare = " " not in row.name and not row.operands and not row.flags
-        return self.after_name + (is_bare and _starts_with_subcommand(self.words[1:]))
+            return _guess_prefix_length(self.words, self.unread) if _starts_with_subcommand(self.unread) else 0
+        if " " not in row.name and not row.operands and not row.flags:  # such as `ruff`
+            return _guess_prefix_length(self.words, self.words[1:])
+        return self.after_name
 
 
-def _with_input(word: Word, placeholders: list[str | None]) -> Word:
+def _can_run_anything(row: Row) -> bool:
+    return row.launcher or row.effect is Effect.HIDES or bool(LAUNCHING.intersection(row.operands))
+
+
+def _guess_prefix_length(words: list[Word], rest: list[Word]) -> int:
+    """Up to `rest`, and with its first word if that looks like a subcommand, but not like one that launches."""
+    known = len(words) - len(rest)
+    if not _starts_with_subcommand(rest):
+        return known
+    row = table.find(rest[0].text)
+    return 0 if rest[0].text in _LAUNCHING_SUBCOMMANDS or (row and _can_run_anything(row)) else known + 1
+
+
+def _with_input(word: Word, placeholder: str | None) -> Word:
     """The word as xargs or find passes it on, with a name from elsewhere in place of each placeholder."""
-    if word.value is not None and not any(mark is None or mark in word.value for mark in placeholders):
-        return word
-    return word.unknown(single=False) if placeholders else word
+    is_unchanged = word.value is not None and placeholder is not None and placeholder not in word.value
+    return word if is_unchanged else word.unknown(single=False)

@@ -102,6 +102,7 @@ def describe(
         hides_paths=usage.hides_paths,
         uses_network=usage.uses_network,
         prints_environment=usage.prints_environment,
+        follows_links=usage.follows_links,
         prefix=_prefix(words, usage, launches),
     )
     return command, usage
@@ -117,15 +118,21 @@ def _check_variables(usage: Usage, words: list[Word], settings: list[Setting]) -
     for setting in settings:
         if setting.name == "IFS" and words and words[0].value == "read":
             continue
-        if not variables.is_harmless(setting.name, setting.value and setting.value.value):
+        value = setting.value.value if setting.value else None
+        if not variables.is_harmless(setting.name, value):
             usage.not_read_only("it sets a variable that could change what programs do")
-        if variables.changes_the_shell(setting.name):
+        if variables.changes_the_shell(setting.name) or variables.holds_a_command(setting.name, value):
             usage.hides_commands = True
     for word in usage.sets:
-        name, equals, value = word.start.partition("=")
+        name, equals, start = word.start.partition("=")
         is_named = word.literal or (equals and words[0].value == "export")
         # `export 'a=($(cmd))'` runs cmd if `a` is an array.
-        if not is_named or variables.changes_the_shell(name) or value.startswith("("):
+        if (
+            not is_named
+            or variables.changes_the_shell(name)
+            or start.startswith("(")
+            or variables.holds_a_command(name, start)
+        ):
             usage.not_understood("it sets a variable that could change how Bash works")
             usage.hides_commands = usage.hides_paths = True
         elif not variables.is_harmless(name, None):
@@ -170,7 +177,7 @@ def _launches(usage: Usage, folders: Folders, budget: Budget, read_script: Scrip
 
 def _launched(launch: Launch, folders: Folders, budget: Budget, read_script: ScriptReader) -> Command:
     words = launch.words
-    if words[0].value in syntax.RESERVED or "[" in words[0].start[1:]:  # `time ! cmd`, `time a[0]=1 cmd`
+    if words[0].value in syntax.RESERVED or "=" in words[0].start:  # `time ! cmd`, `time a=1 cmd`
         words = [words[0].unknown(), *words[1:]]
     settings = []
     for word in launch.assignments:
@@ -208,4 +215,5 @@ def merge(one: Command, other: Command) -> Command:
         hides_paths=one.hides_paths or other.hides_paths,
         uses_network=one.uses_network or other.uses_network,
         prints_environment=one.prints_environment or other.prints_environment,
+        follows_links=one.follows_links or other.follows_links,
     )

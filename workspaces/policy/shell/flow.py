@@ -160,7 +160,7 @@ class _Walk:
         return words
 
     def _simple(self, node: syntax.Simple, state: _State) -> _Outcome:
-        words = self._expand(node.words, state)
+        words = self._expand(self._with_exported_values_quoted(node.words), state)
         settings, assigned = [], state
         for token in node.assignments:
             settings.append(setting := self._setting(token, assigned))
@@ -182,6 +182,20 @@ class _Walk:
                 raise unsupported("an assignment that changes how Bash works")
             return (unsure, unsure) if node.redirects else (assigned, assigned)
         return self._after(command, usage, unsure)
+
+    def _with_exported_values_quoted(self, tokens: list[Token]) -> list[Token]:
+        """Bash does not split the `$x` in `export a=$x`."""
+        if not tokens or self.text[tokens[0].start : tokens[0].end] != "export":
+            return tokens
+        return [
+            replace(
+                token, parts=[part if isinstance(part, Text) else replace(part, quoted=True) for part in token.parts]
+            )
+            if syntax.ASSIGNMENT.match(self.text, token.start)
+            and "{" not in self.text[token.start : token.end].replace("${", "")
+            else token
+            for token in tokens
+        ]
 
     def _setting(self, token: Token, state: _State) -> Setting:
         source = self.text[token.start : token.end]

@@ -8,7 +8,7 @@ from workspaces.policy.errors import CannotEvaluate
 # Linux passes no longer argument to `bash -c`.
 CHARACTERS = 128 * 1024
 STEPS = 20_000
-CHARACTERS_IN_A_STEP = 64
+CHARACTERS_IN_A_STEP = 24
 DEPTH = 32
 
 

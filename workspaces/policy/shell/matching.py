@@ -3,7 +3,7 @@
 from workspaces.policy.errors import CannotEvaluate
 from workspaces.policy.shell import table
 from workspaces.policy.shell.arguments import read_flags
-from workspaces.policy.shell.table import Row
+from workspaces.policy.shell.table import Effect, Row
 from workspaces.policy.shell.words import Word
 
 
@@ -22,10 +22,14 @@ def runs(words: list[Word], wanted: list[str]) -> bool | None:
         return _has_arguments(row, words, wanted[1:])
     if len(wanted) > 1 and name == f"{program}-{wanted[1]}":  # git-push
         return _has_arguments(None, words, wanted[2:])
-    if row is None:
-        # It may be a launcher that the table lacks.
+    if row is None or (row.launcher and row.effect is not Effect.NONE):
+        # It may launch its arguments, in a way that the table lacks.
+        if any(word.text.split()[: len(wanted)] == wanted for word in words[1:]):
+            return None
         starts = [index for index, word in enumerate(words) if index and _name(word.text) == program]
-        if len(starts) > 1 or (starts and runs(words[starts[0] :], wanted) is not False):
+        if len(starts) > 1 or (
+            starts and _has_arguments(table.find(program), words[starts[0] :], wanted[1:]) is not False
+        ):
             return None
     return False
 

@@ -38,6 +38,7 @@ class Command:
     hides_paths: bool  # it names paths that are not in `reads` and `writes`
     uses_network: bool  # it is known to
     prints_environment: bool
+    follows_links: bool  # out of the folders that it searches, as `grep -R` does
     prefix: tuple[str, ...] | None  # its first words, if they say what it runs: `uv run pytest`, but never `uv run`
 
     @property
@@ -70,6 +71,13 @@ class CommandLine:
     @property
     def commands(self) -> list[list[str]]:
         return [[word.text for word in command.words] for command in self.simple_commands if command.words]
+
+    @property
+    def words(self) -> list[str]:
+        """Every argument and every redirection's target. One that is not literal is as it is written."""
+        words = [word for command in self._all for word in command.words[1:]]
+        words += [each.target for command in self._all for each in command.redirections if each.target]
+        return list(dict.fromkeys(word.text for word in words))
 
     @cached_property
     def read_only(self) -> bool:
@@ -111,7 +119,9 @@ class CommandLine:
 
     @property
     def read_patterns(self) -> list[str]:
-        """`reads`, with globs as they are written. Only the machine that runs the line knows what they match."""
+        """`reads`, with globs as they are written, for use beside a report of where the words really lead."""
+        if any(command.follows_links for command in self._all):
+            raise CannotEvaluate("a command follows the links in the folders that it searches")
         return [path.text for path in self._paths(path for command in self._all for path in command.reads)]
 
     @property
@@ -119,7 +129,7 @@ class CommandLine:
         return [path.text for path in self._paths(path for command in self._all for path in command.writes)]
 
     def _paths(self, paths: Iterable[Path]) -> list[Path]:
-        if any(command.hides_paths for command in self._all):
+        if any(command.hides_paths or command.hides_commands for command in self._all):
             raise CannotEvaluate("it is not known which of the command line's words name files")
         unique = list(dict.fromkeys(paths))
         if not all(path.known for path in unique):

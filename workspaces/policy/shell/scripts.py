@@ -50,7 +50,7 @@ _AWK_TOKEN = re.compile(r'[ \t]*+("(?:[^"\\\n]|\\.)*+"|[A-Za-z_][A-Za-z0-9_]*+|[
 # awks disagree on whether a slash in brackets ends the expression.
 _AWK_REGEX = re.compile(r"(?:[^/\\\[\n]|\\.|\[\^?+(?:\[:[a-z]+:\]|\\[^\]/\n]|[^\[\]/\\\n])++\])*+/")
 _BEFORE_REGEX = {*"\n{};(,!~&=", "||"}
-_BEFORE_DIVISION = re.compile(r"[0-9.]+|\]|[a-zA-Z]|N[RF]|sum|total|count")
+_BEFORE_DIVISION = re.compile(r"[0-9.]+|\]|[a-zA-Z]|N[RF]")
 
 
 def awk(source: str) -> Script:

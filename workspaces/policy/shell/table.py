@@ -79,7 +79,7 @@ class Row:
     script_flags: frozenset[str] = frozenset()
     variants: tuple[tuple[frozenset[str], dict[str, Any]], ...] = ()
     subcommands: dict[str, "Row"] = field(default_factory=dict)
-    version: tuple[str, ...] = ()
+    exact_forms: tuple[str, ...] = ()
     reads: tuple[str, ...] = ()
     default: str = ""
     harmless: bool = False
@@ -93,6 +93,7 @@ class Row:
     elsewhere: bool = False
     in_shell: bool = False
     prints_environment: bool = False
+    follows_links: bool = False
 
     def given(self, flags: set[str]) -> "Row":
         row = self
@@ -170,8 +171,8 @@ def _fields(entry: dict[str, Any]) -> dict[str, Any]:
         fields["script_flags"] = frozenset(entry["script_flags"].split())
     if "reads" in entry:
         fields["reads"] = tuple(entry["reads"].split())
-    if "version" in entry:
-        fields["version"] = tuple(text.strip() for text in entry["version"].split(","))
+    if "exact_forms" in entry:
+        fields["exact_forms"] = tuple(text.strip() for text in entry["exact_forms"].split(","))
     if variants := fields.pop("with", None):
         fields["variants"] = tuple((frozenset(flags.split()), _fields(each)) for flags, each in variants.items())
     return fields

@@ -39,11 +39,13 @@ _VARIABLE = re.compile(
     rf"|\$\{{#?(?P<changed>{_NAME})(?:(?::?[-+]|[%#/^,])[A-Za-z0-9_ .,:/*?%#^+=@-]*)?\}}"
 )
 _ARITHMETIC = re.compile(r"\$\(\((?:[0-9 +*/%-]|\([0-9 +*/%-]+\))+\)\)")
-_IN_DOUBLE_QUOTES = re.compile(r"""((?:[^"\\$`]|\\[^"\\$`\n]|\$(?=[\s"/|).,:;^=+%\]]))+)|\\(["\\$`])|(?<=\s)\\\n""")
+_IN_DOUBLE_QUOTES = re.compile(
+    r"""((?:[^"\\$`]|\\[^"\\$`\n]|\$(?=[\s"'/|).,:;^=+%\]]|\\.))+)|\\(["\\$`])|(?<=\s)\\\n"""
+)
 _BACKTICKS = re.compile(r'`[^`\\"#\n]+`')
 _ANSI_C = re.compile(r"""\$'(?:[^'\\]|\\[ntre\\'"]|\\x[2-6][0-9a-fA-F]|\\033)*+'""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "e": "\x1b", "033": "\x1b", "\\": "\\", "'": "'", '"': '"'}
-_HEREDOC = re.compile(r"""<<(-?)[ \t]*(['"]?)(\\?)([A-Za-z0-9_.-]+)\2(?=[ \t\n])""")
+_HEREDOC = re.compile(r"""<<(-?+)[ \t]*(['"]?)(\\?)([A-Za-z0-9_.-]+)\2(?=[ \t\n])""")
 _IN_HEREDOC = re.compile(r"[^\\$`]+|\\[^\n]|\$(?=\s)")
 _WHOLE_NODES = {
     "string",
@@ -108,7 +110,7 @@ def _tree(text: str, budget: Budget) -> Node:
         if (delimiter_bytes := delimiter_bytes + len(match[1]) + 8) > _DELIMITER_BYTES:
             raise TooComplex
     source = stand_in.encode() + b"\n"
-    budget.spend(len(source) // _CHUNK + 1)
+    budget.spend(min(len(source), 16_000) // 4)  # `sh -c` in a loop must not parse without end
     root = Parser(_BASH).parse(source).root_node if len(source) <= _SHORT else _long_tree(source)
     if root is None or root.has_error:
         raise CannotEvaluate("the command line does not parse as Bash")

@@ -16,6 +16,7 @@ _HARMLESS_SETTINGS = {
     **dict.fromkeys(["PAGER", "GIT_PAGER"], r"cat|"),
     "TZ": r"[A-Za-z][A-Za-z0-9_/+-]*",
 }
+_COMMAND_SETTINGS = re.compile(r".*(?:PAGER|EDITOR|_COMMAND)|VISUAL|GIT_CONFIG.*|GIT_EXTERNAL_DIFF")
 _NO_SECRET = re.compile(r"[0-9?#$!@*-]|(?:OLD)?PWD|HOME|USER|SHELL|PATH|OSTYPE|RANDOM|VIRTUAL_ENV|REPLY")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -28,6 +29,10 @@ def is_harmless(name: str, value: str | None) -> bool:
     if name in _HARMLESS_SETTINGS:
         return value is not None and bool(re.fullmatch(_HARMLESS_SETTINGS[name], value))
     return bool(_SCRATCH.fullmatch(name)) and not _LOWER_CASE_SETTINGS.fullmatch(name)
+
+
+def holds_a_command(name: str, value: str | None) -> bool:
+    return bool(_COMMAND_SETTINGS.fullmatch(name)) and value not in ("cat", "true", ":")
 
 
 def may_be_secret(name: str) -> bool:

@@ -93,8 +93,9 @@ def expand(text: str, token: Token, variables: Variables, budget: Budget) -> lis
 def _word(unknown: Word, value: str, mask: str, *, literal: bool) -> Word:
     is_glob = "*" in mask or "?" in mask or ("[" in mask and "]" in value[mask.index("[") :])
     if _UNKNOWN in mask or _TILDE.match(mask):
-        # A home folder is an absolute path.
-        return replace(unknown, start="/" if mask[0] == "~" else _start(value, mask), single=not is_glob)
+        # `~name` and `~+` may be any absolute path, and the user's own home is never a flag or a device.
+        start = "~" if mask.startswith("~/") else "/" if mask[0] == "~" else _start(value, mask)
+        return replace(unknown, start=start, single=not is_glob)
     text = value if literal else unknown.text
     if not is_glob:
         return Word(text, unknown.span, literal, value, start=value)
