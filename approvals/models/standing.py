@@ -6,6 +6,7 @@ from django.db.models import F, Q
 
 from approvals.models.request import ApprovalRequest
 from core import limits
+from runs.models import Run
 from workspaces.models import Member, Runner, Workspace
 
 
@@ -22,6 +23,12 @@ class StandingApproval(models.Model):
     source = models.OneToOneField(ApprovalRequest, models.PROTECT, related_name="made_standing")
     # Which arguments may differ, by their place among the sorted keys: the keys are content, and not stored here.
     free = models.JSONField(default=list)
+    # How a command line or a path may vary instead: see `approvals.rules.reach`. It holds no content either.
+    pattern = models.JSONField(null=True)
+    # The names of the review rules that matched the reviewed call. Null in those from before they were recorded.
+    rules = models.JSONField(null=True)
+    # The one run that it covers, if it does not cover all of the runner's.
+    run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+", db_index=False)
     fingerprint = models.CharField(max_length=64)
     verdict = models.CharField(max_length=64)
     checked_revision = models.UUIDField()

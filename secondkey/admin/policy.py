@@ -53,6 +53,10 @@ def _outcome(part: Any, *, removed: bool = False) -> dict[str, Any]:
     return {"replay": result, "broken": list(trials.broken_examples(proposed).values())}
 
 
+def _mode(observe: bool) -> str:
+    return badge("observed" if observe else "enforced")
+
+
 @admin.register(Rule, site=site)
 class RuleAdmin(ReplayedAdmin):
     section = keys.RULES
@@ -64,10 +68,11 @@ class RuleAdmin(ReplayedAdmin):
         "If they do not decide in time": ("escalate_to", "escalate_seconds"),
         "Times, in seconds": _TIMES,
     }
-    list_display = ("name", "outcome", "covers", "for_runners", "condition", "approvals")
-    list_filter = ("level",)
+    list_display = ("name", "outcome", "mode", "covers", "for_runners", "condition", "approvals")
+    list_filter = ("level", "observe")
     search_fields = ("name", "when", "team")
     outcome = column("level", badge, ordering="level")
+    mode = column("mode", _mode, "observe", ordering="observe")
     covers = column("tools", listed)
     for_runners = column("runners", lambda runners: listed(runners) or "all")
 
@@ -101,9 +106,10 @@ class RunnerAdmin(ReplayedAdmin):
     guide = "admin/guides/runner.html"
     # Rules name runners, so a renamed one would slip out from under them.
     fixed = ("name",)
-    list_display = ("name", "may_call", "owner", "enabled")
-    list_filter = ("enabled",)
+    list_display = ("name", "may_call", "owner", "mode", "enabled")
+    list_filter = ("enabled", "observe")
     may_call = column("may call", listed, "tools")
+    mode = column("mode", _mode, "observe", ordering="observe")
     allowed = ("add", "change")
 
 

@@ -30,9 +30,13 @@ class TokenForm(forms.Form):
             own: dict[str, Principal] = {f"runner-{runner.pk}": runner for runner in runners}
             own[f"member-{member.pk}"] = member
             self.holders |= own
-            choices.append((member.workspace.name, [(key, str(holder)) for key, holder in own.items()]))
+            choices.append((member.workspace.name, [(key, _label(holder)) for key, holder in own.items()]))
         holder: Any = self.fields["holder"]
         holder.choices = choices
+
+
+def _label(holder: Principal) -> str:
+    return holder.label if isinstance(holder, Runner) else str(holder)
 
 
 @admin.register(Token, site=site)
@@ -51,7 +55,9 @@ class TokenAdmin(IssuedAdmin):
         with tenancy.acting_in(request, holder.workspace_id) as acting:
             name = " ".join(form.cleaned_data["name"].split())
             token, text = tokens.create(holder, by=acting.actor, name=name, days=days)
-        return self.show_once(request, token, f"Token for {holder}", text, "The client reads it from SECONDKEY_TOKEN.")
+        return self.show_once(
+            request, token, f"Token for {_label(holder)}", text, "The client reads it from SECONDKEY_TOKEN."
+        )
 
     def revoke_one(self, row: Token, by: Actor) -> None:
         tokens.revoke(row, by=by)

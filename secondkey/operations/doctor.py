@@ -24,7 +24,8 @@ from secondkey.channels.models import CourierLease, Progress
 from secondkey.models import KeyRecord
 from secondkey.operations import tables, vitals
 from secondkey.operations.models import require_in_service
-from workspaces.models import Channel
+from workspaces.models import Channel, Runner
+from workspaces.policy import advice
 
 _LOW_DISK = 200 * limits.MIB
 
@@ -45,7 +46,7 @@ def examine() -> Iterator[tuple[str, Finding]]:
         *([("store", _store), ("store", _rewind)] if usable else []),
         ("keys", lambda: _keys(usable)),
         ("redis", _redis),
-        *([("sweeps", _sweeps), ("channels", _channels)] if usable else []),
+        *([("sweeps", _sweeps), ("channels", _channels), ("policy", _observed_runners)] if usable else []),
         ("settings", _settings),
     ]
     for subject, check in checks:
@@ -195,6 +196,13 @@ def _trouble(channel: Channel) -> tuple[str, str] | None:
     if latest := health.latest_failure(channel):
         return f"its latest message failed. {latest.error}", retry
     return None
+
+
+def _observed_runners() -> Iterator[Finding]:
+    observed = Runner.objects.filter(observe=True, enabled=True).select_related("workspace")
+    for runner in observed.order_by("workspace__name", "name"):
+        fix = "Read the results under Insights, then remove its `observe`."
+        yield Finding("warning", f"{runner.workspace}: {advice.observed_runner(runner)}", fix)
 
 
 def _settings() -> Iterator[Finding]:

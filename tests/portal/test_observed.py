@@ -1,6 +1,7 @@
 import html
 import re
 
+from secondkey.operations import doctor
 from tests.support.admin import Admin, text_of
 from tests.support.portal import Html, Visitor
 from workspaces.models import Rule, Runner
@@ -57,3 +58,16 @@ def test_admin_tries_and_replays_what_is_only_observed(acme):
     enforced = replay(Runner.objects.get(name="agent"), observe="")
     assert "1 allowed call would have been denied." in enforced
     assert "1 waiting request would go stale" in enforced
+
+
+def test_an_observed_runner_is_marked_outside_the_portal_too(acme):
+    acme.apply(runners=RUNNERS, rules=RULES)
+    run = acme.agent.open_run()
+    acme.agent.submit(run, "wire")
+    assert (run.observed, acme.other.open_run().observed) == (True, False)
+    [warning] = [each.text for subject, each in doctor.examine() if subject == "policy"]
+    assert "Runner agent is observed" in warning
+    admin = Admin(acme, "ad")
+    for path in ("runs/run", "approvals/approvalrequest"):
+        assert "agent (observed)" in text_of(admin.get(f"/admin/{path}/"))
+    assert admin.get("/admin/workspaces/runner/").text.count('"badge observed"') == 1

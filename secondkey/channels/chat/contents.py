@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from approvals import previews
-from approvals.content import diffs, messages
+from approvals.content import diffs, messages, observed
 from approvals.previews import Binary, Caution, Lines
 from approvals.queries import display
 from core.errors import Unavailable
@@ -46,7 +46,7 @@ def safe(text: str) -> str:
 
 def contents_of(subject: Subject, measure: Measure) -> Contents:
     request, preview = subject.request, subject.preview
-    asker = request.runner.name + (f", for {request.run.on_behalf_of}" if request.run.on_behalf_of else "")
+    asker = request.runner.label + (f", for {request.run.on_behalf_of}" if request.run.on_behalf_of else "")
     sections = {"Tool": safe(request.tool), "Runner": safe(asker)}
     if preview is None:
         return Contents({heading: fit(text, ROOM // 2, measure) for heading, text in sections.items()}, False)
@@ -58,6 +58,7 @@ def contents_of(subject: Subject, measure: Measure) -> Contents:
     whole = whole and not may_have_run and Caution.MASKED_GUESS not in preview["warnings"]
     sections |= {
         "Warnings": "\n".join(warnings),
+        "Observe mode": observed.sentence(request),
         "Arguments": _json(preview["arguments"]),
         "Scope": _json(preview["scope"]) if preview["scope"] else "",
         "Changes": changes,

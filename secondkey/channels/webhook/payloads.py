@@ -18,6 +18,7 @@ def payload(message: Message) -> dict[str, Any]:
         return _body("channel.test", message.delivery.created_at, workspace | {"channel": message.channel.name})
     about: dict[str, Any] = {**workspace, "actor": {"type": event.actor_type, "name": event.actor_name}}
     if subject := message.subject:
+        about["observed"] = subject.request.runner.observe
         return _body(event.name, event.at, {**answers.public(subject.request), "preview": subject.preview, **about})
     run = Run.objects.select_related("runner").get(pk=str(event.run_id))
     title = previews.mask_text(run.title) or None
