@@ -34,7 +34,7 @@ def start(loop: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         if not task.cancelled() and (error := task.exception()):
             log.error("The background loop %s has stopped. Restart this process.", task.get_name(), exc_info=error)
 
-    task = asyncio.create_task(loop, name=loop.__name__)
+    task = asyncio.create_task(loop, name=getattr(loop, "__name__", None))
     task.add_done_callback(report)
     return task
 

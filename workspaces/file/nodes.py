@@ -13,6 +13,7 @@ from typing import Any
 
 import yaml
 
+from audit.sentences import printable
 from core import limits
 from core.errors import DomainError
 
@@ -52,7 +53,7 @@ class Node:
     def error(self, problem: str) -> FileError:
         text = f"line {self.raw.start_mark.line + 1}: {self.path or 'the file'}: {problem}"
         # It quotes the file, and goes to a terminal.
-        return FileError("".join(each if each.isprintable() else ascii(each)[1:-1] for each in text))
+        return FileError(printable(text))
 
     @property
     def is_null(self) -> bool:
