@@ -168,11 +168,12 @@ def database(*, pool_size: int) -> dict[str, Any]:
         return _sqlite(Path(given["NAME"]).absolute())
     if not given["NAME"]:
         raise SetupError(f"{PREFIX}DATABASE_URL names no database, as in postgresql://user@host/secondkey.")
-    pool = {"min_size": 1, "max_size": pool_size, "timeout": 5}
+    # By default the pool's pauses between attempts to reconnect grow to minutes, and would outlast the outage.
+    pool = {"min_size": 1, "max_size": pool_size, "timeout": 5, "reconnect_timeout": 5}
     # Without these, a server that vanishes from the network holds a thread for a quarter of an hour or more.
     network = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10, "keepalives_interval": 2}
     options = {**network, **given.get("OPTIONS", {}), "pool": pool}
-    return {**given, "ENGINE": "core.postgres", "OPTIONS": options, "CONN_HEALTH_CHECKS": True}
+    return {**given, "ENGINE": "core.postgres", "OPTIONS": options}
 
 
 def _sqlite(path: Path) -> dict[str, Any]:

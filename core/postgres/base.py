@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import InternalError
 from django.db.backends.postgresql import base
+from psycopg import Error
 from psycopg.pq import TransactionStatus
 
 from core.postgres.pipeline import Pipeline, Statement
@@ -64,7 +65,7 @@ class DatabaseWrapper(_Django):  # type: ignore[misc]
 
     def get_new_connection(self, conn_params: Any) -> Any:
         self._forget()
-        connection = super().get_new_connection(conn_params)
+        connection = self._working_connection(conn_params)
         try:
             connection.autocommit = True  # a rollback must not undo the settings
             if "statements" in vars(connection):  # one from the pool still has its prepared statements
@@ -78,6 +79,19 @@ class DatabaseWrapper(_Django):  # type: ignore[misc]
             raise
         self._pipeline: Pipeline = connection.statements
         self.session: Session = self._pipeline.session
+        return connection
+
+    def _working_connection(self, conn_params: Any) -> Any:
+        """After a restart all are dead, and the pool's own health check would pause for seconds between them."""
+        connection = super().get_new_connection(conn_params)
+        if not self.pool:
+            return connection
+        try:
+            self.pool.check_connection(connection)
+        except Error:
+            self.pool.drain()
+            self.pool.putconn(connection)
+            return super().get_new_connection(conn_params)
         return connection
 
     def create_cursor(self, name: Any = None) -> Any:

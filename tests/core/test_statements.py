@@ -2,7 +2,7 @@ import sqlite3
 from uuid import uuid4
 
 import pytest
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
 
 from audit import events
 from audit.models import Event
@@ -76,6 +76,24 @@ def test_service_goes_on_after_postgresql_drops_every_connection(acme, tool):
     eventually(lambda: acme.bo.approve(request).http == 200)
     eventually(lambda: acme.agent.claim(request).http == 200)
     assert acme.event_names(request) == ["approval.requested", "vote.cast", "approval.approved", "approval.running"]
+
+
+@pytest.mark.postgresql
+def test_a_pool_full_of_dead_connections_gives_a_working_one_at_the_first_attempt(postgres, db):
+    database = postgres.new_database().rpartition("/")[2]
+    pooled = type(connections["default"])(connection.settings_dict | {"NAME": database}, alias=database)
+    try:
+        pooled.pool.open()
+        for each in [pooled.pool.getconn() for _ in range(10)]:
+            pooled.pool.putconn(each)
+        with connection.cursor() as cursor:
+            kill = "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE datname = %s"
+            assert len(cursor.execute(kill, [database]).fetchall()) >= 10
+        with pooled.cursor() as cursor:
+            assert cursor.execute("SELECT 1").fetchall() == [(1,)]
+    finally:
+        pooled.close()
+        pooled.close_pool()
 
 
 @pytest.mark.postgresql
