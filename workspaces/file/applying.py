@@ -110,9 +110,7 @@ class _Work:
         return pairs
 
     def save(self, part: Part, entry: Entry, section: Section, leaving: Collection[str] = ()) -> None:
-        """Set the section's keys from the entry. One that it leaves out goes back to its default."""
-        for key in section.keys.keys() - leaving:
-            setattr(part, key, entry.values[key] if key in entry.values else section.default(key))
+        _assign(part, entry, section, leaving)
         self.store(part, entry)
 
     def store(self, part: Part, entry: Entry) -> None:
@@ -133,6 +131,12 @@ class _Work:
         self.changes += filter(None, [changes.remove(part, by=self.by)])
 
 
+def _assign(part: Part, entry: Entry, section: Section, leaving: Collection[str]) -> None:
+    """Set the section's keys from the entry. One that it leaves out goes back to its default."""
+    for key in section.keys.keys() - leaving:
+        setattr(part, key, entry.values[key] if key in entry.values else section.default(key))
+
+
 def _members(work: _Work, entries: list[Entry], prune: bool) -> None:
     stored = {member.email: member for member in work.workspace.members.select_related("user").order_by("pk")}
     listed = {entry.values["email"]: entry for entry in entries}
@@ -151,13 +155,16 @@ def _members(work: _Work, entries: list[Entry], prune: bool) -> None:
                 work.store(member, taker)
     for email, entry in listed.items():
         member = stored.get(email) or Member(workspace=work.workspace, user=_account(entry))
+        before = changes.describe(member) if email in stored else None
         member.linked = [
             key
             for key in member.linked
             if member.active and entry.values.get(key, getattr(member, key)) == getattr(member, key)
         ]
         member.active, member.invited = True, False
-        work.save(member, entry, keys.MEMBERS, leaving={"email", *member.linked})
+        _assign(member, entry, keys.MEMBERS, leaving={"email", *member.linked})
+        if changes.describe(member) != before:  # most are unchanged, and validating one takes several queries
+            work.store(member, entry)
 
 
 def _account(entry: Entry) -> User:
