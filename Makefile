@@ -17,7 +17,7 @@ PYTEST = $(ISOLATED) PATH="$$PATH:$(CURDIR)/.tools/compose/bin" TEST_DATABASE=$(
 	--numprocesses $(WORKERS) --maxprocesses 8 --dist loadfile --no-loadscope-reorder --no-fold-skipped \
 	--junitxml .venv/reports/$(1).xml
 
-.PHONY: help bench demo install test test-fast test-sqlite test-postgresql test-hosts lint constraints chaos
+.PHONY: help bench bytecode demo install test test-fast test-sqlite test-postgresql test-hosts lint constraints chaos
 .NOTPARALLEL:
 
 help:
@@ -39,6 +39,10 @@ install: .venv/.development
 bench: install
 	$(ISOLATED) $(BIN)/python -m benchmarks.cycles
 	$(ISOLATED) $(BIN)/python -m benchmarks.scale
+
+# In a new environment, every worker would otherwise compile the same libraries at the same time.
+bytecode: install
+	@$(ISOLATED) $(BIN)/pytest --collect-only -qqq --disable-warnings
 
 test: test-sqlite test-postgresql
 

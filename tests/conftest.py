@@ -8,6 +8,7 @@ import copy
 import gc
 import threading
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 import uvicorn
@@ -29,6 +30,8 @@ from workspaces.models import User
 
 # Fixtures that start a service, a browser or a process of their own.
 SLOW_FIXTURES = {"postgres", "redis", "browser", "installation", "elsewhere", "programs"}
+# Pages here live for a second or two, which is too short for optimising compilers and more processes to pay.
+CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--in-process-gpu", "--js-flags=--no-opt --no-maglev"]
 
 
 def pytest_addoption(parser):
@@ -49,6 +52,9 @@ def pytest_collection_modifyitems(config, items):
         return settings.TEST_DATABASE == "sqlite" or ("db" in item.fixturenames and not item.get_closest_marker("once"))
 
     items[:] = filter(belongs, items)
+    # Slow files first, so that the workers end together.
+    slow = {item.path for item in items if SLOW_FIXTURES & {*item.fixturenames}}
+    items.sort(key=lambda item: (item.path not in slow, item.path))
 
 
 def pytest_collection_finish():
@@ -74,6 +80,8 @@ def django_db_setup(request, django_db_blocker):
     if settings.TEST_DATABASE == "postgresql":
         request.getfixturevalue("postgres")
     with django_db_blocker.unblock():
+        if settings.TEST_DATABASE == "sqlite":
+            store.copy_schema(Path(settings.DATABASES["default"]["NAME"]))
         startup.prepare(migrate=True)
         rewinds.accept(voided=False)
         yield store.snapshot()
@@ -177,19 +185,18 @@ def installation(tmp_path):
 
 
 @pytest.fixture
-def migrated(tmp_path, django_db_setup):
-    """Spares the installation in `tmp_path` its first migration. It must come before any fixture that stores rows."""
-    if settings.TEST_DATABASE == "sqlite":
-        django_db_setup()
-        store.copy_schema(tmp_path / "data/secondkey.sqlite3")
+def migrated(tmp_path):
+    """Spares the embedded installation in `tmp_path` its first migration."""
+    store.copy_schema(tmp_path / "data/secondkey.sqlite3")
 
 
 @pytest.fixture(scope="module")
 def browser():
     """By module, as Playwright's event loop would get in the way of other modules' `asyncio.run`."""
-    path = services.program("chromium", "chromium-browser", "google-chrome")
+    # The headless shell is the same engine without the browser's own interface, and takes half the time.
+    path = services.program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture

@@ -1,13 +1,14 @@
 """An environment that holds what the Dockerfile installs and nothing else, so no development tool can stand in."""
 
+import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
-from functools import cache
 from pathlib import Path
 
+from secondkey import startup
 from tests.support import services
 from tests.support.installation import clean_environ
 
@@ -15,11 +16,17 @@ ROOT = Path(__file__).parents[2]
 
 
 def programs(tmp_path_factory):
-    """The environment's `bin` folder. Each test process builds it once."""
-    return _install(tmp_path_factory.getbasetemp() / "runtime")
+    """The environment's `bin` folder. The first worker that needs it builds it for all."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "runtime"
+    folder.mkdir(exist_ok=True)
+    with startup.folder_lock(folder):
+        if not (built := folder / "built").exists():
+            _install(folder)
+            built.touch()
+    return folder / "venv/bin"
 
 
-@cache
 def _install(folder):
     uv = services.program("uv", ROOT / ".tools/bin/uv")
     context, environment = folder / "source", folder / "venv"
@@ -28,13 +35,12 @@ def _install(folder):
     # uv stands in for pip, and keeps its cache: the same pins take it seconds, and pip a minute.
     requirements = [word for word in shlex.split(line) if word != "--no-cache-dir"]
     for arguments in (
-        ["venv", "--python", sys.executable, environment],
+        ["venv", "--clear", "--python", sys.executable, environment],
         ["pip", "install", "--python", environment, *requirements],
     ):
         done = subprocess.run([uv, *arguments], cwd=context, env=clean_environ(), capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
     shutil.rmtree(context)  # the image keeps only the environment
-    return environment / "bin"
 
 
 def _copy_build_context(context):

@@ -1,12 +1,20 @@
 """The suite's own database. Tests really commit, so each starts by emptying it."""
 
+import hashlib
 import sqlite3
+import sys
+import tempfile
 from contextlib import closing
+from functools import cache
+from pathlib import Path
 
 from django.db import connection, transaction
 
 from approvals.transaction import high_water
+from secondkey import startup
+from tests.support.installation import Installation
 
+ROOT = Path(__file__).parents[2]
 _KEPT = {"django_migrations", "django_content_type", "auth_permission", "secondkey_keyrecord"}
 
 
@@ -53,11 +61,27 @@ def dump():
 
 
 def copy_schema(file):
-    """Write the suite's SQLite database, which must be empty, as one that is migrated and has met no keys yet."""
-    file.parent.mkdir(mode=0o700)
+    """Write a SQLite database that is migrated, and has met no keys yet."""
+    file.parent.mkdir(mode=0o700, exist_ok=True)
     file.touch(mode=0o600)
-    connection.ensure_connection()
-    with closing(sqlite3.connect(file, isolation_level=None)) as copy:
-        connection.connection.backup(copy)
-        copy.execute("DELETE FROM secondkey_keyrecord")
-        copy.execute("DELETE FROM approvals_databaseidentity")
+    file.write_bytes(_schema())
+
+
+@cache
+def _schema():
+    """Migrating takes seconds, so the result is kept in the environment until something that shapes it changes."""
+    patterns = ("*/migrations/*.py", "secondkey/*/migrations/*.py", "core/triggers.py", "audit/queueing.py")
+    sources = b"".join(
+        file.read_bytes() for pattern in (*patterns, "constraints.txt") for file in sorted(ROOT.glob(pattern))
+    )
+    kept = Path(sys.prefix, f"schema-{hashlib.sha256(sources).hexdigest()[:16]}.sqlite3")
+    with startup.folder_lock(kept.parent):
+        if not kept.exists():
+            with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
+                Installation(folder).run("migrate")
+                made = Path(folder, "data/secondkey.sqlite3")
+                with closing(sqlite3.connect(made, isolation_level=None)) as database:
+                    database.execute("DELETE FROM secondkey_keyrecord")
+                    database.execute("DELETE FROM approvals_databaseidentity")
+                made.rename(kept)
+    return kept.read_bytes()
