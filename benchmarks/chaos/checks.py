@@ -35,6 +35,8 @@ class Record:
     runs: dict[str, str]
     requests: list[Entry]
     left_open: list[str]
+    # The total that every call adds to, as a reviewer is told it.
+    total: int
     events: list[Entry]
     verifier_complaint: str
     seconds: float
@@ -110,6 +112,21 @@ def every_outcome_is_true(record: Record) -> Iterator[str]:
             yield f"{kill.held} lost its runner before the receipt, and is {status}"
 
 
+def totals_are_exact_and_caps_hold(record: Record) -> Iterator[str]:
+    counting = [each for each in record.requests if each["status"] in ("succeeded", "failed", "unknown")]
+    owed = sum(plan.arguments(each["call_id"])["amount"] - plan.EDITED_BY * each["edited"] for each in counting)
+    if record.total != owed:
+        yield f"the total is {record.total}, and the calls that count add up to {owed}"
+    small = [each["call_id"] for each in counting if plan.fate(each["call_id"]) == Fate.ALLOW]
+    by_run = Counter(call.rpartition(".")[0] for call in small)
+    yield from (f"the run {key} passed its cap" for key, count in by_run.items() if count > plan.ALLOWED_IN_A_RUN)
+    for request in record.requests:
+        key = request["call_id"].rpartition(".")[0]
+        if plan.fate(request["call_id"]) == Fate.ALLOW and request["status"] == "denied":
+            if by_run[key] < plan.ALLOWED_IN_A_RUN:
+                yield f"{request['call_id']} was denied under its cap"
+
+
 def nothing_left_open(record: Record) -> Iterator[str]:
     yield from record.left_open
 
@@ -159,6 +176,7 @@ CHECKS: list[Callable[[Record], Iterator[str]]] = [
     no_effect_without_its_approval,
     no_acknowledged_write_lost,
     every_outcome_is_true,
+    totals_are_exact_and_caps_hold,
     nothing_left_open,
     the_audit_log_verifies_and_is_complete,
     no_error_but_an_outage,

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Any
 
 CALLS_IN_A_RUN = 10
+EDITED_BY = 100
 
 
 class Fate(StrEnum):
@@ -19,10 +20,22 @@ class Fate(StrEnum):
 _MIX = [Fate.ALLOW, Fate.APPROVE] * 6 + [Fate.ALLOW] * 4 + [Fate.FORBID, Fate.EDIT, Fate.DENY, Fate.REGRET]
 _AMOUNTS = {Fate.ALLOW: 20, Fate.FORBID: 50_000}
 
+# Each run asks for five small refunds, so the cap must deny one of them.
+ALLOWED_IN_A_RUN = 4
+
 RULES = [
     {"name": "small", "tools": ["refund"], "when": "args.amount <= 50", "level": "allow"},
     {"name": "large", "tools": ["refund"], "when": "args.amount > 50", "level": "review", "editable": True},
     {"name": "huge", "tools": ["refund"], "when": "args.amount > 10000", "level": "deny"},
+    {
+        "name": "few",
+        "tools": ["refund"],
+        "when": "args.amount <= 50",
+        "over": {"per": ["run.key"], "max": ALLOWED_IN_A_RUN},
+        "level": "deny",
+    },
+    # Never reached. Every run adds to this one total, which is checked at the end.
+    {"name": "total", "tools": ["refund"], "over": {"sum": "args.amount", "max": 10**12}, "level": "deny"},
 ]
 
 

@@ -48,7 +48,7 @@ class Reviewers:
     def _review(self, request: dict[str, Any]) -> None:
         fate, arguments = plan.fate(request["call_id"]), plan.arguments(request["call_id"])
         if fate == Fate.EDIT:
-            arguments["amount"] -= 100
+            arguments["amount"] -= plan.EDITED_BY
             request = self._insist(lambda: self._api.edit(request, arguments))
         if fate in (Fate.APPROVE, Fate.EDIT, Fate.REGRET):
             self._decide(request, "approve", arguments)

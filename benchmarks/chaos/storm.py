@@ -141,7 +141,19 @@ def _gather(fleet: Fleet, storm: Storm, kills: list[Kill], started: float) -> Re
         replies=fleet.proxy.statuses.copy(),
         replies_lost=fleet.proxy.lost,
         seconds=time.monotonic() - started,
+        total=_total(fleet),  # last, as it makes a call of its own
     )
+
+
+def _total(fleet: Fleet) -> int:
+    agent, reviewer = (Api(f"http://127.0.0.1:{fleet.ports[0]}", token) for token in (fleet.runner, fleet.reviewer))
+
+    def told() -> Any:
+        run = agent.open_run("over the limit")
+        denied = agent.submit(run, arguments={"amount": 10**13}, call_id="1") if run.http != 503 else run
+        return denied.http != 503 and reviewer.read(denied).get("remembered")
+
+    return int(fleet.wait_until(told)[0]["used"])
 
 
 def _left_open(fleet: Fleet) -> list[str]:

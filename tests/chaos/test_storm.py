@@ -62,6 +62,8 @@ FORGERIES = {
     "its events are": lambda record: record.events.remove(
         next(each for each in record.events if each["event"] == "approval.running")
     ),
+    "the total is": lambda record: setattr(record, "total", record.total + 1),
+    "passed its cap": lambda record: [each.update(status="unknown") for each in record.requests],
     "HTTP 500": lambda record: record.replies.update([500]),
     "only 0.0% did": lambda record: [each.update(status="unknown") for each in record.approved()],
     "no reply was lost": lambda record: setattr(record, "replies_lost", 0),

@@ -6,7 +6,7 @@ loss of authority only when something next touches the run, so that the two can 
 
 from dataclasses import astuple, dataclass, field
 
-from tests.model.policy import ESCALATE_SECONDS, EXECUTION_SECONDS, PEOPLE, REPEAT_SECONDS, START_SECONDS, Need, Policy
+from tests.model.policy import CAP_SECONDS, ESCALATE_SECONDS, EXECUTION_SECONDS, PEOPLE, REPEAT_SECONDS, START_SECONDS, Need, Policy
 
 OPEN = ("pending", "approved", "running")
 LAPSED = ("expired", "cancelled", "stale")
@@ -60,6 +60,7 @@ class Request:
     expires_at: float
     start_by: float
     created_at: float
+    is_over_cap: bool
     waited_until: float | None = None
     status: str = "pending"
     refusal: str | None = None
@@ -142,7 +143,14 @@ class Model:
         found = [n for n, each in enumerate(self.requests) if (each.run, each.call_id) == (run, call_id)]
         return found[-1] if found else None
 
+    def total(self, besides=None):
+        """What counts against the cap."""
+        counting = [each for each in self.requests if each is not besides and each.status not in ("denied", *LAPSED)]
+        recent = [each for each in counting if each.claimed_at is None or each.claimed_at >= self.now - CAP_SECONDS]
+        return sum(each.arguments["amount"] for each in recent)
+
     def submit(self, number, call_id, arguments, attempt, claim_id):
+        self._free_overdue_shares(arguments)
         run = self._settle(number)
         self._require_attempt(run, attempt)
         if (found := self.find(number, call_id)) is not None:
@@ -216,17 +224,21 @@ class Model:
         return 200
 
     def edit(self, number, person, version, arguments):
+        if person in self.policy.reviewers and self.requests[number].status == "pending":
+            self._free_overdue_shares(arguments)
         request = self._for_reviewer(number, person)
         if request.editors[version : version + 1] == [person] and request.versions[version + 1] == arguments:
             return 200
         self._require_approver(request, person, version)
         if request.verdict[0] != "review":
             raise Refused(409, "not_editable")
-        level, needs = verdict = self.policy.verdict(arguments)
+        is_over_cap = self._passes_cap(arguments, besides=request)
+        level, needs = verdict = self.policy.verdict(arguments, is_over_cap)
         if level == "deny":
             raise Refused(400, "invalid_request")
         request.versions.append(arguments)
         request.editors.append(person)
+        request.is_over_cap = is_over_cap
         request.verdict, request.needs, request.votes = verdict, request.needs | needs, {}
         request.events.append("call.edited")
         self._record_escalation(request)
@@ -312,11 +324,22 @@ class Model:
             if standing.is_live(self.now):
                 self._recheck_standing(standing)
 
+    def _passes_cap(self, arguments, besides=None):
+        return isinstance(arguments["amount"], str) or self.total(besides) + arguments["amount"] > self.policy.cap
+
+    def _free_overdue_shares(self, arguments):
+        """A call that adds to the total first touches each run that holds a share and has a call past its deadline."""
+        for number in range(len(self.runs)) if not isinstance(arguments["amount"], str) else ():
+            requests = self._open(number)
+            if any(each.status != "running" for each in requests) and any(each.due <= self.now for each in requests):
+                self._settle(number)
+
     def _admit(self, number, call_id, arguments):
-        run, (level, needs) = self.runs[number], self.policy.verdict(arguments)
+        is_over_cap = self._passes_cap(arguments)
+        run, (level, needs) = self.runs[number], self.policy.verdict(arguments, is_over_cap)
         review_by = self.now + self.policy.review_seconds
         times = min(review_by, run.deadline), min(review_by + START_SECONDS, run.deadline)
-        request = Request(number, call_id, run.attempt, [arguments], (level, needs), set(), *times, self.now)
+        request = Request(number, call_id, run.attempt, [arguments], (level, needs), set(), *times, self.now, is_over_cap)
         identical = [each for each in self.requests if arguments in (each.versions[0], each.arguments)]
         self.requests.append(request)
         if not self.policy.tool_allowed:
@@ -341,7 +364,7 @@ class Model:
             if not (standing.is_live(self.now) and is_alike and source.arguments | free == request.arguments | free):
                 continue
             self._recheck_standing(standing)
-            if not standing.ended and self._is_enough(request, standing.maker, standing.held):
+            if not (standing.ended or request.is_over_cap) and self._is_enough(request, standing.maker, standing.held):
                 standing.uses += 1
                 request.standing, request.approvals = number, {standing.maker: set(request.needs)}
                 request.cover = Vote(self.policy.held_by(standing.maker), 0)
@@ -378,7 +401,11 @@ class Model:
         return not _unmet(request.needs, {person: self._met(request, person, held, 0)})
 
     def _allows_standing(self, request):
-        return self.policy.standing and self.policy.verdict(request.arguments)[0] == "review"
+        return self.policy.standing and not request.is_over_cap and self._verdict(request)[0] == "review"
+
+    def _verdict(self, request):
+        """Whether it passed the cap was fixed at its submission or its last edit."""
+        return self.policy.verdict(request.arguments, request.is_over_cap)
 
     def _require_a_say(self, request, person):
         held, waited = self.policy.held_by(person), request.waited(self.now)
@@ -400,7 +427,7 @@ class Model:
     def _recheck(self, request, claiming=False):
         if request.status not in OPEN:
             return
-        level, needs = verdict = self.policy.verdict(request.arguments)
+        level, needs = verdict = self._verdict(request)
         holds = verdict == request.verdict
         if request.status == "running" and level != "deny":
             added = needs - request.needs
@@ -422,7 +449,7 @@ class Model:
 
     def _recheck_standing(self, standing):
         source = self.requests[standing.source]
-        same_rules = self._allows_standing(source) and self.policy.verdict(source.arguments) == source.verdict
+        same_rules = self._allows_standing(source) and self._verdict(source) == source.verdict
         standing.ended |= not (same_rules and self._is_enough(source, standing.maker, standing.held))
 
     def _record_escalation(self, request):

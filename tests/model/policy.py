@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 START_SECONDS, EXECUTION_SECONDS, REPEAT_SECONDS, ESCALATE_SECONDS = 20, 40, 60, 30
+CAP_SECONDS = 50
 PEOPLE = ["bo", "cy", "ana"]
 DIALS = {
     "small": ("allow", "review"),
@@ -13,6 +14,7 @@ DIALS = {
     "standing": (True, False),
     "tool_allowed": (True, False),
     "review_seconds": (100, 60),
+    "cap": (15_020, 5_500),
 }
 
 
@@ -38,9 +40,13 @@ class Policy:
     standing: bool = True
     tool_allowed: bool = True
     review_seconds: int = 100
+    cap: int = 15_020
 
-    def verdict(self, arguments):
-        amount = arguments["amount"]
+    def verdict(self, arguments, is_over_cap):
+        level, needs = self._by_amount(arguments["amount"])
+        return ("review", needs | {Need()}) if is_over_cap and level != "deny" else (level, needs)
+
+    def _by_amount(self, amount):
         # No condition can compare text with a number, and that counts against the call.
         if isinstance(amount, str) or amount > 9000:
             return "deny", frozenset()
@@ -82,5 +88,6 @@ class Policy:
                 rule("watched", "args.amount > 600 && args.amount <= 1000", "review", team="finance"),
                 rule("large", "args.amount > 1000", "review", team="finance", quorum=self.quorum, separate_duties=True),
                 rule("huge", "args.amount > 9000", "deny"),
+                rule("cap", "true", "review", over={"sum": "args.amount", "seconds": CAP_SECONDS, "max": self.cap}),
             ],
         }

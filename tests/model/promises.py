@@ -5,10 +5,12 @@ They read the tables, because a read through the API would apply the deadlines t
 
 from collections import Counter, defaultdict
 
-from approvals.models import ApprovalRequest, StandingApproval
+from approvals.memory.totals import Tally
+from approvals.models import ApprovalRequest, StandingApproval, Total
 from approvals.rules.permissions import Permissions
 from audit.models import Event
 from runs.models import Run
+from tests.model.policy import CAP_SECONDS
 from tests.model.world import EPOCH
 from workspaces.policy import snapshot
 
@@ -75,6 +77,13 @@ def a_standing_approval_reaches_no_further_than_it_was_given(world, rows):
     assert [(source, uses, bool(ended_at)) for source, uses, ended_at in stored] == expected
 
 
+def the_total_is_what_the_counting_calls_add_up_to(world, rows):
+    stored = [Tally.read(pk).used(CAP_SECONDS, world.now()) for pk in Total.objects.values_list("pk", flat=True)]
+    assert sum(stored) == world.model.total()
+    if any(each.is_over_cap and each.status != "denied" for each in world.model.requests):
+        world.seen.add("a call over the cap")
+
+
 def a_review_cannot_get_stuck(world, rows):
     """While enough people qualify, someone is asked. `Gate.finish` checks that their votes then approve it."""
     numbers = {row.id: number for number, row in enumerate(rows) if row.status == "pending"}
@@ -99,5 +108,6 @@ PROMISES = (
     the_same_run_goes_on,
     nothing_off_the_record,
     a_standing_approval_reaches_no_further_than_it_was_given,
+    the_total_is_what_the_counting_calls_add_up_to,
     a_review_cannot_get_stuck,
 )

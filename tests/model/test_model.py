@@ -24,6 +24,7 @@ MUST_REACH = {
     "claim: denied to denied",
     "decision: approved to denied",
     "a denial of lots",
+    "a call over the cap",
     "a claim after a change of quorum",
     "a claim after a change of finance",
     "a vote after an edit cleared another",
