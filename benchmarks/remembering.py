@@ -42,7 +42,10 @@ async def finish(runner: Connection, request: dict) -> None:
 
 def grow(sql: psycopg.Connection, request_id: str, count: int) -> None:
     """Store what `count` more calls like this one would have left, spread over the last 20 hours."""
-    request, at = "md5('request' || n)::uuid", f"now() - interval '1 minute' - ({count} - n) * interval '20 hours' / {count}"
+    request, at = (
+        "md5('request' || n)::uuid",
+        f"now() - interval '1 minute' - ({count} - n) * interval '20 hours' / {count}",
+    )
     sql.execute("SET session_replication_role = replica")  # loading, so no triggers or foreign-key checks
     sql.execute("SET synchronous_commit = off")
     own = dict.fromkeys(("call_id", "claim_hash", "fingerprint"), "md5('call' || n)")

@@ -179,7 +179,9 @@ def _weigh(judged: Judged, tallies: dict[str, Tally], run: Run, request: Approva
                 finding[name] = call and {"id": str(call.request_id), "is_doubtful": call.is_doubtful}
         if holds or question.error:
             matches.append(Match(rule, question.error))
-            weighed.findings.append({**finding, "stated": rule.remembered_keys(), "tools": rule.tools})
+            weighed.findings.append(
+                finding | {"stated": rule.remembered_keys(), "tools": rule.tools, "observed": rule.observe}
+            )
     return replace(weighed, evaluation=judged.evaluation.adding(matches))
 
 

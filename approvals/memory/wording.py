@@ -32,13 +32,18 @@ class Reason:
     seconds: int | None = None
     #: The id of the earlier call that set the rule off.
     earlier: str | None = None
+    observed: bool = False
 
     @property
     def url(self) -> str | None:
         return self.earlier and f"{settings.PUBLIC_URL}/requests/{self.earlier}/"
 
+    @property
+    def heading(self) -> str:
+        return f"Rule {self.rule}" + (", which is only observed" if self.observed else "")
+
     def __str__(self) -> str:
-        return f"Rule {self.rule}: {self.text}" + (f" {self.url}" if self.url else "")
+        return f"{self.heading}: {self.text}" + (f" {self.url}" if self.url else "")
 
 
 def reasons(request: ApprovalRequest, policy: Policy) -> list[Reason]:
@@ -85,7 +90,7 @@ def _may_overlap(one: str, other: str) -> bool:
 
 def _reasons(finding: dict[str, Any], policy: Policy) -> Iterator[Reason]:
     for kind, stated in finding["stated"].items() if not finding["error"] else ():
-        reason = Reason(finding["rule"], kind, "", seconds=stated.get("seconds"))
+        reason = Reason(finding["rule"], kind, "", seconds=stated.get("seconds"), observed=finding["observed"])
         if kind == "over":
             yield _over(replace(reason, max=number(stated["max"])), stated, finding, policy)
         else:

@@ -21,7 +21,7 @@ from core import clock, django_internals
 from core.errors import Unavailable
 from workspaces.changes import Part, describe
 from workspaces.models import Level, Member, Rule, Tool
-from workspaces.policy import requirements
+from workspaces.policy import questions, requirements
 from workspaces.policy.evaluation import Evaluation, covers
 from workspaces.policy.requirements import Requirement
 from workspaces.policy.snapshot import Policy
@@ -105,6 +105,8 @@ class Simulation:
     # Open requests that would lose their authority: a running one becomes unknown, any other stale.
     losing: list[ApprovalRequest] = field(default_factory=list)
     all_open_examined: bool = True
+    # The names of the remembering rules that are new, or now match other calls.
+    not_replayed: list[str] = field(default_factory=list)
 
     @property
     def history_summary(self) -> str:
@@ -119,6 +121,10 @@ class Simulation:
             ]
         if self.unreadable:
             sentences += [f"{self.unreadable} more could not be read."]
+        sentences += [
+            f"Rule {name} remembers earlier calls, and was not replayed: this leaves out what it would have changed."
+            for name in self.not_replayed
+        ]
         return " ".join(sentences)
 
     @property
@@ -138,7 +144,7 @@ def record(part: Part, *, by: Member) -> None:
 
     Its text stays out of the log, as it may be a correct guess at that value.
     """
-    if (isinstance(part, Rule) and part.when) or (isinstance(part, Tool) and part.schema):
+    if (isinstance(part, Rule) and (part.when or part.remembers)) or (isinstance(part, Tool) and part.schema):
         data = {"kind": "rule" if isinstance(part, Rule) else "tool", "name": part.name}
         with transaction.atomic():
             events.record(EventName.POLICY_REPLAYED, data, workspace_id=by.workspace_id, by=by.actor)
@@ -149,7 +155,8 @@ def simulate(current: Policy, proposed: Policy, *, trying: Part | None = None) -
 
     It also reports conditions that cannot be evaluated, in the changed rules and in `trying`.
     """
-    result = Simulation()
+    known = {rule.memory.signature for rule in current.remembering}
+    result = Simulation(not_replayed=[rule.name for rule in proposed.remembering if rule.memory.signature not in known])
     saved = {rule.name: describe(rule) for rule in current.rules}
     tallies = [RuleTally(rule) for rule in proposed.rules if rule is trying or describe(rule) != saved.get(rule.name)]
     rows = ApprovalRequest.objects.filter(workspace_id=current.workspace.id, runner_id__in=list(current.runners))
@@ -161,7 +168,7 @@ def simulate(current: Policy, proposed: Policy, *, trying: Part | None = None) -
         result.examined += 1
         request.run.attempt = request.attempt
         evaluation = call.judge(proposed, request.run, request)
-        _tally(tallies, request, proposed, evaluation)
+        _tally(tallies, request, call, proposed, evaluation)
         was = _Result(request.level, requirements.load(request.requirements))
         would = _result(request, proposed, evaluation)
         if would == was and not would.would_be and not request.would_be:
@@ -202,8 +209,15 @@ def _read(rows: QuerySet[ApprovalRequest], *, original: bool) -> Iterator[tuple[
             return
 
 
-def _tally(tallies: Sequence[RuleTally], request: ApprovalRequest, policy: Policy, evaluation: Evaluation) -> None:
+def _tally(
+    tallies: Sequence[RuleTally], request: ApprovalRequest, call: Call, policy: Policy, evaluation: Evaluation
+) -> None:
     errors = {match.rule.name: match.error for match in evaluation.matches}
+    if any(tally.rule.remembers for tally in tallies):
+        asked = questions.about(policy, call.facts(policy, request.run, request.submitted_at))
+        errors |= dict.fromkeys(rule.name for rule in policy.remembering) | {
+            each.rule.name: each.error for each in asked
+        }
     for tally in tallies:
         if covers(tally.rule, request.tool, policy.runners[request.runner_id].name):
             tally.covered += 1

@@ -56,9 +56,7 @@ def _fresh_start(rule: Rule, over: Over, workspace_id: UUID) -> str:
 
 def _of(rule: Rule, over: Over, policy: Policy) -> RuleTotals:
     stored = Total.objects.filter(workspace_id=policy.workspace.id, counter=over.counter).exclude(latest=None)
-    recent = list(
-        stored.select_related("latest").defer("latest__rules").order_by("-changed_at")[: MOST_LISTED + 1]
-    )
+    recent = list(stored.select_related("latest").defer("latest__rules").order_by("-changed_at")[: MOST_LISTED + 1])
     used = {total: Tally.read(total.id).used(over.seconds, clock.now()) for total in recent[:MOST_LISTED]}
     rows = [
         Row(

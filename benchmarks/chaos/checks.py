@@ -122,9 +122,9 @@ def totals_are_exact_and_caps_hold(record: Record) -> Iterator[str]:
     yield from (f"the run {key} passed its cap" for key, count in by_run.items() if count > plan.ALLOWED_IN_A_RUN)
     for request in record.requests:
         key = request["call_id"].rpartition(".")[0]
-        if plan.fate(request["call_id"]) == Fate.ALLOW and request["status"] == "denied":
-            if by_run[key] < plan.ALLOWED_IN_A_RUN:
-                yield f"{request['call_id']} was denied under its cap"
+        is_capped = plan.fate(request["call_id"]) == Fate.ALLOW and request["status"] == "denied"
+        if is_capped and by_run[key] < plan.ALLOWED_IN_A_RUN:
+            yield f"{request['call_id']} was denied under its cap"
 
 
 def nothing_left_open(record: Record) -> Iterator[str]:

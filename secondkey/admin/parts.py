@@ -10,6 +10,7 @@ from django.contrib.admin.utils import unquote
 from django.core.exceptions import ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
 
+from approvals.queries import totals
 from core import crypto, strict_json
 from core.django_internals import is_stored
 from secondkey.admin import fields, history, tenancy
@@ -127,9 +128,11 @@ class PartAdmin(tenancy.TenantAdmin):
     def _write(self, request: HttpRequest, change: Any, part: Any) -> None:
         workspace_id = tenancy.workspace_id_of(part)
         with tenancy.acting_in(request, workspace_id) as admin:
-            known = set(advice.warnings(admin.workspace))
+            known, before = set(advice.warnings(admin.workspace)), snapshot.current(workspace_id)
             change(part, by=admin.actor)
             policy = snapshot.current(workspace_id)
             fresh = [warning for warning in advice.warnings(policy.workspace) if warning not in known]
             for warning in [*trials.broken_examples(policy).values(), *fresh][:10]:
                 messages.warning(request, warning)
+            for note in totals.fresh_starts(before, policy):
+                messages.info(request, note)

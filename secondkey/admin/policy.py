@@ -1,5 +1,6 @@
 """Pages for what decides a call: rules, tools, runners, examples and the workspace's own settings."""
 
+import json
 from typing import Any
 
 from django.contrib import admin
@@ -15,7 +16,7 @@ from secondkey.admin.site import site
 from secondkey.forms import once
 from workspaces.file import exporting, keys
 from workspaces.models import Example, Level, Rule, Runner, Tool, Workspace
-from workspaces.policy import snapshot, trials
+from workspaces.policy import remembering, snapshot, trials
 from workspaces.policy.requirements import Requirement
 
 _TIMES = ("review_seconds", "start_seconds", "execution_seconds")
@@ -64,6 +65,7 @@ class RuleAdmin(ReplayedAdmin):
     guide = "admin/guides/rule.html"
     removal = "Calls that it matched will fall to the other rules, or to the workspace's default."
     groups = {
+        "Earlier calls, at level review or deny": remembering.KEYS,
         "Who approves, at level review": ("team", "quorum", "separate_duties", "editable", "standing", "portal_only"),
         "If they do not decide in time": ("escalate_to", "escalate_seconds"),
         "Times, in seconds": _TIMES,
@@ -81,7 +83,8 @@ class RuleAdmin(ReplayedAdmin):
         return {"tools": [], **super().get_changeform_initial_data(request)}
 
     def condition(self, rule: Rule) -> str:
-        return listed([rule.when] if rule.when else [])
+        remembered = [f"{key}: {json.dumps(each, ensure_ascii=False)}" for key, each in rule.remembered_keys().items()]
+        return listed([*([rule.when] if rule.when else []), *remembered])
 
     def approvals(self, rule: Rule) -> str:
         return str(Requirement.of(rule)) if rule.level == Level.REVIEW else ""

@@ -1,6 +1,16 @@
 """Importing a module of pages registers them."""
 
-from secondkey.admin import channels, deliveries, invitations, members, policy, records, tokens, workbench  # noqa: F401
+from secondkey.admin import (  # noqa: F401
+    channels,
+    deliveries,
+    invitations,
+    members,
+    policy,
+    records,
+    tokens,
+    totals,
+    workbench,
+)
 from secondkey.admin.site import site
 
 urls = site.urls

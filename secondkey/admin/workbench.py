@@ -77,6 +77,8 @@ def _rules(policy: Policy, call: Example, evaluation: Evaluation) -> list[tuple[
             rows.append((rule, "skipped", f"It covers only {', '.join(rule.runners)}."))
         elif rule.otherwise and is_displaced:
             rows.append((rule, "skipped", "It stands in for the default, and an ordinary rule matched."))
+        elif rule.remembers:
+            rows.append((rule, "skipped", "It does not match a first call like this, but may match a later one."))
         else:
             rows.append((rule, "skipped", "Its condition is false."))
     return sorted(rows, key=lambda row: row[1] == "skipped")

@@ -6,6 +6,7 @@ from approvals import states
 from approvals.queries.current import WAITING
 from runs import models as runs
 from workspaces.models import Level
+from workspaces.policy import remembering
 
 
 class Keywords:
@@ -60,6 +61,19 @@ class Grant(TypedDict):
     seconds: Annotated[float, doc("The time left. Never start after it.")]
 
 
+class Remembered(TypedDict):
+    rule: str
+    kind: Annotated[str, Keywords(enum=list(remembering.KEYS))]
+    text: str
+    used: Annotated[str | None, doc("The total before this call, as an exact decimal. Null if it is masked or erased.")]
+    adds: str | None
+    max: str | None
+    seconds: int | None
+    earlier: Annotated[str | None, doc("The id of the earlier request that set the rule off.")]
+    url: Annotated[str | None, doc("That request's page.")]
+    observed: bool
+
+
 class ApprovalRequest(TypedDict):
     id: Id
     run: Id
@@ -86,6 +100,7 @@ class ApprovalRequest(TypedDict):
     erased: Annotated[bool, doc("Its content is gone, under the workspace's retention period.")]
     grant: Grant | None
     preview: NotRequired[Annotated[dict[str, Any] | None, doc("The call, redacted. For people alone.")]]
+    remembered: NotRequired[Annotated[list[Remembered], doc("Why rules that remember matched. For people alone.")]]
     overdue: NotRequired[Annotated[bool, doc("Its grant ran out and nobody stopped it. For the runner alone.")]]
     idempotent: NotRequired[Annotated[bool, doc("Policy says that the tool is. For the runner alone.")]]
     unscoped: NotRequired[Annotated[bool, doc("A gateway's submission met its earlier request, which has no scope.")]]

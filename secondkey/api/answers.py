@@ -4,6 +4,7 @@ from typing import cast
 
 from approvals.actions.claim import Grant
 from approvals.content import masking, messages
+from approvals.memory import wording
 from approvals.models import ApprovalRequest, ResumeCommand
 from approvals.queries import current
 from approvals.rules import repeats
@@ -76,7 +77,12 @@ def approval(request: ApprovalRequest, reader: Principal, grant: Grant | None = 
     """People get the preview. The result and the grant go to the runner alone."""
     if isinstance(reader, Member):
         policy = snapshot.at(request.workspace_id, reader.workspace.revision)
-        return {**public(request), "preview": None if request.erased_at else masking.preview(request, policy)}
+        remembered = [{**vars(each), "url": each.url} for each in wording.reasons(request, policy)]
+        return {
+            **public(request),
+            "preview": None if request.erased_at else masking.preview(request, policy),
+            "remembered": cast("list[answer_types.Remembered]", remembered),
+        }
     result = request.result.read() if not request.erased_at and request.result else None
     return {
         **_for_its_runner(request, reader),

@@ -4,7 +4,7 @@ import os
 import sys
 from argparse import Namespace
 
-from approvals.queries import simulation
+from approvals.queries import simulation, totals
 from audit.events import COMMAND_LINE
 from workspaces.changes import Change, differences
 from workspaces.file import applying, reading
@@ -19,6 +19,8 @@ _MOST_LISTED = 20
 def apply(arguments: Namespace) -> None:
     try:
         document = reading.read(arguments.file.read_bytes())
+        stored = Workspace.objects.filter(name=document.workspace.values["workspace"]).first()
+        before = snapshot.current(stored.pk) if stored else None
         applied = applying.apply(
             document,
             by=COMMAND_LINE,
@@ -34,9 +36,11 @@ def apply(arguments: Namespace) -> None:
         print("Dry run: nothing was changed.")
     for change in applied.changes:
         print(_describe(change))
+    for note in totals.fresh_starts(before, applied.policy):
+        print(note)
     if not applied.changes:
         print(f"Workspace {applied.workspace} already matches the file: no changes.")
-    elif arguments.dry_run and Workspace.objects.filter(pk=applied.workspace.pk).exists():
+    elif arguments.dry_run and stored:
         _replay(applied.policy)
     for warning in applied.warnings:
         print(f"Warning: {warning}", file=sys.stderr)

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from approvals.actions import lift_hold
 from approvals.content import observed
+from approvals.memory import wording
 from approvals.models import ApprovalRequest, EffectReceipt, StandingApproval, Vote
 from approvals.queries import current, history
 from approvals.rules.permissions import Permissions
@@ -15,7 +16,7 @@ from core import clock
 from core.errors import DomainError, Unavailable
 from secondkey.channels import summary
 from workspaces.models import Member
-from workspaces.policy import snapshot
+from workspaces.policy import remembering, snapshot
 from workspaces.policy.requirements import Requirement
 
 
@@ -126,9 +127,13 @@ class Review:
 
     @property
     def by_default(self) -> bool:
-        """Whether no rule truly matched, which leaves the workspace's default."""
+        """Whether no ordinary rule truly matched, which leaves the workspace's default."""
         was_judged = self.approval.refusal not in (Refusal.TOOL, Refusal.ARGUMENTS)
-        return was_judged and all(rule["error"] for rule in self.approval.rules)
+        return was_judged and all(rule["error"] or any(map(rule.get, remembering.KEYS)) for rule in self.approval.rules)
+
+    @property
+    def remembered(self) -> list[wording.Reason]:
+        return wording.reasons(self.approval, self.policy)
 
     @property
     def would_be(self) -> str:

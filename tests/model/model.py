@@ -6,7 +6,16 @@ loss of authority only when something next touches the run, so that the two can 
 
 from dataclasses import astuple, dataclass, field
 
-from tests.model.policy import CAP_SECONDS, ESCALATE_SECONDS, EXECUTION_SECONDS, PEOPLE, REPEAT_SECONDS, START_SECONDS, Need, Policy
+from tests.model.policy import (
+    CAP_SECONDS,
+    ESCALATE_SECONDS,
+    EXECUTION_SECONDS,
+    PEOPLE,
+    REPEAT_SECONDS,
+    START_SECONDS,
+    Need,
+    Policy,
+)
 
 OPEN = ("pending", "approved", "running")
 LAPSED = ("expired", "cancelled", "stale")
@@ -339,7 +348,9 @@ class Model:
         run, (level, needs) = self.runs[number], self.policy.verdict(arguments, is_over_cap)
         review_by = self.now + self.policy.review_seconds
         times = min(review_by, run.deadline), min(review_by + START_SECONDS, run.deadline)
-        request = Request(number, call_id, run.attempt, [arguments], (level, needs), set(), *times, self.now, is_over_cap)
+        request = Request(
+            number, call_id, run.attempt, [arguments], (level, needs), set(), *times, self.now, is_over_cap
+        )
         identical = [each for each in self.requests if arguments in (each.versions[0], each.arguments)]
         self.requests.append(request)
         if not self.policy.tool_allowed:

@@ -67,7 +67,7 @@ def card_of(message: Message, measure: Measure) -> Card:
 
 def _portal_only(subject: Subject) -> bool:
     policy = subject.panel.policy
-    return calls.read(subject.request).judge(policy, subject.request.run).portal_only(policy)
+    return calls.read(subject.request).judge(policy, subject.request.run, subject.request).portal_only(policy)
 
 
 def _needs(subject: Subject) -> str:

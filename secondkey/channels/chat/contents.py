@@ -7,6 +7,7 @@ from typing import Any
 
 from approvals import previews
 from approvals.content import diffs, messages, observed
+from approvals.memory import wording
 from approvals.previews import Binary, Caution, Lines
 from approvals.queries import display
 from core.errors import Unavailable
@@ -59,6 +60,7 @@ def contents_of(subject: Subject, measure: Measure) -> Contents:
     sections |= {
         "Warnings": "\n".join(warnings),
         "Observe mode": observed.sentence(request),
+        "Earlier calls": "\n".join(map(str, wording.reasons(request, subject.panel.policy))),
         "Arguments": _json(preview["arguments"]),
         "Scope": _json(preview["scope"]) if preview["scope"] else "",
         "Changes": changes,

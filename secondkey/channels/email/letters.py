@@ -11,6 +11,7 @@ from django.core.mail import EmailMultiAlternatives
 from django.template.loader import render_to_string
 
 from approvals import previews
+from approvals.memory import wording
 from approvals.previews.spans import Caution
 from secondkey.channels.messages import Message, Subject
 from secondkey.channels.models import ASKING, Purpose
@@ -86,6 +87,7 @@ def _call(subject: Subject) -> dict[str, Any]:
     if not (preview := subject.preview):
         return {"notes": ["The call cannot be shown here."]}
     arguments, notes = preview["arguments"], [Caution(code).message for code in preview["warnings"]]
+    notes += map(str, wording.reasons(subject.request, subject.panel.policy))
     sections = {
         "Arguments": arguments,
         "Scope": preview["scope"],
