@@ -13,7 +13,7 @@ from django.core.exceptions import ValidationError
 
 from core import limits
 from core.secret_paths import check_secret_path
-from workspaces.policy import conditions, patterns, remembering, schemas
+from workspaces.policy import conditions, formats, patterns, remembering, schemas
 
 ROLES = ("viewer", "reviewer", "auditor", "admin")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -61,6 +61,10 @@ def earlier_calls(value: Any) -> None:
 
 def schema(value: Any) -> None:
     _as_validation(schemas.check, value)
+
+
+def argument_formats(value: Any) -> None:
+    _as_validation(formats.check, value)
 
 
 def timestamp(value: str) -> None:

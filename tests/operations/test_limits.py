@@ -100,6 +100,7 @@ def test_a_costly_condition_or_schema_is_cut_off_and_counts_against_the_call(acm
         refused = acme.agent.ask(tool, arguments)
         assert (refused.code, "too much time or memory" in refused.message) == ("invalid_arguments", True)
     assert acme.agent.ask("scan", {"items": [1], "text": "ab"}).status == "approved"
+    assert acme.agent.ask("look", {"text": "ax"}).status == "approved"
     sandbox._idle[-1].kill()
     sandbox._idle[-1].wait()
     assert acme.agent.ask("look", {"text": "ax"}).status == "approved"

@@ -15,6 +15,7 @@ from workspaces.file.value_types import (
     CONDITION,
     EMAIL,
     FLAG,
+    FORMATS,
     LEVEL,
     NAME,
     OBJECT,
@@ -84,7 +85,7 @@ RUNNERS = Section(
 TOOLS = Section(
     "tools",
     Tool,
-    {"name": WORD, "schema": OBJECT, "idempotent": FLAG, "secrets": WORDS, "public": WORDS},
+    {"name": WORD, "schema": OBJECT, "idempotent": FLAG, "secrets": WORDS, "public": WORDS, "formats": FORMATS},
     required=("name",),
 )
 RULES = Section(

@@ -9,7 +9,7 @@ from typing import Any
 
 from workspaces.file.nodes import Node, suggest
 from workspaces.models import Level, Role
-from workspaces.policy import remembering
+from workspaces.policy import formats, remembering
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +103,7 @@ WHOLE = ValueType(Node.whole, {"type": "integer"})
 FLAG = ValueType(Node.flag, {"type": "boolean"})
 EMAIL = ValueType(lambda node: node.word().lower(), {"type": "string", "format": "email"})
 OBJECT = ValueType(_object, {"type": "object"})
+FORMATS = ValueType(_object, {"type": "object", "additionalProperties": {"enum": list(formats.NAMES)}})
 CONDITION = ValueType(_condition, {"type": "string", "minLength": 1}, may_be_null=False)
 LEVEL = one_of({level: level for level in Level.values} | {"L1": "allow", "L2": "notify", "L3": "review"})
 ROLES = list_of(one_of({role: role for role in Role.values}))

@@ -48,6 +48,12 @@ class Tool(models.Model):
         validators=[validators.secret_paths],
         help_text="Arguments that only sound secret, such as from_token. Previews never mask them for their name.",
     )
+    formats = models.JSONField(
+        default=dict,
+        blank=True,
+        validators=[validators.argument_formats],
+        help_text='Arguments to explain, such as {"command": "shell"}. Also path, url, emails, sql:DIALECT.',
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="tool_name_per_workspace")]
@@ -101,7 +107,7 @@ class Rule(models.Model):
     when = models.TextField(
         blank=True,
         validators=[validators.condition],
-        help_text="An optional CEL condition over tool, args, scope, runner and run, such as args.amount > 1000",
+        help_text="An optional CEL condition over tool, args, scope, runner, run and now, such as args.amount > 100",
     )
     over = models.JSONField(
         null=True,

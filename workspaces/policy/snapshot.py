@@ -48,6 +48,11 @@ class Policy:
         dropped = (each for each in self.former_secrets if each.dropped_at >= moment)
         return [*self.secret_paths(name), *(each.path for each in dropped if patterns.matches(each.tool, name))]
 
+    def formats(self, name: str) -> dict[str, str]:
+        """Each declared argument's format, by its path. Where entries disagree, the one with the exact name wins."""
+        tools = sorted(self.tools_for(name), key=lambda tool: tool.name == name)
+        return {path: format for tool in tools for path, format in tool.formats.items()}
+
     def public_paths(self, name: str) -> list[str]:
         return [path for tool in self.tools_for(name) for path in tool.public]
 

@@ -19,6 +19,7 @@ FIELDS = {
         "read_patterns": "list of text",
         "write_patterns": "list of text",
         "commands": "list of list of text",
+        "words": "list of text",
         "uses_network": "boolean",
         "prints_environment": "boolean",
     },

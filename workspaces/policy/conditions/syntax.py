@@ -112,7 +112,7 @@ def _node(expr: bytes) -> Node:
         case 6 if text(2) in ("of", "ofNonZeroValue", "none"):
             return Call(f"optional.{text(2)}", nodes(3))
         case 6:
-            return Call(text(2), nodes(1) + nodes(3), is_method=bool(body[1]))
+            return _joined(Call(text(2), nodes(1) + nodes(3), is_method=bool(body[1])))
         case 7 if body[2]:  # list_expr, with optional_indices
             optional = _packed(body[2][0])
             return Call("[?]", tuple(_as_optional(each, n in optional) for n, each in enumerate(nodes(1))))
@@ -123,6 +123,14 @@ def _node(expr: bytes) -> Node:
         case 9:  # comprehension_expr
             return Loop(text(1), nodes(2)[0], text(3), *nodes(4), *nodes(5), *nodes(6), *nodes(7))
     raise ValueError("A condition cannot build a protobuf message.")
+
+
+def _joined(call: Call) -> Node:
+    """`'a' + 'b'` is one written text, so that a long pattern can be split over lines and still be compiled once."""
+    match call:
+        case Call("_+_", (Constant(str(left)), Constant(str(right)))):
+            return Constant(left + right)
+    return call
 
 
 def _mapping(entries: list[_Message]) -> Call:
