@@ -1,5 +1,6 @@
 """What was understood of the arguments whose format a tool declares, for a request's page."""
 
+import operator
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from typing import Any
 
 from approvals.content.calls import Call
 from approvals.models import ApprovalRequest
-from approvals.previews import Array, Mask, Node, Object, Plain, StructuredPreview, Text
+from approvals.previews import Array, Mask, Node, Object, Plain, Span, StructuredPreview, Text
 from approvals.queries.explanations import causes, parts
 from approvals.queries.explanations.causes import Mark, Place
 from approvals.queries.explanations.parts import Note, Part
@@ -96,7 +97,7 @@ def explain(request: ApprovalRequest, call: Call, preview: StructuredPreview, po
     # In the order of the call. Where two paths name one value, or one lies in the other, the first counts.
     arguments: list[_Argument] = []
     for each in islice(declared, MOST_PARTS + 1):
-        if not any(all(map(_same, each.place, other.place)) for other in arguments):
+        if not any(all(map(operator.eq, each.place, other.place)) for other in arguments):
             arguments.append(each)
     arguments.sort(key=lambda each: list(call.arguments).index(str(each.place[0])))
     explanation = Explanation()
@@ -109,12 +110,8 @@ def explain(request: ApprovalRequest, call: Call, preview: StructuredPreview, po
     return explanation if explanation.parts or explanation.is_cut else None
 
 
-def _same(left: object, right: object) -> bool:
-    return left == right
-
-
 def _find(
-    path: SecretPath, value: Any, masked: Node, place: Place, name: tuple[Any, ...]
+    path: SecretPath, value: Any, masked: Node, place: Place, name: tuple[Span, ...]
 ) -> Iterator[tuple[Place, Text, Any, Node]]:
     if not path:
         if value is not None:
