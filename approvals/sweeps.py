@@ -62,12 +62,12 @@ def run_pass() -> dict[str, int]:
             seal_at = time.monotonic() + settings.SWEEP_SECONDS
         # A store that hangs, or a suspended machine, can also stall us in the middle of a pass.
         alive_at = uptime.note_gap_since(alive_at)
-        counts[sweep.name] = _run(sweep)
+        counts[sweep.name] = run_sweep(sweep)
     SweeperClock.objects.update(passed_at=uptime.note_gap_since(alive_at))
     return counts
 
 
-def _run(sweep: Sweep) -> int:
+def run_sweep(sweep: Sweep) -> int:
     stop_at, seen = time.monotonic() + BUDGET_SECONDS, 0
     skipped: set[UUID] = set()
     while time.monotonic() < stop_at:

@@ -103,7 +103,7 @@ def _seal_batch(workspace_id: UUID, *, wait: bool) -> int | None:
         if not _lock(workspace_id, wait) or latest(workspace_id) != head:
             return None
         locked_at = time.monotonic()
-        _store(workspace_id, seals, taken)
+        store_seals(workspace_id, seals, taken)
         Checkpoint.objects.create(workspace_id=workspace_id, size=tree.size, note=note, at=clock.now())
     if lost := len(taken) - len(seals):
         log.error("Workspace %s: %s audit events were deleted before they could be sealed.", workspace_id, lost)
@@ -141,6 +141,6 @@ def _lock(workspace_id: UUID, wait: bool) -> bool:
         return wait or bool(cursor.fetchone()[0])
 
 
-def _store(workspace_id: UUID, seals: list[Seal], taken: list[int]) -> None:
+def store_seals(workspace_id: UUID, seals: list[Seal], taken: list[int]) -> None:
     statements.insert(seals)
     Unsealed.objects.filter(workspace_id=workspace_id, pk__in=taken).delete()

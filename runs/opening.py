@@ -36,7 +36,7 @@ def open_run(opening: Opening, *, by: Runner, record: Callable[[Event], None]) -
         raise InvalidRequest("heartbeat_seconds", "cannot go with `resumable`: a suspended run sends none.")
     if not (found := _by_key(by.pk, opening.key)):
         try:
-            return _create(opening, by, record), True
+            return create_run(opening, by, record), True
         except IntegrityError:  # a concurrent request opened it first
             if not (found := _by_key(by.pk, opening.key)):
                 raise
@@ -60,7 +60,7 @@ def _by_key(runner_id: int, key: str) -> QuerySet[Run]:
 
 
 @transaction.atomic
-def _create(opening: Opening, runner: Runner, record: Callable[[Event], None]) -> Run:
+def create_run(opening: Opening, runner: Runner, record: Callable[[Event], None]) -> Run:
     require_runtime(runner, opening.runtime)
     now = clock.now()
     run = Run(

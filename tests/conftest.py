@@ -168,6 +168,11 @@ class Clock:
     def advance(self, seconds):
         self._ahead += timedelta(seconds=seconds)
 
+    def stop(self):
+        """From now on it moves only by `advance`."""
+        instant = self._real()
+        self._real = lambda: instant
+
 
 @pytest.fixture
 def clock(monkeypatch):

@@ -11,7 +11,7 @@ from rapidfuzz.distance import Indel
 from approvals.previews import Binary, Change, Lines
 
 # Matching takes one bit of memory per pair of lines. The limits for one match (about 30 MB), and for a whole call.
-_CELLS_AT_ONCE = 250_000_000
+CELLS_AT_ONCE = 250_000_000
 _CELLS_IN_ALL = 2_000_000_000
 
 
@@ -97,7 +97,7 @@ class _Matcher:
         yield _same(i, j, head)
         old, new, i, j = old[head : len(old) - tail], new[head : len(new) - tail], i + head, j + head
         cells = len(old) * len(new)
-        if 0 < cells <= min(_CELLS_AT_ONCE, self._cells):
+        if 0 < cells <= min(CELLS_AT_ONCE, self._cells):
             self._cells -= cells
             for run in Indel.opcodes(old, new).as_matching_blocks():
                 yield _same(i + run.a, j + run.b, run.size)

@@ -69,7 +69,7 @@ def take(request: ApprovalRequest, *, by: Actor) -> Evidence:
     request = settled(request)
     opening = Event.objects.filter(run_id=request.run_id, name=EventName.RUN_OPENED)[:1]
     told = [*opening, *Event.objects.filter(approval_id=request.id).exclude(name=_TAKEN).order_by("position")]
-    _require_own(request, told)
+    require_own_events(request, told)
     previews = _previews(request, told)
     data = {
         "tool": request.tool,
@@ -85,7 +85,7 @@ def take(request: ApprovalRequest, *, by: Actor) -> Evidence:
     return Evidence(request, checkpoint, proven, previews)
 
 
-def _require_own(request: ApprovalRequest, told: list[Event]) -> None:
+def require_own_events(request: ApprovalRequest, told: list[Event]) -> None:
     """Check each event's sealed bytes: the columns used to find it are not sealed, and could have been changed."""
     for each in told:
         event = parse(bytes(each.leaf))

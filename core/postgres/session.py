@@ -17,7 +17,7 @@ from psycopg.pq import TransactionStatus
 _PLANNING = {"plan_cache_mode": "force_generic_plan", "random_page_cost": "1.1", "jit": "off"}
 _TIMEOUTS = ("lock_timeout", "statement_timeout", "idle_in_transaction_session_timeout")
 # The settings that the operator chose: in the server's configuration, for the database or role, or in the URL.
-_INSPECT = """
+INSPECT = """
     SELECT pg_backend_pid(), name, reset_val FROM pg_settings
     WHERE name = 'synchronous_commit' OR (name = ANY(%s) AND source NOT IN ('default', 'session'))
 """
@@ -29,7 +29,7 @@ class Session:
         self._connection = connection
         self._settings: dict[str, str] = {}
         self._timeouts: list[str] = []
-        rows = connection.execute(_INSPECT, [[*_PLANNING, *_TIMEOUTS]]).fetchall()
+        rows = connection.execute(INSPECT, [[*_PLANNING, *_TIMEOUTS]]).fetchall()
         self._configured: dict[str, str] = {name: value for _, name, value in rows}
         # A pooler tells its client a made-up process id, as it must route the client's cancel requests itself.
         self.is_pooled: bool = rows[0][0] != connection.info.backend_pid

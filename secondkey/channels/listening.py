@@ -26,20 +26,20 @@ class Listeners:
 
     def __init__(self, lease: Lease) -> None:
         self._lease = lease
-        self._running: dict[str, tuple[Listening, threading.Thread]] = {}
+        self.running: dict[str, tuple[Listening, threading.Thread]] = {}
 
     def match(self, channels: Sequence[Channel]) -> None:
         wanted = _by_listener(channels)
-        for key, (listening, thread) in list(self._running.items()):
+        for key, (listening, thread) in list(self.running.items()):
             if _settings(listening.channels) != _settings(wanted.get(key, [])):
                 listening.stop()
             if not thread.is_alive():  # only then may its successor start
-                del self._running[key]
-        for key in wanted.keys() - self._running.keys():
+                del self.running[key]
+        for key in wanted.keys() - self.running.keys():
             listening = Listening(key, wanted[key], self._lease)
             arguments = (transport_of(wanted[key][0].kind), listening)
             thread = threading.Thread(target=_listen, args=arguments, name="listener", daemon=True)
-            self._running[key] = listening, thread
+            self.running[key] = listening, thread
             thread.start()
 
 

@@ -33,12 +33,12 @@ from secondkey.web.http import Handler
 log = logging.getLogger(__name__)
 
 _REMEMBERED_FOR = timedelta(days=1)
-_DOUBLE_CLICK = timedelta(seconds=2)
+DOUBLE_CLICK = timedelta(seconds=2)
 # Cookies can sign a browser in, so a repeat gets them only while it could still be the first click's retry.
 _COOKIE_SECONDS = 60
 # Longer than a view can wait for the database. A claim outlives this only if its process died.
 _CLAIM = timedelta(seconds=60)
-_WAIT_SECONDS, _POLL_SECONDS = 15.0, 0.05
+WAIT_SECONDS, _POLL_SECONDS = 15.0, 0.05
 _HEADERS = ("Location", "HX-Redirect")
 
 # Claims that could not be released because the database was down. The retry must not wait for them.
@@ -47,7 +47,7 @@ _unreleased: set[str] = set()
 
 def only_reads(request: HttpRequest) -> None:
     """For a view whose POST changes nothing: after a double click's time, a repeat runs it again."""
-    vars(request)["_repeat_after"] = _DOUBLE_CLICK
+    vars(request)["_repeat_after"] = DOUBLE_CLICK
 
 
 def refused(request: HttpRequest) -> None:
@@ -133,7 +133,7 @@ def _claim_or_repeat(request: HttpRequest, submission: str) -> HttpResponse | No
     if (name := row_key(submission)) in _unreleased:
         store.release(submission)
         _unreleased.discard(name)
-    deadline = time.monotonic() + _WAIT_SECONDS
+    deadline = time.monotonic() + WAIT_SECONDS
     while not store.claim(submission, _CLAIM):
         time.sleep(_POLL_SECONDS)
         # A refusal expires at once, but still answers the sends that overlapped it: one wrong code is one attempt.

@@ -25,7 +25,7 @@ from workspaces.models import Channel, Workspace
 
 # A request that began under the old key is long over by then.
 GRACE = timedelta(minutes=10)
-_BATCH_ROWS = 200
+BATCH_ROWS = 200
 _BATCH_BYTES = 8 * 2**20
 _ENCRYPTION = keys.Kind.ENCRYPTION
 _TOTP_FIELDS = ("secret", "seed")
@@ -50,7 +50,7 @@ def reencrypt() -> Iterator[tuple[int, list[str]]]:
     yield _channels(current)
     yield _authenticators(current)
     stale = _blobs().exclude(key_id=current).order_by("pk")
-    sizes = list(stale.values_list("pk", "size")[:_BATCH_ROWS])
+    sizes = list(stale.values_list("pk", "size")[:BATCH_ROWS])
     while sizes:
         batch, room = [], _BATCH_BYTES
         for pk, size in sizes:
@@ -58,7 +58,7 @@ def reencrypt() -> Iterator[tuple[int, list[str]]]:
                 batch.append(pk)
                 room -= size
         yield _move(stale.filter(pk__in=batch), ContentBlob.reencrypt)
-        sizes = list(stale.filter(pk__gt=batch[-1]).values_list("pk", "size")[:_BATCH_ROWS])
+        sizes = list(stale.filter(pk__gt=batch[-1]).values_list("pk", "size")[:BATCH_ROWS])
 
 
 def rows_under(key_id: str) -> int:

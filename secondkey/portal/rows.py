@@ -42,7 +42,7 @@ class Gist:
 _ERASED = Gist(SafeString('<span class="muted">Content erased after the retention period</span>'), shortened=True)
 _UNREADABLE = Gist(SafeString('<span class="badge error">The content cannot be read</span>'), shortened=True)
 # By preview, which never changes and can be megabytes, and by the policy's revision, which can declare a path secret.
-_gists: dict[tuple[UUID, UUID], Gist] = {}
+cached_gists: dict[tuple[UUID, UUID], Gist] = {}
 
 
 @dataclass(frozen=True)
@@ -111,19 +111,19 @@ def _gists_of(requests: list[ApprovalRequest]) -> dict[UUID, Gist]:
     gists: dict[UUID, Gist] = {}
     unread: dict[UUID, ApprovalRequest] = {}
     for each in requests:
-        kept = _ERASED if each.preview.erased_at else _gists.get(_key(each, policies[each.workspace_id]))
+        kept = _ERASED if each.preview.erased_at else cached_gists.get(_key(each, policies[each.workspace_id]))
         if kept:
             gists[each.preview_id] = kept
         else:
             unread[each.preview_id] = each
-    if len(_gists) > _MOST_KEPT:
-        _gists.clear()
+    if len(cached_gists) > _MOST_KEPT:
+        cached_gists.clear()
     for blob in ContentBlob.objects.filter(pk__in=unread).iterator(chunk_size=4):
         request = unread[blob.id]
         policy = policies[request.workspace_id]
         try:
             preview = masking.Version(request, blob.read(), request.content_id).preview(policy)
-            gists[blob.id] = _gists[_key(request, policy)] = _gist(preview)
+            gists[blob.id] = cached_gists[_key(request, policy)] = _gist(preview)
         except Unavailable:
             gists[blob.id] = _UNREADABLE
     return gists

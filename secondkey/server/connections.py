@@ -20,7 +20,7 @@ from core import django_internals
 
 _KEEP_SECONDS = 60
 # A frozen process must not keep a run locked, and a request must get its 503 before every thread waits behind it.
-_TIMEOUTS_MS = {"lock_timeout": 10_000, "statement_timeout": 30_000, "idle_in_transaction_session_timeout": 60_000}
+TIMEOUTS_MS = {"lock_timeout": 10_000, "statement_timeout": 30_000, "idle_in_transaction_session_timeout": 60_000}
 _thread = threading.local()
 
 
@@ -57,4 +57,4 @@ def _keep(connection: Any, **_: Any) -> None:
     if connection is kept:
         # Django gives a connection back at the edge of a request once this has passed, or after an error.
         connection.close_at = time.monotonic() + _KEEP_SECONDS
-        connection.session.limit(**_TIMEOUTS_MS)
+        connection.session.limit(**TIMEOUTS_MS)

@@ -14,7 +14,7 @@ from core.errors import Unavailable
 TEXT = "text/plain; charset=utf-8"
 
 # A streamed download occupies a worker thread until it ends, so downloads may use only half of the threads.
-_streams = threading.BoundedSemaphore(max(1, settings.THREADS // 2))
+streams = threading.BoundedSemaphore(max(1, settings.THREADS // 2))
 
 
 class _Stream:
@@ -29,16 +29,16 @@ class _Stream:
     def close(self) -> None:
         if self._open:
             self._open = False
-            _streams.release()
+            streams.release()
 
 
 def streamed(begin: Callable[[], Export], filename: str) -> HttpResponseBase:
-    if not _streams.acquire(blocking=False):
+    if not streams.acquire(blocking=False):
         raise Unavailable("Too many exports are under way. Try again when one has finished.")
     try:
         export = begin()
     except BaseException:
-        _streams.release()
+        streams.release()
         raise
     return download(StreamingHttpResponse(_Stream(export), content_type=export.format.media_type), filename)
 

@@ -49,6 +49,7 @@ def test_a_link_makes_an_invited_member_once(acme):
     assert link.split("/")[-2] not in f"{list(Invitation.objects.values())}{acme.events()}"
 
 
+@pytest.mark.once
 def test_opening_a_link_changes_nothing(acme):
     cy, links = Visitor(acme, "cy"), [invite(acme), invite(acme, "cy@example.com", roles=["admin"])]
     before = acme.events()
@@ -57,6 +58,7 @@ def test_opening_a_link_changes_nothing(acme):
     assert not User.objects.filter(email=NEW).exists()
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("first", "second", "problem"),
     [("password", "password", "too common"), (CHOSEN, OTHER, "differ"), ("", "", "required"), ("a\0" * 9, "", "Null")],
@@ -92,6 +94,7 @@ def test_a_bad_invitation_is_not_made(acme, bad):
         invite(acme, **bad)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("has_password", [True, False])
 def test_a_link_never_sets_the_password_of_another_workspaces_member(acme, globex, has_password):
     if has_password:
@@ -133,6 +136,7 @@ def test_whoever_opened_a_link_is_shut_out_when_another_workspace_lists_the_addr
     assert "address.proven" in globex.event_names()
 
 
+@pytest.mark.once
 def test_an_unproven_account_cannot_accept_a_second_workspaces_link(acme, globex):
     holder, link = join(acme, invite(acme)), invite(globex, by="gil")
     assert "prove that this address is yours" in holder.get(link).text
@@ -140,6 +144,7 @@ def test_an_unproven_account_cannot_accept_a_second_workspaces_link(acme, globex
     assert not globex.workspace.members.filter(user__email=NEW).exists()
 
 
+@pytest.mark.once
 def test_changing_the_password_proves_nothing_but_the_operator_can(acme, globex):
     holder = join(acme, invite(acme))
     holder.post("/accounts/password/change/", oldpassword=CHOSEN, password1=OTHER, password2=OTHER)
@@ -164,6 +169,7 @@ def test_the_owner_can_shed_a_second_factor_that_someone_else_set_but_not_keep_w
     assert not acme.member("new").active
 
 
+@pytest.mark.once
 def test_a_sign_in_that_waits_for_its_code_dies_with_the_password(acme, smtp):
     key, _ = enrol(join(acme, invite(acme)))
     halfway, _ = try_password(acme, NEW, CHOSEN)
@@ -183,6 +189,7 @@ def test_of_several_links_opened_at_once_only_one_sets_the_password(acme, globex
     assert User.objects.get(email=NEW).memberships.count() == 1
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("path", ["signup/", "email/", "3rdparty/signup/", "login/code/"])
 def test_nobody_can_sign_up_or_change_an_address(acme, path):
     assert Visitor(acme, "bo").get(f"/accounts/{path}").status_code == 404

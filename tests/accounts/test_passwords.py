@@ -1,5 +1,6 @@
 from datetime import datetime, timedelta
 
+import pytest
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 
 from tests.support.accounts import (
@@ -39,6 +40,7 @@ def test_a_reset_link_uses_the_public_address_and_works_once(acme, smtp):
     assert (is_signed_in(before), is_signed_in(try_password(acme, BO, OTHER)[0])) == (False, True)
 
 
+@pytest.mark.once
 def test_a_reset_link_lasts_an_hour(acme, smtp, monkeypatch):
     Visitor(acme).post(RESET, email=BO)
     assert "Choose a new password</h1>" in Visitor(acme).get(smtp.link()).text
@@ -47,11 +49,13 @@ def test_a_reset_link_lasts_an_hour(acme, smtp, monkeypatch):
     assert "no longer works" in Visitor(acme).get(smtp.link()).text
 
 
+@pytest.mark.once
 def test_a_member_from_the_file_gets_a_first_password_by_mail(acme, smtp):
     reset_by_mail(acme, smtp, "vi@example.com")
     assert is_signed_in(try_password(acme, "vi@example.com", OTHER)[0])
 
 
+@pytest.mark.once
 def test_the_answer_never_shows_whether_an_address_has_an_account(acme, smtp):
     smtp.refused.add("cy@example.com")
     addresses = [BO, "cy@example.com", "nobody@example.com"]
@@ -62,6 +66,7 @@ def test_the_answer_never_shows_whether_an_address_has_an_account(acme, smtp):
         assert (page.status_code, "No link was sent" in page.text) == (503, True)
 
 
+@pytest.mark.once
 def test_without_mail_the_page_says_how_to_get_a_reset(acme):
     visitor = Visitor(acme)
     assert RESET in visitor.get(LOGIN).text

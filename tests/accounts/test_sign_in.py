@@ -31,6 +31,7 @@ def test_an_accounts_limit_holds_whatever_address_host_or_case_is_used(acme):
     assert is_signed_in(Visitor(acme, "cy"))
 
 
+@pytest.mark.once
 def test_behind_a_proxy_one_clients_failures_do_not_lock_out_another(acme):
     email, password = acme.credentials("bo")
     for n in range(10):
@@ -56,6 +57,7 @@ def test_limits_hold_across_processes_with_redis_down_and_ignore_an_untrusted_pr
     assert [LIMITED in page.text for page in pages] == [False] * 10 + [True]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("path", ["/admin/", "/admin/login/"])
 def test_admin_has_no_sign_in_of_its_own(acme, path):
     email, password = acme.credentials("ana")

@@ -38,16 +38,19 @@ def test_a_member_signs_in_by_their_verified_address(acme, sso):
     assert (acme.events()[-1]["actor"]["name"], acme.events()[-1]["data"]["method"]) == ("bo@example.com", "sso")
 
 
+@pytest.mark.once
 def test_the_way_back_stays_on_this_site(acme, sso):
     assert str(through_provider(acme, back=f"http://127.0.0.2:{free_port()}/")[1].url) == f"{acme.url}/"
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("sub", ["unverified", "unsaid", "nameless", "new"])
 def test_an_unverified_address_or_a_stranger_is_refused(acme, sso, sub):
     visitor, page = through_provider(acme, sub)
     assert (page.status_code, is_signed_in(visitor), User.objects.count()) == (403, False, len(MEMBERS))
 
 
+@pytest.mark.once
 def test_a_removed_member_is_refused(acme, sso):
     acme.apply(members=MEMBERS[:1])
     assert through_provider(acme)[1].status_code == 403
@@ -66,6 +69,7 @@ def test_it_takes_an_unproven_account_from_whoever_opened_the_link(acme, sso):
     assert not is_signed_in(try_password(acme, "new@example.com", CHOSEN)[0])
 
 
+@pytest.mark.once
 def test_it_is_no_way_around_the_second_factor(acme, sso, clock):
     acme.apply(require_totp=True)
     first, page = through_provider(acme)
@@ -78,6 +82,7 @@ def test_it_is_no_way_around_the_second_factor(acme, sso, clock):
     assert acme.events()[-1]["data"]["method"] == "sso"
 
 
+@pytest.mark.once
 def test_a_refusal_or_an_answer_meant_for_another_browser_signs_nobody_in(acme, sso):
     assert through_provider(acme, action="deny")[1].status_code == 401
     starter, other = Visitor(acme), Visitor(acme)
@@ -85,6 +90,7 @@ def test_a_refusal_or_an_answer_meant_for_another_browser_signs_nobody_in(acme, 
     assert (other.get(answer.headers["Location"]).status_code, is_signed_in(other)) == (401, False)
 
 
+@pytest.mark.once
 def test_a_provider_that_is_absent_down_or_something_else_is_no_fault(acme, sso, settings):
     settings.OIDC = None
     assert "single sign-on" not in Visitor(acme).get(LOGIN).text
@@ -144,6 +150,7 @@ def test_an_invitee_who_signs_in_without_the_link_is_offered_the_invitation(acme
     assert Invitation.objects.get(pk=mine.pk).state == "accepted"
 
 
+@pytest.mark.once
 def test_an_unproven_account_is_offered_no_invitation_without_its_link(acme, globex):
     holder = join(acme, invite(acme))
     invite(globex, by="gil")
@@ -154,6 +161,7 @@ def test_an_unproven_account_is_offered_no_invitation_without_its_link(acme, glo
     )
 
 
+@pytest.mark.once
 def test_an_invitation_whose_maker_is_no_longer_an_admin_signs_nobody_in(acme, sso):
     invite(acme)
     acme.apply(members=[MEMBERS[0] | {"roles": ["viewer"]}, *MEMBERS[1:]])
@@ -161,6 +169,7 @@ def test_an_invitation_whose_maker_is_no_longer_an_admin_signs_nobody_in(acme, s
     assert (page.status_code, is_signed_in(visitor)) == (403, False)
 
 
+@pytest.mark.once
 def test_it_asks_before_it_revokes_an_unproven_accounts_tokens(acme, sso, clock):
     holder = join(acme, invite(acme))
     token = new_token(holder)

@@ -1,5 +1,6 @@
 from argparse import Namespace
 
+import pytest
 from allauth.mfa.models import Authenticator
 
 from audit import events
@@ -28,12 +29,14 @@ def test_a_password_alone_no_longer_signs_in_and_each_code_works_once(acme):
     assert {"totp.enabled", "recovery_code.used", "account.sign_in_failed"} <= set(acme.event_names())
 
 
+@pytest.mark.once
 def test_codes_cannot_be_guessed_at_length(acme):
     key, _ = enrol(Visitor(acme, "bo"))
     assert not any(with_code(acme, f"00000{n}x") for n in range(5))
     assert not with_code(acme, code(key, 1))
 
 
+@pytest.mark.once
 def test_a_form_without_a_code_asks_for_one(acme):
     enrol(Visitor(acme, "bo"))
     assert "required" in try_password(acme, BO, PASSWORD)[0].post(CODE).text
@@ -55,12 +58,14 @@ def test_recovery_codes_are_shown_once_and_new_ones_end_the_old(acme):
     assert (with_code(acme, old[0]), with_code(acme, new[0])) == (False, True)
 
 
+@pytest.mark.once
 def test_turning_it_on_signs_out_browsers_that_never_showed_a_code(acme):
     here, there = Visitor(acme, "bo"), Visitor(acme, "bo")
     enrol(here)
     assert (is_signed_in(here), is_signed_in(there)) == (True, False)
 
 
+@pytest.mark.once
 def test_an_older_session_must_confirm_before_turning_it_off(acme, clock):
     bo = Visitor(acme, "bo")
     enrol(bo)
@@ -71,6 +76,7 @@ def test_an_older_session_must_confirm_before_turning_it_off(acme, clock):
     assert (Authenticator.objects.exists(), acme.event_names()[-1], is_signed_in(bo)) == (False, "totp.disabled", True)
 
 
+@pytest.mark.once
 def test_a_workspace_that_requires_it_closes_every_page_until_it_is_on(acme):
     ana, request = Visitor(acme, "ana"), acme.agent.ask()
     acme.apply(require_totp=True)

@@ -86,6 +86,7 @@ def test_a_form_opened_before_someone_elses_change_cannot_undo_it(acme, ana):
     assert Rule.objects.get().level == "deny"
 
 
+@pytest.mark.once
 def test_a_change_that_breaks_an_example_or_a_quorum_says_so(acme, ana):
     acme.apply(rules=[{"name": "pay", "level": "deny"}], examples=[{"tool": "refund", "level": "deny"}])
     said = text_of(ana.change(Rule.objects.get(), level="review", team="finance", quorum=3))
@@ -94,6 +95,7 @@ def test_a_change_that_breaks_an_example_or_a_quorum_says_so(acme, ana):
         assert "Nobody can meet the quorum of rule pay" in page
 
 
+@pytest.mark.once
 def test_an_admin_cannot_change_an_account_a_chat_id_or_a_runners_name(acme, ana):
     ana.change(acme.member("bo"), email="x@example.com", user=1, telegram_id=7, slack_id="U1", teams="ops")
     ana.change(Runner.objects.get(name="agent"), name="renamed", tools="refund")
@@ -102,6 +104,7 @@ def test_an_admin_cannot_change_an_account_a_chat_id_or_a_runners_name(acme, ana
     assert Runner.objects.get(name="agent").tools == ["refund"]
 
 
+@pytest.mark.once
 def test_nobody_is_made_a_member_without_their_consent(acme, globex, ana):
     joining = {"workspace": acme.workspace.id, "email": "gil@example.com", "roles": "viewer"}
     for path, more in ((["add"], {}), ([acme.member("bo").pk, "change"], {"_saveasnew": "1"})):
@@ -125,6 +128,7 @@ def test_the_last_admin_can_be_neither_demoted_nor_removed(acme, ana):
     assert changes.admins(acme.workspace) == [acme.member("ana")]
 
 
+@pytest.mark.once
 def test_an_admin_who_steps_down_lands_in_the_portal(acme, ana):
     assert ana.change(acme.member("ana"), roles=["reviewer"]).url.path == "/"
     assert changes.admins(acme.workspace) == [acme.member("ad")]
@@ -158,6 +162,7 @@ def test_a_channels_secret_is_write_only(acme, ana):
     assert acme.event_names()[-1] == "channel.changed"
 
 
+@pytest.mark.once
 def test_the_help_for_a_channels_secret_fits_its_kind(acme, ana):
     ana.add(Channel, name="ops", kind="telegram", chat_id="-100", token=furnished.BOT_TOKEN)
     new, saved = (text_of(ana.get(address(Channel, *rest))) for rest in (["add"], [Channel.objects.get().pk, "change"]))

@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.support.accounts import session_of
 from tests.support.admin import address, errors_of, text_of
 from tests.support.api import Api
@@ -30,6 +32,7 @@ def test_a_token_is_shown_once_then_expires(acme, ana, clock):
     assert "billing host expired" in text_of(ana.get(address(Token)))
 
 
+@pytest.mark.once
 def test_an_admin_makes_a_token_for_themselves_but_not_for_another_person(acme, ana):
     assert list(errors_of(ana.add(Token, holder=f"member-{acme.member('bo').pk}"))) == ["holder"]
     assert not Token.objects.exists()

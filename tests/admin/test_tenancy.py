@@ -7,14 +7,13 @@ from audit.events import COMMAND_LINE
 from audit.models import Event
 from secondkey.admin import tenancy
 from secondkey.admin.parts import PartAdmin
-from secondkey.admin.urls import site
-from tests.support.admin import Admin, Form, address, errors_of, text_of
+from tests.support.admin import Admin, Form, address, errors_of, registered, text_of
 from tests.support.furnished import furnish
 from tests.support.workspace import MEMBERS
 from workspaces import changes
 from workspaces.models import Rule, Token, User
 
-PAGES = list(site._registry.values())
+PAGES = registered()
 GIL = {"email": "gil@example.com", "roles": ["admin"]}
 
 
@@ -32,6 +31,7 @@ def assert_silent(response):
         assert sign not in response.text, response.url
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.opts.model_name)
 def test_an_admin_sees_and_changes_nothing_of_another_workspace(page, acme, globex):
     # Every role there but admin, and Django's own highest rank, must count for nothing.
@@ -78,6 +78,7 @@ def test_an_admin_sees_and_changes_nothing_of_another_workspace(page, acme, glob
     assert not LogEntry.objects.exists()
 
 
+@pytest.mark.once
 def test_the_sites_own_pages_say_nothing_of_another_workspace(acme, globex, ana):
     furnish(globex, "globex")
     assert_silent(ana.get("/admin/"))
@@ -100,6 +101,7 @@ def test_an_admin_of_two_workspaces_sees_both_and_can_narrow_to_one(acme, globex
     assert globex.workspace.rules.count() == 2
 
 
+@pytest.mark.once
 def test_only_an_active_admin_membership_opens_the_door(acme, ana):
     User.objects.filter(email="bo@example.com").update(is_superuser=True)
     stranger, superuser = Admin(acme), Admin(acme, "bo")
@@ -135,6 +137,7 @@ def test_an_admin_demoted_while_their_request_waits_for_the_lock_changes_nothing
     assert not Token.objects.exists()
 
 
+@pytest.mark.once
 def test_records_and_issued_secrets_cannot_be_edited_or_deleted(acme, ana):
     furnish(acme, "acme")
     before = everything_of(acme)
@@ -165,4 +168,6 @@ def test_a_garbled_address_is_never_a_server_error(acme, ana):
     for tail in ("?q=%00", "?level__exact=%00", "?p=99", "?o=x", "?status=x", "%00/change/", "9" * 30 + "/change/"):
         for model in (Rule, Event, Token):
             assert ana.get(address(model) + tail).status_code < 500, (model, tail)
+    for page in PAGES:  # each has a search and filters of its own, which the database must be able to run
+        assert ana.get(address(page.model) + "?q=acme&_facets=1").status_code == 200, page.model
     assert ana.post(address(Token), action="revoke", _selected_action="nonsense").status_code == 400

@@ -2,6 +2,8 @@
 
 import unicodedata
 
+import pytest
+
 from audit.events import COMMAND_LINE
 from tests.support.admin import Form, address, errors_of, text_of
 from tests.support.gate import rule
@@ -18,11 +20,13 @@ def decomposed(text):
     return unicodedata.normalize("NFD", text)
 
 
+@pytest.mark.once
 def test_a_new_rule_covers_no_tool_until_some_are_named(ana):
     assert Form(ana.get(address(Rule, "add"))).values.get("tools", "").strip() == ""
     assert "required" in errors_of(ana.add(Rule, name="small", level="allow"))["tools"]
 
 
+@pytest.mark.once
 def test_the_list_of_rules_names_their_runners(acme, ana):
     acme.apply(rules=[rule("narrow", runners=["other"]), rule("wide")])
     listed = text_of(ana.get(address(Rule)))

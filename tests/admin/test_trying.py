@@ -25,6 +25,7 @@ def refund(acme, amount):
     return acme.agent.ask(arguments={"amount": amount})
 
 
+@pytest.mark.once
 def test_trying_a_call_shows_the_level_the_reviewers_and_each_rule(acme, ana):
     acme.apply(
         runners=[{"name": "agent", "tools": ["refund"], "owner": "cy@example.com"}],

@@ -10,7 +10,7 @@ from django.db.models import F
 from approvals import sweeps
 from approvals.models import ApprovalRequest, ContentBlob, EffectReceipt, OutboxEntry, ResumeCommand
 from audit.models import Event
-from core import crypto, keys, statements
+from core import keys, statements
 from tests.support.gate import approved, damage, on_run, rule, running, stored
 
 UNAVAILABLE = (503, "unavailable")
@@ -70,15 +70,16 @@ def test_a_frozen_call_and_its_state_cannot_be_rewritten(acme):
 def test_a_blob_can_only_be_encrypted_anew_or_erased(acme, clock, monkeypatch):
     request, erased = approved(acme), approved(acme)
     blob = ApprovalRequest.objects.get(pk=request.id).content
-    row, plain = ContentBlob.objects.filter(pk=blob.pk), blob.read_bytes()
+    row = ContentBlob.objects.filter(pk=blob.pk)
     for fields in ({"ciphertext": b"x"}, {"key_id": "x"}, {"digest": "x"}, {"size": 1}, {"ciphertext": None}):
         assert refused(row.update, **fields), fields
 
     ring = keys.ring
     rotated = (keys.Key(b"n" * 32), *ring(keys.Kind.ENCRYPTION))
     monkeypatch.setattr(keys, "ring", lambda kind, **_: rotated if kind is keys.Kind.ENCRYPTION else ring(kind))
-    key_id, ciphertext = crypto.encrypt(plain, bound_to=blob._binding)
-    row.update(key_id=key_id, ciphertext=ciphertext)
+    blob.reencrypt()
+    assert blob.key_id == rotated[0].id
+    row.update(key_id=blob.key_id, ciphertext=blob.ciphertext)
     assert acme.agent.claim(request).grant["arguments"] == {"amount": 120}
 
     row = ContentBlob.objects.filter(pk=ApprovalRequest.objects.get(pk=erased.id).content_id)

@@ -19,8 +19,7 @@ def time_enough(monkeypatch):
 @pytest.fixture
 def stopped(clock):
     """The clock moves only when told, so that a slow machine is not taken for an outage."""
-    instant = clock.now()
-    clock._real = lambda: instant
+    clock.stop()
 
 
 def sweep_for(seconds, clock):

@@ -133,5 +133,5 @@ def test_a_vote_on_another_call_cannot_be_passed_off_as_this_ones(acme, refusal,
         Event.objects.filter(name="vote.cast").update(approval_id=wanted.id)
     answer = fetch(acme.au, f"evidence/{wanted.id}")
     assert (answer.status_code, "not about this call" in answer.json()["detail"]) == (503, True)
-    monkeypatch.setattr("approvals.queries.evidence._require_own", lambda *_: None)
+    monkeypatch.setattr("approvals.queries.evidence.require_own_events", lambda *_: None)
     assert "event 3 is in the signed log, but is not about this call" in refusal(**evidence(acme, wanted))

@@ -100,7 +100,7 @@ def test_no_cell_is_a_formula_or_too_long_whichever_separator_a_spreadsheet_expe
 
 
 def test_downloads_are_limited_hold_no_transaction_and_always_give_their_place_back(acme, monkeypatch):
-    monkeypatch.setattr(downloads, "_streams", threading.BoundedSemaphore(1))
+    monkeypatch.setattr(downloads, "streams", threading.BoundedSemaphore(1))
     auditor, read, seen = acme.au, leaves.read, []
 
     def meanwhile(*arguments):
@@ -123,7 +123,7 @@ def test_a_download_stops_when_its_client_has_gone(acme, monkeypatch):
             yield b"x" * 100_000
 
     monkeypatch.setattr(leaves, "sealed", endless)
-    monkeypatch.setattr(downloads._streams, "release", lambda give=downloads._streams.release: (give(), stopped.set()))
+    monkeypatch.setattr(downloads.streams, "release", lambda give=downloads.streams.release: (give(), stopped.set()))
     headers = {"Authorization": f"Bearer {acme.au.token}"}
     try:
         with acme.au._http.stream("GET", f"{acme.url}/api/v1/audit/events.jsonl", headers=headers) as response:

@@ -113,7 +113,7 @@ def test_an_event_that_commits_late_is_sealed_after_those_that_overtook_it(log):
 
 @pytest.mark.postgresql
 def test_a_sealer_that_hangs_holds_up_no_request_no_pass_and_no_other_workspace(acme, log, monkeypatch):
-    store, stuck, release = sealing._store, threading.Event(), threading.Event()
+    store, stuck, release = sealing.store_seals, threading.Event(), threading.Event()
 
     def hang(workspace_id, *batch):
         store(workspace_id, *batch)
@@ -121,7 +121,7 @@ def test_a_sealer_that_hangs_holds_up_no_request_no_pass_and_no_other_workspace(
             stuck.set()
             assert release.wait(30)
 
-    monkeypatch.setattr(sealing, "_store", hang)
+    monkeypatch.setattr(sealing, "store_seals", hang)
     monkeypatch.setattr(sealing, "BUDGET_SECONDS", 60)
     with ThreadPoolExecutor() as threads:
         hanging = threads.submit(at_once, lambda: sealing.checkpoint(acme.workspace.id))
@@ -140,10 +140,10 @@ def test_sealing_and_the_other_sweeps_survive_each_others_failure(log, monkeypat
 
     write(log)
     with monkeypatch.context() as patch:
-        patch.setattr(sealing, "_store", fail)
+        patch.setattr(sealing, "store_seals", fail)
         assert set(sweeps.run_pass()) == {sweep.name for sweep in sweeps.SWEEPS}
     assert ("Sealing failed" in caplog.text, sealing.latest(log)) == (True, None)
-    monkeypatch.setattr(sweeps, "_run", fail)
+    monkeypatch.setattr(sweeps, "run_sweep", fail)
     with pytest.raises(RuntimeError):
         sweeps.run_pass()
     assert head(log)[0] == 1

@@ -63,6 +63,7 @@ def test_a_row_altered_by_hand_in_sql_is_reported_and_breaks_no_page(acme, kept,
     assert Visitor(acme, "ad").get("/admin/audit/event/").status_code == 200
 
 
+@pytest.mark.once
 def test_a_dropped_tail_fails_against_a_checkpoint_kept_elsewhere(acme, kept, verify, refusal):
     acme.bo.deny(acme.agent.ask())
     later, size = export(acme.au), head_of(kept["checkpoint"])[0]
@@ -79,6 +80,7 @@ def test_a_dropped_tail_fails_against_a_checkpoint_kept_elsewhere(acme, kept, ve
     assert "History was rewritten" in refusal(**export(acme.au), earlier=later["checkpoint"])
 
 
+@pytest.mark.once
 def test_a_log_rebuilt_and_signed_anew_fails_against_a_checkpoint_kept_elsewhere(acme, kept, verify, refusal):
     with without_triggers():
         alter_the_vote()

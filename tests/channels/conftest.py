@@ -21,6 +21,5 @@ def new_receiver(settings):
 @pytest.fixture
 def still_clock(clock):
     """A clock that moves only when it is told to, so that a slow machine cannot bring a retry due."""
-    moment = clock.now()
-    clock._real = lambda: moment
+    clock.stop()
     return clock

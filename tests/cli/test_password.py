@@ -10,6 +10,7 @@ from tests.support.accounts import invite, join, new_token
 from tests.support.workspace import MEMBERS
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("ending", [b"", b"\n", b"\r\n"])
 def test_a_password_comes_from_standard_input_with_its_spaces(secondkey, acme, ending):
     done = secondkey("password", "Bo@example.com", input=" pässword two ".encode() + ending)
@@ -18,6 +19,7 @@ def test_a_password_comes_from_standard_input_with_its_spaces(secondkey, acme, e
     assert acme.event_names()[-1] == "password.set"
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("given", "words"),
     [(b"", "none was given"), (b"x7!\n", "too short"), (b"password\n", "too common"), (b"\xff" * 12, "not valid text")],

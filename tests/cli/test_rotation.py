@@ -34,7 +34,7 @@ django.setup()
 from approvals.models import ContentBlob
 from secondkey import cli
 from secondkey.operations import rotation
-rotation._BATCH_ROWS, calls, real = 20, itertools.count(), ContentBlob.reencrypt
+rotation.BATCH_ROWS, calls, real = 20, itertools.count(), ContentBlob.reencrypt
 def reencrypt(blob):
     real(blob)
     if next(calls) == 30:

@@ -125,7 +125,7 @@ def test_a_connection_that_dies_while_it_is_set_up_gives_its_place_in_the_pool_b
     spare.settings_dict["OPTIONS"]["pool"].update(min_size=1, max_size=1)
     try:
         with monkeypatch.context() as patch:
-            patch.setattr(session, "_INSPECT", f"{KILL}, %s::text[]")
+            patch.setattr(session, "INSPECT", f"{KILL}, %s::text[]")
             with pytest.raises(OperationalError):
                 spare.ensure_connection()
         assert spare.read("SELECT 1", [], locks=False) == [[1]]

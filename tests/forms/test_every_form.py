@@ -12,7 +12,6 @@ from django.urls import get_resolver, resolve
 
 from approvals.models import StandingApproval
 from core import clock
-from secondkey.admin.site import site
 from secondkey.forms import once
 from tests.support import furnished
 from tests.support.accounts import (
@@ -29,7 +28,7 @@ from tests.support.accounts import (
     new_token,
     shown,
 )
-from tests.support.admin import address, text_of
+from tests.support.admin import address, registered, text_of
 from tests.support.forms import Filled
 from tests.support.portal import Visitor
 from tests.support.workspace import MEMBERS, PASSWORD
@@ -383,7 +382,7 @@ FORMLESS.add("admin/workspaces/workspace/add/replay/")  # no page adds a workspa
 def effects(acme, smtp, monkeypatch):
     """Counts what has happened so far: audit events, and the two effects that leave none."""
     codes, new_code = [], chat_links.new_code
-    monkeypatch.setattr(once, "_DOUBLE_CLICK", timedelta(minutes=1))  # however slow the machine is
+    monkeypatch.setattr(once, "DOUBLE_CLICK", timedelta(minutes=1))  # however slow the machine is
     monkeypatch.setattr(chat_links, "new_code", lambda *given: codes.append(given) or new_code(*given))
     return lambda: Counter(acme.event_names()) + Counter({"mail": len(smtp.messages), "chat code": len(codes)})
 
@@ -420,7 +419,8 @@ def admin_routes(user):
     """(all routes that Django makes for the models, those of them that write)"""
     request, every, writing = RequestFactory().get("/"), set(), set()
     request.user = user
-    for model, pages in site._registry.items():
+    for pages in registered():
+        model = pages.model
         allowed = {
             "add": pages.has_add_permission(request) and model is not Member,  # it leads to the invitation's form
             "change": pages.has_change_permission(request),

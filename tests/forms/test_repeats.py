@@ -123,7 +123,7 @@ def test_a_form_that_met_an_outage_can_be_sent_again(acme, down):
 
 @pytest.mark.once
 def test_a_token_is_still_shown_if_its_page_cannot_be_kept(acme, monkeypatch):
-    monkeypatch.setattr(once, "_WAIT_SECONDS", 0)
+    monkeypatch.setattr(once, "WAIT_SECONDS", 0)
     form = token_form(Visitor(acme, "bo"))
     with outage((store, "save")):
         assert shown(form.send(), "token")

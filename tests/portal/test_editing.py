@@ -32,6 +32,7 @@ def test_an_edit_past_a_two_person_threshold_needs_two_people(acme, asked, tool)
     assert tool.calls == [ARGUMENTS | {"amount": 10000}]
 
 
+@pytest.mark.once
 def test_an_edit_clears_the_votes_so_far(acme, asked):
     large = acme.cy.approve(acme.agent.ask(arguments={"amount": 2000}))
     page = Html(edit(Visitor(acme, "bo"), large, '{"amount": 3000}', "save")).text
@@ -61,6 +62,7 @@ def test_a_faulty_edit_says_why_and_keeps_what_was_typed(acme, asked, text, word
     assert acme.event_names(asked) == ["approval.requested"]
 
 
+@pytest.mark.once
 def test_comparing_cannot_confirm_a_guess_at_a_masked_value(acme, asked):
     bo = Visitor(acme, "bo")
     right, wrong = (
@@ -79,6 +81,7 @@ def test_an_edit_of_a_version_that_was_replaced_saves_and_approves_nothing(acme,
     assert (now.status, now.digest) == ("pending", theirs.digest)
 
 
+@pytest.mark.once
 def test_a_call_that_no_rule_lets_people_edit_offers_no_editor(acme):
     asked, bo = acme.agent.ask(), Visitor(acme, "bo")
     assert "edit" not in Html(bo.get(asked.url)).values("id")
@@ -95,6 +98,7 @@ def test_a_path_declared_secret_after_an_edit_is_masked_in_the_difference(acme):
     assert ("Was 1" in text, "plum-tree" in text, "fig-tree" in text) == (True, False, False)
 
 
+@pytest.mark.once
 def test_a_change_behind_a_mask_is_told_also_beside_a_visible_one(acme):
     acme.apply(rules=RULES)
     asked, bo = acme.agent.ask(arguments={"amount": 1, "logins": [{"password": "hunter2"}]}), Visitor(acme, "bo")

@@ -148,7 +148,7 @@ def test_pages_make_as_many_queries_for_many_rows_as_for_few(acme):
         overviews = ("/", "/unknown/", "/history/", "/history/?q=refund", "/standing/", "/insights/")
         calls = (latest.url, wide.url, f"{wide.url}changes/", f"{wide.url}standing/?digest={wide.digest}")
         for page in (*overviews, f"/runs/{run.id}/", *calls):
-            rows._gists.clear()
+            rows.cached_gists.clear()
             with CaptureQueriesContext(connection) as captured:
                 assert browser.get(page).status_code == 200
             counts.append(len(captured))

@@ -72,6 +72,7 @@ def test_a_path_declared_secret_later_is_masked_everywhere_from_then_on(acme, to
     assert tool.calls == [arguments]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("later", [[], [{"name": "ch*"}], [{"name": "ch*", "secrets": ["other"]}]])
 def test_dropping_a_declaration_exposes_no_call_that_it_masked(acme, clock, later):
     arguments = {"card": {"number": NUMBER, "auth": "required"}, "shop": "Corner"}

@@ -100,6 +100,7 @@ def test_a_reveal_is_for_the_deciding_team_and_is_audited_without_the_value(acme
     assert reveal(bo, asked, address).status_code == 409
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("key", ["number", "a.b *[0] ", ""])
 def test_dropping_a_declared_secret_does_not_expose_earlier_calls(acme, key):
     acme.apply(tools=[{"name": "charge", "secrets": ["cards.*.*"]}])

@@ -4,7 +4,15 @@ import html
 import re
 from html.parser import HTMLParser
 
+from django.apps import apps
+
+from secondkey.admin.urls import site
 from tests.support.portal import Visitor
+
+
+def registered():
+    """The site's model admins."""
+    return [site.get_model_admin(model) for model in apps.get_models() if site.is_registered(model)]
 
 
 def address(model, *rest):

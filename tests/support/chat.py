@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 
@@ -30,14 +31,14 @@ LINKED = [
 def listening():
     """Run the channels' listeners, as the courier would."""
     lease = Lease()
-    assert lease.renew()
-    lease._good_until += 600  # nothing renews it here
+    with patch("secondkey.channels.lease.SECONDS", 600):  # nothing renews it here
+        assert lease.renew()
     listeners = Listeners(lease)
     listeners.match(list(Channel.objects.all()))
     try:
         yield
     finally:
-        eventually(lambda: listeners.match([]) or not listeners._running)
+        eventually(lambda: listeners.match([]) or not listeners.running)
         lease.release()
 
 

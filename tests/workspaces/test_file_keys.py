@@ -47,7 +47,7 @@ def test_every_key_is_in_admin_and_in_the_export(acme):
             assert re.search(rf'class="form-row[^"]* field-{key}"', page), key
             if section.field(key) and key not in section.required:
                 setattr(row, key, "changed")
-            assert key in exporting._entry(row, section)
+            assert key in exporting.entry_of(row, section)
     offered = Form(ana.get(address(Channel, "add"))).names
     assert {name for each in SETTINGS.values() for name in (*each.options, *each.secrets)} <= offered
 

@@ -19,17 +19,17 @@ def export(workspace: Workspace) -> str:
     """It leaves out what `apply` keeps by itself: secrets, invited members and chat ids that people linked."""
     changes.lock(workspace)
     workspace.refresh_from_db()
-    blocks = [_dump(_entry(workspace, keys.WORKSPACE))]
+    blocks = [_dump(entry_of(workspace, keys.WORKSPACE))]
     failing = trials.broken_examples(snapshot.current(workspace.id))
     for section in keys.LISTS:
         parts = sorted(_listed(workspace, section), key=str)
         entries = ""
         for part in parts:
             marks = {keys.FAILING: True} if section is keys.EXAMPLES and part.name in failing else {}
-            entries += _note(part) + _item(_entry(part, section) | marks)
+            entries += _note(part) + _item(entry_of(part, section) | marks)
         blocks += [f"{section.name}:\n{entries}"] if parts else []
     invited = workspace.members.filter(active=True, invited=True).select_related("user")
-    if entries := "".join(_item(_entry(member, keys.MEMBERS)) for member in sorted(invited, key=str)):
+    if entries := "".join(_item(entry_of(member, keys.MEMBERS)) for member in sorted(invited, key=str)):
         blocks.append("# Invited members, who stay without being listed:\n" + textwrap.indent(entries, "# "))
     return "\n".join(blocks)
 
@@ -39,7 +39,7 @@ def _listed(workspace: Workspace, section: Section) -> Any:
     return parts.filter(active=True, invited=False).select_related("user") if section is keys.MEMBERS else parts
 
 
-def _entry(part: Any, section: Section) -> dict[str, Any]:
+def entry_of(part: Any, section: Section) -> dict[str, Any]:
     entry = {}
     for key in section.keys:
         value = part.name if key == "workspace" else getattr(part, key)

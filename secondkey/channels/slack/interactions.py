@@ -13,7 +13,7 @@ from secondkey.channels.transport import Undelivered
 from workspaces import chat_links
 from workspaces.models import Channel
 
-_API_SECONDS = 5
+API_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ def _of_room(channels: Sequence[Channel], room: str) -> list[Channel]:
 def _tell(token: str, method: str, **arguments: Any) -> bool:
     """A vote stands whether or not this arrives, and the card will show it."""
     try:
-        web.call(token, method, seconds=_API_SECONDS, **arguments)
+        web.call(token, method, seconds=API_SECONDS, **arguments)
     except Undelivered as error:
         log.warning("An answer in Slack was lost: %s", error)
         return False

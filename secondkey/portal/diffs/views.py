@@ -27,7 +27,7 @@ from workspaces.policy import snapshot
 
 # Changes above this size take long enough that they load after the page, one at a time in each process.
 LARGE_BYTES = 1_500_000
-_one_large = threading.Lock()
+large_diff_lock = threading.Lock()
 
 
 class Part(forms.Form):
@@ -87,12 +87,12 @@ def _in_turn(request: HttpRequest, approval: ApprovalRequest, answer: Callable[[
     if not is_large(approval):
         return answer()
     # Waiting for the turn here would hold a thread that the API needs, so the browser asks again.
-    if not _one_large.acquire(blocking=False):
+    if not large_diff_lock.acquire(blocking=False):
         return render(request, "portal/diff/loading.html", {"url": request.get_full_path(), "again": True})
     try:
         return answer()
     finally:
-        _one_large.release()
+        large_diff_lock.release()
 
 
 def _compare(approval: ApprovalRequest, member: Member) -> tuple[list[diffs.FileDiff], Canvas]:

@@ -30,7 +30,7 @@ texts = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "d\n", "e\n", "f\n", "a\r
 @given(texts, texts)
 def test_the_blocks_hold_every_line_once_and_call_only_equal_lines_the_same(cells, before, after):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(diffs, "_CELLS_AT_ONCE", cells)
+        patch.setattr(diffs, "CELLS_AT_ONCE", cells)
         found = diff(before, after)
     old, new = found.change.before.unmasked, found.change.after.unmasked
     assert "".join(old[at] for block in found.blocks for at in block.old) == before

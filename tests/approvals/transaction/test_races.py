@@ -124,8 +124,8 @@ def test_duplicate_submissions_make_one_request_and_one_grant(acme, race, call_i
 
 
 def test_duplicate_run_keys_make_one_run(acme, monkeypatch):
-    everyone, create = threading.Barrier(8), opening._create
-    monkeypatch.setattr(opening, "_create", lambda *arguments: (everyone.wait(30), create(*arguments))[1])
+    everyone, create = threading.Barrier(8), opening.create_run
+    monkeypatch.setattr(opening, "create_run", lambda *arguments: (everyone.wait(30), create(*arguments))[1])
     replies = at_once(*[partial(acme.agent.open_run, "k")] * 8)
     assert Counter(reply.http for reply in replies) == {201: 1, 200: 7}
     assert len({reply.id for reply in replies}) == acme.event_names().count("run.opened") == 1

@@ -140,7 +140,7 @@ def test_a_card_outlasts_the_errors_that_slack_documents_as_passing(slack, clock
 
 @pytest.mark.parametrize("socket_mode", [True, False])
 def test_clicks_are_acknowledged_while_slacks_api_still_hangs(slack, monkeypatch, socket_mode):
-    monkeypatch.setattr(interactions, "_API_SECONDS", 60)
+    monkeypatch.setattr(interactions, "API_SECONDS", 60)
     slack.apply(channels=[SLACK | {"secret_env": "SIGNING", "app_token_env": "APP"}])
     requests, service = [slack.ask("refund", {"amount": amount}) for amount in range(4)], slack.service
     clicks = [service.pressed("U11", slack.buttons(each)["Approve"]) for each in requests]

@@ -105,7 +105,7 @@ def test_large_changes_load_after_the_page_and_wait_their_turn_without_a_thread(
     request = ask(acme, "old\n", "new\n")
     page = bo.get(request.url).text
     assert (lines(page, "add"), "not shown yet" in page) == ([], True)
-    with views._one_large:
+    with views.large_diff_lock:
         assert "not shown yet" in bo.get(f"{request.url}changes/").text
     assert lines(opened(bo, page), "add") == ["new"]
 
