@@ -12,9 +12,11 @@ _PATHS = {
     "Write": "file_path",
     "Edit": "file_path",
     "MultiEdit": "file_path",
+    "NotebookRead": "notebook_path",
     "NotebookEdit": "notebook_path",
     "Glob": "path",
     "Grep": "path",
+    "LS": "path",
 }
 
 
@@ -57,17 +59,28 @@ class ToolUse:
 
     def path(self) -> str | None:
         """Where the tool acts, with `..` and links resolved, so that a rule can rely on a prefix."""
-        if self.tool not in _PATHS:
-            return None
+        return os.path.realpath(self._given_path()) if self.tool in _PATHS else None
+
+    def _given_path(self) -> str:
         given = self.arguments.get(_PATHS[self.tool]) or ""
         if not isinstance(given, str) or "\0" in given:
             raise InvalidCall(f"`{_PATHS[self.tool]}` is not a path.")
-        return os.path.realpath(os.path.join(self.cwd, os.path.expanduser(given)))
+        return os.path.join(os.path.abspath(self.cwd), os.path.expanduser(given))
 
     def scope(self) -> dict[str, str]:
         project = os.environ.get("CLAUDE_PROJECT_DIR") or self.cwd
         scope = {"cwd": os.path.realpath(self.cwd), "project": os.path.realpath(project)}
-        return scope | {name: value for name, value in [("path", self.path()), ("skill", self.skill)] if value}
+        scope |= {name: value for name, value in [("path", self.path()), ("skill", self.skill)] if value}
+        return scope | self._report(scope["project"])
+
+    def _report(self, project: str) -> dict[str, str]:
+        from . import paths  # only the hook before a call needs it
+
+        if self.tool == "Bash" and isinstance(command := self.arguments.get("command"), str):
+            return paths.of_command(command, os.path.abspath(self.cwd), project)
+        if self.tool == "Glob" and (pattern := text_in(self.arguments, "pattern")) and pattern.isprintable():
+            return paths.of_file(os.path.join(self._given_path(), pattern), project)
+        return paths.of_file(self._given_path(), project) if self.tool in _PATHS else {}
 
 
 def text_in(event: dict[str, Any], name: str) -> str | None:

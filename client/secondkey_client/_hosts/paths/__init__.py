@@ -1,0 +1,43 @@
+"""Reports where a call's words really lead, as the server can neither follow links nor expand globs.
+
+The server parses the command and judges the paths as they are written. This report only adds to them, so it errs
+towards too many: any word may be a path. Nothing is run, and no file is opened.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+
+from .command import paths_in
+from .disk import Disk
+from .words import Unresolved
+
+_MOST_BYTES = 32 * 1024
+_UNLISTABLE = re.compile("[\n\ud800-\udfff]")
+
+
+def of_command(command: str, cwd: str, project: str) -> dict[str, str]:
+    """The `leads_to` and `unresolved` of a shell command's scope. An empty `leads_to` tells policy that we looked."""
+    return {"leads_to": "", **_report(paths_in(command, cwd, Disk(project)))}
+
+
+def of_file(path: str, project: str) -> dict[str, str]:
+    """The same for a file tool's path, if it goes through a link: `.env` may be one, to a file of any name."""
+    report = _report(Disk(project).leads_to(path))
+    return {} if report == {"leads_to": os.path.realpath(path)} else report
+
+
+def _report(paths: Iterator[str]) -> dict[str, str]:
+    found: dict[str, None] = {}
+    report, size = {}, 0
+    try:
+        for path in paths:
+            if _UNLISTABLE.search(path):
+                raise Unresolved("a file's name holds a line break, or is not UTF-8")
+            size += 0 if path in found else len(os.fsencode(path)) + 1
+            if size > _MOST_BYTES:
+                raise Unresolved("it names too many files")
+            found[path] = None
+    except Unresolved as error:
+        report["unresolved"] = str(error)
+    return report | ({"leads_to": "\n".join(found)} if found else {})
