@@ -12,19 +12,32 @@ from django.db import IntegrityError, transaction
 from audit.events import COMMAND_LINE
 from core.errors import Conflict, InvalidRequest
 from core.text import storable
+from secondkey.cli.starter import Starter
 from workspaces import accounts, changes, invitations, tokens
 from workspaces.models import Member, Role, Runner, User, Workspace
+from workspaces.policy import advice
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
+_FIRST_CALLS = {
+    None: "Then try a call, and approve it in the inbox:\n\n     secondkey-client exec -- echo hello",
+    "coding": "Then merge what this prints into Claude Code's settings:\n\n     secondkey-client hook --print-settings",
+    "support": "Then gate its tools as look_up_order, refund and send_email.",
+    "files": "Then start the MCP filesystem server behind the gateway:\n\n     secondkey-client mcp -- COMMAND",
+    "database": "Then gate its tools as query, list_tables and describe_table.",
+}
 
 
 def init(arguments: Namespace) -> None:
     email = User.objects.normalize_email(storable(arguments.email or _ask_for_email()))
+    starter = Starter(arguments.starter) if arguments.starter else None
+    name, runner = (starter.workspace, starter.runner) if starter else ("main", "agent")
+    name = name if arguments.workspace is None else storable(arguments.workspace)
+    runner = runner if arguments.runner is None else storable(arguments.runner)
     try:
         with transaction.atomic():
-            workspace = _workspace(storable(arguments.workspace))
-            admin = _admin(workspace, email)
-            signing_in, connecting = _way_in(admin), _runner_token(workspace, storable(arguments.runner))
+            workspace = _workspace(name, starter, runner)
+            admin = _admin(workspace, email, teams=starter.teams if starter else [])
+            signing_in, connecting = _way_in(admin), _runner_token(workspace, runner, arguments.starter)
     except IntegrityError:
         raise Conflict("conflict", "Someone else set this workspace up at the same moment. Try again.") from None
     print(
@@ -32,6 +45,10 @@ def init(arguments: Namespace) -> None:
         "1. Start the server, unless it is running:\n\n     secondkey serve\n\n"
         f"2. {signing_in}\n\n3. {connecting}"
     )
+    if starter:
+        print(f"\nTo change its policy, use admin, or edit and apply a copy of {starter.path}")
+        for warning in advice.warnings(workspace):
+            print(f"Warning: {warning}", file=sys.stderr)
 
 
 def first_step() -> str | None:
@@ -50,16 +67,26 @@ def _ask_for_email() -> str:
     raise InvalidRequest("--email", "is required: the address that you will sign in with.")
 
 
-def _workspace(name: str) -> Workspace:
+def _workspace(name: str, starter: Starter | None, runner: str) -> Workspace:
     if workspace := Workspace.objects.filter(name__iexact=name).first():
         changes.lock(workspace)
+        if starter and not starter.is_in(workspace):
+            raise InvalidRequest(
+                "--starter",
+                f"{workspace} has a policy of its own, which is kept. Name a new --workspace, or edit and apply a copy "
+                f"of {starter.path}",
+            )
         return workspace
     workspace = Workspace(name=name)
     _save(workspace, "--workspace")
+    if starter:
+        # Saved first, so that a bad name is blamed on its flag and not on the file.
+        _save(Runner(workspace=workspace, name=runner), "--runner")
+        return starter.apply(workspace.name, workspace.runners.get().name)
     return workspace
 
 
-def _admin(workspace: Workspace, email: str) -> Member:
+def _admin(workspace: Workspace, email: str, *, teams: list[str]) -> Member:
     admins = changes.admins(workspace)
     if admin := next((each for each in admins if each.email == email), None):
         return admin
@@ -76,6 +103,7 @@ def _admin(workspace: Workspace, email: str) -> Member:
     admin = workspace.members.filter(user=user).first() or Member(workspace=workspace, user=user)
     # As one who was invited, they outlast a first workspace file that forgets to list them.
     admin.roles, admin.active, admin.invited = [*admin.roles, Role.ADMIN.value, Role.REVIEWER.value], True, True
+    admin.teams = [*admin.teams, *teams]
     _save(admin, "--email")
     return admin
 
@@ -90,7 +118,7 @@ def _way_in(admin: Member) -> str:
     return f"Sign in at {settings.PUBLIC_URL} (`{command}` replaces a lost password)."
 
 
-def _runner_token(workspace: Workspace, name: str) -> str:
+def _runner_token(workspace: Workspace, name: str, starter: str | None) -> str:
     if not workspace.runners.exists():
         _save(Runner(workspace=workspace, name=name, tools=["*"]), "--runner")
     runner = workspace.runners.filter(name=name).first()
@@ -103,7 +131,7 @@ def _runner_token(workspace: Workspace, name: str) -> str:
     return (
         f"Give your agent these. The token is the runner {runner}'s, and cannot be shown again:\n\n"
         f"     export SECONDKEY_URL={shlex.quote(settings.PUBLIC_URL)}\n     export SECONDKEY_TOKEN={text}\n\n"
-        "   Then try a call, and approve it in the inbox:\n\n     secondkey-client exec -- echo hello"
+        f"   {_FIRST_CALLS[starter]}"
     )
 
 

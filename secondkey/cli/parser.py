@@ -8,6 +8,7 @@ from pathlib import Path
 from uuid import UUID
 
 from secondkey.demo import isolation
+from workspaces import starters
 
 
 def build_parser() -> ArgumentParser:
@@ -23,8 +24,9 @@ def build_parser() -> ArgumentParser:
 
     init = commands.add_parser("init", help="make a first workspace, its admin and a runner token")
     init.add_argument("--email", help="the admin's address (default: ask)")
-    init.add_argument("--workspace", default="main", metavar="NAME", help="default: %(default)s")
-    init.add_argument("--runner", default="agent", metavar="NAME", help="default: %(default)s")
+    init.add_argument("--starter", choices=starters.NAMES, help="the policy to start from (default: review every call)")
+    init.add_argument("--workspace", metavar="NAME", help="default: the starter's, or main")
+    init.add_argument("--runner", metavar="NAME", help="default: the starter's, or agent")
     init.set_defaults(function="secondkey.cli.init.init")
 
     migrate = commands.add_parser("migrate", help="bring the database up to date, and make any keys it needs")

@@ -29,17 +29,27 @@ def test_the_coding_policy_allows_reading_git_and_nothing_that_rides_along(start
     runner, _ = starter("coding-agent")
     run = runner.open_run()
     allowed = ["git log", "git status --short", "git log --oneline -n 5 -- src/app.py", "git diff HEAD~2..HEAD --stat"]
-    riders = [" && touch x", "; touch x", ";touch x", " | sh", " || touch x", " & touch x", "\ntouch x", "\n", "\rx"]
-    riders += [" $(touch x)", " `touch x`", " > x", " >> x", " 2>x", " < x", " <(touch x)", " $X", " *", " \\\n x"]
+    riders = [" && touch x", "; touch x", ";touch x", " | sh", " || touch x", " & touch x", "\ntouch x", "\rx"]
+    riders += [
+        " $(touch x)",
+        " `touch x`",
+        " > x",
+        " >> x",
+        " 2>x",
+        " < /x",
+        " <(touch x)",
+        " $X",
+        " *",
+        " \\\n --output=x",
+    ]
     riders += [" --output=x", " --output x", " --outp=x", " '--output=x'", ' "--output"=x', " {--output=x,a}"]
     riders += [" --ext-diff", " --textconv", " --show-signature", " --format=%G?", " --help", " -Ox", "\0; touch x"]
     reviewed = [f"git log{rider}" for rider in riders]
     reviewed += ["git -c core.pager=sh log", "git -C /tmp log", "git --exec-path=. log", "git -p log", "git logs"]
-    reviewed += ["GIT_PAGER=sh git log", "touch x\ngit log", "git push", "git difftool", "git diff --no-index a b"]
+    reviewed += ["GIT_PAGER=sh git log", "touch x\ngit log", "git push", "git difftool", "git diff --no-index a /b"]
     reviewed += ["git diff /etc/passwd a", "git diff ../x a", "git diff a/../../x a", ["git", "log"], None]
     for commands, status in [(allowed, "approved"), (reviewed, "pending")]:
-        for command in commands:
-            assert runner.submit(run, "Bash", {"command": command}).status == status, command
+        assert [each for each in commands if runner.submit(run, "Bash", {"command": each}).status != status] == []
 
 
 def test_the_coding_policy_allows_reads_only_inside_the_project(starter, programs, tmp_path):
@@ -51,6 +61,22 @@ def test_the_coding_policy_allows_reads_only_inside_the_project(starter, program
         hook = programs.hook(event("Read", {"file_path": f"{programs.folder}/{path}"}, tool_use_id=path))
         you.deny(eventually(you.pending)[0], "Private.")
         assert "Private." in denial_of(hook)
+
+
+def test_the_hook_tells_policy_where_a_glob_leads(starter, programs):
+    runner, you = starter("coding-agent")
+    programs.environ["SECONDKEY_TOKEN"] = runner.token
+    (programs.folder / "notes.md").touch()
+    (programs.folder / "notes.txt").symlink_to(".env")
+    assert answer_of(programs.hook(event("Bash", {"command": "cat *.md"}))) == {}
+    hook = programs.hook(event("Bash", {"command": "cat *.txt"}, tool_use_id="2"))
+    [request] = eventually(you.pending)
+    assert f"{programs.folder}/.env" in request["preview"]["scope"]["leads_to"].splitlines()
+    you.deny(request, "Private.")
+    assert "Private." in denial_of(hook)
+    # With another match it is still the same call, so the denial holds.
+    (programs.folder / "more.txt").touch()
+    assert "Private." in denial_of(programs.hook(event("Bash", {"command": "cat *.txt"}, tool_use_id="3")))
 
 
 def test_the_coding_policy_reviews_a_secret_file_whichever_tool_names_it(starter):
