@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from django.db.models import F, QuerySet
@@ -11,10 +12,12 @@ from approvals.actions import decide
 from approvals.content import calls
 from approvals.content.calls import Call
 from approvals.models import ApprovalRequest, StandingApproval
-from approvals.rules import authority, quorum
+from approvals.queries import offers
+from approvals.rules import authority, quorum, reach
 from approvals.rules.access import require_role
 from approvals.rules.permissions import Permissions, require, suffices_alone
 from approvals.rules.quorum import Panel
+from approvals.rules.reach.candidate import Candidate
 from approvals.states import Decision, Status
 from approvals.transaction import prepared_queries
 from approvals.transaction.lock import Locked, RequestConflict, locked, locked_run
@@ -42,15 +45,20 @@ def make(
     seconds: int,
     max_uses: int | None = None,
     free: Collection[int] = (),
+    offer: str | None = None,
+    this_run: bool = False,
     reason: str = "",
 ) -> StandingApproval:
-    """Approve the request, and calls like it. `free` counts among the sorted keys of its arguments."""
+    """Approve the request, and calls like it.
+
+    `offer` is the key of one of `offers.for_request`. Without one, `free` counts among the sorted keys of the arguments.
+    """
     with locked(request) as (tx, request):
         member = require_role(tx.current(by), Role.REVIEWER)
         authority.recheck(tx, request)
         # Only a true repeat is answered with the first: another reach must not be reported as made.
         first = StandingApproval.objects.filter(source=request).first()
-        asked = (member.pk, max_uses, sorted(set(free)), timedelta(seconds=seconds))
+        asked = (member.pk, max_uses, sorted(set(free)), timedelta(seconds=seconds), offer, this_run)
         if first and request.decision and first.state_at(tx.now) == "active" and _terms(first) == asked:
             return first
         require(Permissions.under_lock(tx, member, request).why_not_stand(digest))
@@ -58,6 +66,7 @@ def make(
             raise RequestConflict("not_pending", "This call already has a standing approval.", request)
         call = calls.read(request)
         _check_reach(call, seconds, max_uses, free, tx.policy)
+        pattern = _offered(request, offer, free, tx.policy) if offer else None
         decide.vote(tx, request, Decision.APPROVE, member=member, digest=digest, reason=reason)
         assert request.status == Status.APPROVED, "A vote that is enough on its own must approve the call."
         standing = StandingApproval.objects.create(
@@ -68,16 +77,27 @@ def make(
             grants_seen=len(member.grants),
             source=request,
             free=sorted(set(free)),
-            fingerprint=_fingerprint(call, free),
+            pattern=pattern,
+            rules=reach.review_rules(call.judge(tx.policy, tx.run, request)),
+            run_id=request.run_id if this_run else None,
+            fingerprint=reach.fingerprint(Candidate(call, request, tx.run, tx.policy), free, pattern) or "",
             verdict=request.verdict,
             checked_revision=tx.policy.workspace.revision,
             created_at=tx.now,
             expires_at=tx.now + timedelta(seconds=seconds),
             max_uses=max_uses,
         )
-        reach = {"free": standing.free, "max_uses": max_uses, "expires_at": clock.rfc3339(standing.expires_at)}
         tx.record(
-            EventName.STANDING_CREATED, request, by=member.actor, standing=str(standing.id), tool=request.tool, **reach
+            EventName.STANDING_CREATED,
+            request,
+            by=member.actor,
+            standing=str(standing.id),
+            tool=request.tool,
+            free=standing.free,
+            pattern=pattern and pattern["kind"],
+            this_run=this_run,
+            max_uses=max_uses,
+            expires_at=clock.rfc3339(standing.expires_at),
         )
         return standing
 
@@ -119,11 +139,12 @@ def recheck(tx: Locked, standing: StandingApproval) -> bool:
 def take(tx: Locked, call: Call, evaluation: Evaluation, request: ApprovalRequest) -> StandingApproval | None:
     """Spend one use of a standing approval that covers this new call, if there is one."""
     panel = Panel(evaluation.requirements, tx.run, tx.policy)
+    candidate = Candidate(call, request, tx.run, tx.policy)
     for standing in prepared_queries.live_standing_approvals(tx.run.runner_id, call.tool, tx.now):
         maker = tx.policy.members.get(standing.maker_id)
         if (
             maker
-            and standing.fingerprint == _fingerprint(call, standing.free)
+            and reach.includes(standing, candidate, evaluation)
             and recheck(tx, standing)
             and evaluation.allows_standing
             and standing.verdict == evaluation.verdict
@@ -153,12 +174,12 @@ def approve(tx: Locked, request: ApprovalRequest, standing: StandingApproval) ->
     )
 
 
-def _fingerprint(call: Call, free: Collection[int]) -> str:
-    """Every key counts, free or not: an argument that the reviewer never saw, such as `force`, is not covered."""
-    pinned = [
-        [key] if place in free else [key, call.arguments[key]] for place, key in enumerate(sorted(call.arguments))
-    ]
-    return crypto.digest("standing", strict_json.canonical([call.tool, call.scope, pinned]))
+def _offered(request: ApprovalRequest, key: str, free: Collection[int], policy: Policy) -> dict[str, Any]:
+    if free:
+        raise InvalidRequest("free", "cannot be given with an offer, which says itself what may vary.")
+    if not (found := [each for each in offers.for_request(request, policy) if each.key == key]):
+        raise InvalidRequest("offer", "is not on offer for this call.")
+    return found[0].pattern
 
 
 def _does_the_same(request: ApprovalRequest, call: Call, standing: StandingApproval) -> bool:
@@ -170,7 +191,7 @@ def _does_the_same(request: ApprovalRequest, call: Call, standing: StandingAppro
     if any(call.preconditions.get(name) != reviewed.get(name) for name in _TOOL_IDENTITY):
         return False
     # A free argument, such as a file's content, is expected to change the diff.
-    return bool(standing.free) or _files_after(request) == _files_after(source)
+    return bool(standing.free or standing.pattern) or _files_after(request) == _files_after(source)
 
 
 def _files_after(request: ApprovalRequest) -> list[tuple[str, object]]:
@@ -179,7 +200,8 @@ def _files_after(request: ApprovalRequest) -> list[tuple[str, object]]:
 
 
 def _terms(standing: StandingApproval) -> tuple[object, ...]:
-    return standing.maker_id, standing.max_uses, standing.free, standing.life
+    offer = standing.pattern and offers.key_of(standing.pattern)
+    return standing.maker_id, standing.max_uses, standing.free, standing.life, offer, standing.run_id is not None
 
 
 def _check_reach(call: Call, seconds: int, max_uses: int | None, free: Collection[int], policy: Policy) -> None:

@@ -5,9 +5,10 @@ from dataclasses import replace
 from approvals.content import calls
 from approvals.content.calls import Call
 from approvals.models import ApprovalRequest, StandingApproval
-from approvals.rules import admission, escalation
+from approvals.rules import admission, escalation, reach
 from approvals.rules.permissions import suffices_alone
 from approvals.rules.quorum import Panel
+from approvals.rules.reach.candidate import Candidate
 from approvals.states import Status
 from approvals.transaction.lock import Locked
 from audit.events import POLICY, Actor
@@ -85,7 +86,8 @@ def _why_lost(request: ApprovalRequest, call: Call, run: Run, policy: Policy, *,
         if not verdict_still_applies(request, evaluation, run, policy):
             return "the policy for this call changed"
         # If the standing approval lets an argument vary, this call can match other rules than the reviewed call.
-        if standing and evaluation.level == Level.REVIEW and not evaluation.allows_standing:
+        candidate = Candidate(call, request, run, policy)
+        if standing and evaluation.level == Level.REVIEW and not _may_cover(standing, candidate, evaluation):
             return "the rules for this call no longer allow a standing approval"
     if claiming and (email := Panel.of(request, run, policy).disqualified(request)):
         return f"{email} no longer qualifies as an approver"
@@ -102,8 +104,9 @@ def _why_lapsed(standing: StandingApproval, policy: Policy) -> str | None:
         return "its runner was disabled"
     # Retention may erase the reviewed call once the standing approval expires, while a covered call still waits.
     if not source.erased_at:
-        evaluation = calls.read(source).judge(policy, source.run, source)
-        if evaluation.verdict != standing.verdict or not evaluation.allows_standing:
+        reviewed = Candidate(calls.read(source), source, source.run, policy)
+        evaluation = reviewed.call.judge(policy, source.run, source)
+        if evaluation.verdict != standing.verdict or not _may_cover(standing, reviewed, evaluation):
             return "the policy for its call changed"
     if standing.life.total_seconds() > policy.workspace.standing_seconds:
         return "the workspace no longer allows one that lasts so long"
@@ -111,6 +114,10 @@ def _why_lapsed(standing: StandingApproval, policy: Policy) -> str | None:
     if not maker or not suffices_alone(maker, Panel.of(source, source.run, policy), standing.grants_seen):
         return "its maker no longer qualifies"
     return None
+
+
+def _may_cover(standing: StandingApproval, candidate: Candidate, evaluation: Evaluation) -> bool:
+    return evaluation.allows_standing and reach.includes(standing, candidate, evaluation)
 
 
 def _run_changed(tx: Locked, request: ApprovalRequest) -> str | None:

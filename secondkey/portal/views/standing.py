@@ -16,7 +16,8 @@ from approvals.actions import standing
 from approvals.content import calls
 from approvals.models import ApprovalRequest, StandingApproval
 from approvals.previews import Node, Object, StructuredPreview, Text
-from approvals.queries import current, display
+from approvals.queries import current, display, offers
+from approvals.queries.offers import Offer
 from approvals.rules import access
 from approvals.rules.permissions import Permissions, require
 from approvals.states import Status
@@ -48,15 +49,33 @@ class Reach(forms.Form):
     seconds = forms.TypedChoiceField(label="For", coerce=int)
     max_uses = forms.IntegerField(label="At most", min_value=1, max_value=standing.MOST_USES, required=False)
     pinned = forms.TypedMultipleChoiceField(coerce=int, required=False)
+    offer = forms.ChoiceField(label="What to allow", required=False)
+    runs = forms.ChoiceField(label="In", choices=[("all", "Any of its runs"), ("this", "This run only")], required=False)
 
-    def __init__(self, data: Any, *, arguments: int, longest: int) -> None:
+    def __init__(self, data: Any, *, arguments: int, longest: int, offered: list[Offer]) -> None:
+        self.offered = {offer.key: offer for offer in offered}
         self.lives = {seconds: name for seconds, name in _LIVES.items() if seconds <= longest}
         self.lives.setdefault(longest, f"{longest:,} seconds")
         self.places = range(arguments)
-        super().__init__(data or {"seconds": min(_USUAL_LIFE, longest), "pinned": list(self.places)})
+        usual = {"seconds": min(_USUAL_LIFE, longest), "pinned": list(self.places)}
+        # An offer covers far more calls than the same arguments do, so it starts with the fewest runs.
+        super().__init__(data or usual | ({"offer": offered[0].key, "runs": "this"} if offered else {}))
         fields: dict[str, Any] = self.fields
         fields["seconds"].choices = list(self.lives.items())
         fields["pinned"].choices = [(place, place) for place in self.places]
+        fields["offer"].choices = [(key, key) for key in self.offered]
+        fields["offer"].error_messages["invalid_choice"] = "That is no longer on offer. Choose again."
+
+    @property
+    def chosen(self) -> Offer | None:
+        return self.offered.get(self.cleaned_data.get("offer", ""))
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        """The arguments of `standing.make`."""
+        limits = {name: self.cleaned_data[name] for name in ("seconds", "max_uses")}
+        reach = {"offer": self.chosen.key} if self.chosen else {"free": self.free}
+        return {**limits, **reach, "this_run": self.cleaned_data["runs"] == "this"}
 
     @property
     def free(self) -> list[int]:
@@ -67,7 +86,11 @@ class Reach(forms.Form):
         uses = self.cleaned_data["max_uses"]
         times = f"up to {uses} more time{pluralize(uses)}" if uses else "any number of times"
         arguments = f"any value for {len(self.free)} of its arguments" if self.free else "exactly these arguments"
-        return f"for {self.lives[self.cleaned_data['seconds']]}, {times}, with {arguments}"
+        # A message is kept in a cookie or the session, where no content of a call belongs.
+        if self.chosen:
+            arguments = "any file under that folder" if self.chosen.is_folder else "any command that starts the same way"
+        where = ", in this run only" if self.cleaned_data["runs"] == "this" else ""
+        return f"for {self.lives[self.cleaned_data['seconds']]}, {times}, with {arguments}{where}"
 
 
 @signed_in
@@ -80,11 +103,11 @@ def make(request: HttpRequest, id: UUID) -> HttpResponse:
     given = request.POST if request.method == "POST" else request.GET
     digest, call = given.get("digest", ""), calls.read(approval)
     chosen = given if request.method == "POST" or "seconds" in given else None
-    reach = Reach(chosen, arguments=len(call.arguments), longest=policy.workspace.standing_seconds)
+    offered = offers.for_request(approval, policy)
+    reach = Reach(chosen, arguments=len(call.arguments), longest=policy.workspace.standing_seconds, offered=offered)
     try:
         if reach.is_valid() and request.method == "POST":
-            limits = {name: reach.cleaned_data[name] for name in ("seconds", "max_uses")}
-            standing.make(approval, by=member, digest=digest, free=reach.free, **limits)
+            standing.make(approval, by=member, digest=digest, **reach.terms)
             messages.info(request, f"Your approval is recorded. You allowed calls like it {reach.in_words}.")
             return redirect("request", id)
         require(Permissions.of(member, approval, policy).why_not_stand(digest))
@@ -99,6 +122,7 @@ def make(request: HttpRequest, id: UUID) -> HttpResponse:
     shown = display.show(approval, policy)
     arguments = _arguments(call, shown.preview, reach.free)
     page = {"approval": approval, "shown": shown, "arguments": arguments, "reach": reach, "scope": call.scope}
+    page |= {"offers": offered, "place": call.scope.get("project") and "the project"}
     status = InvalidRequest.status if request.method == "POST" else 200
     return render(request, "portal/standing/make.html", page, status=status)
 
@@ -128,9 +152,10 @@ def _row(each: StandingApproval, policy: Policy) -> dict[str, Any]:
     row = {"standing": each, "state": each.state_at(clock.now())}
     try:
         call, preview = calls.read(each.source), display.show(each.source, policy).preview
+        offer = each.pattern and offers.describe(each.pattern, call, each.source, policy)
     except Unavailable:  # it must stay revocable, whatever became of its call
         return row | {"is_unreadable": True}
-    return row | {"arguments": _arguments(call, preview, each.free), "scope": call.scope and preview.scope}
+    return row | {"offer": offer, "arguments": _arguments(call, preview, each.free), "scope": call.scope and preview.scope}
 
 
 def _arguments(call: calls.Call, preview: StructuredPreview, free: list[int]) -> list[Argument]:
