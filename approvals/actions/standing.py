@@ -23,7 +23,7 @@ from approvals.transaction import prepared_queries
 from approvals.transaction.lock import Locked, RequestConflict, locked, locked_run
 from audit.events import Actor
 from audit.names import EventName
-from core import clock, crypto, strict_json
+from core import clock
 from core.errors import InvalidRequest, Unavailable
 from workspaces.models import Member, Role
 from workspaces.policy import requirements
@@ -51,7 +51,7 @@ def make(
 ) -> StandingApproval:
     """Approve the request, and calls like it.
 
-    `offer` is the key of one of `offers.for_request`. Without one, `free` counts among the sorted keys of the arguments.
+    `offer` is the key of one of `offers.for_request`. Without one, `free` counts among the arguments' sorted keys.
     """
     with locked(request) as (tx, request):
         member = require_role(tx.current(by), Role.REVIEWER)

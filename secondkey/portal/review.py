@@ -9,7 +9,7 @@ from approvals.actions import lift_hold
 from approvals.content import observed
 from approvals.memory import wording
 from approvals.models import ApprovalRequest, EffectReceipt, StandingApproval, Vote
-from approvals.queries import current, history
+from approvals.queries import current, history, offers
 from approvals.rules.permissions import Permissions
 from approvals.states import Decision, Refusal, Status
 from core import clock
@@ -103,6 +103,13 @@ class Review:
     @property
     def can_stand(self) -> bool:
         return self._allows(self.may.why_not_stand)
+
+    @cached_property
+    def best_offer(self) -> offers.Offer | None:
+        try:
+            return next(iter(offers.for_request(self.approval, self.policy)), None)
+        except Unavailable:
+            return None
 
     @property
     def can_cancel(self) -> bool:

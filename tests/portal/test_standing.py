@@ -138,3 +138,30 @@ def test_an_erased_call_reads_calmly_on_every_page(acme, tool, clock):
         page = Html(bo.get(path).raise_for_status())
         assert "Content erased" in page.text
         assert [each for each in page.values("class") if "error" in each] == []
+
+
+@pytest.mark.once
+def test_a_reviewer_takes_the_best_offer_in_two_taps_and_reads_its_reach_first(acme, new_page):
+    acme.apply(rules=[RULE], tools=[{"name": "Bash", "formats": {"command": "shell"}}])
+    run = acme.agent.open_run()
+    request = acme.agent.submit(run, "Bash", {"command": "uv run pytest tests/test_a.py", "description": "Test"})
+    page = sign_in(new_page(), acme, "bo", request.url)
+    page.get_by_role("link", name="Allow again: commands that start with uv run pytest").click()
+    reach = page.locator("#reach")
+    expect(reach).to_contain_text("in this run only", use_inner_text=True)
+    expect(reach).to_contain_text("run code that the agent can edit", use_inner_text=True)
+    assert_usable(page)
+
+    page.get_by_label("Calls with the same arguments").check()
+    page.reload()
+    expect(reach).to_contain_text("Only with exactly these arguments", use_inner_text=True)
+    expect(reach).not_to_contain_text("uv run pytest", use_inner_text=True)
+    page.get_by_label("Pin command").uncheck()
+    page.get_by_label("Commands that start with").check()
+    expect(reach).not_to_contain_text("any value", use_inner_text=True)
+    page.get_by_role("button", name="Approve, and allow again").click()
+    expect(page.locator("#made-standing")).to_contain_text("allowed in this run")
+
+    later = [acme.agent.submit(run, "Bash", {"command": each}) for each in ("uv run pytest -x", "rm -rf ~")]
+    assert [each.status for each in later] == ["approved", "pending"]
+    assert make(Visitor(acme, "bo"), later[1], pinned=[0], offer="uv run").status_code == 400

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from approvals.content.calls import Call
 from approvals.models import ApprovalRequest
@@ -30,7 +30,12 @@ class Candidate:
     def arguments_of_format(self, name: str) -> list[str]:
         """The names of its arguments that the workspace declares to have this format."""
         formats = self.policy.formats(self.call.tool)
-        return sorted(argument for argument in self.call.arguments if formats.get(argument) == name)
+        return sorted(each for each in self.call.arguments if name in (formats.get(each), formats.get(f"{each}.*")))
+
+    def arguments_except(self, varying: Collection[str]) -> dict[str, Any]:
+        """Its arguments without these. One that holds a declared path or command stays, whatever it is called."""
+        declared = {path.partition(".")[0] for path in self.policy.formats(self.call.tool)}
+        return without(self.call.arguments, [] if "*" in declared else set(varying) - declared)
 
 
 def without(mapping: Mapping[str, Value], keys: Collection[str]) -> dict[str, Value]:

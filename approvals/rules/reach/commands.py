@@ -79,7 +79,7 @@ def argument(candidate: Candidate) -> str | None:
 def fixed(candidate: Candidate) -> Any:
     """What must be the same in every covered call."""
     call, name = candidate.call, argument(candidate)
-    return name and [name, without(call.arguments, [name, *HARMLESS]), without(call.scope, REPORTED_SCOPE)]
+    return name and [name, without(candidate.arguments_except(HARMLESS), [name]), without(call.scope, REPORTED_SCOPE)]
 
 
 def propose(candidate: Candidate, evaluation: Evaluation) -> list[dict[str, Any]]:
@@ -110,7 +110,9 @@ def prefixes(pattern: dict[str, Any], arguments: dict[str, Any]) -> list[list[st
     for text in (value for value in arguments.values() if isinstance(value, str)):
         try:
             line = shell.parse(text).simple_commands
-            found = [[word.text for word in line[each["command"]].words[: each["words"]]] for each in pattern["prefixes"]]
+            found = [
+                [word.text for word in line[each["command"]].words[: each["words"]]] for each in pattern["prefixes"]
+            ]
         except (CannotEvaluate, IndexError):
             continue
         if list(map(_digest, found)) == [each["digest"] for each in pattern["prefixes"]]:
@@ -160,7 +162,9 @@ def _parts(candidate: Candidate) -> list[_Part]:
 def _joints(text: str, commands: Sequence[Command]) -> list[str]:
     """The operator after each command. Raises CannotEvaluate unless the line is plain."""
     edges = [0, *(edge for command in commands for edge in command.span), len(text)]
-    gaps = [_IGNORED_BETWEEN_COMMANDS.sub("", text[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    gaps = [
+        _IGNORED_BETWEEN_COMMANDS.sub("", text[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)
+    ]
     # A substitution's commands lie inside another's span. Loops, groups and here-documents leave text in the gaps.
     if edges != sorted(edges) or not all(map(_JOINTS.fullmatch, gaps)) or not all(map(_is_plain, commands)):
         raise CannotEvaluate("the line is not plain")

@@ -21,8 +21,8 @@ CONTENT = (
     *("old_string", "new_string", "old_text", "new_text", "old_str", "new_str"),
     *("new_source", "cell_id", "cell_type", "edit_mode", "offset", "limit", "head", "tail"),
 )
-# The root, a folder directly in it, and a home folder.
-_TOO_BROAD = re.compile(r"/|/(?!tmp$)[^/]+|/(?:home|Users)/[^/]+|\.")
+_HOME = re.compile(r"/root|/(?:home|Users)/[^/]+")
+_TOP_LEVEL = re.compile(r"/(?!tmp$)[^/]+|\.")
 
 Names = list[str]
 
@@ -34,7 +34,7 @@ def fixed(candidate: Candidate, pattern: dict[str, Any]) -> Any:
     real = _folder_of(_real(call), pattern["real_depth"]) if "path" in call.scope else []
     if not written or real is None or "unresolved" in call.scope:
         return None
-    others = without(call.arguments, [*arguments, *HARMLESS, *CONTENT])
+    others = without(candidate.arguments_except([*HARMLESS, *CONTENT]), arguments)
     return [arguments, written, real, others, without(call.scope, ["path", *REPORTED_SCOPE])]
 
 
@@ -43,18 +43,15 @@ def propose(candidate: Candidate) -> list[dict[str, Any]]:
     call, arguments = candidate.call, candidate.arguments_of_format("path")
     if not (written := _written(call, arguments)):
         return []
-    nearest = posixpath.commonprefix([names[:-1] for names in written])
+    nearest = list(posixpath.commonprefix([names[:-1] for names in written]))
     project = _names(call.scope.get("project") or call.scope.get("root") or "")
-    real = _real(call)[0] if _real(call) else None
+    is_deep_in_project = 0 < len(project) < len(nearest) and nearest[: len(project)] == project
+    places = [sorted(call.arguments).index(name) for name in arguments]
     patterns = []
-    for folder in [nearest, *([project] if project and project != nearest and nearest[: len(project)] == project else [])]:
-        # Below the folder, the real path must read as a written one does. Otherwise it says something else.
-        below = [names[len(folder) :] for names in written]
-        tail = next((names for names in below if real and real[-len(names) :] == names), None)
-        real_folder = real[: -len(tail)] if real and tail else None
-        if (real and not real_folder) or any(_is_too_broad(each, project) for each in (folder, real_folder or folder)):
-            continue
-        patterns.append({"kind": KIND, "arguments": _places(call, arguments), "depth": len(folder), "real_depth": len(real_folder or ())})
+    for folder in [nearest, project] if is_deep_in_project else [nearest]:
+        real = _real_folder(folder, written, call)
+        if real and not _is_too_broad(folder, project) and not _is_too_broad(real, project):
+            patterns.append({"kind": KIND, "arguments": places, "depth": len(folder), "real_depth": len(real)})
     return [pattern for pattern in patterns if fixed(candidate, pattern)]
 
 
@@ -66,14 +63,19 @@ def folders(pattern: dict[str, Any], call: Call) -> list[str]:
     return list(dict.fromkeys(_text(each) for each in (written, real) if each))
 
 
-def _places(call: Call, arguments: list[str]) -> list[int]:
-    return [sorted(call.arguments).index(name) for name in arguments]
+def _real_folder(folder: Names, written: list[Names], call: Call) -> Names | None:
+    """Where the folder really is. Below it, the real path must read as a written one does, or it is somewhere else."""
+    for real in _real(call):
+        tails = (names[len(folder) :] for names in written)
+        return next((real[: -len(tail)] for tail in tails if real[-len(tail) :] == tail), None)
+    return folder
 
 
 def _is_too_broad(folder: Names, project: Names) -> bool:
-    if folder == project:
-        return len(folder) < 2 or bool(re.fullmatch(r"/root|/(?:home|Users)/[^/]+", _text(folder)))
-    return folder == project[: len(folder)] or bool(_TOO_BROAD.fullmatch(_text(folder)))
+    if folder == [""] or _HOME.fullmatch(_text(folder)):
+        return True
+    is_above_project = folder == project[: len(folder)]
+    return folder != project and (is_above_project or bool(_TOP_LEVEL.fullmatch(_text(folder))))
 
 
 def _written(call: Call, arguments: list[str]) -> list[Names]:

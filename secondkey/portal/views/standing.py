@@ -50,7 +50,9 @@ class Reach(forms.Form):
     max_uses = forms.IntegerField(label="At most", min_value=1, max_value=standing.MOST_USES, required=False)
     pinned = forms.TypedMultipleChoiceField(coerce=int, required=False)
     offer = forms.ChoiceField(label="What to allow", required=False)
-    runs = forms.ChoiceField(label="In", choices=[("all", "Any of its runs"), ("this", "This run only")], required=False)
+    runs = forms.ChoiceField(
+        label="In", choices=[("all", "Any of its runs"), ("this", "This run only")], required=False
+    )
 
     def __init__(self, data: Any, *, arguments: int, longest: int, offered: list[Offer]) -> None:
         self.offered = {offer.key: offer for offer in offered}
@@ -88,7 +90,9 @@ class Reach(forms.Form):
         arguments = f"any value for {len(self.free)} of its arguments" if self.free else "exactly these arguments"
         # A message is kept in a cookie or the session, where no content of a call belongs.
         if self.chosen:
-            arguments = "any file under that folder" if self.chosen.is_folder else "any command that starts the same way"
+            arguments = (
+                "any file under that folder" if self.chosen.is_folder else "any command that starts the same way"
+            )
         where = ", in this run only" if self.cleaned_data["runs"] == "this" else ""
         return f"for {self.lives[self.cleaned_data['seconds']]}, {times}, with {arguments}{where}"
 
@@ -155,7 +159,11 @@ def _row(each: StandingApproval, policy: Policy) -> dict[str, Any]:
         offer = each.pattern and offers.describe(each.pattern, call, each.source, policy)
     except Unavailable:  # it must stay revocable, whatever became of its call
         return row | {"is_unreadable": True}
-    return row | {"offer": offer, "arguments": _arguments(call, preview, each.free), "scope": call.scope and preview.scope}
+    return row | {
+        "offer": offer,
+        "arguments": _arguments(call, preview, each.free),
+        "scope": call.scope and preview.scope,
+    }
 
 
 def _arguments(call: calls.Call, preview: StructuredPreview, free: list[int]) -> list[Argument]:
