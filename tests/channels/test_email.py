@@ -203,3 +203,12 @@ def test_an_admins_test_goes_to_them_alone_and_fails_clearly_with_no_mail_server
     results = ad.post(address(Channel), **asked).url.raw_path.decode()
     assert delivered(smtp) == []
     assert "Set SECONDKEY_EMAIL_URL" in text_of(ad.get(results))
+
+
+@pytest.mark.once
+def test_a_notice_marks_an_observed_runner(acme, smtp):
+    runner = {"name": "agent", "tools": ["*"], "observe": True}
+    acme.apply(runners=[runner], rules=[{"name": "lookups", "level": "notify"}])
+    acme.agent.ask("lookup")
+    deliver_due()
+    assert smtp.messages[0]["Subject"] == "[acme] Notice: policy let agent (observed) run lookup"
