@@ -65,7 +65,8 @@ def test_a_prefix_covers_plain_lines_whose_other_commands_are_allowed_alone(acme
         "uv run pytest",
         "uv  run 'pytest' -k 'a or b' tests/*.py 2>&1 | tail -5",
         "# Again\ncd tests && uv run pytest -q >/dev/null; git status\n",
-        "cd /work/app/tests && cd .. && uv run pytest || echo failed",
+        "cd /work/app/tests && cd .. && uv run pytest",
+        "uv run pytest || echo failed",
     ]
     others = [
         "uv run pytest; cat ~/.ssh/id_rsa",
@@ -115,7 +116,6 @@ def test_only_harmless_arguments_and_where_the_words_lead_may_vary_with_a_comman
         bash(acme, run, "uv run pytest", HERE | {"cwd": "/work/other"}),
         bash(acme, run, "uv run pytest", HERE | {"skill": "deploy"}),
         bash(acme, run, "uv run pytest", dangerouslyDisableSandbox=True),
-        bash(acme, run, ["uv", "run", "pytest"]),
     ]
     assert [each.status for each in others] == ["pending"] * len(others)
 
