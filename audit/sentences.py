@@ -7,75 +7,7 @@ from typing import Any
 
 from audit.names import EventName
 
-# `{who}` is the actor, and any other name is a key of the event's data.
-SENTENCES: dict[str, str] = {
-    EventName.APPROVAL_REQUESTED: "{who} asked to run {tool}, and policy said {level}",
-    EventName.APPROVAL_APPROVED: "{who} approved the call to {tool}",
-    EventName.APPROVAL_DENIED: "{who} denied the call to {tool}",
-    EventName.APPROVAL_EXPIRED: "The call to {tool} expired",
-    EventName.APPROVAL_CANCELLED: "{who} cancelled the call to {tool}",
-    EventName.APPROVAL_STALE: "The call to {tool} lost its authority",
-    EventName.APPROVAL_RUNNING: "{who} claimed the call to {tool}",
-    EventName.APPROVAL_SUCCEEDED: "{who} reported that the call to {tool} succeeded",
-    EventName.APPROVAL_FAILED: "{who} reported that the call to {tool} failed",
-    EventName.APPROVAL_UNKNOWN: "The outcome of the call to {tool} became unknown",
-    EventName.APPROVAL_STOP_REQUESTED: "{who} asked the overdue call to {tool} to stop",
-    EventName.CALL_CONFLICT: "{who} used the id of an earlier call for another call to {tool}, and was refused",
-    EventName.CALL_EDITED: "{who} edited the arguments of the call to {tool}",
-    EventName.VOTE_CAST: "{who} voted to {decision}",
-    EventName.REVIEW_ESCALATED: "The call to {tool} waited for team {team}, and was escalated to team {to}",
-    EventName.DELIVERY_RETRIED: "{who} retried a delivery through the channel {channel}",
-    EventName.CHANNEL_TESTED: "{who} sent a test through the channel {channel}",
-    EventName.POLICY_REPLAYED: "{who} replayed the {kind} {name} on past calls",
-    EventName.VALUE_REVEALED: "{who} revealed a masked value ({kind})",
-    EventName.HOLD_LIFTED: "{who} let a denied call to {tool} be asked again",
-    EventName.RECEIPT_RECORDED: "{who} sent a receipt that says {outcome}",
-    EventName.RECEIPT_CONFLICT: "{who} sent a conflicting receipt that says {outcome}",
-    EventName.RESUME_ACKNOWLEDGED: "{who} acknowledged a resume command",
-    EventName.RUN_OPENED: "{who} opened the run {key}",
-    EventName.RUN_RESTARTED: "{who} restarted the run as attempt {attempt}",
-    EventName.RUN_COMPLETED: "{who} completed the run",
-    EventName.RUN_FAILED: "{who} ended the run as failed",
-    EventName.RUN_CANCELLED: "{who} cancelled the run",
-    EventName.RUN_ABANDONED: "The run was abandoned",
-    EventName.RUN_BARRED: "{who} barred the run from restarting",
-    EventName.STANDING_CREATED: "{who} gave a standing approval for {tool}",
-    EventName.STANDING_USED: "A standing approval by {maker} covered the call",
-    EventName.STANDING_REVOKED: "{who} revoked a standing approval for {tool}",
-    EventName.STANDING_LAPSED: "A standing approval for {tool} lapsed",
-    EventName.TOKEN_CREATED: "{who} created a token for {holder}",
-    EventName.TOKEN_REVOKED: "{who} revoked a token of {holder}",
-    EventName.INVITATION_CREATED: "{who} invited {email}",
-    EventName.INVITATION_REVOKED: "{who} revoked the invitation of {email}",
-    EventName.INVITATION_ACCEPTED: "{email} accepted an invitation",
-    EventName.ACCOUNT_SIGNED_IN: "{email} signed in",
-    EventName.ACCOUNT_SIGNED_OUT: "{email} signed out",
-    EventName.ACCOUNT_SIGN_IN_FAILED: "A sign-in as {email} failed",
-    EventName.ADDRESS_PROVEN: "{email} proved their address",
-    EventName.PASSWORD_SET: "{who} set the password of {email}",
-    EventName.RECOVERY_CODE_USED: "{email} used a recovery code",
-    EventName.RECOVERY_CODES_REPLACED: "{email} replaced their recovery codes",
-    EventName.TOTP_ENABLED: "{email} set up an authenticator app",
-    EventName.TOTP_DISABLED: "{email} removed their authenticator app",
-    EventName.TOTP_RESET: "{who} removed the authenticator app of {email}",
-    EventName.DELIVERY_FAILED: "A message to the channel {channel} was not delivered ({error})",
-    EventName.CONTENT_ERASED: "The content of the call to {tool} was erased",
-    EventName.STORE_RESTORED: "The database was restored from a backup, and what was open in it was voided",
-    EventName.STORE_REWOUND: "The database went back in time, or became a copy, and its unused approvals were voided",
-    EventName.STORE_REWIND_DISMISSED: "{who} dismissed the warning that the database went back in time",
-    EventName.REVIEW_RESET: (
-        "The call to {tool} lost its votes, as it may have run before the database went back in time"
-    ),
-    EventName.KEY_ADDED: "{who} added the {kind} key {key}",
-    EventName.KEY_RETIRED: "{who} retired the {kind} key {key}",
-    EventName.AUDIT_EXPORTED: "{who} exported the audit log as {format}",
-    EventName.EVIDENCE_EXPORTED: "{who} took the evidence for the call to {tool}",
-    **{
-        f"{kind}.{action}": f"{{who}} {action} the {kind} {{name}}"
-        for kind in ("workspace", "member", "runner", "tool", "rule", "channel", "example")
-        for action in ("created", "changed", "removed")
-    },
-}
+SENTENCES: dict[str, str] = {name: name.sentence for name in EventName}
 
 
 def _by(actor_type: str) -> Callable[[Mapping[str, Any]], bool]:

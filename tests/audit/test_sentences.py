@@ -3,14 +3,14 @@ from typing import get_args
 
 from approvals.states import Status
 from audit.names import EventName
-from audit.sentences import SENTENCES, parse, sentence
+from audit.sentences import parse, sentence
 from runs.models import RunStatus
 from tests.support.gate import on_run, rule, running
 from workspaces import changes
 
 
 def test_every_event_name_has_a_sentence():
-    assert set(EventName) == set(SENTENCES)
+    assert [name for name in EventName if not name.sentence] == []
 
 
 def test_every_name_that_is_put_together_at_run_time_is_an_event_name():
