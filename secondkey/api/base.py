@@ -24,6 +24,9 @@ class BearerAuthentication(BaseAuthentication):
         scheme, _, token = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
         if scheme.lower() != "bearer" or not token.strip():
             raise Unauthenticated("Send a token: `Authorization: Bearer TOKEN`.")
+        if pk := request.parser_context["kwargs"].get("id"):
+            resource = request.path_info.removeprefix("/api/v1/").partition("/")[0]
+            prefetch.with_token(resource, pk, to_change=request.method == "POST")
         return tokens.authenticate(token.strip()), None
 
 
@@ -37,9 +40,6 @@ class ApiView(APIView):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         """There are no formats, versions, permission classes or throttles to look for."""
-        if "id" in kwargs:
-            resource = request.path_info.removeprefix("/api/v1/").partition("/")[0]
-            prefetch.with_token(resource, kwargs["id"], to_change=request.method == "POST")
         self.perform_authentication(request)
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> tuple[JSONRenderer, str]:
