@@ -7,8 +7,10 @@ from workspaces.policy.conditions.syntax import Call, Constant, Has, Loop, Name,
 from workspaces.policy.conditions.values import kind as kind_of_value
 
 _LIST = "list of "
-_ON_TEXT = ("startsWith", "endsWith", "contains", "matches", "lowerAscii", "upperAscii", "trim", "split")
-_ON_TEXT += ("shell", "sql", "url", "within")
+_ON_TEXT = (
+    *("startsWith", "endsWith", "contains", "matches", "lowerAscii", "upperAscii", "trim", "split"),
+    *("shell", "sql", "url", "within"),
+)
 # For each variable, its kind. The empty text stands for a kind that is not known before a call comes.
 _Variables = dict[str, str]
 

@@ -126,7 +126,7 @@ class _Walk:
         return state
 
     def _for(self, node: syntax.For, state: _State) -> _State:
-        items = self._header(node, node.items, state, [node.name])
+        items: list[Word | None] = [*self._header(node, node.items, state, [node.name])]
 
         def rounds(state: _State) -> None:
             for item in items or [None]:

@@ -7,8 +7,8 @@ first, in their plainest forms only, and sqlglot has to agree.
 import re
 from functools import lru_cache
 
+from sqlglot import Token
 from sqlglot.dialects.dialect import Dialect
-from sqlglot.tokens import Token
 
 from workspaces.policy.errors import CannotEvaluate
 

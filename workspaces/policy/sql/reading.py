@@ -2,8 +2,7 @@
 
 from itertools import pairwise
 
-from sqlglot import exp
-from sqlglot.tokens import Token, TokenType
+from sqlglot import Token, TokenType, exp
 
 from workspaces.policy.sql import functions, lexing
 

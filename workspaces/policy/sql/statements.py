@@ -4,9 +4,8 @@ import logging
 from collections.abc import Iterator
 from itertools import accumulate, groupby
 
-from sqlglot import exp
+from sqlglot import Token, TokenType, exp
 from sqlglot.dialects.dialect import Dialect
-from sqlglot.tokens import Token, TokenType
 
 from workspaces.policy.errors import CannotEvaluate
 from workspaces.policy.sql import Statement, lexing, reading
