@@ -34,8 +34,12 @@ def build(
     at: datetime | None = None,
     run_id: UUID | None = None,
     approval_id: UUID | None = None,
+    person: str = "",
 ) -> Event:
-    """An event that is yet to be stored. `data` holds ids and digests, never arguments or results."""
+    """An event that is yet to be stored. `data` holds ids and digests, never arguments or results.
+
+    `person` is the verified person of its run, if that has one.
+    """
     event_id, at = uuid4(), at or clock.now()
     record = {
         "id": str(event_id),
@@ -44,6 +48,7 @@ def build(
         "actor": {"type": by.type, "name": by.name},
         "run": run_id and str(run_id),
         "approval": approval_id and str(approval_id),
+        **({"person": person} if person else {}),
         "data": data,
     }
     return Event(

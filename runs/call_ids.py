@@ -18,7 +18,7 @@ def seed(run: Run, runner: Runner) -> str:
     """What the runner derives ids from. A keyed seed is the same if the database loses the run and it is reopened."""
     if scheme_of_run(run) == CallIdScheme.PLAIN:
         return str(run.id)
-    return crypto.digest("call id seed", strict_json.canonical([str(run.workspace_id), runner.name, run.key]))
+    return crypto.digest("call id seed", strict_json.canonical(run.stable_names(runner)))
 
 
 def scheme_of_run(run: Run) -> CallIdScheme:

@@ -43,6 +43,8 @@ class Run(models.Model):
     title = models.TextField(blank=True)
     runtime = models.CharField(max_length=limits.ID_CHARS, blank=True)
     on_behalf_of = models.EmailField(blank=True)
+    # Verified, unlike `on_behalf_of`: the email of the member whose personal runner token opened it.
+    person = models.EmailField(blank=True, default="", db_default="")
     # Narrows the runner's list. Null leaves that as it is, and an empty list allows nothing.
     tools = models.JSONField(null=True, blank=True)
     on_deny = models.CharField(max_length=8, choices=OnDeny, default=OnDeny.CONTINUE)
@@ -62,7 +64,7 @@ class Run(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["runner", "key"], name="run_key_per_runner"),
+            models.UniqueConstraint(fields=["runner", "key", "person"], name="run_key_per_person"),
             models.CheckConstraint(condition=Q(status__in=RunStatus.values), name="run_status_known"),
             models.CheckConstraint(
                 condition=Q(status=RunStatus.RUNNING, ended_at=None, restartable=True)
@@ -102,6 +104,11 @@ class Run(models.Model):
         """A tool must match each of these."""
         return allowlists.of(runner, self.tools)
 
+    def stable_names(self, runner: Runner) -> list[str]:
+        """What tells it from every other run, even if the database loses it and it is opened again."""
+        workspace = f"{self.workspace_id} {self.person}" if self.person else str(self.workspace_id)
+        return [workspace, runner.name, self.key]
+
     def facts(self) -> dict[str, Any]:
         """`run` in a condition. What the runner left out is missing, so a condition on it cannot pass."""
         stated = {"title": self.title, "runtime": self.runtime, "on_behalf_of": self.on_behalf_of}
@@ -109,5 +116,6 @@ class Run(models.Model):
             "key": self.key,
             "attempt": self.attempt,
             "resumable": self.resumable,
+            "person": self.person or None,
             **{name: value for name, value in stated.items() if value},
         }

@@ -31,14 +31,14 @@ class Opening:
 
 
 def open_run(opening: Opening, *, by: Runner, record: Callable[[Event], None]) -> tuple[Run, bool]:
-    """Return the runner's run with this key, and whether it is new. `record` stores a new run's audit event."""
+    """Return the caller's run with this key, and whether it is new. `record` stores a new run's audit event."""
     if opening.resumable and opening.heartbeat_seconds:
         raise InvalidRequest("heartbeat_seconds", "cannot go with `resumable`: a suspended run sends none.")
-    if not (found := _by_key(by.pk, opening.key)):
+    if not (found := _by_key(by.pk, by.person, opening.key)):
         try:
             return create_run(opening, by, record), True
         except IntegrityError:  # a concurrent request opened it first
-            if not (found := _by_key(by.pk, opening.key)):
+            if not (found := _by_key(by.pk, by.person, opening.key)):
                 raise
     _require_same(found[0], opening)
     return found[0], False
@@ -55,8 +55,8 @@ def next_heartbeat(seconds: int | None, now: datetime) -> datetime | None:
 
 
 @prepared
-def _by_key(runner_id: int, key: str) -> QuerySet[Run]:
-    return Run.objects.filter(runner_id=runner_id, key=key)
+def _by_key(runner_id: int, person: str, key: str) -> QuerySet[Run]:
+    return Run.objects.filter(runner_id=runner_id, person=person, key=key)
 
 
 @transaction.atomic
@@ -66,6 +66,7 @@ def create_run(opening: Opening, runner: Runner, record: Callable[[Event], None]
     run = Run(
         workspace_id=runner.workspace_id,
         runner_id=runner.pk,
+        person=runner.person,
         created_at=now,
         call_id_scheme=CallIdScheme.UNDECIDED,
         heartbeat_due=next_heartbeat(opening.heartbeat_seconds, now),
@@ -74,7 +75,9 @@ def create_run(opening: Opening, runner: Runner, record: Callable[[Event], None]
     statements.insert([run])
     data = {**vars(opening), "deadline": clock.rfc3339(opening.deadline)}
     del data["title"]  # often the user's request in their own words, and the log cannot be erased
-    opened = events.build(EventName.RUN_OPENED, data, workspace_id=run.workspace_id, by=runner.actor, run_id=run.id)
+    opened = events.build(
+        EventName.RUN_OPENED, data, workspace_id=run.workspace_id, by=runner.actor, run_id=run.id, person=run.person
+    )
     record(opened)
     return run
 

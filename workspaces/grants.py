@@ -8,6 +8,9 @@ from typing import Any
 
 from workspaces.models import Member
 
+#: Given on rejoining. It is all that a requester's vote rests on.
+MEMBERSHIP = "membership"
+
 
 def role(name: str) -> str:
     return f"role:{name}"
@@ -23,10 +26,10 @@ def independence(runner_id: int) -> str:
 
 
 def held_by(member: dict[str, Any] | None) -> set[str]:
-    """The roles and teams in a member's description (see `changes.describe`)."""
+    """The membership, roles and teams in a member's description (see `changes.describe`)."""
     if not member or not member["active"]:
         return set()
-    return {*map(role, member["roles"]), *map(team, member["teams"])}
+    return {MEMBERSHIP, *map(role, member["roles"]), *map(team, member["teams"])}
 
 
 def add(member: Member, given: set[str]) -> None:

@@ -12,9 +12,10 @@ from audit import events
 from audit.events import Actor
 from audit.names import EventName
 from core import clock
-from core.errors import Unauthenticated
+from core.errors import Forbidden, Unauthenticated
 from core.statements import prepared
 from workspaces.models import Member, Principal, Runner, Token
+from workspaces.models.token import why_suspended
 from workspaces.policy import snapshot
 
 PREFIX = "secondkey_"
@@ -23,12 +24,17 @@ _LAST_USE_PRECISION = timedelta(minutes=1)
 
 @transaction.atomic
 def create(holder: Principal, *, by: Actor, name: str = "", days: int | None = None) -> tuple[Token, str]:
-    """Return the row and the token's text, which cannot be shown again. Without `days` it never expires."""
+    """Return the row and the token's text, which cannot be shown again. Without `days` it never expires.
+
+    For a personal runner token, pass `runner.acting_for(member)`.
+    """
+    if isinstance(holder, Runner) and holder.member and (reason := why_suspended(holder)):
+        raise Forbidden(reason)
     text, now = PREFIX + secrets.token_urlsafe(32), clock.now()
     token = Token.objects.create(
         workspace_id=holder.workspace_id,
         runner=holder if isinstance(holder, Runner) else None,
-        member=holder if isinstance(holder, Member) else None,
+        member=holder if isinstance(holder, Member) else holder.member,
         name=name,
         hash=_hash(text),
         created_at=now,
@@ -50,7 +56,8 @@ def authenticate(text: str) -> Principal:
         raise Unauthenticated("This token is not known here.")
     now, token = clock.now(), found[0]
     policy = snapshot.at(token.workspace_id, token.revision)
-    holder = policy.runners[token.runner_id] if token.runner_id else policy.members[token.member_id]
+    member = policy.members[token.member_id] if token.member_id else None
+    holder = policy.runners[token.runner_id].acting_for(member) if token.runner_id else policy.members[token.member_id]
     if token.ended:
         raise Unauthenticated(f"This token is {token.ended}.")
     require_active(holder)
@@ -60,10 +67,8 @@ def authenticate(text: str) -> Principal:
 
 
 def require_active(principal: Principal) -> None:
-    if isinstance(principal, Runner) and not principal.enabled:
-        raise Unauthenticated(f"The runner {principal} is disabled.")
-    if isinstance(principal, Member) and not principal.active:
-        raise Unauthenticated(f"{principal} is no longer a member of this workspace.")
+    if reason := why_suspended(principal):
+        raise Unauthenticated(reason)
 
 
 @prepared
@@ -78,9 +83,11 @@ def _hash(text: str) -> str:
 
 def _describe(token: Token) -> dict[str, Any]:
     holder = token.holder.actor
+    personal = {"person": str(token.member)} if token.is_personal else {}
     return {
         "token": str(token.id),
         "name": token.name,
         "holder": {"type": holder.type, "name": holder.name},
+        **personal,
         "expires_at": clock.rfc3339(token.expires_at),
     }

@@ -75,7 +75,7 @@ def idempotency_key(request: ApprovalRequest, run: Run, runner: Runner, submitte
     """
     if request.call_id is None or not request.has_derived_key:
         return str(request.id)
-    names = [str(run.workspace_id), runner.name, run.key, request.call_id]
+    names = [*run.stable_names(runner), request.call_id]
     call = [submitted.tool, submitted.arguments, submitted.scope]
     return str(UUID(crypto.digest("idempotency", strict_json.canonical([*names, *call]))[:32], version=4))
 

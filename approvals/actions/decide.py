@@ -3,7 +3,7 @@
 from approvals.content import calls
 from approvals.models import ApprovalRequest, Vote
 from approvals.rules import authority, quorum
-from approvals.rules.access import require_role
+from approvals.rules.access import require_own_or_role
 from approvals.rules.permissions import Permissions, require
 from approvals.rules.quorum import Panel
 from approvals.states import Decision, Refusal, Status
@@ -31,7 +31,7 @@ def decide(
     if decision == Decision.APPROVE and not digest:
         raise InvalidRequest("digest", "is required to approve: it names the call that you reviewed.")
     with locked(request) as (tx, request):
-        member = require_role(tx.current(by), Role.REVIEWER)
+        member = require_own_or_role(tx.current(by), request, Role.REVIEWER)
         authority.recheck(tx, request)
         if in_chat and decision == Decision.APPROVE:
             require(Permissions.under_lock(tx, member, request).why_not_in_chat())

@@ -12,8 +12,8 @@ from approvals.content.calls import Call
 from approvals.memory import judging
 from approvals.memory.judging import Judged, Weighed
 from approvals.models import ApprovalRequest, ContentBlob, Edit
-from approvals.rules import authority, escalation
-from approvals.rules.access import require_role
+from approvals.rules import authority, escalation, visibility
+from approvals.rules.access import is_own, require_own_or_role
 from approvals.rules.permissions import Permissions, require
 from approvals.states import Status
 from approvals.transaction import counting
@@ -42,13 +42,13 @@ def _edit(
 ) -> ApprovalRequest:
     judged = _prepare(request.id, arguments, by, policy)
     with locked(request) as (tx, request):
-        member = require_role(tx.current(by), Role.REVIEWER)
+        member = require_own_or_role(tx.current(by), request, Role.REVIEWER)
         authority.recheck(tx, request)
         if request.erased_at:
             require(Permissions.under_lock(tx, member, request).why_not_edit(digest))
         call = calls.read(request)
         edited = replace(call, arguments=arguments)
-        fingerprint = edited.fingerprint(request.runner_id)
+        fingerprint = edited.fingerprint(request)
         if request.edits.filter(member=member, previous_digest=digest, fingerprint=fingerprint).exists():
             return request
         require(Permissions.under_lock(tx, member, request).why_not_edit(digest))
@@ -63,7 +63,8 @@ def _edit(
 def _prepare(request_id: UUID, arguments: dict[str, Any], by: Member, policy: Policy) -> Judged | None:
     """Judge the edit before the lock is taken, unless it is plain that it will be refused."""
     request = ApprovalRequest.objects.select_related("run").get(pk=request_id)
-    if request.status != Status.PENDING or not policy.members.get(by.pk, by).has(Role.REVIEWER):
+    member = policy.members.get(by.pk, by)
+    if request.status != Status.PENDING or not (member.has(Role.REVIEWER) or is_own(member, request)):
         return None
     return judging.prepare(replace(calls.read(request), arguments=arguments), policy, request.run, request.submitted_at)
 
@@ -90,7 +91,7 @@ def _store(tx: Locked, request: ApprovalRequest, edited: Call, weighed: Weighed,
         previous_digest=request.digest,
         previous_preview_id=request.preview_id,
         content=frozen.content,
-        fingerprint=edited.fingerprint(request.runner_id),
+        fingerprint=edited.fingerprint(request),
         at=tx.now,
     )
     added = set(evaluation.requirements) - set(requirements.load(request.requirements))
@@ -133,6 +134,7 @@ def _store(tx: Locked, request: ApprovalRequest, edited: Call, weighed: Weighed,
         preview_hash=frozen.preview_hash,
         expires_at=clock.rfc3339(request.expires_at),
     )
+    visibility.record_asked(request, added)
     escalation.record_added(tx, request, added)
 
 

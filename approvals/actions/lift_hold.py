@@ -20,7 +20,7 @@ def held_until(request: ApprovalRequest, workspace: Workspace, now: datetime) ->
 def lift(request: ApprovalRequest, *, by: Member) -> ApprovalRequest:
     """Let policy judge the next identical call afresh. The denied call stays denied."""
     with locked(request) as (tx, request):
-        require(Permissions.under_lock(tx, by, request).why_no_say())
+        require(Permissions.under_lock(tx, by, request).why_not_lift())
         if request.holds_repeats:
             tx.update(request, holds_repeats=False)
             tx.record(EventName.HOLD_LIFTED, request, by=by.actor, tool=request.tool, digest=request.digest)

@@ -6,7 +6,7 @@ from typing import Any
 from approvals.actions import claim
 from approvals.models import ApprovalRequest, ContentBlob, EffectReceipt
 from approvals.models.request import NEVER_STARTED
-from approvals.rules.access import require_role
+from approvals.rules.access import require_own_or_role
 from approvals.rules.permissions import Permissions, require
 from approvals.states import Outcome, Status
 from approvals.transaction.lock import Locked, RequestConflict, locked
@@ -54,7 +54,7 @@ def reconcile(request: ApprovalRequest, outcome: Outcome, *, by: Member, note: s
     if not (note := storable(note)):
         raise InvalidRequest("note", "is required: say how you know what happened.")
     with locked(request) as (tx, request):
-        member = require_role(tx.current(by), Role.REVIEWER)
+        member = require_own_or_role(tx.current(by), request, Role.REVIEWER)
         if (request.reconciled_by, request.status, request.reconciled_note) == (member.email, outcome, note):
             return request
         require(Permissions.under_lock(tx, member, request).why_not_reconcile(tx.now))

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from approvals.memory import backfill
 from approvals.queries import current
-from approvals.rules.access import require_role
+from approvals.rules.access import require_own_or_role
 from approvals.states import Status
 from approvals.transaction import outbox
 from approvals.transaction.lock import Locked, locked_run
@@ -38,7 +38,7 @@ def end_run(run: Run, status: RunStatus, *, by: Runner, attempt: int) -> Run:
 def cancel_run(run: Run, *, by: Member) -> Run:
     """Stop a run for good. Even one that has already ended can no longer be restarted."""
     with locked_run(run.id) as tx:
-        require_role(tx.current(by), Role.REVIEWER, Role.ADMIN)
+        require_own_or_role(tx.current(by), tx.run, Role.REVIEWER, Role.ADMIN)
         if tx.run.is_open:
             tx.end_run(RunStatus.CANCELLED, by=by.actor, cause="a person cancelled its run", restartable=False)
         elif tx.run.restartable:

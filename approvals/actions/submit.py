@@ -12,7 +12,7 @@ from approvals.content.calls import Call, Context
 from approvals.memory import judging
 from approvals.memory.judging import Judged, Weighed
 from approvals.models import ApprovalRequest
-from approvals.rules import admission, escalation, quotas
+from approvals.rules import admission, escalation, quotas, visibility
 from approvals.states import LAPSED, OPEN, Decision, Status
 from approvals.transaction.lock import Locked, RequestConflict, locked_call
 from audit.events import POLICY
@@ -66,6 +66,7 @@ def _submit(run: Run, submission: Submission, by: Runner, policy: Policy) -> Sub
         workspace_id=run.workspace_id,
         runner_id=run.runner_id,
         run_id=run.id,
+        person=run.person,
         attempt=submission.attempt,
         call_id=submission.call_id,
         tool=call.tool,
@@ -74,7 +75,7 @@ def _submit(run: Run, submission: Submission, by: Runner, policy: Policy) -> Sub
         context=context_blob,
         preview=frozen.preview,
         has_changes=bool(context.changes),
-        fingerprint=call.fingerprint(run.runner_id),
+        fingerprint=call.fingerprint(run),
         terms=calls.terms(call, context),
         twin_group=submission.twin_group,
         judged_at=clock.now(),
@@ -107,13 +108,14 @@ def _submit(run: Run, submission: Submission, by: Runner, policy: Policy) -> Sub
             grant = claim.start(tx, request, call, submission.claim_id)
         statements.insert(filter(None, [frozen.content, frozen.preview, context_blob]))
         statements.insert([request])
+        visibility.record_asked(request, requirements.load(request.requirements))
         weighed.store(tx, request)
         return Submitted(request, True, grant)
 
 
 def check(run: Run, call: Call, *, call_id: str | None, attempt: int, by: Runner) -> Run:
     """Refuse a call whose id belongs to another. Policy is not asked, or a runner could probe it off the record."""
-    fingerprint = call.fingerprint(run.runner_id)
+    fingerprint = call.fingerprint(run)
     request = ApprovalRequest(attempt=attempt, call_id=call_id, tool=call.tool, fingerprint=fingerprint)
     with locked_call(run.id, call_id) as (tx, latest):
         tx.current(by)
@@ -142,7 +144,7 @@ def _open_without_upstream(tx: Locked, call: Call, context: Context) -> Approval
         return None
     stated = {name: value for name, value in call.preconditions.items() if name != "upstream_settings"}
     earlier = replace(call, scope={}, preconditions=stated)
-    same = {"fingerprint": earlier.fingerprint(tx.run.runner_id), "terms": calls.terms(earlier, context)}
+    same = {"fingerprint": earlier.fingerprint(tx.run), "terms": calls.terms(earlier, context)}
     return ApprovalRequest.objects.filter(run=tx.run, status__in=OPEN, **same).order_by("created_at").first()
 
 

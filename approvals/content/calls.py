@@ -32,10 +32,11 @@ class Call:
     scope: dict[str, str] = field(default_factory=dict)
     preconditions: dict[str, str] = field(default_factory=dict)
 
-    def fingerprint(self, runner_id: int) -> str:
-        """Equal for identical calls of one runner."""
+    def fingerprint(self, origin: Run | ApprovalRequest) -> str:
+        """Equal for identical calls of one runner and person."""
+        caller = [origin.runner_id, origin.person] if origin.person else origin.runner_id
         scope = {key: value for key, value in self.scope.items() if key not in REPORTED_SCOPE}
-        return crypto.digest("identical", strict_json.canonical([runner_id, self.tool, self.arguments, scope]))
+        return crypto.digest("identical", strict_json.canonical([caller, self.tool, self.arguments, scope]))
 
     def facts(self, policy: Policy, run: Run, now: datetime) -> Facts:
         return Facts(self.tool, self.arguments, policy.runners[run.runner_id].name, self.scope, run.facts(), now)

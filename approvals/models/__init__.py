@@ -2,13 +2,14 @@ from approvals.models.content import ContentBlob
 from approvals.models.identity import DatabaseIdentity
 from approvals.models.memory import Backfill, Share, Subtotal, Total, Trace
 from approvals.models.owed import OutboxEntry, ResumeCommand
-from approvals.models.records import Edit, EffectReceipt, Vote
+from approvals.models.records import AskedTeam, Edit, EffectReceipt, Vote
 from approvals.models.request import ApprovalRequest
 from approvals.models.standing import StandingApproval
 from approvals.models.sweeper import Postponement, SweeperClock
 
 __all__ = [
     "ApprovalRequest",
+    "AskedTeam",
     "Backfill",
     "ContentBlob",
     "DatabaseIdentity",

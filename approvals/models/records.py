@@ -30,6 +30,22 @@ class Vote(models.Model):
         ]
 
 
+class AskedTeam(models.Model):
+    """A team that policy asks about a person's call, which its reviewers may therefore see.
+
+    It repeats the request's `requirements` in a form that a list can be filtered by. See `rules/visibility.py`.
+    """
+
+    request = models.ForeignKey(ApprovalRequest, models.PROTECT, related_name="asked_teams")
+    # Empty for any reviewer.
+    team = models.CharField(max_length=100, blank=True)
+    # For an escalation: the team is asked only if the request still waits at this time.
+    since = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.team or "any reviewer"
+
+
 class Edit(models.Model):
     """A reviewer's change to the arguments, which made `version`."""
 

@@ -36,6 +36,8 @@ class ApprovalRequest(models.Model):
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="requests", db_index=False)
     runner = models.ForeignKey(Runner, models.PROTECT, related_name="requests", db_index=False)
     run = models.ForeignKey(Run, models.PROTECT, related_name="requests", db_index=False)
+    # Its run's, so that who may see it is known without a join.
+    person = models.EmailField(blank=True, default="", db_default="")
     attempt = models.PositiveIntegerField()
     call_id = models.CharField(max_length=limits.ID_CHARS, null=True)  # noqa: DJ001 (nulls never collide)
     tool = models.CharField(max_length=limits.TOOL_CHARS)
@@ -171,6 +173,9 @@ class ApprovalRequest(models.Model):
                 fields=["workspace", "created_at", "id"], condition=Q(would_be__isnull=False), name="request_observed"
             ),
             models.Index(fields=["run", "created_at", "id"], name="request_by_run"),
+            models.Index(
+                fields=["workspace", "person", "created_at", "id"], condition=~Q(person=""), name="request_by_person"
+            ),
             models.Index(fields=["fingerprint", "status"], name="request_identical"),
             models.Index(
                 fields=["edited_fingerprint"],

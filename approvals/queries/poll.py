@@ -16,11 +16,12 @@ def states(topics: Collection[str]) -> dict[str, str]:
             found[wakeups.request_topic(request_id)] = status
     for ids in _ids(topics, "resumes:"):
         owed = ResumeCommand.objects.filter(runner_id__in=map(int, ids), acknowledged_at=None)
-        for runner_id in owed.values_list("runner_id", flat=True).distinct():
-            found[wakeups.resumes_topic(runner_id)] = "owed"
+        for runner_id, person in owed.values_list("runner_id", "request__person").distinct():
+            if (topic := wakeups.resumes_topic(runner_id, person)) in found:
+                found[topic] = "owed"
     return found
 
 
 def _ids(topics: Collection[str], prefix: str) -> Iterator[list[str]]:
-    ids = [topic.removeprefix(prefix) for topic in topics if topic.startswith(prefix)]
+    ids = list({topic.split(":")[1] for topic in topics if topic.startswith(prefix)})
     return (ids[start : start + _CHUNK] for start in range(0, len(ids), _CHUNK))

@@ -3,37 +3,42 @@
 from typing import TypeVar
 from uuid import UUID
 
-from django.db.models import Model, QuerySet
+from django.db.models import Exists, Model, OuterRef, QuerySet
 
 from approvals.models import ApprovalRequest, ResumeCommand, StandingApproval
+from approvals.rules import visibility
 from approvals.transaction import prepared_queries
 from core.errors import Forbidden, NotFound
 from runs.models import Run
 from workspaces.models import Member, Principal, Role, Runner
+from workspaces.policy import snapshot
 
 M = TypeVar("M", bound=Model)
+Row = TypeVar("Row", ApprovalRequest, Run)
 
 
 def requests_for(principal: Principal) -> QuerySet[ApprovalRequest]:
-    return _visible(ApprovalRequest.objects.all(), principal)
+    return _visible(ApprovalRequest, principal)
 
 
 def runs_for(principal: Principal) -> QuerySet[Run]:
-    return _visible(Run.objects.all(), principal)
+    return _visible(Run, principal)
 
 
 def standing_for(member: Member) -> QuerySet[StandingApproval]:
-    return _visible(StandingApproval.objects.all(), member)
+    """Those who see the call that it was made from see a standing approval."""
+    source = requests_for(member).filter(pk=OuterRef("source_id"))
+    return StandingApproval.objects.filter(Exists(source), workspace_id=member.workspace_id)
 
 
 def resumes_for(principal: Principal) -> QuerySet[ResumeCommand]:
     if isinstance(principal, Runner):
-        return ResumeCommand.objects.filter(runner=principal)
+        return ResumeCommand.objects.filter(runner=principal, request__person=principal.person)
     return ResumeCommand.objects.filter(request__in=requests_for(principal))
 
 
 def find(visible: QuerySet[M], pk: UUID) -> M:
-    """Another tenant's row is as absent as one that never was."""
+    """Another tenant's row, or another person's, is as absent as one that never was."""
     if found := list(visible.filter(pk=pk)):
         return found[0]
     raise _absent(visible.model)
@@ -52,6 +57,15 @@ def run_for(principal: Principal, pk: UUID) -> Run:
     return _one(prepared_queries.run_by_id(pk), principal, Run)
 
 
+def require_entry(member: Member) -> Member:
+    """Where a runner is personal, a member needs no role to follow and decide their own calls."""
+    if not member.has(*Role) and member.active:
+        policy = snapshot.at(member.workspace_id, member.workspace.revision)
+        if any(runner.personal for runner in policy.runners.values()):
+            return member
+    return require_role(member, *Role)
+
+
 def require_role(principal: Principal, *roles: Role) -> Member:
     if isinstance(principal, Runner):
         raise Forbidden("This takes a person's token, not a runner's.")
@@ -60,28 +74,44 @@ def require_role(principal: Principal, *roles: Role) -> Member:
     return principal
 
 
+def is_own(member: Member, row: ApprovalRequest | Run) -> bool:
+    return member.active and member.email == row.person
+
+
+def require_own_or_role(principal: Principal, row: ApprovalRequest | Run, *roles: Role) -> Member:
+    """The row's own person needs no role. `permissions.py` says what exactly they may do."""
+    if isinstance(principal, Member) and is_own(principal, row):
+        return principal
+    return require_role(principal, *roles)
+
+
 def require_runner(principal: Principal) -> Runner:
     if isinstance(principal, Member):
         raise Forbidden("This takes a runner's token, not a person's.")
     return principal
 
 
-def _scope(principal: Principal) -> dict[str, object]:
-    """What a row must have for the principal to see it."""
+def _visible(model: type[Row], principal: Principal) -> QuerySet[Row]:
+    rows = model.objects.filter(workspace_id=principal.workspace_id)
     if isinstance(principal, Runner):
-        return {"workspace_id": principal.workspace_id, "runner_id": principal.pk}
-    return {"workspace_id": require_role(principal, *Role).workspace_id}
+        return rows.filter(runner_id=principal.pk, person=principal.person)
+    if visibility.sees_everything(require_entry(principal)):
+        return rows
+    return rows.filter(visibility.runs_seen_by(principal) if model is Run else visibility.requests_seen_by(principal))
 
 
-def _visible(rows: QuerySet[M], principal: Principal) -> QuerySet[M]:
-    return rows.filter(**_scope(principal))
-
-
-def _one(rows: list[M], principal: Principal, model: type[M]) -> M:
-    scope = _scope(principal).items()
-    if rows and all(getattr(rows[0], name) == value for name, value in scope):
+def _one(rows: list[Row], principal: Principal, model: type[Row]) -> Row:
+    if isinstance(principal, Member):
+        require_entry(principal)
+    if rows and rows[0].workspace_id == principal.workspace_id and _sees(principal, rows[0]):
         return rows[0]
     raise _absent(model)
+
+
+def _sees(principal: Principal, row: Row) -> bool:
+    if isinstance(principal, Runner):
+        return (row.runner_id, row.person) == (principal.pk, principal.person)
+    return visibility.plainly_sees(principal, row.person) or _visible(type(row), principal).filter(pk=row.pk).exists()
 
 
 def _absent(model: type[Model]) -> NotFound:

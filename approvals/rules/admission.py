@@ -37,7 +37,7 @@ def rule(tx: Locked, request: ApprovalRequest, call: Call, evaluation: Evaluatio
     earlier = earlier_call(tx, request.tool, request.fingerprint, request.twin_group)
     if not earlier and call.scope.keys() == {"upstream"}:
         # A gateway's call that named no upstream may have gone to this one.
-        earlier = earlier_call(tx, request.tool, replace(call, scope={}).fingerprint(tx.run.runner_id))
+        earlier = earlier_call(tx, request.tool, replace(call, scope={}).fingerprint(tx.run))
     if earlier and earlier.status == Status.DENIED:
         return Ruling(evaluation.level, refusal=Refusal.PERSON, reason=earlier.reason, repeats=earlier)
     return replace(admitted(tx.runner, evaluation, is_repeat=bool(earlier)), repeats=earlier)

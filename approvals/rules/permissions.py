@@ -13,6 +13,7 @@ from django.db.models import Q, QuerySet
 
 from approvals.content import calls, masking
 from approvals.models import ApprovalRequest, Vote
+from approvals.rules import access
 from approvals.rules.quorum import Approvers, Panel
 from approvals.states import Status
 from approvals.transaction.lock import Locked, RequestConflict
@@ -64,22 +65,37 @@ class Permissions:
         # Approval happens only when a vote is cast, so a pending request that has enough votes still needs one.
         return self.request.status == Status.PENDING and bool(self.panel.counts_for(self.member))
 
+    @property
+    def is_own(self) -> bool:
+        """Whether the member's own agent made the call."""
+        return access.is_own(self.member, self.request)
+
     def why_no_say(self) -> DomainError | None:
-        """Why the member may not deny the call, reveal its masked values, or lift the hold on its repeats."""
+        """Why policy does not ask the member, who then may not reveal the call's masked values either."""
+        if self.panel.asks(self.member):
+            return None
+        if not (teams := self.panel.teams):
+            return Forbidden(f"Only {self.request.person} can decide this request.")
         if not self.member.has(Role.REVIEWER):
             return Forbidden("This takes the role reviewer.")
-        if not self.panel.may_deny(self.member):
-            return Forbidden(f"Only reviewers in team {' or '.join(self.panel.teams)} can decide this request.")
-        return None
+        return Forbidden(f"Only reviewers in team {' or '.join(teams)} can decide this request.")
+
+    def why_not_stop(self) -> DomainError | None:
+        """Why the member could never deny or cancel the call. Anyone may stop their own."""
+        return None if self.is_own else self.why_no_say()
+
+    def why_not_lift(self) -> DomainError | None:
+        """Why they may not lift the hold on a denied call's repeats. A requester may lift one that they put there."""
+        return None if self.is_own and self.request.deciders == [self.member.email] else self.why_no_say()
 
     def why_not_deny(self) -> DomainError | None:
         """One denial outweighs any number of approvals, until the claim."""
         can_be_stopped = self.request.status in (Status.PENDING, Status.APPROVED)
-        return self.why_no_say() or (None if can_be_stopped else _not_pending(self.request))
+        return self.why_not_stop() or (None if can_be_stopped else _not_pending(self.request))
 
     def why_not_cancel(self) -> DomainError | None:
         """Cancelling a request that has ended is allowed, and does nothing."""
-        if self.member.has(Role.ADMIN) or not self.why_no_say():
+        if self.member.has(Role.ADMIN) or not self.why_not_stop():
             return None
         return Forbidden("Only an admin, or a reviewer who could deny this request, can cancel it.")
 
@@ -139,7 +155,7 @@ class Permissions:
     def why_not_reconcile(self, now: datetime) -> DomainError | None:
         """Why they cannot record what became of a call whose outcome is unknown."""
         request = self.request
-        if not self.member.has(Role.REVIEWER):
+        if not self.is_own and not self.member.has(Role.REVIEWER):
             return Forbidden("This takes the role reviewer.")
         if request.status != Status.UNKNOWN:
             return RequestConflict("not_unknown", f"The outcome is not unknown: it is {request.status}.", request)
@@ -168,10 +184,12 @@ def could_approve(member: Member, pending: QuerySet[ApprovalRequest], now: datet
 
     A workspace has few distinct sets of requirements, so each is judged here and matched in the database.
     """
-    disinterested = ~Q(runner__owner=member.email) & ~Q(run__on_behalf_of=member.email)
+    disinterested = ~Q(runner__owner=member.email) & ~Q(run__on_behalf_of=member.email) & ~Q(person=member.email)
     condition = Q(pk=None)
     for stored in pending.values_list("requirements", flat=True).distinct():
         needed = requirements.load(stored)
+        if any(each.requester for each in needed):
+            condition |= Q(requirements=stored, person=member.email)
         for waited in {0, *(each.escalate_seconds for each in needed)}:
             these = Q(requirements=stored) & (Q(created_at__lte=now - timedelta(seconds=waited)) if waited else Q())
             if any(each.counts(member, [member.email], waited) for each in needed):

@@ -31,8 +31,9 @@ class Panel:
 
     @classmethod
     def of(cls, request: ApprovalRequest, run: Run, policy: Policy, now: datetime | None = None) -> "Panel":
-        # Where policy let the call through, any reviewer may still stop it before its claim.
-        needed = requirements.load(request.requirements) or [Requirement()]
+        # Where policy let the call through, any reviewer may still stop it before its claim. If it is a person's, they
+        # alone see it.
+        needed = requirements.load(request.requirements) or [Requirement(requester=bool(run.person))]
         # A request stops waiting when it is decided or ends, and so escalates no further.
         until = request.decided_at or ((now or clock.now()) if request.status == Status.PENDING else request.changed_at)
         waited = (min(until, request.expires_at) - request.created_at).total_seconds()
@@ -43,13 +44,14 @@ class Panel:
         """The teams that may vote by now. An empty name stands for any reviewer."""
         return sorted({team for each in self.needed for team in each.teams(self.waited)})
 
-    def may_deny(self, member: Member) -> bool:
-        return any(each.includes(member, self.waited) for each in self.needed)
+    def asks(self, member: Member) -> bool:
+        return any(each.includes(member, self.waited, self.run.person) for each in self.needed)
 
     def counts_for(self, member: Member) -> list[Requirement]:
         """The requirements that an approval by this member would count for, if they gave it now."""
-        interested = (self.policy.runners[self.run.runner_id].owner, self.run.on_behalf_of)
-        return [each for each in self.needed if each.counts(member, interested, self.waited)]
+        run = self.run
+        interested = (self.policy.runners[run.runner_id].owner, run.on_behalf_of, run.person)
+        return [each for each in self.needed if each.counts(member, interested, self.waited, run.person)]
 
     def still_counts_for(self, member: Member, grants_seen: int) -> list[Requirement]:
         """The requirements that the member has met without a break since they voted.
@@ -58,14 +60,17 @@ class Panel:
         a while, so it does not count (see `workspaces.grants`).
         """
         new = member.grants[grants_seen:]
-        if grants.role(Role.REVIEWER) in new:
+        if grants.MEMBERSHIP in new:
             return []
         kept = {"", *(team for team in member.teams if grants.team(team) not in new)}
+        if grants.role(Role.REVIEWER) in new:
+            kept = set()
         owned_the_runner = grants.independence(self.run.runner_id) in new
         return [
             each
             for each in self.counts_for(member)
-            if kept.intersection(each.teams(self.waited)) and not (each.separate_duties and owned_the_runner)
+            if each.asks_as_requester(member, self.run.person)
+            or (kept.intersection(each.teams(self.waited)) and not (each.separate_duties and owned_the_runner))
         ]
 
     def approvers(self, votes: Iterable[Vote]) -> Approvers:

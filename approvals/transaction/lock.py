@@ -78,7 +78,8 @@ class Locked:
         if isinstance(principal, Member):
             found = self.policy.members[principal.pk]
         else:
-            found = self.policy.runners[principal.pk]
+            member = principal.member and self.policy.members[principal.member.pk]
+            found = self.policy.runners[principal.pk].acting_for(member)
         tokens.require_active(found)
         return found
 
@@ -102,6 +103,7 @@ class Locked:
                 at=self.now,
                 run_id=run.id,
                 approval_id=request.id if request else None,
+                person=run.person,
             )
         )
 
@@ -115,7 +117,7 @@ class Locked:
             statements.update(request, [*fields, "changed_at", "due_at"])
             self._topics.update([wakeups.request_topic(request.id)] if is_awaited else [])
         elif self.run.resumable:  # whoever waits for resume commands has a new deadline to wake at
-            self._topics.add(wakeups.resumes_topic(request.runner_id))
+            self._topics.add(wakeups.resumes_topic(request.runner_id, request.person))
 
     def move(
         self, request: ApprovalRequest, to: Status, *, by: Actor, data: dict[str, Any] | None = None, **fields: Any
@@ -131,7 +133,7 @@ class Locked:
         if self.run.resumable and (waited or "reconciled_by" in fields):
             command = ResumeCommand(runner_id=request.runner_id, request=request, status=to, created_at=self.now)
             self._resumes.append(command)
-            self._topics.add(wakeups.resumes_topic(request.runner_id))
+            self._topics.add(wakeups.resumes_topic(request.runner_id, request.person))
 
     def close(self, request: ApprovalRequest, unclaimed: Status, *, by: Actor, cause: str) -> None:
         """Cut an open request short."""

@@ -45,7 +45,7 @@ def request_by_id(request_id: UUID) -> QuerySet[ApprovalRequest]:
 @prepared
 def request_keys(request_id: UUID) -> QuerySet[ApprovalRequest]:
     """Only the fields that checking access and taking the lock need."""
-    return ApprovalRequest.objects.filter(pk=request_id).only("workspace", "runner", "run")
+    return ApprovalRequest.objects.filter(pk=request_id).only("workspace", "runner", "run", "person")
 
 
 @prepared
@@ -68,8 +68,9 @@ def votes(request_id: UUID) -> QuerySet[Vote]:
 
 
 @prepared
-def live_standing_approvals(runner_id: int, tool: str, now: datetime) -> QuerySet[StandingApproval]:
-    return StandingApproval.live(now).filter(runner_id=runner_id, tool=tool).order_by("created_at", "id")
+def live_standing_approvals(runner_id: int, person: str, tool: str, now: datetime) -> QuerySet[StandingApproval]:
+    live = StandingApproval.live(now).filter(runner_id=runner_id, source__person=person, tool=tool)
+    return live.order_by("created_at", "id")
 
 
 @prepared
@@ -101,8 +102,8 @@ def count_pending_in_run(run_id: UUID, now: datetime) -> QuerySet[Any, int]:
 
 
 @prepared
-def count_pending_of_runner(runner_id: int, now: datetime) -> QuerySet[Any, int]:
-    return _count_pending(now).filter(runner_id=runner_id)
+def count_pending_of_runner(runner_id: int, person: str, now: datetime) -> QuerySet[Any, int]:
+    return _count_pending(now).filter(runner_id=runner_id, person=person)
 
 
 @prepared

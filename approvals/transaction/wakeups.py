@@ -1,5 +1,6 @@
 """Hints that something changed, sent after the commit. Waiters also recheck, so a lost hint only costs time."""
 
+import hashlib
 import logging
 import time
 from collections.abc import Callable, Collection
@@ -23,8 +24,10 @@ def request_topic(request_id: UUID) -> str:
     return f"request:{request_id}"
 
 
-def resumes_topic(runner_id: int) -> str:
-    return f"resumes:{runner_id}"
+def resumes_topic(runner_id: int, person: str) -> str:
+    """An address can hold a space, which separates topics in Redis, so it is hashed."""
+    whose = f":{hashlib.sha256(person.encode()).hexdigest()[:16]}" if person else ""
+    return f"resumes:{runner_id}{whose}"
 
 
 def announce(topics: Collection[str]) -> None:

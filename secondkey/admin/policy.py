@@ -66,7 +66,15 @@ class RuleAdmin(ReplayedAdmin):
     removal = "Calls that it matched will fall to the other rules, or to the workspace's default."
     groups = {
         "Earlier calls, at level review or deny": remembering.KEYS,
-        "Who approves, at level review": ("team", "quorum", "separate_duties", "editable", "standing", "portal_only"),
+        "Who approves, at level review": (
+            "approvers",
+            "team",
+            "quorum",
+            "separate_duties",
+            "editable",
+            "standing",
+            "portal_only",
+        ),
         "If they do not decide in time": ("escalate_to", "escalate_seconds"),
         "Times, in seconds": _TIMES,
     }
@@ -87,7 +95,7 @@ class RuleAdmin(ReplayedAdmin):
         return listed([*([rule.when] if rule.when else []), *remembered])
 
     def approvals(self, rule: Rule) -> str:
-        return str(Requirement.of(rule)) if rule.level == Level.REVIEW else ""
+        return str(Requirement.of(rule, has_person=True)) if rule.level == Level.REVIEW else ""
 
 
 @admin.register(Tool, site=site)
@@ -109,8 +117,8 @@ class RunnerAdmin(ReplayedAdmin):
     guide = "admin/guides/runner.html"
     # Rules name runners, so a renamed one would slip out from under them.
     fixed = ("name",)
-    list_display = ("name", "may_call", "owner", "mode", "enabled")
-    list_filter = ("enabled", "observe")
+    list_display = ("name", "may_call", "owner", "personal", "mode", "enabled")
+    list_filter = ("enabled", "personal", "observe")
     may_call = column("may call", listed, "tools")
     mode = column("mode", _mode, "observe", ordering="observe")
     allowed = ("add", "change")

@@ -42,13 +42,19 @@ def try_a_call(request: HttpRequest) -> HttpResponse:
 def _outcome(policy: Policy, call: Example) -> dict[str, Any]:
     trial = trials.try_call(policy, call)
     runner = next((each for each in policy.runners.values() if each.name == call.runner), Runner())
-    interested = {runner.owner, call.run.get("on_behalf_of", "").lower()}
+    person = call.run.get("person", "").lower()
+    interested = {runner.owner, call.run.get("on_behalf_of", "").lower(), person}
     needed = trial.evaluation.requirements if trial.level == Level.REVIEW else []
     by_rules = trial.grounds == trial.evaluation.grounds  # and not by the runner's lists or a schema
     return {
         "trial": replace(trial, grounds=error_masking.masked(trial.grounds, trial.evaluation.violation_keys)),
         "reviewers": [
-            (each, sorted(member.email for member in policy.members.values() if each.counts(member, interested)))
+            (
+                each,
+                sorted(
+                    member.email for member in policy.members.values() if each.counts(member, interested, person=person)
+                ),
+            )
             for each in needed
         ],
         "seconds": trial.evaluation.seconds("review_seconds", policy.workspace.review_seconds),

@@ -16,27 +16,31 @@ from approvals.states import Decision, Outcome
 from secondkey.api import answers, inputs
 from secondkey.api.base import ApiView, answer
 from secondkey.api.schema import APPROVAL, route
-from workspaces.models import Role
+from workspaces.models import Member, Role
 
 
 class Action(ApiView):
     def find(self, id: UUID) -> ApprovalRequest:
         return access.request_to_change(self.principal, id)
 
+    def find_to_review(self, id: UUID) -> tuple[ApprovalRequest, Member]:
+        found = self.find(id)
+        return found, access.require_own_or_role(self.principal, found, Role.REVIEWER)
+
 
 class Decide(Action):
-    @route("decide", "Approve or deny (reviewer)", APPROVAL, body=inputs.Decide)
+    @route("decide", "Approve or deny (reviewer or requester)", APPROVAL, body=inputs.Decide)
     def post(self, request: Request, id: UUID) -> HttpResponse:
-        found, member = self.find(id), access.require_role(self.principal, Role.REVIEWER)
+        found, member = self.find_to_review(id)
         body = self.body(inputs.Decide)
         found = decide(found, Decision(body.pop("decision")), by=member, **body)
         return answer(answers.approval_as_far_as_readable(found, member))
 
 
 class Edit(Action):
-    @route("edit", "Change the arguments of a pending request (reviewer)", APPROVAL, body=inputs.Edit)
+    @route("edit", "Change the arguments of a pending request (reviewer or requester)", APPROVAL, body=inputs.Edit)
     def post(self, request: Request, id: UUID) -> HttpResponse:
-        found, member = self.find(id), access.require_role(self.principal, Role.REVIEWER)
+        found, member = self.find_to_review(id)
         return answer(answers.approval(edit(found, by=member, **self.body(inputs.Edit)), member))
 
 
@@ -58,7 +62,7 @@ class Receipt(Action):
 
 
 class Cancel(Action):
-    @route("cancel", "Cancel a request (its runner, a reviewer who may deny it, or an admin)", APPROVAL)
+    @route("cancel", "Cancel a request (its runner, whoever may deny it, or an admin)", APPROVAL)
     def post(self, request: Request, id: UUID) -> HttpResponse:
         found = self.find(id)
         self.body()
@@ -66,9 +70,11 @@ class Cancel(Action):
 
 
 class Reconcile(Action):
-    @route("reconcile", "Record what became of an unknown outcome (reviewer)", APPROVAL, body=inputs.Reconcile)
+    @route(
+        "reconcile", "Record what became of an unknown outcome (reviewer or requester)", APPROVAL, body=inputs.Reconcile
+    )
     def post(self, request: Request, id: UUID) -> HttpResponse:
-        found, member = self.find(id), access.require_role(self.principal, Role.REVIEWER)
+        found, member = self.find_to_review(id)
         body = self.body(inputs.Reconcile)
         found = receipts.reconcile(found, Outcome(body["outcome"]), by=member, note=body["note"])
         return answer(answers.approval_as_far_as_readable(found, member))

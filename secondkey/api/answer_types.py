@@ -25,6 +25,7 @@ Time = Annotated[str, Keywords(format="date-time")]
 Url = Annotated[str, Keywords(format="uri")]
 Status = Annotated[str, Keywords(enum=states.Status.values)]
 RunStatus = Annotated[str, Keywords(enum=[*runs.RunStatus.values, WAITING])]
+Person = Annotated[str | None, doc("The verified email behind the personal runner token that opened the run.")]
 
 
 class Run(TypedDict):
@@ -37,6 +38,7 @@ class Run(TypedDict):
     title: str | None
     runtime: str | None
     on_behalf_of: str | None
+    person: Person
     deadline: Time | None
     heartbeat_seconds: int | None
     on_deny: Annotated[str, Keywords(enum=runs.OnDeny.values)]
@@ -77,6 +79,7 @@ class Remembered(TypedDict):
 class ApprovalRequest(TypedDict):
     id: Id
     run: Id
+    person: Person
     attempt: int
     call_id: str | None
     tool: str

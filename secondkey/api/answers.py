@@ -28,6 +28,7 @@ def run(run: Run, runner: Runner, *, is_new: bool = False) -> answer_types.Run:
         "title": run.title or None,
         "runtime": run.runtime or None,
         "on_behalf_of": run.on_behalf_of or None,
+        "person": run.person or None,
         "deadline": rfc3339(run.deadline),
         "heartbeat_seconds": run.heartbeat_seconds,
         "on_deny": run.on_deny,
@@ -48,6 +49,7 @@ def public(request: ApprovalRequest) -> answer_types.ApprovalRequest:
     return {
         "id": str(request.id),
         "run": str(request.run_id),
+        "person": request.person or None,
         "attempt": request.attempt,
         "call_id": call_ids.for_people(request.call_id),
         "tool": request.tool,

@@ -18,7 +18,7 @@ class Resumes(ApiView):
     def get(self, request: Request) -> HttpResponse:
         runner, query = access.require_runner(self.principal), self.query(inputs.ListResumes)
         if waiter := query["wait"] and waiter_of(request):
-            waiter.subscribe(wakeups.resumes_topic(runner.pk))
+            waiter.subscribe(wakeups.resumes_topic(runner.pk, runner.person))
         rows = list(paging.after(resumes.owed(runner), query["cursor"], newest_first=False)[: query["limit"] + 1])
         holds = not rows and not query["cursor"]
         if waiter and holds and waiter.park(poll.NOTHING_OWED, wait=query["wait"], due=resumes.next_expiry(runner)):

@@ -66,7 +66,7 @@ class End(RunView):
     def post(self, request: Request, id: UUID) -> HttpResponse:
         run, principal = self.find(id), self.principal
         if isinstance(principal, Member):
-            access.require_role(principal, Role.REVIEWER, Role.ADMIN)
+            access.require_own_or_role(principal, run, Role.REVIEWER, Role.ADMIN)
             if self.body(inputs.EndRun)["status"] != RunStatus.CANCELLED:
                 raise Forbidden("A person can only cancel a run. Its runner says whether it completed or failed.")
             return answer(answers.run(runs.cancel_run(run, by=principal), run.runner))

@@ -7,11 +7,11 @@ from django.db.models import QuerySet
 
 from audit.events import COMMAND_LINE
 from audit.sentences import printable
-from core.errors import NotFound
+from core.errors import InvalidRequest, NotFound
 from core.text import storable
 from secondkey.cli.workspaces import find_workspace
 from workspaces import tokens
-from workspaces.models import Principal, Token, User
+from workspaces.models import Member, Principal, Token, User, Workspace
 
 
 def create(arguments: Namespace) -> None:
@@ -24,7 +24,7 @@ def show(arguments: Namespace) -> None:
     rows = [["ID", "WORKSPACE", "HOLDER", "STATE", "CREATED", "LAST USED", "EXPIRES", "NAME"]]
     for token in _tokens(arguments).order_by("created_at"):
         times = map(_day, (token.created_at, token.last_used_at, token.expires_at))
-        rows.append([str(token.id), token.workspace.name, str(token.holder), token.state, *times, token.name])
+        rows.append([str(token.id), token.workspace.name, token.holder_label, token.state, *times, token.name])
     rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
@@ -45,14 +45,20 @@ def _tokens(arguments: Namespace) -> QuerySet[Token]:
 
 def _holder(arguments: Namespace) -> Principal:
     workspace = find_workspace(arguments.workspace)
-    if arguments.runner is not None:
-        if runner := workspace.runners.filter(name=storable(arguments.runner)).first():
-            return runner
+    if arguments.runner is None:
+        if arguments.person is not None:
+            raise InvalidRequest("--for", "goes with --runner: it makes a personal runner token.")
+        return _member(workspace, arguments.user)
+    if not (runner := workspace.runners.filter(name=storable(arguments.runner)).first()):
         raise NotFound(f"Workspace {workspace} has no runner {arguments.runner!r}.")
-    email = User.objects.normalize_email(storable(arguments.user))
+    return runner if arguments.person is None else runner.acting_for(_member(workspace, arguments.person))
+
+
+def _member(workspace: Workspace, given: str) -> Member:
+    email = User.objects.normalize_email(storable(given))
     if member := workspace.members.filter(user__email=email, active=True).first():
         return member
-    raise NotFound(f"Workspace {workspace} has no member {arguments.user!r}.")
+    raise NotFound(f"Workspace {workspace} has no member {given!r}.")
 
 
 def _day(moment: datetime | None) -> str:

@@ -49,14 +49,14 @@ def has_entered(request: HttpRequest) -> bool:
 
 
 def enter(request: HttpRequest, member: Member, *roles: Role) -> Member:
-    """Act as this member, who needs one of `roles`, or any role. Every page of a workspace passes through here."""
+    """Act as this member, who needs one of `roles`, if any are given. Every page of a workspace passes through here."""
     vars(request)["_member"] = member
     # A tab that polls in the background must not switch the workspace of the person's other tabs.
     if not is_htmx(request) and request.session.get(_CHOSEN) != member.workspace.name:
         request.session[_CHOSEN] = member.workspace.name
         if len(memberships(request)) == 1:
             request.session[_ONLY] = member.workspace.name
-    return access.require_role(member, *(roles or Role))
+    return access.require_role(member, *roles) if roles else access.require_entry(member)
 
 
 def find(request: HttpRequest, model: type[Row], pk: UUID, *roles: Role) -> tuple[Member, Row]:
@@ -68,6 +68,12 @@ def find(request: HttpRequest, model: type[Row], pk: UUID, *roles: Role) -> tupl
     enter(request, member, *roles)
     visible: Any = access.runs_for(member) if model is Run else access.requests_for(member)
     return member, access.find(visible, pk)
+
+
+def find_own_or(request: HttpRequest, model: type[Row], pk: UUID, *roles: Role) -> tuple[Member, Row]:
+    """Like `find`, but the row's own person needs none of the roles."""
+    member, row = find(request, model, pk)
+    return access.require_own_or_role(member, row, *roles), row
 
 
 def context(request: HttpRequest) -> dict[str, Any]:

@@ -27,6 +27,7 @@ from workspaces.file.value_types import (
 )
 from workspaces.models import Channel, Example, Member, Rule, Runner, Tool, Workspace
 from workspaces.models.channel import SETTINGS
+from workspaces.models.policy import Approvers
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,16 @@ MEMBERS = Section(
 RUNNERS = Section(
     "runners",
     Runner,
-    {"name": NAME, "tools": WORDS, "owner": EMAIL, "runtimes": WORDS, "enabled": FLAG, "observe": FLAG},
+    {
+        "name": NAME,
+        "tools": WORDS,
+        "owner": EMAIL,
+        "runtimes": WORDS,
+        "enabled": FLAG,
+        "observe": FLAG,
+        "personal": FLAG,
+        "teams": value_types.list_of(NAME),
+    },
     required=("name",),
 )
 TOOLS = Section(
@@ -103,6 +113,7 @@ RULES = Section(
         "otherwise": FLAG,
         "observe": FLAG,
         "message": WORD,
+        "approvers": value_types.one_of({each: each for each in Approvers.values}),
         "team": NAME,
         "quorum": WHOLE,
         "separate_duties": FLAG,

@@ -90,6 +90,10 @@ class FormerSecret(models.Model):
         return f"{self.path} of {self.tool}"
 
 
+class Approvers(models.TextChoices):
+    REQUESTER = "requester", "requester: the person whose agent made the call"
+
+
 class Rule(models.Model):
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="rules")
     name = models.CharField(max_length=100, validators=[validators.name])
@@ -141,6 +145,12 @@ class Rule(models.Model):
     )
     team = models.CharField(
         max_length=100, blank=True, validators=[validators.name], help_text="Who approves. Empty: any reviewer."
+    )
+    approvers = models.CharField(
+        max_length=16,
+        blank=True,
+        choices=Approvers,
+        help_text="Ask the run's verified person, who needs no role. A run without one asks the team.",
     )
     quorum = models.PositiveSmallIntegerField(
         default=1, validators=[MinValueValidator(1), MaxValueValidator(100)], help_text="How many of them must approve."
@@ -208,10 +218,14 @@ class Rule(models.Model):
         # Whoever names approvers on a rule that lets calls through believes that people will be asked.
         if self.level in (Level.ALLOW, Level.NOTIFY):
             asked = {"team": self.team, "quorum": self.quorum != 1, "separate_duties": self.separate_duties}
-            asked["escalate_to"] = self.escalate_to
+            asked |= {"escalate_to": self.escalate_to, "approvers": self.approvers}
             problem = f"Nobody is asked at level {self.level}. Remove this, or use level review."
             if errors := {field: problem for field, is_set in asked.items() if is_set}:
                 raise ValidationError(errors)
+        if self.approvers and self.separate_duties:
+            raise ValidationError({"separate_duties": "This bars the requester, whom `approvers` asks. Remove one."})
+        if self.approvers and self.quorum != 1:
+            raise ValidationError({"quorum": "The requester is one person. Ask for more votes in another rule."})
         if self.escalate_to or self.escalate_seconds:
             self._check_escalation()
 
@@ -229,7 +243,7 @@ class Rule(models.Model):
             raise ValidationError({"escalate_seconds": "Name the team too, in escalate_to."})
         if not self.escalate_seconds:
             raise ValidationError({"escalate_to": "Say when too, in escalate_seconds."})
-        if not self.team:
+        if not self.team and not self.approvers:
             raise ValidationError({"escalate_to": "Any reviewer may vote already. Give the rule a team."})
         if self.team == self.escalate_to:
             raise ValidationError({"escalate_to": "This team may vote already. Name another."})

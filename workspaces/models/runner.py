@@ -1,7 +1,11 @@
+from copy import copy
+
+from django.core.exceptions import ValidationError
 from django.db import models
 
 from audit.events import Actor
 from workspaces import validators
+from workspaces.models.people import Member
 from workspaces.models.workspace import Workspace
 
 
@@ -27,12 +31,54 @@ class Runner(models.Model):
     observe = models.BooleanField(
         default=False, help_text="Allow the calls that policy would hold or deny, and record what would have happened."
     )
+    personal = models.BooleanField(
+        default=False,
+        help_text="Let members log in to it with `secondkey-client login`. Each one's calls are kept apart.",
+    )
+    teams = models.JSONField(
+        default=list,
+        blank=True,
+        validators=[validators.names],
+        help_text="If any are listed, only members of these teams may log in to this personal runner.",
+    )
+
+    #: Set only on the copy that a personal runner token stands for: see `acting_for`.
+    member: Member | None = None
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="runner_name_per_workspace")]
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        if self.teams and not self.personal:
+            raise ValidationError({"teams": "Only a personal runner has teams. Remove this, or set `personal`."})
+
+    def acting_for(self, member: Member | None) -> "Runner":
+        """A copy that acts for this member. The row itself may be a snapshot's, which every thread shares."""
+        if member is None:
+            return self
+        acting = copy(self)
+        acting.member = member
+        return acting
+
+    @property
+    def person(self) -> str:
+        """The verified email that its runs carry. Empty unless it is `acting_for` a member."""
+        return self.member.email if self.member else ""
+
+    def why_not_for(self, member: Member) -> str | None:
+        """Why this member may not hold a personal token of this runner."""
+        if not member.active:
+            return f"{member} is no longer a member of this workspace."
+        if not self.enabled:
+            return f"The runner {self} is disabled."
+        if not self.personal:
+            return f"The runner {self} is not personal."
+        if self.teams and set(self.teams).isdisjoint(member.teams):
+            return f"The runner {self} is for the team {' or '.join(self.teams)}, which {member} is not in."
+        return None
 
     @property
     def label(self) -> str:

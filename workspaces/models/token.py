@@ -12,7 +12,10 @@ Principal: TypeAlias = Member | Runner
 
 
 class Token(models.Model):
-    """A bearer token of one runner or one member. Only its hash is kept."""
+    """A bearer token of a runner or of a member. Only its hash is kept.
+
+    One with both is a personal runner token. It is the runner acting for the member, and has none of their roles.
+    """
 
     id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="tokens")
@@ -28,20 +31,26 @@ class Token(models.Model):
     class Meta:
         constraints = [
             models.CheckConstraint(
-                condition=models.Q(runner__isnull=True, member__isnull=False)
-                | models.Q(runner__isnull=False, member__isnull=True),
-                name="token_has_one_holder",
+                condition=models.Q(runner__isnull=False) | models.Q(member__isnull=False), name="token_has_a_holder"
             )
         ]
 
     def __str__(self) -> str:
-        return f"token of {self.holder}"
+        return f"token of {self.holder_label}"
 
     @property
     def holder(self) -> Principal:
-        holder = self.runner or self.member
-        assert holder is not None  # token_has_one_holder
+        holder = self.runner.acting_for(self.member) if self.runner else self.member
+        assert holder is not None  # token_has_a_holder
         return holder
+
+    @property
+    def is_personal(self) -> bool:
+        return self.runner_id is not None and self.member_id is not None
+
+    @property
+    def holder_label(self) -> str:
+        return f"{self.runner} for {self.member}" if self.is_personal else str(self.holder)
 
     @property
     def ended(self) -> Literal["revoked", "expired"] | None:
@@ -51,8 +60,14 @@ class Token(models.Model):
 
     @property
     def state(self) -> Literal["active", "suspended", "revoked", "expired"]:
-        """A suspended token is refused while its runner is disabled, or its member is out of the workspace."""
-        holder = self.holder
-        return self.ended or (
-            "active" if (holder.enabled if isinstance(holder, Runner) else holder.active) else "suspended"
-        )
+        """A suspended token is refused for now: see `why_suspended`."""
+        return self.ended or ("suspended" if why_suspended(self.holder) else "active")
+
+
+def why_suspended(principal: Principal) -> str | None:
+    """Why this holder's tokens are refused, for as long as that lasts."""
+    if isinstance(principal, Member):
+        return None if principal.active else f"{principal} is no longer a member of this workspace."
+    if principal.member:
+        return principal.why_not_for(principal.member)
+    return None if principal.enabled else f"The runner {principal} is disabled."

@@ -12,7 +12,12 @@ def warnings(workspace: Workspace) -> list[str]:
     runners = list(workspace.runners.filter(enabled=True).order_by("name"))
     found = [f"Runner {runner} lists no tools, so it can call nothing." for runner in runners if not runner.tools]
     found += [observed_runner(runner) for runner in runners if runner.observe]
-    found += [f"{member} has no roles, and so can see nothing." for member in members if not member.roles]
+    idle = [member for member in members if not member.roles and all(each.why_not_for(member) for each in runners)]
+    found += [f"{member} has no roles, and so can see nothing." for member in idle]
+    unused = [runner for runner in runners if runner.personal and all(map(runner.why_not_for, members))]
+    found += [
+        f"Nobody can log in to runner {runner}: none of its teams has a member." for runner in unused if runner.teams
+    ]
     if workspace.default == Level.REVIEW and not any(map(Requirement().includes, members)):
         found.append("Nobody can meet the default's quorum of 1: no member has the role reviewer.")
     for rule in workspace.rules.order_by("name"):
@@ -49,9 +54,12 @@ def _about(rule: Rule, members: list[Member], runners: list[Runner]) -> Iterator
         yield f"Rule {rule} remembers, so no standing approval covers a call that it matches. Remove its `standing`."
     if rule.level == Level.REVIEW:
         needed = Requirement(rule.team, rule.quorum, rule.separate_duties)
-        owners = {runner.owner for runner in runners if not rule.runners or runner.name in rule.runners} or {""}
+        covered = [runner for runner in runners if not rule.runners or runner.name in rule.runners]
+        owners = {runner.owner for runner in covered} or {""}
+        if rule.approvers and not any(runner.personal for runner in covered):
+            yield f"Rule {rule} asks the requester, but covers no personal runner, so it needs {needed}."
         eligible = min(sum(needed.counts(member, {owner}) for member in members) for owner in owners)
-        if eligible < rule.quorum:
+        if eligible < rule.quorum and not (rule.approvers and all(runner.personal for runner in covered)):
             yield f"Nobody can meet the quorum of rule {rule}: it needs {needed}, and {eligible} can approve."
         if rule.escalate_to and not any(map(Requirement(rule.escalate_to).includes, members)):
             yield f"Rule {rule} escalates to team {rule.escalate_to}, which has no reviewer."

@@ -56,6 +56,8 @@ class Evaluation:
     if_enforced: "Evaluation | None" = None
     #: What it was concluded from: the workspace's default, and every match, even one that is observed or displaced.
     basis: tuple[str, Sequence[Match]] = (Level.DENY, ())
+    #: Whether the run has a verified person, whom `approvers: requester` then asks.
+    has_person: bool = False
 
     def adding(self, remembered: Sequence[Match]) -> "Evaluation":
         """With these remembering rules matching too. No condition is evaluated."""
@@ -63,13 +65,16 @@ class Evaluation:
             return self
         default, matches = self.basis
         matches = sorted([*matches, *remembered], key=lambda match: match.rule.name)
-        return _conclude(default, matches, self.schemas, self.violation, self.violation_keys)
+        return _conclude(default, matches, self.schemas, self.violation, self.violation_keys, self.has_person)
 
     @property
     def verdict(self) -> str:
         """What a request is bound to. Names, times and conditions of rules are no part of it."""
         timeless = sorted({replace(each, escalate_seconds=0) for each in self.requirements})
         parts = [self.level, requirements.for_hashing(timeless), self.schemas]
+        # In a run with no person, the requirements do not show that a rule would rather ask the requester.
+        if self.level == Level.REVIEW and any(match.rule.approvers for match in self.deciding):
+            parts.append("requester")
         return hashlib.sha256(strict_json.dumps(parts)).hexdigest()
 
     @property
@@ -130,21 +135,22 @@ def evaluate(policy: Policy, facts: Facts) -> Evaluation:
     tools = policy.tools_for(facts.tool)
     texts = sorted({strict_json.canonical(tool.schema).decode() for tool in tools if tool.schema})
     violation, keys = schemas.violation(texts, facts.args) or (None, ())
-    return _conclude(policy.workspace.default, matches, texts, violation, keys)
+    return _conclude(policy.workspace.default, matches, texts, violation, keys, bool(facts.run.get("person")))
 
 
 def _conclude(
-    default: str, matches: list[Match], texts: list[str], violation: str | None, keys: tuple[str, ...]
+    default: str, matches: list[Match], texts: list[str], violation: str | None, keys: tuple[str, ...], has_person: bool
 ) -> Evaluation:
     enforced = [match for match in matches if not match.rule.observe]
-    evaluation = Evaluation(*_combine(enforced, default), texts, violation, keys, basis=(default, matches))
+    combined = _combine(enforced, default, has_person)
+    evaluation = Evaluation(*combined, texts, violation, keys, basis=(default, matches), has_person=has_person)
     if len(enforced) == len(matches):
         return evaluation
-    if_enforced = Evaluation(*_combine(matches, default), texts, violation, keys)
+    if_enforced = Evaluation(*_combine(matches, default, has_person), texts, violation, keys)
     return replace(evaluation, if_enforced=if_enforced)
 
 
-def _combine(matches: list[Match], default: str) -> tuple[Level, list[Match], list[Requirement]]:
+def _combine(matches: list[Match], default: str, has_person: bool) -> tuple[Level, list[Match], list[Requirement]]:
     """The level that these matches and the default give, the matches that have a say, and who must approve."""
     if any(match.displaces_default for match in matches):
         matches, floor = [match for match in matches if not match.rule.otherwise], []
@@ -156,7 +162,7 @@ def _combine(matches: list[Match], default: str) -> tuple[Level, list[Match], li
     if level == Level.REVIEW:
         needed = [Requirement()] if Level.REVIEW in floor else []
         for rule in (match.rule for match in matches if match.rule.level == Level.REVIEW):
-            needed.append(Requirement.of(rule))
+            needed.append(Requirement.of(rule, has_person=has_person))
     return level, matches, sorted(set(needed))
 
 

@@ -1,13 +1,14 @@
 """Who must approve a call, and whose votes count."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from workspaces.models import Member, Role, Rule
 
 # The fields that are hashed by position. Never extend this: give a new field of `Requirement` a default instead.
 _POSITIONAL = ("team", "quorum", "separate_duties", "escalate_to", "escalate_seconds")
+_ALWAYS_DESCRIBED = ("team", "quorum", "separate_duties")
 
 
 @dataclass(frozen=True, order=True)
@@ -15,6 +16,7 @@ class Requirement:
     """`quorum` approvals from reviewers in `team`, or from any reviewers if that is empty.
 
     Once a request has `waited` for `escalate_seconds`, reviewers in `escalate_to` count as well.
+    With `requester`, the run's person is asked in place of any team.
     """
 
     team: str = ""
@@ -22,28 +24,46 @@ class Requirement:
     separate_duties: bool = False
     escalate_to: str = ""
     escalate_seconds: int = 0
+    requester: bool = False
 
     @classmethod
-    def of(cls, rule: Rule) -> "Requirement":
-        return cls(rule.team, rule.quorum, rule.separate_duties, rule.escalate_to, rule.escalate_seconds or 0)
+    def of(cls, rule: Rule, *, has_person: bool) -> "Requirement":
+        """What the rule asks for in a run that has a verified person, or in one that has none."""
+        stated = cls(rule.team, rule.quorum, rule.separate_duties, rule.escalate_to, rule.escalate_seconds or 0)
+        if rule.approvers and has_person:
+            return replace(stated, team="", requester=True)
+        # Any reviewer may vote from the start, so there is nobody to escalate to.
+        return stated if rule.team else replace(stated, escalate_to="", escalate_seconds=0)
 
     def teams(self, waited: float = 0) -> list[str]:
-        return [self.team, self.escalate_to] if self.escalate_to and waited >= self.escalate_seconds else [self.team]
+        """The teams that may vote by now. An empty name stands for any reviewer."""
+        first = [] if self.requester else [self.team]
+        return [*first, self.escalate_to] if self.has_escalated(waited) else first
+
+    def has_escalated(self, waited: float) -> bool:
+        return bool(self.escalate_to) and waited >= self.escalate_seconds
 
     def described(self) -> dict[str, str | int | bool]:
-        """Its fields by name. The two escalation fields are left out if it does not escalate."""
-        return {name: value for name, value in vars(self).items() if self.escalate_to or "escalate" not in name}
+        """Its fields by name. Those that are not `_ALWAYS_DESCRIBED` are left out while they have their default."""
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        stated = {*_ALWAYS_DESCRIBED, *(_POSITIONAL if self.escalate_to else ())}
+        return {field.name: value for field, value in values if field.name in stated or value != field.default}
 
-    def includes(self, member: Member, waited: float = 0) -> bool:
-        """Whether the member may deny."""
-        return member.has(Role.REVIEWER) and (not self.team or any(team in member.teams for team in self.teams(waited)))
+    def includes(self, member: Member, waited: float = 0, person: str = "") -> bool:
+        """Whether the member is asked, and so may deny. `person` is the run's."""
+        if self.asks_as_requester(member, person):
+            return True
+        return member.has(Role.REVIEWER) and not {"", *member.teams}.isdisjoint(self.teams(waited))
 
-    def counts(self, member: Member, interested: Collection[str], waited: float = 0) -> bool:
+    def asks_as_requester(self, member: Member, person: str) -> bool:
+        return self.requester and member.active and member.email == person
+
+    def counts(self, member: Member, interested: Collection[str], waited: float = 0, person: str = "") -> bool:
         """Whether the member's approval counts. `interested` are the emails that separate duties bar."""
-        return self.includes(member, waited) and not (self.separate_duties and member.email in interested)
+        return self.includes(member, waited, person) and not (self.separate_duties and member.email in interested)
 
     def __str__(self) -> str:
-        who = f"team {self.team}" if self.team else "any reviewer"
+        who = "the requester" if self.requester else f"team {self.team}" if self.team else "any reviewer"
         return f"{self.quorum} from {who}" + (f" (or {self.escalate_to}, once escalated)" if self.escalate_to else "")
 
 

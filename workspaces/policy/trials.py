@@ -9,7 +9,7 @@ from workspaces.policy.allowlists import Barred
 from workspaces.policy.evaluation import Evaluation, Facts, evaluate
 from workspaces.policy.snapshot import Policy
 
-_RUN = {"key": "example", "attempt": 1, "resumable": False}
+_RUN = {"key": "example", "attempt": 1, "resumable": False, "person": None}
 _WHY_BARRED = {
     Barred.RUNNER: "is not enabled",
     Barred.RUNTIME: "does not list this runtime",

@@ -68,6 +68,8 @@ def build(node: Node) -> Step:
             return lambda scope: value
         case Name(name):
             return _variable(name)
+        case Has(Name("run" | ".run"), "person"):
+            return _has_person(build(node.operand))
         case Has(operand, field):
             return _has(build(operand), field)
         case Loop(go_on=Constant(False)):
@@ -105,6 +107,12 @@ def _has(container: Step, field: str) -> Step:
         return field in found
 
     return has
+
+
+def _has_person(run: Step) -> Step:
+    """`run.person` is null in a run without one. Were `has` true of that, a rule for people would cover every run."""
+    has = _has(run, "person")
+    return lambda scope: has(scope) and _entry(run(scope), "person", key_is_written=True) is not None
 
 
 def _bind(name: str, start: Step, result: Step) -> Step:

@@ -12,7 +12,15 @@ from workspaces.policy.conditions.values import Time
 from workspaces.policy.errors import CannotEvaluate
 
 # What `run` can hold.
-RUN_FIELDS = {"key": str, "attempt": int, "resumable": bool, "title": str, "runtime": str, "on_behalf_of": str}
+RUN_FIELDS = {
+    "key": str,
+    "attempt": int,
+    "resumable": bool,
+    "title": str,
+    "runtime": str,
+    "on_behalf_of": str,
+    "person": str,
+}
 _MOST_TEXTS = 256
 # For each loop variable, the texts that it is known to take.
 _Known = dict[str, list[str]]
