@@ -34,5 +34,5 @@ def with_call_lock(run_id: UUID, call_id: str | None) -> None:
 
 def for_review(run: Run, tool: str, now: datetime) -> None:
     """What a new call needs once policy has asked for a review. An allowed call should not pay for the count."""
-    prepared_queries.live_standing_approvals.prefetch(run.runner_id, run.person, tool, now)
+    prepared_queries.live_standing_approvals.prefetch(run.runner_id, tool, now)
     prepared_queries.count_pending_of_runner.prefetch(run.runner_id, run.person, now)

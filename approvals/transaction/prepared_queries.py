@@ -68,9 +68,8 @@ def votes(request_id: UUID) -> QuerySet[Vote]:
 
 
 @prepared
-def live_standing_approvals(runner_id: int, person: str, tool: str, now: datetime) -> QuerySet[StandingApproval]:
-    live = StandingApproval.live(now).filter(runner_id=runner_id, source__person=person, tool=tool)
-    return live.order_by("created_at", "id")
+def live_standing_approvals(runner_id: int, tool: str, now: datetime) -> QuerySet[StandingApproval]:
+    return StandingApproval.live(now).filter(runner_id=runner_id, tool=tool).order_by("created_at", "id")
 
 
 @prepared
