@@ -14,7 +14,7 @@ from approvals.content.calls import Call
 from approvals.models import ApprovalRequest, StandingApproval
 from approvals.queries import offers
 from approvals.rules import authority, quorum, reach
-from approvals.rules.access import require_role
+from approvals.rules.access import require_own_or_role
 from approvals.rules.permissions import Permissions, require, suffices_alone
 from approvals.rules.quorum import Panel
 from approvals.rules.reach.candidate import Candidate
@@ -54,7 +54,7 @@ def make(
     `offer` is the key of one of `offers.for_request`. Without one, `free` counts among the arguments' sorted keys.
     """
     with locked(request) as (tx, request):
-        member = require_role(tx.current(by), Role.REVIEWER)
+        member = require_own_or_role(tx.current(by), request, Role.REVIEWER)
         authority.recheck(tx, request)
         # Only a true repeat is answered with the first: another reach must not be reported as made.
         first = StandingApproval.objects.filter(source=request).first()
@@ -105,7 +105,7 @@ def make(
 def revoke(standing: StandingApproval, *, by: Member) -> None:
     """Anyone who could stop a call may stop this. Calls that it approved and that are unclaimed go stale."""
     with locked_run(standing.source.run_id) as tx:
-        member = require_role(tx.current(by), Role.REVIEWER, Role.ADMIN)
+        member = require_own_or_role(tx.current(by), tx.run, Role.REVIEWER, Role.ADMIN)
         authority.end_standing(
             tx, standing, EventName.STANDING_REVOKED, by=member.actor, cause=f"{member.email} revoked it"
         )

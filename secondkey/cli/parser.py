@@ -99,6 +99,7 @@ def _add_token(parser: ArgumentParser) -> None:
     holder = create.add_mutually_exclusive_group(required=True)
     holder.add_argument("--runner", metavar="NAME")
     holder.add_argument("--user", metavar="EMAIL")
+    create.add_argument("--for", dest="person", metavar="EMAIL", help="with a personal --runner: whom it acts for")
     create.add_argument("--name", default="", help="a note on where it is used")
     create.add_argument("--days", type=whole(1, 3650), help="expire after this many days (default: never)")
     create.set_defaults(function="secondkey.cli.tokens.create")

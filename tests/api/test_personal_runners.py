@@ -2,6 +2,8 @@
 
 import pytest
 
+from approvals.actions import standing
+from approvals.models import ApprovalRequest
 from core.errors import Forbidden
 from tests.support.personal import CODING, DEE, FINANCE, KEYS, OWN, READS, agent_of, members_with
 from tests.support.workspace import RUNNERS
@@ -85,6 +87,13 @@ def test_a_call_in_doubt_holds_only_its_own_persons_repeat_and_reviewers_then_se
 def test_each_person_has_their_own_cap_on_pending_requests(acme, dees, elis):
     acme.apply(max_pending_per_runner=1)
     assert [dees.ask().http, elis.ask().http, dees.ask().problem] == [201, 201, (429, "too_many_pending")]
+
+
+def test_a_standing_approval_covers_only_the_calls_of_the_same_person(acme, dees, elis):
+    acme.apply(rules=[FINANCE | {"standing": True}])
+    first = dees.ask("wire")
+    standing.make(ApprovalRequest.objects.get(pk=first.id), by=acme.member("bo"), digest=first.digest, seconds=60)
+    assert [each.ask("wire").status for each in (dees, elis, acme.coding)] == ["approved", "pending", "pending"]
 
 
 def test_across_runner_means_the_same_person(acme, dees, elis):

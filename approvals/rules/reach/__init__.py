@@ -19,11 +19,11 @@ from workspaces.policy.evaluation import Evaluation
 
 
 def fingerprint(candidate: Candidate, free: Collection[int], pattern: dict[str, Any] | None) -> str | None:
-    """A digest of all that must stay the same. None if the pattern cannot apply to this call."""
-    if not pattern:
-        return _of_arguments(candidate.call, free)
-    fixed = commands.fixed(candidate) if pattern["kind"] == commands.KIND else folders.fixed(candidate, pattern)
-    return fixed and crypto.digest("standing", strict_json.canonical([pattern["kind"], candidate.call.tool, fixed]))
+    """A digest of all that must stay the same, such as the run's person. None if the pattern cannot apply here."""
+    of_call = _of_pattern(candidate, pattern) if pattern else _of_arguments(candidate.call, free)
+    if of_call and candidate.run.person:
+        return crypto.digest("standing", strict_json.canonical([candidate.run.person, of_call]))
+    return of_call
 
 
 def includes(standing: StandingApproval, candidate: Candidate, evaluation: Evaluation) -> bool:
@@ -43,6 +43,11 @@ def includes(standing: StandingApproval, candidate: Candidate, evaluation: Evalu
 
 def review_rules(evaluation: Evaluation) -> list[str]:
     return sorted(match.rule.name for match in evaluation.deciding)
+
+
+def _of_pattern(candidate: Candidate, pattern: dict[str, Any]) -> str | None:
+    fixed = commands.fixed(candidate) if pattern["kind"] == commands.KIND else folders.fixed(candidate, pattern)
+    return fixed and crypto.digest("standing", strict_json.canonical([pattern["kind"], candidate.call.tool, fixed]))
 
 
 def _of_arguments(call: Call, free: Collection[int]) -> str:
