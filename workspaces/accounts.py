@@ -17,6 +17,7 @@ from audit.names import EventName
 from core.errors import Forbidden, InvalidRequest
 from workspaces import changes, tokens
 from workspaces.models import Invitation, Member, User
+from workspaces.passkeys import enrolment
 
 
 @transaction.atomic
@@ -59,6 +60,8 @@ def prove_address(user: User, *, by: Actor) -> None:
     member = user.memberships.get(workspace=invitation.workspace)
     for token in member.tokens.filter(revoked_at=None):
         tokens.revoke(token, by=by)
+    for passkey in user.passkeys.all():
+        enrolment.remove(passkey, by=by)
     for name in member.linked:
         setattr(member, name, next(field for field in Member._meta.fields if field.name == name).get_default())
     member.linked = []

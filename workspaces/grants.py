@@ -10,6 +10,8 @@ from workspaces.models import Member
 
 #: Given on rejoining. It is all that a requester's vote rests on.
 MEMBERSHIP = "membership"
+#: Added when a confirmed passkey is removed or revoked, which ends the member's signed votes.
+PASSKEYS = "passkeys"
 
 
 def role(name: str) -> str:

@@ -33,7 +33,8 @@ class AccountGuard(MiddlewareMixin):
         if not isinstance(user, User):
             return None
         members, totp, home = memberships(request), sessions.totp_id(user), accounts.only_workspace(user)
-        if totp != sessions.totp_shown(request) or (home and any(each.workspace_id != home for each in members)):
+        is_outdated = totp != sessions.totp_shown(request) or sessions.lost_its_passkey(request, user)
+        if is_outdated or (home and any(each.workspace_id != home for each in members)):
             auth.logout(request)
             members.clear()
             return None

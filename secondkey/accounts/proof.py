@@ -10,10 +10,11 @@ from workspaces.models import User
 class Losses:
     tokens: int
     chats: list[str]
+    passkeys: int
 
     @property
     def count(self) -> int:
-        return self.tokens + len(self.chats)
+        return self.tokens + len(self.chats) + self.passkeys
 
 
 def losses_of(user: User) -> Losses | None:
@@ -24,5 +25,6 @@ def losses_of(user: User) -> Losses | None:
     losses = Losses(
         tokens=sum(token.state == "active" for token in member.tokens.filter(revoked_at=None)),
         chats=[kind.capitalize() for kind, field in chat_links.FIELDS.items() if field in member.linked],
+        passkeys=user.passkeys.count(),
     )
     return losses if losses.count else None

@@ -13,10 +13,10 @@ from audit.events import Actor
 from audit.names import EventName
 from core import clock
 from workspaces import accounts
-from workspaces.models import User
+from workspaces.models import Passkey, User
 
 _FRESH_FOR = timedelta(minutes=5)
-_SIGNED_IN_AT, _TOTP = "signed_in_at", "totp"
+_SIGNED_IN_AT, _TOTP, _PASSKEY = "signed_in_at", "totp", "passkey"
 
 
 def person(request: HttpRequest) -> User:
@@ -59,6 +59,20 @@ def note_totp(request: HttpRequest, user: User) -> None:
     request.session[_TOTP] = totp_id(user)
 
 
+def passkey_used(request: HttpRequest) -> str | None:
+    """The fingerprint of the passkey that this session signed in with."""
+    used: str | None = request.session.get(_PASSKEY)
+    return used
+
+
+def note_passkey(request: HttpRequest, passkey: Passkey | None) -> None:
+    request.session[_PASSKEY] = passkey and passkey.fingerprint
+
+
+def lost_its_passkey(request: HttpRequest, user: User) -> bool:
+    return bool(used := passkey_used(request)) and not user.passkeys.filter(fingerprint=used).exists()
+
+
 def record_failure(request: HttpRequest, user: User, cause: str) -> None:
     accounts.record(
         user, EventName.ACCOUNT_SIGN_IN_FAILED, by=Actor("system", "sign-in"), cause=cause, **origin(request)
@@ -69,6 +83,7 @@ def record_failure(request: HttpRequest, user: User, cause: str) -> None:
 def _begin(request: HttpRequest, user: User, **_: Any) -> None:
     mark_fresh(request)
     note_totp(request, user)
+    note_passkey(request, None)
 
 
 @receiver(signals.authenticator_used)

@@ -20,9 +20,11 @@ from secondkey.accounts import sessions
 from secondkey.forms import pages
 from workspaces import accounts
 from workspaces.models import User, Workspace
+from workspaces.passkeys import webauthn
 
 _PURPOSE = b"second factor"
 _CODES_MADE = "recovery_codes_made"
+_SECOND_FACTORS = (Authenticator.Type.TOTP, Authenticator.Type.RECOVERY_CODES)
 
 
 def required_by(user: User) -> list[str]:
@@ -33,7 +35,7 @@ def required_by(user: User) -> list[str]:
 @transaction.atomic
 def reset(user: User, *, by: Actor) -> bool:
     """Remove the authenticator and its recovery codes, which signs the person out everywhere."""
-    removed, _ = Authenticator.objects.filter(user=user).delete()
+    removed, _ = Authenticator.objects.filter(user=user, type__in=_SECOND_FACTORS).delete()
     if removed:
         accounts.record(user, EventName.TOTP_RESET, by=by)
     return bool(removed)
@@ -56,6 +58,13 @@ class MfaAdapter(DefaultMFAAdapter):  # type: ignore[misc]
 
     def can_delete_authenticator(self, authenticator: Authenticator) -> bool:
         return not required_by(authenticator.user)
+
+    def is_mfa_enabled(self, user: User, types: Any = None) -> bool:
+        """A passkey is another way to sign in. It never follows a password, so losing it locks nobody out."""
+        return bool(super().is_mfa_enabled(user, [each for each in _SECOND_FACTORS if each in (types or [each])]))
+
+    def get_public_key_credential_rp_entity(self) -> dict[str, str]:
+        return webauthn.relying_party()
 
 
 class Activate(ActivateTOTPView):  # type: ignore[misc]
@@ -92,12 +101,16 @@ class Deactivate(DeactivateTOTPView):  # type: ignore[misc]
 
     @transaction.atomic
     def form_valid(self, form: Any) -> Any:
+        # allauth would keep the recovery codes of someone who has a passkey.
+        Authenticator.objects.filter(user=self.request.user, type=Authenticator.Type.RECOVERY_CODES).delete()
         return _changed(self.request, EventName.TOTP_DISABLED, super().form_valid(form))
 
 
 class ReplaceRecoveryCodes(GenerateRecoveryCodesView):  # type: ignore[misc]
     @transaction.atomic
     def form_valid(self, form: Any) -> Any:
+        if not sessions.totp_shown(self.request):  # allauth would also make codes for a passkey
+            return redirect("account")
         return _made_codes(self.request, EventName.RECOVERY_CODES_REPLACED, super().form_valid(form))
 
 

@@ -6,7 +6,7 @@ from django.urls import path, re_path
 from django.views.decorators.cache import never_cache
 from django.views.generic import RedirectView
 
-from secondkey.accounts import chats, joining, passwords, sso, totp, views
+from secondkey.accounts import chats, joining, passkeys, passwords, sso, totp, views
 
 urlpatterns = [
     path("", views.account, name="account"),
@@ -31,6 +31,12 @@ urlpatterns = [
     path("2fa/totp/deactivate/", totp.Deactivate.as_view(), name="mfa_deactivate_totp"),
     path("2fa/recovery-codes/", totp.RecoveryCodes.as_view(), name="mfa_view_recovery_codes"),
     path("2fa/recovery-codes/generate/", totp.ReplaceRecoveryCodes.as_view(), name="mfa_generate_recovery_codes"),
+    path("passkeys/", passkeys.own_passkeys, name="account_passkeys"),
+    path("passkeys/options/", passkeys.options_to_add, name="account_passkey_options"),
+    path("passkeys/login/", never_cache(passkeys.SignIn.as_view()), name="mfa_login_webauthn"),
+    path("passkeys/<int:id>/confirm/", passkeys.vouch, name="account_vouch_passkey"),
+    path("passkeys/<int:id>/confirm/options/", passkeys.options_to_vouch, name="account_vouch_options"),
+    path("passkeys/<int:id>/remove/", passkeys.remove, name="account_remove_passkey"),
     path("sso/", sso.start, name="sso"),
     path("sso/callback/", sso.callback, name="sso_callback"),
     path("sso/confirm/", sso.confirm, name="sso_confirm"),

@@ -18,13 +18,15 @@ from core.errors import NotFound
 from secondkey.accounts import joining, sessions, totp
 from secondkey.forms import pages
 from secondkey.web.decorators import in_workspace, member_required, signed_in
+from secondkey.web.passkeys import Place
 from workspaces import accounts, changes, tokens
 from workspaces.models import Member
 
 
 class SignIn(LoginView):  # type: ignore[misc]
     def get_context_data(self, **given: Any) -> dict[str, Any]:
-        return {**super().get_context_data(**given), "sso": bool(settings.OIDC)}
+        ways = {"sso": bool(settings.OIDC), "has_passkeys": Place.of(self.request).is_here}
+        return {**super().get_context_data(**given), **ways}
 
 
 @in_workspace

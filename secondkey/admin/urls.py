@@ -5,6 +5,7 @@ from secondkey.admin import (  # noqa: F401
     deliveries,
     invitations,
     members,
+    passkeys,
     policy,
     records,
     tokens,

@@ -46,6 +46,7 @@ def build_parser() -> ArgumentParser:
     schema.set_defaults(function="secondkey.cli.export.schema")
 
     _add_token(commands.add_parser("token", help="create, list and revoke API tokens"))
+    _add_passkey(commands.add_parser("passkey", help="list, confirm and remove people's passkeys"))
     _add_audit(commands.add_parser("audit", help="search and export the audit log"))
 
     _add_keys(commands.add_parser("keys", help="list and rotate the keys"))
@@ -112,6 +113,24 @@ def _add_token(parser: ArgumentParser) -> None:
     revoke.add_argument("id", type=UUID, metavar="ID", help="from `token list`")
     revoke.add_argument("--workspace")
     revoke.set_defaults(function="secondkey.cli.tokens.revoke")
+
+
+def _add_passkey(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+
+    listing = actions.add_parser("list", help="list passkeys, and where each is confirmed")
+    listing.set_defaults(function="secondkey.cli.passkeys.show")
+
+    confirm = actions.add_parser("confirm", help="let a passkey approve, once its owner has told you its fingerprint")
+    confirm.add_argument("--workspace", help="default: each of the person's workspaces")
+    confirm.set_defaults(function="secondkey.cli.passkeys.confirm")
+
+    remove = actions.add_parser("remove", help="remove a lost or stolen passkey")
+    remove.set_defaults(function="secondkey.cli.passkeys.remove")
+
+    for action in (confirm, remove):
+        action.add_argument("email", metavar="EMAIL")
+        action.add_argument("fingerprint", metavar="FINGERPRINT")
 
 
 def _add_keys(parser: ArgumentParser) -> None:

@@ -141,7 +141,8 @@ def _authenticators(current: str) -> tuple[int, list[str]]:
         row.save(update_fields=["data"])
 
     adapter = get_adapter()
-    return _move(Authenticator.objects.exclude(pk__in=_authenticators_under(current).values("pk")), reencrypt)
+    with_secrets = Authenticator.objects.exclude(type=Authenticator.Type.WEBAUTHN)
+    return _move(with_secrets.exclude(pk__in=_authenticators_under(current).values("pk")), reencrypt)
 
 
 def _authenticators_under(key_id: str) -> QuerySet[Authenticator]:

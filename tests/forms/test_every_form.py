@@ -30,6 +30,7 @@ from tests.support.accounts import (
 )
 from tests.support.admin import address, registered, text_of
 from tests.support.forms import Filled
+from tests.support.passkeys import PASSKEYS, SIGN_IN, Device, Signer
 from tests.support.portal import Visitor
 from tests.support.workspace import MEMBERS, PASSWORD
 from workspaces import chat_links
@@ -274,7 +275,39 @@ def revoke_token(acme, use):
     return Filled(bo, TOKENS, f"{TOKENS}{Token.objects.get().pk}/revoke/")
 
 
+@case("account_passkeys", "passkey.enrolled", "The passkey is added")
+def add_passkey(acme, use):
+    bo = Visitor(acme, "bo")
+    return Filled(bo, PASSKEYS, name="Phone", **Device(acme).create(bo.get(f"{PASSKEYS}options/").json()))
+
+
+@case("account_vouch_passkey", "passkey.confirmed", "The passkey is confirmed")
+def vouch_for_passkey(acme, use):
+    bo, new = Signer(acme, "bo"), Device(acme)
+    new.add(bo)
+    action = f"{PASSKEYS}{new.stored.pk}/confirm/"
+    return Filled(bo, PASSKEYS, action, **bo.device.get(bo.get(f"{action}options/").json()))
+
+
+@case("account_remove_passkey", "passkey.removed", "The passkey is removed")
+def remove_passkey(acme, use):
+    bo = Signer(acme, "bo")
+    return Filled(bo, PASSKEYS, f"{PASSKEYS}{bo.device.stored.pk}/remove/")
+
+
+@case("mfa_login_webauthn", "account.signed_in", "Inbox")
+def sign_in_with_a_passkey(acme, use):
+    visitor = Visitor(acme)
+    return Filled(visitor, LOGIN, SIGN_IN, **Signer(acme, "bo").device.get(visitor.get(SIGN_IN).json()))
+
+
 # Admin
+
+
+@case("passkeys", "passkey.revoked", "no longer approves")
+def revoke_passkey(acme, use):
+    fields = {"member": acme.member("bo").pk, "passkey": Signer(acme, "bo").device.fingerprint}
+    return Filled(Visitor(acme, "ana"), "/admin/passkeys/", action="revoke", **fields)
 
 
 def in_admin(acme, page, to=None, **fields):

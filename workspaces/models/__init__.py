@@ -1,6 +1,7 @@
 from workspaces.models.channel import Channel
 from workspaces.models.example import Example
 from workspaces.models.invitation import Invitation
+from workspaces.models.passkey import Passkey, PasskeyEvent
 from workspaces.models.people import Member, Role, User
 from workspaces.models.policy import FormerSecret, Rule, Tool
 from workspaces.models.runner import Runner
@@ -14,6 +15,8 @@ __all__ = [
     "Invitation",
     "Level",
     "Member",
+    "Passkey",
+    "PasskeyEvent",
     "Principal",
     "Role",
     "Rule",
