@@ -44,6 +44,8 @@ NEW_PASSWORD = {"password1": CHOSEN, "password2": CHOSEN}
 FORMLESS = {
     "healthz",
     "readyz",
+    "metrics",
+    "totals",
     "workspaces_workspace_export",
     "account",
     "account_set_password",
