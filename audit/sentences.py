@@ -7,8 +7,6 @@ from typing import Any
 
 from audit.names import EventName
 
-SENTENCES: dict[str, str] = {name: name.sentence for name in EventName}
-
 
 def _by(actor_type: str) -> Callable[[Mapping[str, Any]], bool]:
     return lambda event: event["actor"]["type"] == actor_type
@@ -85,8 +83,8 @@ def statement(event: Mapping[str, Any]) -> str:
     name, words, data = event["event"], _Words(event), event["data"]
     case = next((wording for each, applies, wording in _CASES if each == name and applies(event)), None)
     try:
-        said = (case or SENTENCES[name]).format_map(words)
-    except KeyError:
+        said = (case or EventName(name).sentence).format_map(words)
+    except (KeyError, ValueError):  # a field is missing, or the name is unknown
         said = f"{words['who']}: {name.replace('.', ' ').replace('_', ' ')}"
     if isinstance(before := data.get("before"), dict) and isinstance(after := data.get("after"), dict):
         said += f" ({_short([key for key in before | after if before.get(key) != after.get(key)])})"
@@ -113,7 +111,7 @@ def _listed(names: Sequence[str]) -> str:
 
 def worded_with(word: str) -> list[str]:
     """The events whose sentence may hold this lower-case word although their JSON does not."""
-    wordings = [*SENTENCES.items(), *((name, wording) for name, _, wording in _CASES)]
+    wordings = [*((name, name.sentence) for name in EventName), *((name, wording) for name, _, wording in _CASES)]
     plain = ((name, re.sub(r"\{\w+\}", "", wording.replace("{approvers}", " and "))) for name, wording in wordings)
     return sorted({name for name, text in plain if word in text.lower()})
 

@@ -11,13 +11,14 @@ from secondkey.admin import tenancy
 from secondkey.admin.cells import column, listed
 from secondkey.admin.parts import PartAdmin, PartForm
 from secondkey.admin.site import site
+from secondkey.web import membership
 from workspaces import changes
 from workspaces.file import keys
 from workspaces.models import Member, Role
 
 
 def _unless_stepped_down(request: HttpRequest, response: HttpResponse) -> HttpResponse:
-    tenancy.forget(request)
+    membership.forget(request)
     return response if tenancy.memberships(request) else redirect("/")
 
 

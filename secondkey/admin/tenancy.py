@@ -11,24 +11,14 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from secondkey.web import membership
 from workspaces import changes
 from workspaces.models import Member, Role, User, Workspace
 
 
 def memberships(request: HttpRequest) -> dict[UUID, Member]:
     """The person's admin memberships by workspace. Nothing else gives access: being a superuser does not."""
-    if "admin_memberships" not in vars(request):
-        found = []
-        if isinstance(request.user, User):
-            found = list(request.user.memberships.select_related("workspace").order_by("workspace__name"))
-        vars(request)["admin_memberships"] = {each.workspace_id: each for each in found if each.has(Role.ADMIN)}
-    held: dict[UUID, Member] = vars(request)["admin_memberships"]
-    return held
-
-
-def forget(request: HttpRequest) -> None:
-    """For a request that may have changed the person's own memberships."""
-    vars(request).pop("admin_memberships", None)
+    return {each.workspace_id: each for each in membership.memberships(request) if each.has(Role.ADMIN)}
 
 
 def workspaces(request: HttpRequest) -> QuerySet[Workspace]:

@@ -3,6 +3,8 @@ from django.urls import resolve
 
 from secondkey.web.http import Handler
 
+_MONITORING = ("/healthz", "/readyz", "/metrics")
+
 
 def api_shortcut(get_response: Handler) -> Handler:
     """Take API calls, health checks and metrics straight to their views.
@@ -11,11 +13,7 @@ def api_shortcut(get_response: Handler) -> Handler:
     """
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
-        if not request.path_info.startswith("/api/v1/") and request.path_info not in (
-            "/healthz",
-            "/readyz",
-            "/metrics",
-        ):
+        if not request.path_info.startswith("/api/v1/") and request.path_info not in _MONITORING:
             return get_response(request)
         match = request.resolver_match = resolve(request.path_info)
         response: HttpResponseBase = match.func(request, **match.kwargs)

@@ -30,6 +30,11 @@ def memberships(request: HttpRequest) -> list[Member]:
     return members
 
 
+def forget(request: HttpRequest) -> None:
+    """For a request that may have changed the person's own memberships."""
+    vars(request).pop("_memberships", None)
+
+
 def current_member(request: HttpRequest) -> Member | None:
     """The membership of the workspace that the URL names, or else of the one used last, or else the first."""
     if entered := vars(request).get("_member"):

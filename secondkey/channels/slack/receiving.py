@@ -48,8 +48,12 @@ def listen(listening: Listening) -> None:
     while listening.active:
         url = pick(web.call(listening.channels[0].secrets["app_token"], "apps.connections.open"), "url", "")
         try:
-            with connect(url, logger=web.SILENT, close_timeout=1) as socket:
-                _serve(listening, socket)
+            # The threads end first, so that everything is acknowledged before the socket closes.
+            with (
+                connect(url, logger=web.SILENT, close_timeout=1) as socket,
+                ThreadPoolExecutor(64, "slack-ack") as threads,
+            ):
+                _receive(listening, socket, threads)
         except ConnectionClosedOK:
             return
         except (WebSocketException, OSError) as error:  # their text can hold the address, which is a credential
@@ -57,13 +61,8 @@ def listen(listening: Listening) -> None:
         listening.wait(0.2)
 
 
-def _serve(listening: Listening, socket: ClientConnection) -> None:
-    """Returns when Slack asks for a new connection, as it does every few hours, once all is acknowledged."""
-    with ThreadPoolExecutor(64, "slack-ack") as threads:
-        _receive(listening, socket, threads)
-
-
 def _receive(listening: Listening, socket: ClientConnection, threads: ThreadPoolExecutor) -> None:
+    """Returns when Slack asks for a new connection, as it does every few hours."""
     while listening.active:
         try:
             envelope = incoming.parse(socket.recv(timeout=1))

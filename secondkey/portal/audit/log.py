@@ -11,7 +11,8 @@ from django.views.decorators.http import require_GET, require_safe
 
 from audit import exports, filters, sealing, signing
 from audit.models import Checkpoint, Event
-from audit.sentences import SENTENCES, parse, printable, sentence
+from audit.names import EventName
+from audit.sentences import parse, printable, sentence
 from core import periods
 from core.errors import InvalidRequest, NotFound
 from secondkey.portal import zones
@@ -23,7 +24,7 @@ PAGE_SIZE = 50
 # One page reads this many candidates at most, and then offers to go on.
 SEARCHED_BATCHES, BATCH_SIZE = 40, 500
 _DETAIL_CHARS = 10_000
-_EVENT_CHOICES = sorted({*SENTENCES, *(f"{name.split('.')[0]}.*" for name in SENTENCES)})
+_EVENT_CHOICES = sorted({*EventName, *(f"{name.split('.')[0]}.*" for name in EventName)})
 
 
 @require_safe
