@@ -232,8 +232,8 @@ class ApprovalRequest(models.Model):
 
     @property
     def deadline(self) -> datetime | None:
-        deadlines = (self.expires_at, self.start_by, self.finish_by)
-        return deadlines[OPEN.index(Status(self.status))] if self.is_open else None
+        by_status = {Status.PENDING: self.expires_at, Status.APPROVED: self.start_by, Status.RUNNING: self.finish_by}
+        return by_status.get(Status(self.status))
 
     def status_at(self, now: datetime) -> Status:
         """The status with its deadline applied, whether or not that is stored yet."""

@@ -122,7 +122,10 @@ class Locked:
     def move(
         self, request: ApprovalRequest, to: Status, *, by: Actor, data: dict[str, Any] | None = None, **fields: Any
     ) -> None:
-        """Change the status: the row, its audit event, any resume command, and the wake-up."""
+        """Change the status: the row, its audit event, any resume command, and the wake-up.
+
+        A suspended run is resumed when its request stops pending, or when a person settles an unknown outcome.
+        """
         if to not in MOVES.get(request.status, ()):
             raise RuntimeError(f"{request.status} to {to} is not a legal move.")
         waited = request.status == Status.PENDING and is_stored(request)
@@ -130,7 +133,7 @@ class Locked:
         if is_stored(request):
             counting.follow(request, self.now)
         self.record(EventName(f"approval.{to}"), request, by=by, tool=request.tool, digest=request.digest, **data or {})
-        if self.run.resumable and (waited or "reconciled_by" in fields):
+        if self.run.resumable and (waited or request.reconciled_by):
             command = ResumeCommand(runner_id=request.runner_id, request=request, status=to, created_at=self.now)
             self._resumes.append(command)
             self._topics.add(wakeups.resumes_topic(request.runner_id, request.person))

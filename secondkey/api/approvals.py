@@ -54,9 +54,9 @@ class OneApproval(ApiView):
     def get(self, request: Request, id: UUID) -> HttpResponse:
         wait, waiter = self.query(inputs.Wait)["wait"], waiter_of(request)
         found, due = current.watch(access.request_for(self.principal, id))
-        holds = found.status in AWAITED
+        should_wait = found.status in AWAITED
         unchanged = waiter and waiter.seen in (None, found.status)
-        if waiter and holds and unchanged and waiter.park(found.status, wait=wait, due=due):
+        if waiter and should_wait and unchanged and waiter.park(found.status, wait=wait, due=due):
             return HttpResponse()
         return answer(answers.approval(found, self.principal))
 

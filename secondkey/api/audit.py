@@ -41,8 +41,8 @@ class AuditView(ApiView):
     # HEAD would put an export on the record that nobody received.
     http_method_names = ["get"]
 
-    def auditor(self, shape: type[Strict] = Strict) -> tuple[Member, dict[str, Any]]:
-        return access.require_role(self.principal, Role.AUDITOR), self.query(shape)
+    def auditor(self, serializer: type[Strict] = Strict) -> tuple[Member, dict[str, Any]]:
+        return access.require_role(self.principal, Role.AUDITOR), self.query(serializer)
 
 
 class Key(AuditView):

@@ -46,16 +46,16 @@ class ApiView(APIView):
         """It is JSON both ways, whatever the headers say, so that a bare `curl -d` works."""
         return JSONRenderer(), JSONRenderer.media_type
 
-    def body(self, shape: type[Strict] = Strict) -> dict[str, Any]:
+    def body(self, serializer: type[Strict] = Strict) -> dict[str, Any]:
         """By default the body may have no field."""
         # Arguments and results lie one level down in the body.
-        return _validate(shape, strict_json.loads(self.request.body or b"{}", depth=limits.NESTING + 1))
+        return _validate(serializer, strict_json.loads(self.request.body or b"{}", depth=limits.NESTING + 1))
 
-    def query(self, shape: type[Strict]) -> dict[str, Any]:
+    def query(self, serializer: type[Strict]) -> dict[str, Any]:
         given = self.request.query_params
         if repeated := [name for name, values in given.lists() if len(values) > 1]:
             raise InvalidRequest(repeated[0], "is given more than once.")
-        return _validate(shape, {name: value or None for name, value in given.items()})
+        return _validate(serializer, {name: value or None for name, value in given.items()})
 
 
 def answer(data: Any, *, status: int = 200) -> HttpResponse:
@@ -63,16 +63,16 @@ def answer(data: Any, *, status: int = 200) -> HttpResponse:
 
 
 @cache
-def _serializer(shape: type[Strict]) -> Strict:
+def _instance(serializer: type[Strict]) -> Strict:
     """Making one copies all its fields, which takes longer than validating. It keeps nothing of what it sees."""
-    return shape()
+    return serializer()
 
 
-def _validate(shape: type[Strict], data: Any) -> dict[str, Any]:
+def _validate(serializer: type[Strict], data: Any) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise InvalidRequest("body", "must be a JSON object.")
     try:
-        return dict(_serializer(shape).run_validation(data))
+        return dict(_instance(serializer).run_validation(data))
     except ValidationError as error:
         problem: Any = error.detail
     path: list[str] = []

@@ -34,9 +34,11 @@ log = logging.getLogger(__name__)
 
 def due_work(holder: UUID) -> list[tuple[UUID, int | None, str]]:
     """In one query: (workspace, None, "") where there is news to route, (workspace, channel, kind) where to send."""
-    now, columns = clock.now(), ("workspace_id", "lane", "of_kind")
-    news = {"lane": Value(None, BigIntegerField()), "of_kind": Value("", CharField())}
-    due = sending.due(holder, now).annotate(lane=F("channel_id"), of_kind=F("channel__kind")).values_list(*columns)
+    now, columns = clock.now(), ("workspace_id", "to_channel", "of_kind")
+    news = {"to_channel": Value(None, BigIntegerField()), "of_kind": Value("", CharField())}
+    due = (
+        sending.due(holder, now).annotate(to_channel=F("channel_id"), of_kind=F("channel__kind")).values_list(*columns)
+    )
     outbox = OutboxEntry.objects.annotate(**news).values_list(*columns)
     reminders = Reminder.objects.filter(due_at__lte=now).annotate(**news).values_list(*columns)
     return list(due.union(outbox, reminders))
@@ -47,7 +49,7 @@ class Courier(threading.Thread):
         super().__init__(name="courier", daemon=True)
         self._lease = Lease()
         self._listeners = Listeners(self._lease)
-        self._lanes: dict[int, list[_Lane]] = defaultdict(list)
+        self._senders: dict[int, list[_Sender]] = defaultdict(list)
         self._stopping = threading.Event()
         self._renew_at = self._prune_at = 0.0
 
@@ -85,27 +87,27 @@ class Courier(threading.Thread):
         more = [_route(workspace_id) for workspace_id in news]
         for _, channel_id, kind in due_work(self._lease.holder) if news else work:
             if channel_id is not None:
-                self._staff(channel_id, kind)
+                self._start_sender(channel_id, kind)
         if time.monotonic() >= self._prune_at:
             self._prune_at = time.monotonic() + PRUNE_SECONDS
             if maintenance.prune():
                 self._prune_at = 0.0
         return 0 if any(more) else TICK_SECONDS
 
-    def _staff(self, channel_id: int, kind: str) -> None:
-        lanes = self._lanes[channel_id] = [lane for lane in self._lanes[channel_id] if lane.is_alive()]
+    def _start_sender(self, channel_id: int, kind: str) -> None:
+        senders = self._senders[channel_id] = [sender for sender in self._senders[channel_id] if sender.is_alive()]
         transport = transport_of(kind)
-        if len(lanes) < (transport.concurrency if transport else 1) and all(lane.hanging for lane in lanes):
-            lanes.append(_Lane(channel_id, self._lease, self._stopping))
-            lanes[-1].start()
+        if len(senders) < (transport.concurrency if transport else 1) and all(sender.hanging for sender in senders):
+            senders.append(_Sender(channel_id, self._lease, self._stopping))
+            senders[-1].start()
 
     def _hand_over(self) -> None:
         """Give attempts under way a moment to end, as the next courier would repeat them."""
         self._listeners.match([])
         give_up = time.monotonic() + 2
-        for lanes in self._lanes.values():
-            for lane in lanes:
-                lane.join(max(give_up - time.monotonic(), 0))
+        for senders in self._senders.values():
+            for sender in senders:
+                sender.join(max(give_up - time.monotonic(), 0))
         self._lease.release()
 
 
@@ -117,7 +119,7 @@ def _route(workspace_id: UUID) -> bool:
         return False
 
 
-class _Lane(threading.Thread):
+class _Sender(threading.Thread):
     """Sends what one channel has due, and then ends."""
 
     def __init__(self, channel_id: int, lease: Lease, stopping: threading.Event) -> None:

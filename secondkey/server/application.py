@@ -21,7 +21,7 @@ from secondkey.api import health, problems
 from secondkey.channels.courier import Courier
 from secondkey.operations import logs, readiness
 from secondkey.operations.models import require_in_service
-from secondkey.server import admission, background, bridge, connections, open_files
+from secondkey.server import background, bridge, caller_limits, connections, open_files
 from secondkey.server.bridge import Answer, Receive, Scope, Send
 from secondkey.server.threads import Threads
 from secondkey.server.tracing import Trace
@@ -49,12 +49,12 @@ class Application:
 
     async def _serve(self, scope: Scope, receive: Receive, trace: Trace) -> None:
         try:
-            body = await bridge.read_body(scope, receive, self._vet)
+            body = await bridge.read_body(scope, receive, self._require_known_caller)
         except DomainError as error:
             await _refusal(error).send_early(receive, trace.send)
             return
         try:
-            with self._places.long_poll() if _LONG_POLL.search(scope["query_string"]) else nullcontext():
+            with self._waiter_slots.long_poll() if _LONG_POLL.search(scope["query_string"]) else nullcontext():
                 answer = await self._answer(scope, body, receive, trace)
         except DomainError as error:
             answer = _refusal(error)
@@ -64,7 +64,7 @@ class Application:
 
     async def _answer(self, scope: Scope, body: bytes, receive: Receive, trace: Trace) -> Answer | None:
         """Call the view, and again after each wait that it asks for. None if it streamed its answer."""
-        loop, waiter, place = asyncio.get_running_loop(), Waiter(self.hub), None
+        loop, waiter, slot = asyncio.get_running_loop(), Waiter(self.hub), None
         try:
             while True:
                 waiter.reset()
@@ -74,17 +74,17 @@ class Application:
                     readiness.doubt()
                 if waiter.park_seconds <= 0:
                     return answer
-                if place is None:
-                    place = self._places.take(admission.token_of(environ))
+                if slot is None:
+                    slot = self._waiter_slots.take(caller_limits.token_of(environ))
                 del environ, answer  # a parked caller should cost as little as possible
                 await _sleep_while_connected(waiter, receive)
         finally:
             self.hub.discard(waiter)
-            if place is not None:
-                self._places.give_back(place)
+            if slot is not None:
+                self._waiter_slots.give_back(slot)
 
-    async def _vet(self, scope: Scope) -> None:
-        await self.threads.run(partial(admission.require_known, bridge.environ(scope, b"")))
+    async def _require_known_caller(self, scope: Scope) -> None:
+        await self.threads.run(partial(caller_limits.require_known, bridge.environ(scope, b"")))
 
     def _call(
         self, environ: bridge.Environ, trace: Trace, receive: Receive, loop: asyncio.AbstractEventLoop
@@ -107,16 +107,16 @@ class Application:
     @asynccontextmanager
     async def _running(self) -> AsyncIterator[None]:
         self.hub = Hub()
-        self._places = admission.Places(open_files.connection_limit())
+        self._waiter_slots = caller_limits.WaiterSlots(open_files.connection_limit())
         self.threads = Threads(settings.THREADS, connections.adopt_thread)
         async with self.threads, AsyncExitStack() as stack:
-            chores = stack.enter_context(ThreadPoolExecutor(2, thread_name_prefix="background"))
-            await background.in_thread(chores, startup.prepare)
-            await background.in_thread(chores, require_in_service)
+            background_threads = stack.enter_context(ThreadPoolExecutor(2, thread_name_prefix="background"))
+            await background.in_thread(background_threads, startup.prepare)
+            await background.in_thread(background_threads, require_in_service)
             if self._sweep:
-                await background.in_thread(chores, uptime.note_gap)
-            loops = [background.recheck(self.hub, chores), background.purge_sessions(chores)]
-            loops += [background.sweep(chores)] if self._sweep else []
+                await background.in_thread(background_threads, uptime.note_gap)
+            loops = [background.recheck(self.hub, background_threads), background.purge_sessions(background_threads)]
+            loops += [background.sweep(background_threads)] if self._sweep else []
             if settings.REDIS_URL:
                 loops += [background.listen(self.hub), background.note_serving(self.hub, self.threads)]
             tasks = [background.start(loop) for loop in loops]

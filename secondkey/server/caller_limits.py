@@ -1,4 +1,4 @@
-"""What one caller may hold of a web process: memory for a body, and places among the waiters."""
+"""Limits on what callers may use of a web process: memory for a large body, and slots for long polls."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ def token_of(environ: Environ) -> str:
     return header.partition(" ")[2].strip()
 
 
-class Places:
+class WaiterSlots:
     """How many callers are parked, on each token and in all. Only the event loop uses it."""
 
     def __init__(self, connections: int) -> None:
