@@ -20,12 +20,8 @@ class Resumes(ApiView):
         if waiter := query["wait"] and waiter_of(request):
             waiter.subscribe(wakeups.resumes_topic(runner.pk, runner.person))
         rows = list(paging.after(resumes.owed(runner), query["cursor"], newest_first=False)[: query["limit"] + 1])
-        should_wait = not rows and not query["cursor"]
-        if (
-            waiter
-            and should_wait
-            and waiter.park(poll.NOTHING_OWED, wait=query["wait"], due=resumes.next_expiry(runner))
-        ):
+        is_idle = not rows and not query["cursor"]
+        if waiter and is_idle and waiter.park(poll.NOTHING_OWED, wait=query["wait"], due=resumes.next_expiry(runner)):
             return HttpResponse()
         statuses = current.run_statuses({row.request.run for row in rows})
         results = [answers.resume(row, statuses[row.request.run_id]) for row in rows[: query["limit"]]]

@@ -34,11 +34,9 @@ log = logging.getLogger(__name__)
 
 def due_work(holder: UUID) -> list[tuple[UUID, int | None, str]]:
     """In one query: (workspace, None, "") where there is news to route, (workspace, channel, kind) where to send."""
-    now, columns = clock.now(), ("workspace_id", "to_channel", "of_kind")
-    news = {"to_channel": Value(None, BigIntegerField()), "of_kind": Value("", CharField())}
-    due = (
-        sending.due(holder, now).annotate(to_channel=F("channel_id"), of_kind=F("channel__kind")).values_list(*columns)
-    )
+    now, columns = clock.now(), ("workspace_id", "target", "of_kind")
+    news = {"target": Value(None, BigIntegerField()), "of_kind": Value("", CharField())}
+    due = sending.due(holder, now).annotate(target=F("channel_id"), of_kind=F("channel__kind")).values_list(*columns)
     outbox = OutboxEntry.objects.annotate(**news).values_list(*columns)
     reminders = Reminder.objects.filter(due_at__lte=now).annotate(**news).values_list(*columns)
     return list(due.union(outbox, reminders))
