@@ -31,7 +31,7 @@ def of(request: ApprovalRequest, run: Run, sighting: Sighting) -> Trace:
     return Trace(
         request_id=request.id,
         watch=sighting.earlier.watch,
-        key=_key(sighting.earlier, run, sighting.same),
+        key="" if sighting.is_miss else _key(sighting.earlier, run, sighting.same),
         is_claimed=bool(request.claimed_at),
         at=request.claimed_at or request.created_at,
     )

@@ -74,7 +74,7 @@ class Trace(models.Model):
     id = models.BigAutoField(primary_key=True)
     request = models.ForeignKey(ApprovalRequest, models.PROTECT, related_name="+", db_index=False)
     watch = models.CharField(max_length=64)
-    # Of the watch, the run or the runner and person, and the call's `same` values.
+    # Of the watch, the run or the runner and person, and the call's `same` values. Empty if its `when` is false.
     key = models.CharField(max_length=64)
     is_claimed = models.BooleanField()
     # When it was claimed, or until then, submitted.

@@ -55,6 +55,7 @@ def give_keys(installation):
 
 
 def test_a_backup_restores_with_its_keys_and_releases_nothing_again(acme, tool, elsewhere, request, tmp_path):
+    acme.apply(rules=[rule("few", "deny", over={"max": 4})])
     run, calls = scene(acme, tool)
     kept = audit.export(acme.au)
     acme.agent.open_run("unsealed")
@@ -79,6 +80,7 @@ def test_a_backup_restores_with_its_keys_and_releases_nothing_again(acme, tool, 
     assert agent.execute(calls["approved"], tool).code == "not_claimable"
     assert agent.post(f"/runs/{run.id}/restart", attempt=2).code == "run_ended"
     assert (agent.ask().status, len(tool.calls)) == ("pending", 2)
+    assert agent.ask().code == "policy_denied"  # the fifth that counts: the cancelled call gave its share back
     log = audit.export(auditor)
     assert audit.verify(tmp_path, **log, earlier=kept["checkpoint"]).returncode == 0
     events = [json.loads(line) for line in log["file"].splitlines()]

@@ -35,10 +35,12 @@ class Question:
 
 @dataclass(frozen=True)
 class Sighting:
-    """The call is one that some rule looks back for. `same` is None if that could not be evaluated."""
+    """A call of a tool that some rule looks back for. `same` is None if the rule could not be evaluated on it."""
 
     earlier: Earlier
     same: list[Any] | None
+    #: The rule's `when` is false of it. That is kept too, as retention may leave nothing to evaluate again.
+    is_miss: bool = False
 
 
 def about(policy: Policy, facts: Facts) -> list[Question]:
@@ -63,7 +65,7 @@ def sighting(earlier: Earlier, facts: Facts) -> Sighting | None:
         return None
     try:
         if earlier.when and not conditions.is_true(earlier.when, vars(facts)):
-            return None
+            return Sighting(earlier, None, is_miss=True)
         return Sighting(earlier, _values("same", earlier.same, vars(facts)))
     except CannotEvaluate:
         return Sighting(earlier, None)

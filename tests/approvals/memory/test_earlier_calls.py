@@ -34,6 +34,7 @@ def deploys(acme, run, commit="a"):
     return call(acme.agent, "deploy", run, commit=commit).status == "approved"
 
 
+@pytest.mark.once
 def test_after_matches_while_the_run_has_a_counting_call_and_names_it(acme, clock):
     run = acme.agent.open_run()
     finished(acme.agent, "crm.export")
@@ -50,6 +51,7 @@ def test_after_matches_while_the_run_has_a_counting_call_and_names_it(acme, cloc
     assert reason["url"] == export.url
 
 
+@pytest.mark.once
 def test_after_takes_when_same_and_seconds_and_a_doubt_satisfies_it(acme, clock):
     acme.apply(rules=rules(AFTER | {"when": "args.rows > 10", "same": ["args.id"], "seconds": 100}))
     run = acme.agent.open_run()
@@ -99,6 +101,7 @@ def test_unless_after_needs_the_latest_such_call_to_have_succeeded_in_time(acme,
     assert not deploys(acme, run)
 
 
+@pytest.mark.once
 def test_unless_after_takes_a_call_as_it_ran_and_never_one_in_doubt(acme, tool):
     run = acme.agent.open_run()
     finished(acme.agent, "test", run)
@@ -110,6 +113,7 @@ def test_unless_after_takes_a_call_as_it_ran_and_never_one_in_doubt(acme, tool):
     assert not deploys(acme, run, "b")
 
 
+@pytest.mark.once
 def test_an_edited_call_is_not_its_own_earlier_call(acme):
     once = rule("once", "deny", tools=["test"], after={"tools": ["test"], "same": ["args.commit"]})
     acme.apply(rules=[once, SLOW])
@@ -141,14 +145,17 @@ def test_calls_from_before_the_rule_or_while_it_was_gone_are_read_once(acme, mon
     assert (deploys(acme, run, "d"), decrypted) == (True, [])
 
 
+@pytest.mark.once
 def test_retention_keeps_what_a_rule_has_seen_and_makes_the_rest_a_doubt(acme, clock):
     forever = {"tools": ["test"], "same": ["args.commit"]}
-    acme.apply(retention_days=1, rules=rules(unless_after=forever))
+    never = forever | {"when": "args.commit == 'z'"}
+    acme.apply(retention_days=1, rules=rules(never, forever))
     run = acme.agent.open_run()
     finished(acme.agent, "test", run, commit="a")
     clock.advance(DAY + 1)
     sweeps.run_pass()
-    assert (deploys(acme, run), deploys(acme, run, "b")) == (True, False)
+    acme.apply(rules=rules(never | {"seconds": 9 * DAY}, forever | {"seconds": 9 * DAY}))
+    assert (deploys(acme, run), deploys(acme, run, "b"), is_held(acme, run, commit="a")) == (True, False, False)
     acme.apply(rules=rules(forever | {"when": "true"}, forever | {"when": "true"}))
     assert (deploys(acme, run), is_held(acme, run, commit="b")) == (False, True)
 

@@ -1,6 +1,7 @@
 """Calls in different runs hold different run locks, so these races are for the totals' own locks to settle."""
 
 import contextlib
+import os
 import threading
 from collections import Counter
 from decimal import Decimal
@@ -16,7 +17,6 @@ from approvals.transaction import lock
 from tests.support.api import Api
 from tests.support.gate import at_once, rule
 from tests.support.memory import call, cap, finished, refund
-from tests.support.ports import free_port
 from workspaces.policy import snapshot
 
 
@@ -26,15 +26,14 @@ def acme_keys():
 
 
 @pytest.mark.postgresql
-def test_64_refunds_in_64_runs_through_two_web_processes_never_pass_the_cap(installation, postgres, redis):
-    installation.environ |= {"SECONDKEY_DATABASE_URL": postgres.new_database(), "SECONDKEY_REDIS_URL": redis.url}
-    installation.run("migrate")
-    installation.apply(default="allow", rules=[cap(level="deny")])
-    token, ports = installation.api(runner="agent").token, [installation.port, free_port()]
-    for port, process in [(each, installation.start("secondkey", "serve", "--port", each)) for each in ports]:
-        installation.wait_until_ready(process, port)
-    agents = [Api(f"http://127.0.0.1:{port}", token) for port in ports] * 32
+def test_64_refunds_in_64_runs_through_two_web_processes_never_pass_the_cap(acme, installation):
+    """One is the suite's own server. The first round also races to make the total, and the second finds it there."""
+    acme.apply(rules=[cap(level="deny")])
+    installation.environ |= {name: os.environ[name] for name in ("SECONDKEY_DATABASE_URL", "SECONDKEY_DATA_DIR")}
+    installation.serve()
+    agents = [acme.agent, Api(installation.url, acme.agent.token)] * 32
     runs = [agent.open_run() for agent in agents]
+    refund(acme, 0, "eli")
     for customer in ("dana", "eli"):
         asks = [
             partial(call, agent, "refund", run, claim=number % 4 < 2, amount=49.99, customer=customer)
@@ -88,6 +87,7 @@ def test_of_two_calls_in_different_runs_that_each_bar_the_other_one_is_denied(ac
     assert sorted(each.status for each in answers) == ["approved", "denied"]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("added", [cap(level="deny"), rule("once", "deny", after={"tools": ["lookup"]})])
 def test_a_rule_that_is_saved_between_the_conditions_and_the_lock_still_applies(acme, monkeypatch, added):
     run, prepare = acme.agent.open_run(), judging.prepare

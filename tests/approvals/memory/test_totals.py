@@ -44,11 +44,13 @@ def test_sums_are_exact_and_only_numbers_from_zero_up_can_be_added(acme, amounts
     assert [refund(acme, amount).level for amount in amounts] == levels.split()
 
 
+@pytest.mark.once
 def test_a_missing_per_value_counts_against_the_call_and_equal_numbers_share_a_total(acme):
     assert call(acme.agent, "refund", amount=1).status == refund(acme, 1, None).status == "pending"
     assert [refund(acme, 300, customer).status for customer in (7, 7.0)] == ["approved", "pending"]
 
 
+@pytest.mark.once
 def test_without_sum_per_or_seconds_it_counts_every_call_for_ever(acme, globex, clock):
     for tenant in (acme, globex):
         tenant.apply(default="allow", rules=[rule("few", "deny", over={"max": 2}, message="Stop.")])
@@ -68,6 +70,7 @@ ENDINGS = {
 }
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_a_waiting_call_holds_its_share_until_it_is(acme, clock, ending):
     request = refund(acme, 400, run=(run := acme.agent.open_run()))
@@ -86,6 +89,7 @@ def test_a_share_is_freed_by_its_runs_deadline_or_by_another_calls_expiry_with_t
     assert used(acme) == "3"
 
 
+@pytest.mark.once
 def test_a_claimed_call_keeps_its_share_however_it_ends_and_through_a_restore(acme, clock):
     for amount, outcome in ((1, "succeeded"), (2, "failed"), (4, "unknown")):
         finished(acme.agent, "refund", outcome=outcome, amount=amount, customer="dana")
@@ -156,6 +160,7 @@ def test_a_total_survives_retention_and_any_change_to_its_rule_but_to_what_it_co
     assert "dana" not in json.dumps([rows, list(ApprovalRequest.objects.values()), acme.events()], default=str)
 
 
+@pytest.mark.once
 def test_it_adds_to_the_default_and_to_otherwise_and_never_lowers_them(acme):
     acme.apply(default="deny", rules=[cap(team="finance")])
     assert refund(acme, 600).status == "denied"
@@ -164,6 +169,7 @@ def test_it_adds_to_the_default_and_to_otherwise_and_never_lowers_them(acme):
     assert [each["team"] for each in asked] == ["finance", "legal"]
 
 
+@pytest.mark.once
 def test_what_matched_is_fixed_and_is_then_in_the_verdict_like_any_rule(acme):
     allowed, first, second = refund(acme, 400), refund(acme, 200), refund(acme, 200)
     acme.apply(rules=[cap("renamed", editable=True), cap("new", "deny", max=0)])
@@ -175,6 +181,7 @@ def test_what_matched_is_fixed_and_is_then_in_the_verdict_like_any_rule(acme):
     assert acme.agent.read(second).status == "stale"
 
 
+@pytest.mark.once
 def test_no_standing_approval_covers_a_call_that_it_matched_or_is_made_from_one(acme):
     acme.apply(rules=[cap(standing=True), rule("all", standing=True)])
 
@@ -190,6 +197,7 @@ def test_no_standing_approval_covers_a_call_that_it_matched_or_is_made_from_one(
     assert acme.agent.claim(covered).status == "running"
 
 
+@pytest.mark.once
 def test_an_observed_runner_counts_and_an_observed_rule_only_says_what_would_be(acme):
     acme.apply(runners=[{"name": "agent", "tools": ["*"]}, {"name": "other", "tools": ["*"], "observe": True}])
     watched = call(acme.other, "refund", amount=600, customer="dana")

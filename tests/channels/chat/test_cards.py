@@ -117,3 +117,11 @@ def test_an_escalation_card_names_the_further_team_whose_click_counts_only_from_
     assert "Approved by cy@example.com" in chat.press("cy", chat.api.buttons(escalation)["Approve"])
     chat.deliver()
     assert [each["text"].splitlines()[0] for each in (card, escalation)] == ["Approved, not run yet"] * 2
+
+
+def test_a_card_links_the_earlier_call_and_a_rule_that_remembers_can_keep_it_to_the_portal(chat, acme):
+    after = {"tools": ["export"], "across": "runner", "seconds": 3600}
+    chat.apply(rules=[{"name": "sent", "tools": ["send"], "after": after, "level": "review", "portal_only": True}])
+    export, send = chat.ask("export"), chat.ask("send")
+    assert f"It follows a call of export by this runner in the last hour. {export.url}" in chat.text(send)
+    assert ("Approve" in chat.buttons(export), "Approve" in chat.buttons(send)) == (True, False)
