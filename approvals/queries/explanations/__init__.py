@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from approvals.content import calls
 from approvals.content.calls import Call
 from approvals.models import ApprovalRequest
 from approvals.previews import Array, Mask, Node, Object, Plain, Span, StructuredPreview, Text
@@ -16,7 +17,6 @@ from approvals.queries.explanations.parts import Note, Part
 from approvals.queries.explanations.placeholders import Placeholders
 from core.errors import Unavailable
 from core.secret_paths import SecretPath, parse_secret_path
-from workspaces.models import Level
 from workspaces.policy.snapshot import Policy
 
 MOST_PARTS = 200
@@ -53,6 +53,8 @@ class Explanation:
     # Whether more follows, which is not explained.
     is_cut: bool = False
     why_unmarked: str | None = None
+    # The call was allowed, so its marks say what would have become of it with nothing observed.
+    is_observed: bool = False
 
     @property
     def unfolded(self) -> list[ShownPart]:
@@ -88,10 +90,13 @@ class _Reading:
     shown: list[ShownPart]
 
 
-def explain(request: ApprovalRequest, call: Call, preview: StructuredPreview, policy: Policy) -> Explanation | None:
+def explain(request: ApprovalRequest, preview: StructuredPreview, policy: Policy) -> Explanation | None:
+    if not (formats := policy.formats(request.tool)):
+        return None
+    call = calls.read(request)
     declared = (
         _Argument(place, name, format, value, masked)
-        for path, format in policy.formats(call.tool).items()
+        for path, format in formats.items()
         for place, name, value, masked in _find(parse_secret_path(path), call.arguments, preview.arguments, (), ())
     )
     # In the order of the call. Where two paths name one value, or one lies in the other, the first counts.
@@ -100,10 +105,10 @@ def explain(request: ApprovalRequest, call: Call, preview: StructuredPreview, po
         if not any(all(map(operator.eq, each.place, other.place)) for other in arguments):
             arguments.append(each)
     arguments.sort(key=lambda each: list(call.arguments).index(str(each.place[0])))
-    explanation = Explanation()
+    explanation = Explanation(is_observed=request.level not in causes.HOLDS)
     try:
         readings = _read(arguments, call, preview, explanation)
-        if request.level in (Level.REVIEW, Level.DENY) and readings:
+        if readings and (request.level in causes.HOLDS or request.would_be in causes.HOLDS):
             explanation.why_unmarked = _mark(request, call, policy, arguments, readings, is_cut=explanation.is_cut)
     except Unavailable:  # the sandbox failed, which must not keep anyone from reading the call
         explanation.is_cut = True
@@ -205,7 +210,7 @@ def _mark(
     facts = call.facts(policy, request.run, request.submitted_at)
     inquiry = causes.Inquiry(policy, facts, {each.place: each.empty for each in arguments})
     if not causes.still_holds(request, inquiry.whole):
-        is_for_another_reason = inquiry.whole.level not in (Level.REVIEW, Level.DENY)
+        is_for_another_reason = inquiry.whole.level not in causes.HOLDS
         return None if is_for_another_reason else "The rules have changed since this call, so no part is marked."
     asked, answers, deadline = [], [], time.monotonic() + _SECONDS
     for reading in (each for each in readings if each.parts):

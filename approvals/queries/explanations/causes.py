@@ -12,7 +12,7 @@ from workspaces.policy.snapshot import Policy
 
 # The keys and indexes that lead to a value in the arguments.
 Place = tuple[str | int, ...]
-_HOLDS = (Level.REVIEW, Level.DENY)
+HOLDS = (Level.REVIEW, Level.DENY)
 # Stands among the rules' names for the default.
 _DEFAULT = ""
 
@@ -29,7 +29,9 @@ class Mark:
 def still_holds(request: ApprovalRequest, whole: Evaluation) -> bool:
     """Whether today's rules hold the call as those on its record did."""
     recorded = {(rule["name"], rule["when"]) for rule in request.rules if not _remembers(rule)}
-    return whole.level in _HOLDS and recorded == {(match.rule.name, match.rule.when) for match in whole.matches}
+    matching = {(match.rule.name, match.rule.when) for match in whole.matches}
+    # An edited call's record also has the rules that matched its earlier versions.
+    return whole.level in HOLDS and (matching <= recorded if request.edited_fingerprint else matching == recorded)
 
 
 def _remembers(rule: dict[str, Any]) -> bool:
@@ -79,9 +81,9 @@ def _causes(evaluation: Evaluation, confused: set[str]) -> set[str]:
     failed = _failed(evaluation) & confused
     matches = [match for match in evaluation.matches if match.rule.name not in failed]
     # Had a confused rule been evaluated, it might have displaced the default and the rules that stand in for it.
-    causes = {each.rule.name for each in matches if each.rule.level in _HOLDS and not (failed and each.rule.otherwise)}
+    causes = {each.rule.name for each in matches if each.rule.level in HOLDS and not (failed and each.rule.otherwise)}
     is_displaced = any(not each.error for each in matches)
-    return causes | {_DEFAULT} if evaluation.basis[0] in _HOLDS and not failed and not is_displaced else causes
+    return causes | {_DEFAULT} if evaluation.basis[0] in HOLDS and not failed and not is_displaced else causes
 
 
 def _with(arguments: dict[str, Any], values: dict[Place, Any]) -> dict[str, Any]:

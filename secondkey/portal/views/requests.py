@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from approvals.models import ApprovalRequest
-from approvals.queries import current, display, history
+from approvals.queries import current, display, explanations, history
 from core.errors import Unavailable
 from secondkey.portal import live
 from secondkey.portal.differences import differences
@@ -48,7 +48,8 @@ def _the_call(review: Review) -> dict[str, Any]:
         if edits:
             edited = display.show_edits(approval, edits[0], review.policy)
             context |= {"differences": list(differences(edited.before, edited.after)), "edited": edited}
-        context["shown"] = display.show(approval, review.policy)
+        shown = display.show(approval, review.policy)
+        context |= {"shown": shown, "explanation": explanations.explain(approval, shown.preview, review.policy)}
     except Unavailable as error:
         # Nobody approves what they could not read, also after a live update.
         context["unreadable"], review.seen_digest = error.detail, ""
