@@ -1,6 +1,8 @@
 from django.db import models
 from django.utils import timezone
 
+from core.keys import Kind
+
 
 class KeyRecord(models.Model):
     """The id of a key that this database was written with, so that its absence is noticed at start-up."""
@@ -11,3 +13,7 @@ class KeyRecord(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kind", "key_id"], name="key_recorded_once")]
+
+    @classmethod
+    def ids(cls, kind: Kind, database: str = "default") -> set[str]:
+        return set(cls.objects.using(database).filter(kind=kind.label).values_list("key_id", flat=True))

@@ -56,7 +56,7 @@ def prepare_patiently() -> None:
 def ensure_keys() -> None:
     """Make the keys of a new installation. With existing data, a new key would make that data unreadable."""
     for kind in keys.Kind:
-        recorded = set(KeyRecord.objects.filter(kind=kind.label).values_list("key_id", flat=True))
+        recorded = KeyRecord.ids(kind)
         try:
             if not recorded and not keys.exists(kind):
                 keys.generate(kind.file)

@@ -31,8 +31,7 @@ class Manifest:
     def of(cls, database: str = "default", *, with_keys: bool) -> Self:
         if not (migrations := tables.applied(database)):
             raise SetupError("The database is empty. Check SECONDKEY_DATA_DIR and SECONDKEY_DATABASE_URL.")
-        recorded = KeyRecord.objects.using(database).values_list("key_id", flat=True)
-        needed = {kind: set(recorded.filter(kind=kind.label)) for kind in keys.Kind}
+        needed = {kind: KeyRecord.ids(kind, database) for kind in keys.Kind}
         rings = {kind: list(keys.ring(kind, fresh=True)) for kind in keys.Kind if with_keys}
         for kind, ring in rings.items():
             if lacking := needed[kind] - {key.id for key in ring}:

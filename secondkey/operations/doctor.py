@@ -113,9 +113,7 @@ def _rewind() -> Iterator[Finding]:
 def _keys(store_usable: bool) -> Iterator[Finding]:
     for kind in keys.Kind:
         source = keys.source(kind)
-        recorded = set(
-            KeyRecord.objects.filter(kind=kind.label).values_list("key_id", flat=True) if store_usable else ()
-        )
+        recorded = KeyRecord.ids(kind) if store_usable else set()
         fix = f"Put the key back in {kind.file} from a backup, or set {kind.value}. A new database makes its own."
         try:
             held = [key.id for key in keys.ring(kind, fresh=True)]

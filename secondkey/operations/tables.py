@@ -27,15 +27,14 @@ _WRITE_ROWS, _WRITE_CHARS = 500, 8 * limits.MIB
 
 
 @contextmanager
-def snapshot(database: str = "default") -> Iterator[None]:
+def snapshot() -> Iterator[None]:
     """Every read inside sees one moment, and holds up no writer."""
-    source = connections[database]
-    if source.vendor == "postgresql":
-        with transaction.atomic(database), source.cursor() as cursor:
+    if connection.vendor == "postgresql":
+        with transaction.atomic(), connection.cursor() as cursor:
             cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             yield
         return
-    with source.cursor() as cursor:
+    with connection.cursor() as cursor:
         cursor.execute("BEGIN DEFERRED")  # `atomic` would take the write lock
         try:
             yield
