@@ -41,7 +41,7 @@ LAPSED = (Status.EXPIRED, Status.CANCELLED, Status.STALE)
 # A call counts for the rules that remember unless it ends in one of these.
 UNCOUNTED = (Status.DENIED, *LAPSED)
 OPEN = (Status.PENDING, Status.APPROVED, Status.RUNNING)
-# A wait holds while the request is in one of these.
+# A long poll keeps waiting while the request is in one of these.
 AWAITED = (Status.PENDING, Status.RUNNING)
 CLAIMED = (Status.RUNNING, Status.SUCCEEDED, Status.FAILED, Status.UNKNOWN)
 

@@ -1,6 +1,6 @@
 """Every key of the workspace file. The reader, the export, the JSON Schema and admin's forms all follow this table.
 
-To add a key, give the model a field with its default, limits and help text, and list it here with its value_type.
+To add a key, give the model a field with its default, limits and help text, and list it here with its value type.
 A channel's options and secrets are listed in `workspaces.models.channel.SETTINGS`.
 """
 

@@ -1,4 +1,4 @@
-"""Which rows of a diff go on the page. Whatever does not is stood in for by a gap that says so, and opens."""
+"""Which rows of a diff go on the page. The rest become gaps, each a button that loads the rows it hides."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,8 +25,8 @@ class Gap:
 
 
 @dataclass
-class Room:
-    """What is left of one answer's size, which bounds the time that it takes."""
+class SizeBudget:
+    """How much more one HTTP response may show. Limiting its size also limits the time to render it."""
 
     lines: int = 1500
     characters: int = 250_000
@@ -43,7 +43,7 @@ class Room:
         return len(block)
 
 
-def lay_out(diff: FileDiff, room: Room, within: Gap | None = None) -> Iterator[Block | Gap]:
+def lay_out(diff: FileDiff, room: SizeBudget, within: Gap | None = None) -> Iterator[Block | Gap]:
     """The whole diff, or the inside of one gap."""
     within = within or Gap(0, sum(map(len, diff.blocks)), unchanged=False)
     for start, block, folded in _parts(diff):

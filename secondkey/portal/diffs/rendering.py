@@ -13,7 +13,7 @@ from approvals.content.diffs import Block, FileDiff
 from approvals.previews import Lines, Plain, Span, Text
 from secondkey.portal import markup
 from secondkey.portal.diffs import colours
-from secondkey.portal.diffs.layout import LINE_CHARACTERS, Gap, Room, lay_out
+from secondkey.portal.diffs.layout import LINE_CHARACTERS, Gap, SizeBudget, lay_out
 
 # Past this, the rest of one answer goes without syntax colours.
 _COLOUR_SECONDS = 0.25
@@ -21,25 +21,25 @@ _SIGNS = {"del": "\N{MINUS SIGN}", "add": "+", "same": ""}
 
 
 @dataclass
-class Canvas:
-    """One answer's share of room and time."""
+class RenderContext:
+    """What the files of one HTTP response share: a size budget, and a deadline for syntax colours."""
 
-    room: Room
+    room: SizeBudget
     revealable: bool
     colour_until: float
 
     @classmethod
-    def new(cls, *, revealable: bool) -> "Canvas":
-        return cls(Room(), revealable, time.monotonic() + _COLOUR_SECONDS)
+    def new(cls, *, revealable: bool) -> "RenderContext":
+        return cls(SizeBudget(), revealable, time.monotonic() + _COLOUR_SECONDS)
 
 
 class FileRenderer:
-    def __init__(self, diff: FileDiff, url: str, canvas: Canvas) -> None:
-        self._diff, self._url, self._canvas = diff, url, canvas
+    def __init__(self, diff: FileDiff, url: str, context: RenderContext) -> None:
+        self._diff, self._url, self._context = diff, url, context
         self._lexer = colours.lexer_for(str(diff.change.path))
 
     def rows(self, within: Gap | None = None) -> SafeString:
-        parts = lay_out(self._diff, self._canvas.room, within)
+        parts = lay_out(self._diff, self._context.room, within)
         return SafeString("".join(self._gap(part) if isinstance(part, Gap) else self._block(part) for part in parts))
 
     def rest_of_line(self, side: str, number: int, start: int) -> SafeString:
@@ -76,14 +76,14 @@ class FileRenderer:
     def _code(self, side: str, number: int, spans: tuple[Span, ...], changed: set[int], start: int = 0) -> str:
         text = colours.flat(spans)
         stop = min(len(text), start + LINE_CHARACTERS)
-        lexer = self._lexer if time.monotonic() < self._canvas.colour_until else None
+        lexer = self._lexer if time.monotonic() < self._context.colour_until else None
         classes = colours.syntax(text, lexer) if start == 0 and stop == len(text) else [""] * (stop - start)
         for at in changed:
             if at < stop:
                 classes[at] += " word"
         html = []
         for names, piece in _pieces(spans, classes, start):
-            inner = markup.spans(Text((piece,)), revealable=self._canvas.revealable)
+            inner = markup.spans(Text((piece,)), revealable=self._context.revealable)
             html.append(f'<span class="{names}">{inner}</span>' if names else inner)
         if stop < len(text):
             label = f"This line goes on: show the next of {len(text) - stop:,} characters"

@@ -19,7 +19,7 @@ from approvals.rules.permissions import Permissions
 from core.errors import NotFound
 from secondkey.portal import markup
 from secondkey.portal.diffs.layout import Gap
-from secondkey.portal.diffs.rendering import Canvas, FileRenderer
+from secondkey.portal.diffs.rendering import FileRenderer, RenderContext
 from secondkey.web.decorators import signed_in
 from secondkey.web.membership import find
 from workspaces.models import Member
@@ -44,12 +44,12 @@ def is_large(approval: ApprovalRequest) -> bool:
 
 def files(approval: ApprovalRequest, member: Member) -> dict[str, Any]:
     """The context of `portal/diff/files.html`."""
-    found, canvas = _compare(approval, member)
+    found, context = _compare(approval, member)
     shown = [
         {
             "diff": diff,
-            "path": markup.spans(diff.change.path, revealable=canvas.revealable),
-            "rows": _renderer(approval, found, index, canvas).rows(),
+            "path": markup.spans(diff.change.path, revealable=context.revealable),
+            "rows": _renderer(approval, found, index, context).rows(),
         }
         for index, diff in enumerate(found)
     ]
@@ -70,9 +70,9 @@ def part(request: HttpRequest, id: UUID, index: int) -> HttpResponse:
     form = Part(request.GET)
 
     def answer() -> HttpResponse:
-        found, canvas = _compare(approval, member)
+        found, context = _compare(approval, member)
         if index < len(found) and form.is_valid():
-            asked, renderer = form.cleaned_data, _renderer(approval, found, index, canvas)
+            asked, renderer = form.cleaned_data, _renderer(approval, found, index, context)
             if not asked["side"]:
                 return HttpResponse(renderer.rows(Gap(asked["start"], asked["stop"] or 0, bool(asked["unchanged"]))))
             side, line = getattr(found[index].change, asked["side"]), asked["line"] or 0
@@ -95,11 +95,13 @@ def _in_turn(request: HttpRequest, approval: ApprovalRequest, answer: Callable[[
         large_diff_lock.release()
 
 
-def _compare(approval: ApprovalRequest, member: Member) -> tuple[list[diffs.FileDiff], Canvas]:
+def _compare(approval: ApprovalRequest, member: Member) -> tuple[list[diffs.FileDiff], RenderContext]:
     policy = snapshot.current(approval.workspace_id)
     found = diffs.compare(display.show(approval, policy, with_changes=True).preview.changes)
-    return found, Canvas.new(revealable=not Permissions.of(member, approval, policy).why_no_say())
+    return found, RenderContext.new(revealable=not Permissions.of(member, approval, policy).why_no_say())
 
 
-def _renderer(approval: ApprovalRequest, found: list[diffs.FileDiff], index: int, canvas: Canvas) -> FileRenderer:
-    return FileRenderer(found[index], reverse("change-part", args=[approval.id, index]), canvas)
+def _renderer(
+    approval: ApprovalRequest, found: list[diffs.FileDiff], index: int, context: RenderContext
+) -> FileRenderer:
+    return FileRenderer(found[index], reverse("change-part", args=[approval.id, index]), context)
