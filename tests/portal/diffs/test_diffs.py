@@ -93,7 +93,7 @@ def test_folded_context_and_what_does_not_fit_are_announced_and_all_can_be_opene
     page = bo.get(ask(acme, "\n".join(before) + "\n", "\n".join(after) + "\n", "notes.txt").url).text
     assert "Show 47 unchanged lines" in page
     assert "More changes follow" in page
-    assert len(LINE.findall(page)) <= layout.Room().lines + 1
+    assert len(LINE.findall(page)) <= layout.SizeBudget().lines + 1
 
     page = opened(bo, page)
     assert (lines(page, "del"), lines(page, "add")) == (before[50:], after[50:])
