@@ -62,7 +62,7 @@ def in_the_way(found: list[Found]) -> tuple[bool, Found | None]:
 
 
 def _key(earlier: Earlier, run: Run, same: list[Any] | None) -> str:
-    where = [run.runner_id, run.facts().get("person")] if earlier.across_runs else str(run.id)
+    where = [run.runner_id, run.facts()["person"]] if earlier.across_runs else str(run.id)
     return crypto.digest("trace", strict_json.canonical([earlier.watch, where, same]))
 
 

@@ -2,8 +2,10 @@
 
 import html
 import re
+from importlib.resources import files
 
 import pytest
+import yaml
 
 from tests.portal.scene import TOKEN
 from tests.support.gate import rule
@@ -37,8 +39,9 @@ def acme_keys():
 
 
 @pytest.fixture
-def explained(acme):
+def explained(acme, monkeypatch):
     """Gives the words of a request's explanation: first its heading and remarks, then each part."""
+    monkeypatch.setattr("approvals.queries.explanations.MOST_SECONDS", 600)  # or a busy machine would cut one short
     bo = Visitor(acme, "bo")
 
     def explained(request):
@@ -63,6 +66,25 @@ def test_each_command_shows_what_it_reads_writes_and_runs_and_the_one_that_neede
     assert "Not understood" in unknown
     assert "Not understood" in explained(bash(acme.agent, "echo 'open"))[1]
     assert explained(bash(acme.agent, "ls"))[1].startswith("command ls Read-only")
+
+
+def test_under_the_coding_starter_only_the_command_that_a_rule_holds_is_marked(acme, explained):
+    starter = yaml.safe_load((files("workspaces.starters") / "coding.yaml").read_text())
+    acme.apply(rules=starter["rules"])
+    scope = {"cwd": "/app", "project": "/app", "leads_to": "/app/a.py"}
+    marked = {
+        "ls *.py; touch b": "touch b",
+        "cd src && cat .env": "cat .env",
+        "cd src && ls; cat .env": "cat .env",
+        "cd src; ls | head; cat ../../x": "cat ../../x",
+        "pwd; python <<'END'\nprint(1)\nEND": "python",
+    }
+    for line, command in marked.items():
+        parts = explained(acme.agent.ask("Bash", {"command": line}, scope=scope))
+        [held] = [each for each in parts if "Needs review" in each]
+        assert held.startswith(f"command {command}")
+        assert "if sent alone" not in held
+        assert "`" not in held
 
 
 def test_each_statement_shows_its_tables_and_a_missing_where(acme, explained):

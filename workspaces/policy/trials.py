@@ -6,10 +6,11 @@ from typing import Any
 from workspaces.models import Example, Level, Rule, Runner, Tool, Workspace
 from workspaces.policy import allowlists, questions
 from workspaces.policy.allowlists import Barred
-from workspaces.policy.evaluation import Evaluation, Facts, evaluate
+from workspaces.policy.evaluation import Evaluation, Facts, covers, evaluate
 from workspaces.policy.snapshot import Policy
 
 _RUN = {"key": "example", "attempt": 1, "resumable": False, "person": None}
+_AS_FIRST_CALL = "An example is judged as the first call: every total is zero, and no call came before."
 _WHY_BARRED = {
     Barred.RUNNER: "is not enabled",
     Barred.RUNTIME: "does not list this runtime",
@@ -54,12 +55,15 @@ def disagreement(policy: Policy, example: Example) -> str | None:
     # Otherwise a misspelt runner would satisfy every example that expects a denial.
     if example.runner and all(runner.name != example.runner for runner in policy.runners.values()):
         return f"Example `{example}` names the runner {example.runner}, which does not exist."
-    if (trial := try_call(policy, example)).level != example.level:
-        return f"Example `{example}` expects {example.level}, but gets {trial.level} from {trial.grounds}."
+    trial = try_call(policy, example)
+    remembers = any(covers(rule, example.tool, example.runner) for rule in policy.remembering)
+    grounds = f"{trial.grounds}. {_AS_FIRST_CALL}" if remembers else f"{trial.grounds}."
+    if trial.level != example.level:
+        return f"Example `{example}` expects {example.level}, but gets {trial.level} from {grounds}"
     asked = {each.team for each in trial.evaluation.requirements if each.team and trial.level == Level.REVIEW}
     if example.teams is not None and set(example.teams) != asked:
         expected, got = (", ".join(sorted(teams)) or "no team" for teams in (set(example.teams), asked))
-        return f"Example `{example}` expects review by {expected}, but gets review by {got} from {trial.grounds}."
+        return f"Example `{example}` expects review by {expected}, but gets review by {got} from {grounds}"
     return None
 
 

@@ -25,7 +25,7 @@ MOST_ASKED_ABOUT = 40
 _MOST_DETAILS = 10
 _MOST_CHARACTERS = 200_000
 # Each step is bounded by itself. This bounds how many slow ones a page waits for.
-_SECONDS = 5
+MOST_SECONDS = 5
 # A text that does nothing, for the formats that have one.
 _EMPTY = {"shell": "true", "sql": "SELECT 1"}
 
@@ -40,6 +40,11 @@ class ShownPart:
     # Each label, with its first values and how many more there are.
     details: list[tuple[str, list[Text], int]] = field(default_factory=list)
     mark: Mark | None = None
+
+    @property
+    def reason_pieces(self) -> list[str]:
+        """Every second piece is code, such as a program's name."""
+        return self.reason.split("`") if self.reason else []
 
     @property
     def urgency(self) -> int:
@@ -146,7 +151,7 @@ def _read(
     placeholders, readings = Placeholders(), []
     cwd = next((masked for _, _, _, masked in _find(("cwd",), call.scope, preview.scope, (), ())), None)
     folders = call.scope.get("cwd"), placeholders.hide(cwd) if isinstance(cwd, Text) else None
-    room, deadline = _MOST_CHARACTERS, time.monotonic() + _SECONDS
+    room, deadline = _MOST_CHARACTERS, time.monotonic() + MOST_SECONDS
     for argument in arguments:
         for text, masked in argument.texts():
             room -= len(text) if isinstance(text, str) else 0
@@ -212,7 +217,7 @@ def _mark(
     if not causes.still_holds(request, inquiry.whole):
         is_for_another_reason = inquiry.whole.level not in causes.HOLDS
         return None if is_for_another_reason else "The rules have changed since this call, so no part is marked."
-    asked, answers, deadline = [], [], time.monotonic() + _SECONDS
+    asked, answers, deadline = [], [], time.monotonic() + MOST_SECONDS
     for reading in (each for each in readings if each.parts):
         argument = reading.argument
         texts = parts.alone(argument.format, reading.text, call.scope.get("cwd"), reading.parts)

@@ -45,8 +45,9 @@ class Inquiry:
         # Without its tools, as an emptied argument need not fit their schemas.
         self._policy = replace(policy, tools=[])
         self.whole = evaluate(self._policy, facts)
-        # What a hook reported is about the whole call.
+        # What a hook reported is about the whole call. An empty `leads_to` still tells the rules that a hook looked.
         scope = {key: value for key, value in facts.scope.items() if key not in REPORTED_SCOPE}
+        scope |= {"leads_to": ""} if "leads_to" in facts.scope else {}
         self._emptied = replace(facts, args=_with(facts.args, empty), scope=scope)
 
     def ask(self, values: dict[Place, Any]) -> Evaluation:

@@ -59,11 +59,13 @@ def alone(format: str, text: str, cwd: str | None, parts: list[Part]) -> list[st
 def _command_alone(
     command: shell.Command, earlier: tuple[shell.Command, ...], line: str, cwd: str | None
 ) -> str | None:
-    moves = "".join(f"{line[slice(*each.span)]} && " for each in earlier if each.words and each.words[0].text == "cd")
+    moves = [line[slice(*each.span)] for each in earlier if each.words and each.words[0].text == "cd"]
+    # After `cd src &&` a path lies in src. After `cd src;` it may lie in either folder, as the `cd` can fail.
+    lead_ins = dict.fromkeys(["", *("".join(move + joint for move in moves) for joint in (" && ", "; "))])
     start, end = command.span
     # A here-document's body follows the command, and its paths can depend on a `cd`.
     for text in (line[start:end], line[start:]):
-        for before in dict.fromkeys(["", moves]):
+        for before in lead_ins:
             try:
                 found = shell.parse(before + text, cwd).simple_commands
             except CannotEvaluate:

@@ -83,6 +83,8 @@ def test_examples_and_try_a_call_take_the_call_for_the_first(acme):
     page = text_of(Admin(acme, "ana").submit("/admin/try/", tool="refund", arguments='{"amount": 5, "customer": 1}'))
     assert "daily review skipped It does not match a first call like this" in page
     assert "Earlier calls are left out" in page
+    with pytest.raises(FileError, match=r"gets deny from rule tested\. An example is judged as the first call"):
+        acme.apply(examples=[{"tool": "deploy", "level": "allow"}])
 
 
 def test_the_reviewer_sees_the_total_or_a_link_to_the_earlier_call(acme):
