@@ -148,7 +148,8 @@ def _leaves(value: Any, masked: Node) -> Iterator[tuple[Any, Node]]:
 def _read(
     arguments: list[_Argument], call: Call, preview: StructuredPreview, explanation: Explanation
 ) -> list[_Reading]:
-    placeholders, readings = Placeholders(), []
+    placeholders = Placeholders()
+    readings: list[_Reading] = []
     cwd = next((masked for _, _, _, masked in _find(("cwd",), call.scope, preview.scope, (), ())), None)
     folders = call.scope.get("cwd"), placeholders.hide(cwd) if isinstance(cwd, Text) else None
     room, deadline = _MOST_CHARACTERS, time.monotonic() + MOST_SECONDS
