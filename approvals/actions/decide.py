@@ -1,11 +1,12 @@
 """The one decision function, which every door calls."""
 
+from typing import Any
+
 from approvals.content import calls
 from approvals.models import ApprovalRequest, Vote
-from approvals.rules import authority, quorum
+from approvals.rules import authority, quorum, signing
 from approvals.rules.access import require_own_or_role
 from approvals.rules.permissions import Permissions, require
-from approvals.rules.quorum import Panel
 from approvals.states import Decision, Refusal, Status
 from approvals.transaction import prepared_queries
 from approvals.transaction.lock import Locked, locked
@@ -15,6 +16,7 @@ from core.errors import InvalidRequest
 from core.text import storable
 from runs.models import OnDeny, RunStatus
 from workspaces.models import Member, Role
+from workspaces.passkeys.signatures import Signature
 from workspaces.policy import requirements
 
 
@@ -26,6 +28,7 @@ def decide(
     digest: str | None = None,
     reason: str = "",
     in_chat: bool = False,
+    signature: Signature | None = None,
 ) -> ApprovalRequest:
     """Record a vote. An approval names the digest that its voter saw; a denial needs none."""
     if decision == Decision.APPROVE and not digest:
@@ -35,16 +38,29 @@ def decide(
         authority.recheck(tx, request)
         if in_chat and decision == Decision.APPROVE:
             require(Permissions.under_lock(tx, member, request).why_not_in_chat())
-        vote(tx, request, decision, member=member, digest=digest, reason=reason)
+        vote(tx, request, decision, member=member, digest=digest, reason=reason, signature=signature)
         return request
 
 
 def vote(
-    tx: Locked, request: ApprovalRequest, decision: Decision, *, member: Member, digest: str | None, reason: str
+    tx: Locked,
+    request: ApprovalRequest,
+    decision: Decision,
+    *,
+    member: Member,
+    digest: str | None,
+    reason: str,
+    signature: Signature | None = None,
 ) -> None:
     """The body of `decide`, for a transition that holds the lock and has rechecked authority itself."""
     votes = prepared_queries.votes(request.id)
     may = Permissions.under_lock(tx, member, request).given(votes)
+    assertion = None
+    if signature and decision == Decision.APPROVE:
+        require(may.why_not_approve(digest))
+        assertion = signing.verify(request, member, signature)
+    else:
+        may = may.unsigned()
     own = next((each for each in votes if each.member_id == member.pk), None)
     is_repeat = own and own.decision == decision and (decision == Decision.DENY or own.digest == digest)
     # While the request waits, a voter may cast again a vote that they lost, or that would now count for more.
@@ -54,18 +70,26 @@ def vote(
     cast.decision, cast.reason = decision, storable(reason)
     if decision == Decision.APPROVE:
         require(may.why_not_approve(digest))
-        _approve(tx, request, member, cast, may.panel, [each for each in votes if each is not own])
+        _approve(tx, request, may, cast, [each for each in votes if each is not own], assertion)
     else:
         require(may.why_not_deny())
         _deny(tx, request, member, cast)
 
 
 def _approve(
-    tx: Locked, request: ApprovalRequest, member: Member, vote: Vote, panel: Panel, earlier: list[Vote]
+    tx: Locked,
+    request: ApprovalRequest,
+    may: Permissions,
+    vote: Vote,
+    earlier: list[Vote],
+    assertion: dict[str, str] | None,
 ) -> None:
-    vote.counts_for, vote.grants_seen = requirements.dump(panel.counts_for(member)), len(member.grants)
+    member, panel = may.member, may.panel
+    # Voting again without a passkey does not undo a signature that still counts.
+    signed_before = [each for each in may.approvers.get(member, ()) if each.passkey]
+    vote.counts_for, vote.grants_seen = requirements.dump([*may.counts_for, *signed_before]), len(member.grants)
     calls.read_preview(request)  # raises if what reviewers are shown is damaged
-    _cast(tx, request, member, vote)
+    _cast(tx, request, member, vote, assertion)
     approvers = panel.approvers([*earlier, vote])
     if not panel.missing(approvers):
         counted = [each for each in [vote, *earlier] if tx.policy.members.get(each.member_id) in approvers]
@@ -99,11 +123,12 @@ def _deny(tx: Locked, request: ApprovalRequest, member: Member, vote: Vote) -> N
         tx.end_run(RunStatus.FAILED, by=member.actor, cause="a call of its run was denied", restartable=False)
 
 
-def _cast(tx: Locked, request: ApprovalRequest, member: Member, vote: Vote) -> None:
+def _cast(
+    tx: Locked, request: ApprovalRequest, member: Member, vote: Vote, assertion: dict[str, str] | None = None
+) -> None:
     if vote.pk:
         vote.save()
     else:
         statements.insert([vote])
-    tx.record(
-        EventName.VOTE_CAST, request, by=member.actor, decision=vote.decision, digest=vote.digest, reason=vote.reason
-    )
+    data: dict[str, Any] = {"decision": vote.decision, "digest": vote.digest, "reason": vote.reason}
+    tx.record(EventName.VOTE_CAST, request, by=member.actor, **data, **({"assertion": assertion} if assertion else {}))

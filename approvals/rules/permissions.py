@@ -38,6 +38,8 @@ class Permissions:
     request: ApprovalRequest
     panel: Panel
     approvers: Approvers = field(default_factory=dict)
+    #: Whether their approval would be signed with a passkey. See `unsigned`.
+    signs: bool = True
 
     @classmethod
     def of(cls, member: Member, request: ApprovalRequest, policy: Policy) -> "Permissions":
@@ -52,6 +54,22 @@ class Permissions:
     def given(self, votes: Iterable[Vote]) -> "Permissions":
         return replace(self, approvers=self.panel.approvers(votes))
 
+    def unsigned(self) -> "Permissions":
+        """For an approval that no passkey signs, which counts only for the rules that ask for none."""
+        return replace(self, signs=False)
+
+    @property
+    def counts_for(self) -> list[requirements.Requirement]:
+        """The requirements that their approval would count for, if they gave it now."""
+        return [each for each in self.panel.counts_for(self.member) if self.signs or not each.passkey]
+
+    @property
+    def should_sign(self) -> bool:
+        """Whether a signature would make their approval count where an unsigned one falls short."""
+        missing = self.panel.missing(self.approvers)
+        signed = [each for each in self._not_yet_counted if each.passkey]
+        return any(each in missing or not self.unsigned().counts_for for each in signed)
+
     @property
     def has_approved(self) -> bool:
         """Whether their vote counts already, and casting it again would change nothing."""
@@ -63,7 +81,7 @@ class Permissions:
         if missing := self.panel.missing(self.approvers):
             return not self._not_yet_counted.isdisjoint(missing)
         # Approval happens only when a vote is cast, so a pending request that has enough votes still needs one.
-        return self.request.status == Status.PENDING and bool(self.panel.counts_for(self.member))
+        return self.request.status == Status.PENDING and bool(self.counts_for)
 
     @property
     def is_own(self) -> bool:
@@ -115,6 +133,8 @@ class Permissions:
         if digest != self.request.digest:
             detail = "This is not the call that you reviewed: it may have been edited. Review it again."
             return RequestConflict("digest_mismatch", detail, self.request)
+        if not self.counts_for:
+            return Forbidden("This call can be approved only on its page in the portal, with a passkey.")
         return None
 
     def why_not_in_chat(self) -> DomainError | None:
@@ -144,6 +164,10 @@ class Permissions:
         policy = self.panel.policy
         if not policy.workspace.standing_seconds:
             return Forbidden("This workspace allows no standing approvals.")
+        if any(each.passkey for each in self.panel.needed):
+            return Forbidden(
+                "Each call like this one must be signed with a passkey, so no standing approval covers it."
+            )
         if not any(rule.standing for rule in policy.rules) or not self._evaluation.allows_standing:
             return Forbidden(
                 "A standing approval needs review rules that match the call, and all of them must say `standing`."
@@ -166,7 +190,7 @@ class Permissions:
 
     @property
     def _not_yet_counted(self) -> set[requirements.Requirement]:
-        return set(self.panel.counts_for(self.member)) - set(self.approvers.get(self.member, ()))
+        return set(self.counts_for) - set(self.approvers.get(self.member, ()))
 
     @cached_property
     def _evaluation(self) -> Evaluation:
@@ -174,7 +198,12 @@ class Permissions:
 
 
 def suffices_alone(member: Member, panel: Panel, grants_seen: int) -> bool:
-    """Whether the member's one vote is enough, as a standing approval needs. Covered calls never escalate."""
+    """Whether the member's one vote is enough, as a standing approval needs.
+
+    Covered calls never escalate, and nobody signs them.
+    """
+    if any(each.passkey for each in panel.needed):
+        return False
     at_once = replace(panel, waited=0)
     return not at_once.missing({member: at_once.still_counts_for(member, grants_seen)})
 

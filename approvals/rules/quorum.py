@@ -66,9 +66,10 @@ class Panel:
         if grants.role(Role.REVIEWER) in new:
             kept = set()
         owned_the_runner = grants.independence(self.run.runner_id) in new
+        still_asked = [each for each in self.counts_for(member) if not (each.passkey and grants.PASSKEYS in new)]
         return [
             each
-            for each in self.counts_for(member)
+            for each in still_asked
             if each.asks_as_requester(member, self.run.person)
             or (kept.intersection(each.teams(self.waited)) and not (each.separate_duties and owned_the_runner))
         ]
@@ -96,7 +97,11 @@ class Panel:
         """Those who approved a decided request, with the requirements that they have met ever since."""
         members = {member.email: member for member in self.policy.members.values()} if request.decided_by else {}
         return {
-            member: self.still_counts_for(member, entry.get("grants_seen", 0))
+            member: [
+                each
+                for each in self.still_counts_for(member, entry.get("grants_seen", 0))
+                if not each.passkey or any(met.passkey for met in requirements.load(entry["counts_for"]))
+            ]
             for entry in request.decided_by
             if (member := members.get(entry["email"]))
         }

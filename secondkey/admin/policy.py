@@ -71,6 +71,7 @@ class RuleAdmin(ReplayedAdmin):
             "team",
             "quorum",
             "separate_duties",
+            "passkey",
             "editable",
             "standing",
             "portal_only",

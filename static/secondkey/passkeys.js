@@ -70,7 +70,7 @@
       setTimeout(() => (isBusy = false), 3000); // in case the navigation is stopped
     } catch (error) {
       isBusy = false;
-      say(button, `${PROBLEMS[error.name] ?? error.message} Nothing was recorded.`);
+      say(button, PROBLEMS[error.name] ?? error.message);
     } finally {
       answer = null;
     }

@@ -24,6 +24,7 @@ from secondkey.models import KeyRecord
 from secondkey.operations import rotation
 from tests.support.api import CountingTool
 from tests.support.installation import Installation
+from tests.support.passkeys import Signer
 from tests.support.ports import eventually
 
 ENCRYPTION = keys.Kind.ENCRYPTION
@@ -119,6 +120,7 @@ def test_channel_secrets_and_authenticators_move_too_and_retiring_waits_for_stra
     user, request = acme.member("bo").user, acme.agent.ask()
     TOTP.activate(user, "JBSWY3DPEHPK3PXP")
     codes = RecoveryCodes.activate(user).get_unused_codes()
+    Signer(acme, "cy")  # a passkey holds no secret, so there is nothing to move
 
     new_key()
     assert sum(moved for moved, _ in rotation.reencrypt()) == 5

@@ -1,4 +1,4 @@
-"""Passkeys without a browser: a software authenticator, written from the WebAuthn specification."""
+"""Passkeys: Chromium's virtual authenticator, and a cheaper one in Python, written from the WebAuthn specification."""
 
 import json
 import os
@@ -29,6 +29,15 @@ ALGORITHMS = {
 def at_localhost(url):
     """The test server listens on 127.0.0.1, and passkeys need a host name."""
     return url.replace("127.0.0.1", "localhost")
+
+
+def plug_in(page):
+    """Give a Chromium page a virtual authenticator. Returns a function that sets whether it verifies its user."""
+    session = page.context.new_cdp_session(page)
+    session.send("WebAuthn.enable")
+    options = {"protocol": "ctap2", "transport": "internal", "hasResidentKey": True, "hasUserVerification": True}
+    added = session.send("WebAuthn.addVirtualAuthenticator", {"options": options | {"isUserVerified": True}})
+    return lambda verifies: session.send("WebAuthn.setUserVerified", added | {"isUserVerified": verifies})
 
 
 def _text(data):

@@ -117,6 +117,7 @@ RULES = Section(
         "team": NAME,
         "quorum": WHOLE,
         "separate_duties": FLAG,
+        "passkey": FLAG,
         "escalate_to": NAME,
         "escalate_seconds": WHOLE,
         "editable": FLAG,

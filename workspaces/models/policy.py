@@ -158,6 +158,9 @@ class Rule(models.Model):
     separate_duties = models.BooleanField(
         default=False, help_text="Bar the runner's owner, and the person that the run acts for, from approving."
     )
+    passkey = models.BooleanField(
+        default=False, help_text="Count only approvals that are signed with the reviewer's passkey, in the portal."
+    )
     escalate_to = models.CharField(
         max_length=100,
         blank=True,
@@ -218,7 +221,7 @@ class Rule(models.Model):
         # Whoever names approvers on a rule that lets calls through believes that people will be asked.
         if self.level in (Level.ALLOW, Level.NOTIFY):
             asked = {"team": self.team, "quorum": self.quorum != 1, "separate_duties": self.separate_duties}
-            asked |= {"escalate_to": self.escalate_to, "approvers": self.approvers}
+            asked |= {"escalate_to": self.escalate_to, "approvers": self.approvers, "passkey": self.passkey}
             problem = f"Nobody is asked at level {self.level}. Remove this, or use level review."
             if errors := {field: problem for field, is_set in asked.items() if is_set}:
                 raise ValidationError(errors)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from workspaces.models import Level, Member, Rule, Runner, Workspace
+from workspaces.passkeys import signatures, webauthn
 from workspaces.policy import conditions, patterns
 from workspaces.policy.requirements import Requirement
 
@@ -61,7 +62,19 @@ def _about(rule: Rule, members: list[Member], runners: list[Runner]) -> Iterator
         eligible = min(sum(needed.counts(member, {owner}) for member in members) for owner in owners)
         if eligible < rule.quorum and not (rule.approvers and all(runner.personal for runner in covered)):
             yield f"Nobody can meet the quorum of rule {rule}: it needs {needed}, and {eligible} can approve."
+        if rule.passkey:
+            yield from _about_signing(rule, members)
         if rule.escalate_to and not any(map(Requirement(rule.escalate_to).includes, members)):
             yield f"Rule {rule} escalates to team {rule.escalate_to}, which has no reviewer."
         if rule.escalate_seconds and rule.escalate_seconds >= (rule.review_seconds or rule.workspace.review_seconds):
             yield f"Rule {rule} never escalates: its requests expire before escalate_seconds have passed."
+
+
+def _about_signing(rule: Rule, members: list[Member]) -> Iterator[str]:
+    asked = members if rule.approvers else filter(Requirement(rule.team).includes, members)
+    if not webauthn.origin():
+        yield f"Nobody can meet rule {rule}: passkeys need SECONDKEY_PUBLIC_URL to be https, with a host name."
+    elif (able := sum(signatures.confirmed(member).exists() for member in asked)) < rule.quorum:
+        yield f"Rule {rule} needs {rule.quorum} to sign, and {able} of those whom it asks have a confirmed passkey."
+    if rule.standing:
+        yield f"Rule {rule} needs a passkey for each call, so no standing approval covers one. Remove its `standing`."

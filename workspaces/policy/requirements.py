@@ -16,7 +16,7 @@ class Requirement:
     """`quorum` approvals from reviewers in `team`, or from any reviewers if that is empty.
 
     Once a request has `waited` for `escalate_seconds`, reviewers in `escalate_to` count as well.
-    With `requester`, the run's person is asked in place of any team.
+    With `requester`, the run's person is asked in place of any team. With `passkey`, only signed approvals count.
     """
 
     team: str = ""
@@ -25,11 +25,13 @@ class Requirement:
     escalate_to: str = ""
     escalate_seconds: int = 0
     requester: bool = False
+    passkey: bool = False
 
     @classmethod
     def of(cls, rule: Rule, *, has_person: bool) -> "Requirement":
         """What the rule asks for in a run that has a verified person, or in one that has none."""
         stated = cls(rule.team, rule.quorum, rule.separate_duties, rule.escalate_to, rule.escalate_seconds or 0)
+        stated = replace(stated, passkey=rule.passkey)
         if rule.approvers and has_person:
             return replace(stated, team="", requester=True)
         # Any reviewer may vote from the start, so there is nobody to escalate to.
@@ -64,7 +66,8 @@ class Requirement:
 
     def __str__(self) -> str:
         who = "the requester" if self.requester else f"team {self.team}" if self.team else "any reviewer"
-        return f"{self.quorum} from {who}" + (f" (or {self.escalate_to}, once escalated)" if self.escalate_to else "")
+        escalated = f" (or {self.escalate_to}, once escalated)" if self.escalate_to else ""
+        return f"{self.quorum} from {who}{escalated}{', signed with a passkey' if self.passkey else ''}"
 
 
 def dump(requirements: Iterable[Requirement]) -> list[dict[str, str | int | bool]]:
