@@ -93,7 +93,8 @@ def parse(values: Mapping[str, Any]) -> Filter:
 def _may_hold(word: str) -> Q:
     """Each word of a sentence comes from the event's JSON, from its wording, or from the name of a system actor."""
     by_system = Q(actor_type="system") if sentences.may_name_the_system(word) else Q()
-    return Q(name__in=sentences.worded_with(word)) | by_system | Q(text__icontains=word)
+    of_a_person = Q(text__contains='"person":') if word in "for" else Q()  # as in "(for dee@example.com)"
+    return Q(name__in=sentences.worded_with(word)) | by_system | of_a_person | Q(text__icontains=word)
 
 
 def _texts(event: Mapping[str, Any]) -> list[str]:

@@ -74,8 +74,10 @@ class _Words:
 
 def sentence(event: Mapping[str, Any]) -> str:
     """One printable line, for any event."""
-    quoted = quote(event)
-    return f"{statement(event)}: “{printable(_short(quoted))}”" if quoted else f"{statement(event)}."
+    said, quoted = statement(event), quote(event)
+    if person := event.get("person") or event["data"].get("person"):
+        said += f" (for {printable(_short(person))})"
+    return f"{said}: “{printable(_short(quoted))}”" if quoted else f"{said}."
 
 
 def statement(event: Mapping[str, Any]) -> str:

@@ -78,9 +78,8 @@ def take(request: ApprovalRequest, *, by: Actor) -> Evidence:
         "withheld": [each.hash for each in previews if each.remasked],
     }
     with transaction.atomic(durable=True):
-        taken = events.record(
-            _TAKEN, data, workspace_id=request.workspace_id, by=by, run_id=request.run_id, approval_id=request.id
-        )
+        about = {"run_id": request.run_id, "approval_id": request.id, "person": request.person}
+        taken = events.record(_TAKEN, data, workspace_id=request.workspace_id, by=by, **about)
     checkpoint, proven = proofs.prove(request.workspace_id, [*told, taken])
     return Evidence(request, checkpoint, proven, previews)
 

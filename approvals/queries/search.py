@@ -57,6 +57,7 @@ def _about(story: Story) -> Iterator[str]:
     """Who had to do with the call, and what they wrote, masked as the pages mask it."""
     request, run = story.request, story.request.run
     yield from (str(request.id), str(run.id), request.tool, request.runner.name, request.cause, *request.deciders)
+    yield request.person
     yield from (each.who for each in story.entries if each.by_person)
     written = {run.title, run.key, run.on_behalf_of, request.shown_call_id, request.reason}
     for text in written | {each.quote for each in story.entries}:

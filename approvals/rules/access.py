@@ -59,11 +59,18 @@ def run_for(principal: Principal, pk: UUID) -> Run:
 
 def require_entry(member: Member) -> Member:
     """Where a runner is personal, a member needs no role to follow and decide their own calls."""
-    if not member.has(*Role) and member.active:
-        policy = snapshot.at(member.workspace_id, member.workspace.revision)
-        if any(runner.personal for runner in policy.runners.values()):
-            return member
-    return require_role(member, *Role)
+    return member if not member.has(*Role) and may_have_calls(member) else require_role(member, *Role)
+
+
+def may_have_calls(member: Member) -> bool:
+    """Whether the workspace has a personal runner. Someone who has left its team still sees their own past calls."""
+    runners = snapshot.at(member.workspace_id, member.workspace.revision).runners.values()
+    return member.active and any(runner.personal for runner in runners)
+
+
+def may_decide_any(member: Member) -> bool:
+    """Whether a list of requests should offer them decisions."""
+    return member.has(Role.REVIEWER) or may_have_calls(member)
 
 
 def require_role(principal: Principal, *roles: Role) -> Member:

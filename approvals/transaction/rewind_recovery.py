@@ -62,5 +62,6 @@ def end_standing_approvals(workspace_id: UUID, *, by: Actor, cause: str) -> int:
     standing = StandingApproval.objects.filter(workspace_id=workspace_id, ended_at=None, expires_at__gt=now)
     for each in standing.select_related("source"):
         data = {"standing": str(each.id), "tool": each.tool, "cause": cause}
-        events.record(EventName.STANDING_LAPSED, data, workspace_id=workspace_id, by=by, run_id=each.source.run_id)
+        about = {"run_id": each.source.run_id, "person": each.source.person}
+        events.record(EventName.STANDING_LAPSED, data, workspace_id=workspace_id, by=by, **about)
     return standing.update(ended_at=now, cause=cause)

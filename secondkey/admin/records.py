@@ -43,12 +43,12 @@ class StatusFilter(admin.SimpleListFilter):
 @admin.register(Run, site=site)
 class RunAdmin(RecordAdmin):
     blurb = "The jobs of runners. Read-only."
-    list_display = ("key", "its_runner", "state", "attempt", "created_at")
+    list_display = ("key", "its_runner", "person", "state", "attempt", "created_at")
     fields = ("id", "workspace", *list_display, "runtime", "on_behalf_of", "resumable", "deadline", "ended_at")
     list_select_related = ("runner",)
     its_runner = column("runner", str, "runner.label", ordering="runner__name")
     ordering = ("-created_at",)
-    search_fields = ("key",)
+    search_fields = ("key", "=person")
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Run | None:
         run: Run | None = super().get_object(request, object_id, from_field)
@@ -65,13 +65,13 @@ class RunAdmin(RecordAdmin):
 @admin.register(ApprovalRequest, site=site)
 class RequestAdmin(RecordAdmin):
     blurb = "Every call and what became of it. Read-only: the portal shows the call, and takes decisions."
-    list_display = ("tool", "state", "level", "would_be", "its_runner", "created_at", "portal")
+    list_display = ("tool", "state", "level", "would_be", "its_runner", "person", "created_at", "portal")
     fields = ("id", "workspace", *list_display, "caller_id", "matched", "decision", "people", "decided_at", "digest")
     list_filter = (StatusFilter,)
     list_select_related = ("runner",)
     its_runner = column("runner", str, "runner.label", ordering="runner__name")
     ordering = ("-created_at",)
-    search_fields = ("=tool", "=call_id")
+    search_fields = ("=tool", "=call_id", "=person")
     caller_id = column("call id", call_ids.for_people, "call_id")
     people = column("decided by", ", ".join, "deciders")
 

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from audit.events import Actor
 from secondkey.admin import tenancy
+from secondkey.admin.cells import column
 from secondkey.admin.issued import IssuedAdmin
 from secondkey.admin.site import site
 from workspaces import tokens
@@ -42,9 +43,10 @@ def _label(holder: Principal) -> str:
 @admin.register(Token, site=site)
 class TokenAdmin(IssuedAdmin):
     blurb = "What runners and people present to the API. Each is shown once, when it is made."
-    list_display = ("holder", "name", "condition", "created_at", "last_used_at", "expires_at")
+    list_display = ("its_holder", "name", "condition", "created_at", "last_used_at", "expires_at")
     fields = ("id", "workspace", *list_display, "revoked_at")
     list_select_related = ("runner", "member__user")
+    its_holder = column("holder", str, "holder_label")
     search_fields = ("name", "runner__name", "member__user__email")
 
     def issue_view(self, request: HttpRequest) -> HttpResponse:

@@ -6,6 +6,7 @@ from approvals.models import ApprovalRequest, Vote
 from approvals.rules.permissions import Permissions
 from approvals.rules.quorum import Panel
 from secondkey.channels.models import ASKING, Purpose
+from secondkey.channels.transport import Audience, transport_of
 from workspaces.models import Channel, Member
 from workspaces.policy import patterns
 
@@ -14,7 +15,17 @@ def carries(channel: Channel, request: ApprovalRequest, panel: Panel) -> bool:
     """A request that any reviewer may decide concerns every team."""
     if channel.tools and not patterns.any_matches(channel.tools, request.tool):
         return False
-    return not channel.teams or not {"", *channel.teams}.isdisjoint(panel.teams)
+    if request.person and (transport := transport_of(channel.kind)):
+        if transport.audience == Audience.PEOPLE:
+            return True  # `people` chooses among the channel's teams, and the requester may be in one
+        if transport.audience == Audience.ROOM and not panel.teams:
+            return False
+    return not channel.teams or _is_asked(channel, panel)
+
+
+def may_show(room: Channel, request: ApprovalRequest, panel: Panel) -> bool:
+    """A person's call is shown only in the room of a team that policy asks. A room with no teams is every team's."""
+    return not request.person or _is_asked(room, panel)
 
 
 def people(
@@ -30,4 +41,8 @@ def people(
 
 
 def concerns(purpose: Purpose, may: Permissions) -> bool:
-    return may.is_needed if purpose in ASKING else not may.why_no_say()
+    return may.is_needed if purpose in ASKING else not may.why_not_stop()
+
+
+def _is_asked(channel: Channel, panel: Panel) -> bool:
+    return not {"", *channel.teams}.isdisjoint(panel.teams)

@@ -76,6 +76,7 @@ def audit(name: EventName, delivery: Delivery, *, by: Actor, **data: object) -> 
         by=by,
         run_id=request.run_id if request else None,
         approval_id=delivery.request_id,
+        person=request.person if request else "",
     )
 
 

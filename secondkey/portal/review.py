@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from uuid import UUID
 
 from approvals.actions import lift_hold
 from approvals.content import observed
 from approvals.memory import wording
 from approvals.models import ApprovalRequest, EffectReceipt, StandingApproval, Vote
 from approvals.queries import current, history, offers
+from approvals.rules import access
 from approvals.rules.permissions import Permissions
 from approvals.states import Decision, Refusal, Status
 from core import clock
@@ -64,7 +66,7 @@ class Review:
                 need,
                 [who for who, met in approvers.items() if need in met],
                 [who for who in members if need in self.panel.counts_for(who) and need not in approvers.get(who, ())],
-                need.escalate_to in need.teams(self.panel.waited)[1:],
+                need.has_escalated(self.panel.waited),
                 self.approval.created_at + timedelta(seconds=need.escalate_seconds),
             )
             for need in self.panel.needed
@@ -116,6 +118,10 @@ class Review:
         return self.approval.is_open and not self.may.why_not_cancel()
 
     @property
+    def can_lift(self) -> bool:
+        return not self.may.why_not_lift()
+
+    @property
     def can_reconcile(self) -> bool:
         return not self._why_not_reconcile
 
@@ -165,6 +171,12 @@ class Review:
         if self.approval.status in (Status.PENDING, Status.APPROVED):
             found += [each for each in history.lookalikes(self.approval)[:3] if each not in found]
         return [current.as_of(each, clock.now()) for each in found]
+
+    @cached_property
+    def openable(self) -> set[UUID]:
+        """Which of the lookalikes the member may open. Of the others they learn only how an identical call ended."""
+        found = access.requests_for(self.member).filter(pk__in=[each.pk for each in self.lookalikes])
+        return set(found.values_list("pk", flat=True))
 
     @cached_property
     def told(self) -> list[summary.Told]:

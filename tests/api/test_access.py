@@ -1,6 +1,7 @@
 """Every route against every kind of caller."""
 
 import uuid
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +9,7 @@ from audit.events import COMMAND_LINE
 from secondkey.api.urls import urlpatterns
 from tests.support.api import Api, Reply
 from tests.support.gate import approved, rule, running
+from tests.support.personal import KEYS, OWN, agent_of
 from tests.support.workspace import MEMBERS, RUNNERS
 from workspaces import tokens
 
@@ -125,6 +127,35 @@ def test_a_route_serves_only_those_it_is_for(acme, globex, method, route):
         assert answer.status_code in (200, 201), name
     if target:
         assert call(acme.agent, path.replace(target, str(uuid.uuid4()))) == call(acme.other)
+
+
+# What the person may do about their own agent's calls, with no role.
+REQUESTER = {"approvals", f"runs/{ID}/end", f"approvals/{ID}"} | {
+    f"approvals/{ID}/{action}" for action in ("decision", "edit", "cancel", "reconcile")
+}
+
+
+def test_each_route_against_the_requester_a_colleague_and_personal_runner_tokens(acme):
+    acme.apply(**KEYS | {"rules": [OWN | {"editable": True}]})
+    dees, elis = agent_of(acme, "dee"), agent_of(acme, "eli")
+    # The table's helpers then make Dee's calls, and Dee approves them.
+    scene = SimpleNamespace(agent=dees, bo=acme.dee, ana=acme.dee)
+    for (method, route), (allowed, prepare) in TABLE.items():
+        is_shared_route = method == "GET" and allowed >= set(ROLES) and ID not in route
+        admitted = {dees: "runner" in allowed, acme.dee: route in REQUESTER or is_shared_route}
+        for api, is_admitted in admitted.items():
+            target, body = prepare(scene)
+            path, body = "/" + route.replace(ID, str(target)), body if method == "POST" else None
+            before = acme.events()
+            if target:
+                for colleague in (elis, acme.eli, acme.coding, acme.bo, acme.vi):
+                    assert colleague.request(method, path, json=body).problem == (404, "not_found"), route
+            if is_admitted:
+                assert api.request(method, path, json=body).http in (200, 201), route
+            else:
+                assert api.request(method, path, json=body).problem == (403, "forbidden"), route
+                assert acme.events() == before
+    assert elis.get("/approvals").results == acme.eli.get("/approvals").results == elis.get("/resumes").results == []
 
 
 def test_lists_hold_nothing_of_another_runner_or_workspace(acme, globex):

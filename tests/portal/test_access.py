@@ -8,6 +8,7 @@ from django.test import Client
 
 from secondkey.portal import urls
 from tests.portal.scene import RULES
+from tests.support.personal import KEYS, OWN, agent_of
 from tests.support.portal import Visitor
 from tests.support.workspace import MEMBERS
 
@@ -77,6 +78,25 @@ def test_each_route_admits_only_its_roles_and_a_refusal_changes_nothing(acme, gl
         assert acme.event_names() == events, name
         for who in admitted:
             assert visit(visitors[who], name, asked).status_code == 200, (name, who)
+
+
+def test_each_route_against_the_requester_a_colleague_and_a_personal_runner_token(acme):
+    acme.apply(**KEYS | {"rules": [OWN | {"editable": True}]})
+    dees, dee, agent = agent_of(acme, "dee"), Visitor(acme, "dee"), Visitor(acme)
+    agent.http.headers["Authorization"] = f"Bearer {dees.token}"
+    others = {name: Visitor(acme, name) for name in ("eli", "bo", "vi")}
+    for name in ROUTES:
+        asked = dees.ask("private_tool", {"amount": 7, "password": "hunter2"})
+        events = acme.event_names()
+        for who, visitor in others.items():
+            answer = visit(visitor, name, asked)
+            assert answer.status_code == (404 if "<uuid:id>" in PATTERNS[name] else 200), (name, who)
+            assert "private_tool" not in answer.text, (name, who)
+        assert visit(agent, name, asked).url.path == "/accounts/login/", name
+        assert acme.event_names() == events, name
+        assert visit(dee, name, asked).status_code == 200, name
+    for path in ("/audit/", f"{asked.url}evidence/", "/admin/workspaces/rule/"):
+        assert dee.get(path).status_code == 403, path
 
 
 def test_no_get_changes_anything_and_no_post_works_without_its_csrf_token(acme):

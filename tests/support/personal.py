@@ -25,3 +25,26 @@ def agent_of(tenant, name, runner="coding"):
 
 def members_with(name, **changes):
     return [each | changes if each["email"] == f"{name}@example.com" else each for each in KEYS["members"]]
+
+
+class Device:
+    """A program in the middle of the OAuth device flow."""
+
+    def __init__(self, tenant, *, address=None, **wishes):
+        self.url, self.headers = tenant.url, {"X-Forwarded-For": address} if address else {}
+        self.started = self.send("device_authorization", **wishes)
+        self.code = self.started.get("user_code")
+
+    def send(self, route, **fields):
+        answer = Api._http.post(f"{self.url}/api/v1/oauth/{route}", data=fields or {"_": ""}, headers=self.headers)
+        assert answer.headers["Cache-Control"] == "no-store"
+        return {"http": answer.status_code, **answer.json()}
+
+    def poll(self):
+        grant_type = "urn:ietf:params:oauth:grant-type:device_code"
+        return self.send("token", grant_type=grant_type, device_code=self.started["device_code"])
+
+
+def answer_login(visitor, tenant, code, answer="allow", runner="coding"):
+    consent = visitor.post("/device/", code=code).url.path
+    return visitor.post(consent, answer=answer, runner=tenant.workspace.runners.get(name=runner).pk)

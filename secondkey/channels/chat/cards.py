@@ -6,6 +6,7 @@ from typing import Literal
 from approvals.content import calls, outcomes
 from approvals.models import ApprovalRequest
 from approvals.states import Status
+from secondkey.channels import audiences
 from secondkey.channels.chat import tickets
 from secondkey.channels.chat.contents import Measure, contents_of, fit, safe
 from secondkey.channels.lease import release_connection
@@ -18,6 +19,7 @@ _ASKING = {
 }
 SHORTENED = "This card cannot show the whole call, so it can be approved only in the portal."
 PORTAL_ONLY = "This call can be approved only in the portal."
+WITHHELD = "This is one person's call, and not everyone here is asked about it. Open it in the portal."
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Card:
 def card_of(message: Message, measure: Measure) -> Card:
     if not (subject := message.subject):
         return Card("Test from Secondkey", [Part("text", "This channel works.")])
+    if not audiences.may_show(message.channel, subject.request, subject.panel):
+        return _withheld(message, subject, measure)
     request, contents = subject.request, contents_of(subject, measure)
     parts = [
         part for heading, text in contents.sections.items() for part in (Part("heading", heading), Part("quote", text))
@@ -63,6 +67,18 @@ def card_of(message: Message, measure: Measure) -> Card:
         approve="" if obstacle else tickets.to_approve(request, message.channel),
         deny=tickets.to_deny(request),
     )
+
+
+def _withheld(message: Message, subject: Subject, measure: Measure) -> Card:
+    """It tells a team that a call waits, and tells the rest of the room nothing about the call."""
+    release_connection()
+    request, teams = subject.request, safe(", ".join(subject.panel.teams)) or "None"
+    if request.status == Status.PENDING:
+        title = _ASKING.get(message.purpose, "Approval needed")
+    else:
+        title = "Outcome unknown" if request.status == Status.UNKNOWN else "No longer waiting"
+    parts = [Part("heading", "Teams asked"), Part("quote", fit(teams, 300, measure)), Part("text", WITHHELD)]
+    return Card(title, parts, request.url)
 
 
 def _portal_only(subject: Subject) -> bool:

@@ -49,8 +49,10 @@ def contents_of(subject: Subject, measure: Measure) -> Contents:
     request, preview = subject.request, subject.preview
     asker = request.runner.label + (f", for {request.run.on_behalf_of}" if request.run.on_behalf_of else "")
     sections = {"Tool": safe(request.tool), "Runner": safe(asker)}
+    if request.person:
+        sections["Verified person"] = safe(request.person)
     if preview is None:
-        return Contents({heading: fit(text, ROOM // 2, measure) for heading, text in sections.items()}, False)
+        return Contents({heading: fit(text, ROOM // 3, measure) for heading, text in sections.items()}, False)
     changes, whole = _changes(subject, preview["changes"])
     warnings = [Caution(code).message for code in preview["warnings"]]
     if may_have_run := messages.may_have_run(request):

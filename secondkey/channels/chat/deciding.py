@@ -45,7 +45,7 @@ def vote(
 ) -> str:
     """The caller has shown that the person saw this version of `request`, or else gives the `obstacle`."""
     try:
-        member = reviewer(channel, user)
+        member = _voter(channel, user, request)
         if obstacle:
             request = current.settled(request)
             return refusal(obstacle) if request.status == Status.PENDING else _too_late(request)
@@ -59,10 +59,13 @@ def vote(
     return safe(outcomes.in_a_sentence(request))
 
 
-def reviewer(channel: Channel, user: int | str) -> Member:
+def _voter(channel: Channel, user: int | str, request: ApprovalRequest) -> Member:
     if not (member := chat_links.member_of(channel, user)):
         raise Forbidden("This chat account is not linked. Link it in the portal, under your account.")
-    return access.require_role(member, Role.REVIEWER)
+    access.require_own_or_role(member, request, Role.REVIEWER)
+    if request.person and not access.requests_for(member).filter(pk=request.pk).exists():
+        raise Forbidden("This is one person's call, and policy does not ask you about it.")
+    return member
 
 
 def _find(channels: Sequence[Channel], data: str) -> tuple[tickets.Ticket, ApprovalRequest, list[Channel]]:

@@ -66,8 +66,9 @@ def unlinked(text: str) -> str:
 
 def _entry(purpose: Purpose, subject: Subject) -> dict[str, Any]:
     request = subject.request
+    runner = request.runner.label + (f" for {request.person}" if request.person else "")
     return {
-        "heading": _HEADINGS[purpose].format(runner=request.runner.label, tool=unlinked(request.tool)),
+        "heading": _HEADINGS[purpose].format(runner=runner, tool=unlinked(request.tool)),
         "url": request.url,
         "deadline": f"{request.expires_at:%d %b %Y, %H:%M:%S} UTC" if purpose in ASKING else None,
         "is_unknown": purpose == Purpose.UNKNOWN,

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from django.db.models import Q, QuerySet
 
+from approvals.models import ApprovalRequest
 from approvals.states import Decision, Status
 from core import crypto
 from secondkey.channels import messages
@@ -167,8 +168,13 @@ def _why_not_approve(card: Delivery, command: Command) -> str:
 def _candidates(meant: Sequence[Delivery], decision: Decision) -> str:
     requests = list({card.request_id: card.request for card in meant if card.request}.values())
     # Without an edit's part of the id, which must come from the card.
-    lines = [f"{each.id.hex[:8]} {fit(safe(each.tool), 60, utf16_length)}" for each in requests[:_MOST_LISTED]]
+    lines = [f"{each.id.hex[:8]} {_name_of(each)}" for each in requests[:_MOST_LISTED]]
     if len(requests) > _MOST_LISTED:
         lines.append(f"and {len(requests) - _MOST_LISTED} more")
     why = f"{len(requests)} requests could be meant. Reply to a card, or send: {decision} ID"
     return "\n".join([deciding.refusal(why), *lines])
+
+
+def _name_of(request: ApprovalRequest) -> str:
+    """The card of a person's call may have left its tool out."""
+    return "a person's call" if request.person else fit(safe(request.tool), 60, utf16_length)

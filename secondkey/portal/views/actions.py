@@ -25,7 +25,7 @@ from secondkey.forms import once
 from secondkey.portal import markup
 from secondkey.web.decorators import signed_in
 from secondkey.web.http import View
-from secondkey.web.membership import find
+from secondkey.web.membership import find, find_own_or
 from workspaces.models import Member, Role
 
 Choice = TypeVar("Choice", bound=TextChoices)
@@ -99,7 +99,7 @@ def reconcile(request: HttpRequest, member: Member, approval: ApprovalRequest) -
 @signed_in
 def reveal(request: HttpRequest, id: UUID) -> HttpResponse:
     once.only_reads(request)
-    member, approval = find(request, ApprovalRequest, id, Role.REVIEWER)
+    member, approval = find_own_or(request, ApprovalRequest, id, Role.REVIEWER)
     mask = reveal_mask(approval, request.POST.get("address", ""), by=member, digest=request.POST.get("digest", ""))
     context = {"approval": approval, "mask": mask, "value": markup.spans(previews.split_revealed(mask.value))}
     return render(request, "portal/revealed.html", context)

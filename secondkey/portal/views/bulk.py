@@ -37,8 +37,10 @@ class Result:
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-@member_required(Role.REVIEWER)
+@member_required()
 def decide_several(request: HttpRequest, member: Member) -> HttpResponse:
+    if not access.may_decide_any(member):
+        access.require_role(member, Role.REVIEWER)
     kept: list[dict[str, Any]] = request.session.get(_SESSION_KEY, [])
     filters = {name: request.GET[name] for name in ("runner", "tool") if request.GET.get(name)}
     query = {"workspace": member.workspace.name, **filters}

@@ -24,7 +24,7 @@ from core.errors import Forbidden, InvalidRequest, TooLarge
 from secondkey.portal.differences import differences
 from secondkey.portal.views.actions import confirmed, explained
 from secondkey.web.decorators import signed_in
-from secondkey.web.membership import find
+from secondkey.web.membership import find_own_or
 from workspaces.models import Member, Role
 from workspaces.policy import requirements, snapshot
 
@@ -74,7 +74,7 @@ class Editor:
 @require_http_methods(["GET", "HEAD", "POST"])
 @signed_in
 def edit(request: HttpRequest, id: UUID) -> HttpResponse:
-    member, approval = find(request, ApprovalRequest, id, Role.REVIEWER)
+    member, approval = find_own_or(request, ApprovalRequest, id, Role.REVIEWER)
     if approval.erased_at:
         return redirect("request", id)
     editor, form = Editor(current.settled(approval), member), request.POST

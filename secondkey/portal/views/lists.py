@@ -21,7 +21,7 @@ from core.text import storable
 from secondkey.portal import history_filters, live, zones
 from secondkey.portal.rows import rows
 from secondkey.web.decorators import member_required
-from workspaces.models import Member, Role
+from workspaces.models import Member
 from workspaces.policy import snapshot
 
 PAGE_SIZE = 50
@@ -50,7 +50,8 @@ def inbox(request: HttpRequest, member: Member) -> HttpResponse:
             ],
             "is_empty": not every,
             "is_filtered": bool(narrowed),
-            "is_reviewer": member.has(Role.REVIEWER),
+            "may_decide": access.may_decide_any(member),
+            "own_runners": sorted(each.name for each in policy.runners.values() if not each.why_not_for(member)),
             "runners": _runner_names(policy),
             "tools": list(tools.distinct()[:200]),
             "public_url": settings.PUBLIC_URL,

@@ -8,6 +8,7 @@ from django.views.decorators.http import require_safe
 
 from approvals.models import ApprovalRequest
 from approvals.queries import current, display, explanations, history
+from approvals.rules import access
 from core.errors import Unavailable
 from secondkey.portal import live
 from secondkey.portal.differences import differences
@@ -39,7 +40,8 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
 
 def _the_call(review: Review) -> dict[str, Any]:
     approval = review.approval
-    earlier = history.page(approval.run.requests.all(), size=_EARLIER_CALLS, before=approval)
+    in_run = access.requests_for(review.member).filter(run=approval.run_id)
+    earlier = history.page(in_run, size=_EARLIER_CALLS, before=approval)
     edits = list(approval.edits.filter(version__lte=approval.version).select_related("member__user").order_by("at"))
     context: dict[str, Any] = {"earlier": rows(earlier.requests), "edits": edits}
     if approval.erased_at:

@@ -13,13 +13,14 @@ from approvals.actions import runs
 from approvals.content.story import Stories
 from approvals.models import ApprovalRequest
 from approvals.queries import current, history
+from approvals.rules import access
 from audit.models import Event
 from runs.models import Run, RunStatus
 from secondkey.portal import live
 from secondkey.portal.rows import rows
 from secondkey.portal.views.lists import PAGE_SIZE, before
 from secondkey.web.decorators import signed_in
-from secondkey.web.membership import find
+from secondkey.web.membership import find, find_own_or
 from workspaces.models import Role
 
 _TONES = {
@@ -35,8 +36,9 @@ _TONES = {
 def page(request: HttpRequest, id: UUID) -> HttpResponse:
     member, run = find(request, Run, id)
     run = current.settled_run(run)
-    status, stop = current.run_status(run), before(request, run.requests.all())
-    calls = history.page(run.requests.all(), size=PAGE_SIZE, before=stop)
+    visible = access.requests_for(member).filter(run=run)
+    status, stop = current.run_status(run), before(request, visible)
+    calls = history.page(visible, size=PAGE_SIZE, before=stop)
 
     def context() -> dict[str, Any]:
         entries: list[tuple[datetime, dict[str, Any]]] = [(each.at, _told(each)) for each in _events(run, calls, stop)]
@@ -48,7 +50,7 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
             "timeline": [entry for _, entry in sorted(entries, key=lambda each: each[0])],
             "older": calls.older,
             "is_latest": stop is None,
-            "can_cancel": run.restartable and member.has(Role.REVIEWER, Role.ADMIN),
+            "can_cancel": run.restartable and (access.is_own(member, run) or member.has(Role.REVIEWER, Role.ADMIN)),
         }
 
     changes = [(each.id, each.changed_at) for each in calls.requests]
@@ -59,7 +61,7 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
 @require_POST
 @signed_in
 def cancel(request: HttpRequest, id: UUID) -> HttpResponse:
-    member, run = find(request, Run, id, Role.REVIEWER, Role.ADMIN)
+    member, run = find_own_or(request, Run, id, Role.REVIEWER, Role.ADMIN)
     run = runs.cancel_run(run, by=member)
     ended = "The run is cancelled" if run.status == RunStatus.CANCELLED else f"The run had ended as {run.status}"
     messages.info(request, f"{ended}. It cannot be restarted.")

@@ -27,7 +27,7 @@ from core.errors import InvalidRequest, Unavailable
 from secondkey.forms import once
 from secondkey.portal.views.actions import explained
 from secondkey.web.decorators import member_required, signed_in
-from secondkey.web.membership import find
+from secondkey.web.membership import find_own_or
 from workspaces.models import Member, Role
 from workspaces.policy import snapshot
 from workspaces.policy.snapshot import Policy
@@ -100,7 +100,7 @@ class Reach(forms.Form):
 @signed_in
 @require_http_methods(["GET", "POST"])
 def make(request: HttpRequest, id: UUID) -> HttpResponse:
-    member, approval = find(request, ApprovalRequest, id, Role.REVIEWER)
+    member, approval = find_own_or(request, ApprovalRequest, id, Role.REVIEWER)
     approval, policy = current.settled(approval), snapshot.current(approval.workspace_id)
     if approval.erased_at:
         return redirect("request", id)
@@ -140,11 +140,11 @@ def listing(request: HttpRequest, member: Member) -> HttpResponse:
     every = access.standing_for(member).select_related(*related).order_by("-created_at")
     is_live = Q(pk__in=StandingApproval.live(now).values("pk"))
     groups = {"active": every.filter(is_live), "ended": every.exclude(is_live)[:_ENDED_SHOWN]}
-    page: dict[str, Any] = {name: [_row(each, policy) for each in rows] for name, rows in groups.items()}
-    return render(request, "portal/standing/list.html", page | {"may_revoke": member.has(Role.REVIEWER, Role.ADMIN)})
+    page: dict[str, Any] = {name: [_row(each, member, policy) for each in rows] for name, rows in groups.items()}
+    return render(request, "portal/standing/list.html", page)
 
 
-@member_required(Role.REVIEWER, Role.ADMIN)
+@member_required()
 @require_POST
 def revoke(request: HttpRequest, member: Member, id: UUID) -> HttpResponse:
     standing.revoke(access.find(access.standing_for(member), id), by=member)
@@ -152,8 +152,9 @@ def revoke(request: HttpRequest, member: Member, id: UUID) -> HttpResponse:
     return redirect("standing")
 
 
-def _row(each: StandingApproval, policy: Policy) -> dict[str, Any]:
-    row = {"standing": each, "state": each.state_at(clock.now())}
+def _row(each: StandingApproval, member: Member, policy: Policy) -> dict[str, Any]:
+    may_revoke = access.is_own(member, each.source) or member.has(Role.REVIEWER, Role.ADMIN)
+    row = {"standing": each, "state": each.state_at(clock.now()), "may_revoke": may_revoke}
     try:
         call, preview = calls.read(each.source), display.show(each.source, policy).preview
         offer = each.pattern and offers.describe(each.pattern, call, each.source, policy)
