@@ -78,8 +78,7 @@ def test_a_blob_can_only_be_encrypted_anew_or_erased(acme, clock, monkeypatch):
     rotated = (keys.Key(b"n" * 32), *ring(keys.Kind.ENCRYPTION))
     monkeypatch.setattr(keys, "ring", lambda kind, **_: rotated if kind is keys.Kind.ENCRYPTION else ring(kind))
     blob.reencrypt()
-    assert blob.key_id == rotated[0].id
-    row.update(key_id=blob.key_id, ciphertext=blob.ciphertext)
+    assert row.get().key_id == rotated[0].id
     assert acme.agent.claim(request).grant["arguments"] == {"amount": 120}
 
     row = ContentBlob.objects.filter(pk=ApprovalRequest.objects.get(pk=erased.id).content_id)
