@@ -9,13 +9,14 @@ from django.core.validators import validate_email
 from django.db import IntegrityError, transaction
 
 from audit.events import Actor
+from core.django_internals import is_stored
 from workspaces import changes
 from workspaces.changes import Change, Part, Removable
 from workspaces.file import keys, value_types
 from workspaces.file.keys import Section
 from workspaces.file.nodes import FileError
 from workspaces.file.reading import Document, Entry
-from workspaces.models import Channel, Member, User, Workspace
+from workspaces.models import Channel, Member, Runner, User, Workspace
 from workspaces.models.channel import SETTINGS
 from workspaces.policy import advice, snapshot, trials
 from workspaces.policy.snapshot import Policy
@@ -110,8 +111,11 @@ class _Work:
         return pairs
 
     def save(self, part: Part, entry: Entry, section: Section, leaving: Collection[str] = ()) -> None:
+        # Validating takes several queries. Other parts are checked even if unchanged, as what is valid can change.
+        before = changes.describe(part) if isinstance(part, Workspace | Runner) and is_stored(part) else None
         _assign(part, entry, section, leaving)
-        self.store(part, entry)
+        if before is None or changes.describe(part) != before:
+            self.store(part, entry)
 
     def store(self, part: Part, entry: Entry) -> None:
         try:
