@@ -29,7 +29,7 @@ from tests.support.workspace import Tenant
 from workspaces.models import User
 
 # Fixtures that start a service, a browser or a process of their own.
-SLOW_FIXTURES = {"postgres", "redis", "browser", "installation", "elsewhere", "programs"}
+SLOW_FIXTURES = {"postgres", "redis", "browser", "installation", "elsewhere", "programs", "release"}
 # Pages here live for a second or two, which is too short for optimising compilers and more processes to pay.
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--in-process-gpu", "--js-flags=--no-opt --no-maglev"]
 
@@ -83,6 +83,9 @@ def django_db_setup(request, django_db_blocker):
         if settings.TEST_DATABASE == "sqlite":
             store.copy_schema(Path(settings.DATABASES["default"]["NAME"]))
         startup.prepare(migrate=True)
+        if settings.TEST_DATABASE == "postgresql":
+            startup.release_connections()
+            request.getfixturevalue("postgres").keep_as_template()
         rewinds.accept(voided=False)
         yield store.snapshot()
         startup.release_connections()
@@ -193,6 +196,12 @@ def installation(tmp_path):
 def migrated(tmp_path):
     """Spares the embedded installation in `tmp_path` its first migration."""
     store.copy_schema(tmp_path / "data/secondkey.sqlite3")
+
+
+@pytest.fixture
+def migrated_postgres(postgres, django_db_setup):
+    """The URL of a new PostgreSQL database that is migrated already. For tests marked `postgresql`."""
+    return postgres.new_database(template="migrated")
 
 
 @pytest.fixture(scope="module")

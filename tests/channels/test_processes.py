@@ -28,8 +28,8 @@ def test_an_embedded_server_killed_mid_delivery_sends_the_message_again(installa
 
 
 @pytest.mark.postgresql
-def test_nothing_is_lost_to_a_killed_worker_or_to_redis_being_down(installation, hook, postgres, redis):
-    installation.environ |= {"SECONDKEY_DATABASE_URL": postgres.new_database(), "SECONDKEY_REDIS_URL": redis.url}
+def test_nothing_is_lost_to_a_killed_worker_or_to_redis_being_down(installation, hook, migrated_postgres, redis):
+    installation.environ |= {"SECONDKEY_DATABASE_URL": migrated_postgres, "SECONDKEY_REDIS_URL": redis.url}
     installation.run("migrate")
     installation.apply(channels=[hook.channel()], rules=[{"name": "quick", "level": "review", "review_seconds": 1}])
     first = installation.start("celery", "-A", "secondkey", "worker")

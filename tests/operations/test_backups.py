@@ -66,7 +66,7 @@ def test_a_backup_restores_with_its_keys_and_releases_nothing_again(acme, tool, 
 
     target = elsewhere()
     if connection.vendor == "postgresql":
-        target.environ["SECONDKEY_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
+        target.environ["SECONDKEY_DATABASE_URL"] = request.getfixturevalue("migrated_postgres")
         target.run("migrate")  # as Compose does, which makes keys that are not the backup's
     (cut := tmp_path / "cut").write_bytes(file.read_bytes()[:-4])
     assert "Nothing was restored" in target.run("restore", cut, check=False).stderr

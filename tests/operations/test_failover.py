@@ -13,6 +13,11 @@ import pytest
 from tests.support import services, stored
 from tests.support.ports import eventually
 
+OBJECTS = """
+SELECT 'TABLE ' || tablename FROM pg_tables WHERE schemaname = 'public'
+UNION ALL SELECT 'FUNCTION ' || oid::regprocedure FROM pg_proc WHERE pronamespace = 'public'::regnamespace
+"""
+
 
 class Scene:
     """Two approved calls, and after the copy is taken, one of them runs and the other is denied."""
@@ -78,12 +83,15 @@ def test_an_older_sqlite_file_or_data_folder_is_noticed_after_a_restart(migrated
     scene.check_nothing_runs_again(times=2)
 
 
-def as_owner(server, database):
-    """The URL of a new database, for a user who owns it and is no superuser."""
+def as_owner(server, database, *, template="template0"):
+    """The URL of a new database, for a user who owns all of it and is no superuser."""
     with psycopg.connect(server.url(), autocommit=True) as connection:
         if not connection.execute("SELECT 1 FROM pg_roles WHERE rolname = 'plain'").fetchone():
             connection.execute("CREATE ROLE plain LOGIN")
-        connection.execute(f"CREATE DATABASE {database} OWNER plain")
+        connection.execute(f"CREATE DATABASE {database} OWNER plain TEMPLATE {template}")
+    with psycopg.connect(server.url(database), autocommit=True) as connection:
+        for (name,) in connection.execute(OBJECTS).fetchall():
+            connection.execute(f"ALTER {name} OWNER TO plain")
     return server.url(database).replace("secondkey@", "plain@")
 
 
@@ -132,8 +140,9 @@ def test_a_promoted_replica_and_a_loaded_dump_are_noticed_with_no_mark_and_a_res
 
 
 @pytest.mark.postgresql
+@pytest.mark.usefixtures("django_db_setup")
 def test_a_dump_that_is_loaded_under_a_running_server_is_dealt_with_only_once_it_is_whole(postgres, elsewhere, tool):
-    url = as_owner(postgres, "reloaded")
+    url = as_owner(postgres, "reloaded", template="migrated")
     scene = Scene(elsewhere(SECONDKEY_DATABASE_URL=url), tool)
     scene.approve()
     dump = subprocess.run([postgres.bin / "pg_dump", url, "--clean"], check=True, capture_output=True, text=True).stdout
@@ -153,8 +162,9 @@ def test_a_dump_that_is_loaded_under_a_running_server_is_dealt_with_only_once_it
 
 
 @pytest.mark.postgresql
+@pytest.mark.usefixtures("django_db_setup")
 def test_a_server_that_does_not_tell_its_timeline_still_works(postgres, elsewhere, tool):
-    url = as_owner(postgres, "reticent")
+    url = as_owner(postgres, "reticent", template="migrated")
     with psycopg.connect(postgres.url("reticent"), autocommit=True) as connection:
         connection.execute("REVOKE EXECUTE ON FUNCTION pg_current_wal_lsn FROM PUBLIC")
     scene = Scene(elsewhere(SECONDKEY_DATABASE_URL=url), tool)

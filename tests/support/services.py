@@ -63,12 +63,19 @@ class Postgres:
     def url(self, database="postgres"):
         return f"postgresql://secondkey@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
-        """The URL of an empty database."""
+    def new_database(self, *, template="template0"):
+        """The URL of a new database, which by default is empty."""
         name = f"test_{uuid.uuid4().hex}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} TEMPLATE template0")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
+
+    def keep_as_template(self):
+        """Copy the suite's newly migrated database to the template `migrated`, without its keys and identity."""
+        with psycopg.connect(self.url("template1"), autocommit=True) as connection:
+            connection.execute("CREATE DATABASE migrated TEMPLATE postgres")
+        with psycopg.connect(self.url("migrated")) as connection:
+            connection.execute("DELETE FROM secondkey_keyrecord; DELETE FROM approvals_databaseidentity")
 
     def _answers(self):
         assert self.process.poll() is None, "PostgreSQL exited"
