@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import services
+from tests.support import runtime, services
 from tests.support.api import Api
 from tests.support.installation import Installation, clean_environ
 from tests.support.ports import eventually
@@ -63,8 +63,12 @@ def elsewhere(uv, tmp_path):
 
 @pytest.fixture
 def install(uv, elsewhere):
-    pinned = ["--python", "venv", "--constraint", ROOT / "constraints.txt"]
-    return lambda *requirements: run(uv, "pip", "install", *pinned, *requirements, cwd=elsewhere.folder)
+    def install(*requirements):
+        pinned = ["--python", "venv", "--constraint", ROOT / "constraints.txt"]
+        run(uv, "pip", "install", *pinned, *requirements, cwd=elsewhere.folder)
+        runtime.copy_bytecode(elsewhere.folder / "venv")
+
+    return install
 
 
 def serves_a_reviewed_call_and_a_styled_page(installation):
@@ -105,6 +109,7 @@ def test_the_wheels_install_and_serve(uv, source, elsewhere, install):
     serves_a_reviewed_call_and_a_styled_page(elsewhere)
 
 
+@pytest.mark.usefixtures("migrated")  # the wheels' test migrates
 def test_a_git_url_installs_and_serves(source, elsewhere, install):
     url = f"git+{source.as_uri()}"
     install(f"secondkey @ {url}", f"secondkey-client @ {url}#subdirectory=client")

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 from secondkey import startup
@@ -41,6 +42,18 @@ def _install(folder):
         done = subprocess.run([uv, *arguments], cwd=context, env=clean_environ(), capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
     shutil.rmtree(context)  # the image keeps only the environment
+    copy_bytecode(environment)
+
+
+def copy_bytecode(environment):
+    """Spare a new environment compiling the libraries. Python ignores bytecode whose source is missing or differs."""
+    ours = Path(sysconfig.get_path("purelib"))
+    theirs = environment / ours.relative_to(sys.prefix)
+    for folder in list(theirs.glob("*/**")):
+        if (source := ours / folder.relative_to(theirs) / "__pycache__").is_dir():
+            (folder / "__pycache__").mkdir(exist_ok=True)
+            for file in source.glob(f"*.{sys.implementation.cache_tag}.pyc"):
+                shutil.copyfile(file, folder / "__pycache__" / file.name)
 
 
 def _copy_build_context(context):
