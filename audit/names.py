@@ -48,6 +48,9 @@ class EventName(StrEnum):
     RUN_ABANDONED = "run.abandoned", "The run was abandoned"
     RUN_BARRED = "run.barred", "{who} barred the run from restarting"
 
+    PAUSE_CREATED = "pause.created", "{who} paused {covers}"
+    PAUSE_LIFTED = "pause.lifted", "{who} lifted the pause of {covers}"
+
     STANDING_CREATED = "standing.created", "{who} gave a standing approval for {tool}"
     STANDING_USED = "standing.used", "A standing approval by {maker} covered the call"
     STANDING_REVOKED = "standing.revoked", "{who} revoked a standing approval for {tool}"

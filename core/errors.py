@@ -55,6 +55,10 @@ class TooLarge(DomainError):
         super().__init__(f"{what}: larger than the limit of {limit // 2**20} MiB ({limit} bytes).")
 
 
+class Paused(DomainError):
+    code, status = "paused", 423
+
+
 class TooManyPending(DomainError):
     code, status = "too_many_pending", 429
 

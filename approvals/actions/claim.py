@@ -9,7 +9,7 @@ from uuid import UUID
 from approvals.content import calls
 from approvals.content.calls import Call
 from approvals.models import ApprovalRequest
-from approvals.rules import authority
+from approvals.rules import authority, pausing
 from approvals.states import Status
 from approvals.transaction.lock import Locked, RequestConflict, locked
 from core import clock, crypto, strict_json
@@ -28,11 +28,13 @@ class Grant:
 def claim(
     request: ApprovalRequest, claim_id: str, *, by: Runner, attempt: int, preconditions: dict[str, str]
 ) -> tuple[ApprovalRequest, Grant]:
-    with locked(request) as (tx, request):
+    with locked(request, claiming=True) as (tx, request):
         tx.current(by)
         tx.require_attempt(attempt, request)
-        if request.status == Status.APPROVED and (call := _authorised(tx, request, preconditions)):
-            return request, start(tx, request, call, claim_id)
+        if request.status == Status.APPROVED:
+            pausing.require_unpaused(tx, request.tool)
+            if call := _authorised(tx, request, preconditions):
+                return request, start(tx, request, call, claim_id)
         if grant := regrant(tx, request, claim_id, preconditions):
             return request, grant
         raise RequestConflict("not_claimable", f"The request cannot be claimed: it is {request.status}.", request)

@@ -12,7 +12,7 @@ from approvals.content.calls import Call, Context
 from approvals.memory import judging
 from approvals.memory.judging import Judged, Weighed
 from approvals.models import ApprovalRequest
-from approvals.rules import admission, escalation, quotas, visibility
+from approvals.rules import admission, escalation, pausing, quotas, visibility
 from approvals.states import LAPSED, OPEN, Decision, Status
 from approvals.transaction.lock import Locked, RequestConflict, locked_call
 from audit.events import POLICY
@@ -98,6 +98,7 @@ def _submit(run: Run, submission: Submission, by: Runner, policy: Policy) -> Sub
             return Submitted(known, False, unscoped=True)
         tx.require_open()
         require_runtime(runner, tx.run.runtime)
+        pausing.require_unpaused(tx, call.tool)
         _require_one_id_scheme(tx, request.call_id)
         if isinstance(judged, Unavailable):
             raise judged
@@ -114,7 +115,7 @@ def _submit(run: Run, submission: Submission, by: Runner, policy: Policy) -> Sub
 
 
 def check(run: Run, call: Call, *, call_id: str | None, attempt: int, by: Runner) -> Run:
-    """Refuse a call whose id belongs to another. Policy is not asked, or a runner could probe it off the record."""
+    """Refuse a paused call, or one whose id is another's. Policy is not asked, or a runner could probe it unseen."""
     fingerprint = call.fingerprint(run)
     request = ApprovalRequest(attempt=attempt, call_id=call_id, tool=call.tool, fingerprint=fingerprint)
     with locked_call(run.id, call_id) as (tx, latest):
@@ -122,6 +123,8 @@ def check(run: Run, call: Call, *, call_id: str | None, attempt: int, by: Runner
         tx.require_attempt(attempt)
         if call_id is not None and (known := _known(tx, request, latest, None)):
             _require_same(tx, known, request)
+        else:
+            pausing.require_unpaused(tx, call.tool)
         return tx.run
 
 

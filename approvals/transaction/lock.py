@@ -200,13 +200,14 @@ class Locked:
 
 def locked_run(run_id: UUID, *, wait: bool = True) -> AbstractContextManager[Locked]:
     """Lock a run. A domain error undoes every write since the last `tx.keep()`."""
-    return _transaction(run_id, wait=wait)
+    return _transaction(run_id, prepared_queries.lock_run if wait else prepared_queries.lock_run_if_free)
 
 
 @contextmanager
-def locked(request: ApprovalRequest) -> Iterator[tuple[Locked, ApprovalRequest]]:
+def locked(request: ApprovalRequest, *, claiming: bool = False) -> Iterator[tuple[Locked, ApprovalRequest]]:
     """Lock a request's run, and read the request again: the one passed in may be out of date."""
-    with _transaction(request.run_id, prefetch_more=partial(prefetch.with_request_lock, request.id)) as tx:
+    lock = prepared_queries.lock_run_to_release if claiming else prepared_queries.lock_run
+    with _transaction(request.run_id, lock, partial(prefetch.with_request_lock, request.id)) as tx:
         [request] = prepared_queries.request_by_id(request.id)
         for blob in prepared_queries.blobs_still_needed(request.id):
             setattr(request, "content" if blob.pk == request.content_id else "preview", blob)
@@ -216,16 +217,16 @@ def locked(request: ApprovalRequest) -> Iterator[tuple[Locked, ApprovalRequest]]
 @contextmanager
 def locked_call(run_id: UUID, call_id: str | None) -> Iterator[tuple[Locked, ApprovalRequest | None]]:
     """Lock a run, and read its newest request with this call id."""
-    with _transaction(run_id, prefetch_more=partial(prefetch.with_call_lock, run_id, call_id)) as tx:
+    lock = prepared_queries.lock_run_to_release
+    with _transaction(run_id, lock, partial(prefetch.with_call_lock, run_id, call_id)) as tx:
         found = [] if call_id is None else prepared_queries.latest_with_call_id(run_id, call_id)
         yield tx, next(iter(found), None)
 
 
 @contextmanager
 def _transaction(
-    run_id: UUID, *, wait: bool = True, prefetch_more: Callable[[], None] = lambda: None
+    run_id: UUID, lock: statements.prepared[[UUID], Run], prefetch_more: Callable[[], None] = lambda: None
 ) -> Iterator[Locked]:
-    lock = prepared_queries.lock_run if wait else prepared_queries.lock_run_if_free
     for _ in range(_TRIES):
         refusal, marks = None, rewinds.marks()
         # Durable: inside an outer transaction, the refusal raised below would undo what it reports.

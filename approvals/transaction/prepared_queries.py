@@ -9,6 +9,7 @@ from django.db.models import Case, Func, IntegerField, Q, QuerySet, Subquery, Wh
 from approvals.models import ApprovalRequest, ContentBlob, StandingApproval, Vote
 from approvals.models.request import has_fingerprint
 from approvals.states import Status
+from approvals.transaction import pause_lock
 from core.statements import prepared
 from runs.models import Run
 
@@ -23,6 +24,12 @@ def run_by_id(run_id: UUID) -> QuerySet[Run]:
 @prepared
 def lock_run(run_id: UUID) -> QuerySet[Run]:
     return Run.objects.select_for_update(no_key=True).filter(pk=run_id)
+
+
+@prepared
+def lock_run_to_release(run_id: UUID) -> QuerySet[Run]:
+    """Also keeps a pause of the workspace waiting until this transaction ends."""
+    return Run.objects.select_for_update(no_key=True).filter(pk=run_id).annotate(held=pause_lock.Shared("workspace"))
 
 
 @prepared

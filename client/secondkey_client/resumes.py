@@ -8,7 +8,7 @@ from typing import NoReturn
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 from ._base import timings
-from ._base.errors import InvalidCall, Unavailable, UnexpectedAnswer
+from ._base.errors import InvalidCall, Paused, Unavailable, UnexpectedAnswer
 from ._base.outcome import EXECUTED
 from ._base.redaction import error_text, one_line
 from ._client import BaseClient, Client
@@ -102,6 +102,12 @@ class _Worker:
             if pause < longer == timings.RESUME_LONGEST_BACKOFF:
                 logger.warning("Run %r has no saved state that waits for call %r.", command.run_key, command.call_id)
         except Exception as error:
+            if paused := _pause_behind(error):
+                if not pause:
+                    logger.warning("Run %r waits for a pause to be lifted. %s", command.run_key, paused)
+                # No backoff: the approval's deadline runs on.
+                self._postponed[command.id] = (timings.PAUSE_POLL, time.monotonic() + timings.PAUSE_POLL)
+                return False
             logger.warning("Run %r was not resumed, and is due in %g s: %s", command.run_key, longer, error_text(error))
             logger.debug("The resume function raised:", exc_info=True)
         self._postponed[command.id] = (longer, time.monotonic() + longer)
@@ -142,6 +148,13 @@ class AsyncResumeWorker(_Worker):
     async def run_once(self, wait: float = 0) -> list[Resume]:
         """As `ResumeWorker.run_once`."""
         return await AsyncDriver(self._api.settings).drive(self._pass(wait))
+
+
+def _pause_behind(error: BaseException | None) -> Paused | None:
+    """A framework may wrap what a tool raises."""
+    while error is not None and not isinstance(error, Paused):
+        error = error.__cause__
+    return error
 
 
 def _read_command(document: Document) -> Resume:

@@ -122,6 +122,16 @@ class ResumeCommand(TypedDict):
     reconciled_by: str | None
 
 
+class Pause(TypedDict):
+    id: Id
+    runner: str | None
+    tool: str | None
+    reason: str
+    by: Annotated[str | None, doc("Its maker's email. Null if it was made at the command line.")]
+    created_at: Time
+    lifted_at: Time | None
+
+
 class Problem(TypedDict):
     type: str
     title: str

@@ -13,7 +13,7 @@ from core.errors import Unavailable
 from runs import call_ids
 from runs.models import Run
 from secondkey.api import answer_types
-from workspaces.models import Member, Principal, Runner
+from workspaces.models import Member, Pause, Principal, Runner
 from workspaces.policy import patterns, snapshot
 
 
@@ -114,6 +114,18 @@ def resume(command: ResumeCommand, run_status: str) -> answer_types.ResumeComman
         "status": command.status,
         "decision": _decision(request),
         "reconciled_by": request.reconciled_by or None,
+    }
+
+
+def pause(pause: Pause) -> answer_types.Pause:
+    return {
+        "id": str(pause.id),
+        "runner": pause.runner.name if pause.runner else None,
+        "tool": pause.tool or None,
+        "reason": pause.reason,
+        "by": pause.maker.email if pause.maker else None,
+        "created_at": cast(str, rfc3339(pause.created_at)),
+        "lifted_at": rfc3339(pause.lifted_at),
     }
 
 

@@ -130,6 +130,12 @@ class Reconcile(Strict):
     note = Text(allow_blank=False, help_text="How you know.")
 
 
+class Pause(Strict):
+    reason = Text(allow_blank=False, help_text="Members, channels and the paused agents see it.")
+    runner = Text(default=None, allow_null=True, allow_blank=False, help_text="A runner's name. By default, all.")
+    tool = Text(default=None, allow_null=True, allow_blank=False, help_text="A name or a pattern. By default, all.")
+
+
 class Wait(Strict):
     wait = serializers.FloatField(default=0, min_value=0, help_text="Seconds to hold, cut to 60.")
 

@@ -16,7 +16,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 Json = dict[str, Any]
 
 
-_COMPONENTS = (answer_types.Run, answer_types.ApprovalRequest, answer_types.ResumeCommand, answer_types.Problem)
+_COMPONENTS = (
+    answer_types.Run,
+    answer_types.ApprovalRequest,
+    answer_types.ResumeCommand,
+    answer_types.Pause,
+    answer_types.Problem,
+)
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
@@ -51,8 +57,8 @@ def _page_of(item: Json) -> Json:
     return page
 
 
-RUN, APPROVAL, RESUME, PROBLEM = map(_schema, _COMPONENTS)
-APPROVALS, RESUMES = _page_of(APPROVAL), _page_of(RESUME)
+RUN, APPROVAL, RESUME, PAUSE, PROBLEM = map(_schema, _COMPONENTS)
+APPROVALS, RESUMES, PAUSES = map(_page_of, (APPROVAL, RESUME, PAUSE))
 
 _PROBLEMS = {
     400: "`invalid_request`",
@@ -64,6 +70,7 @@ _PROBLEMS = {
 _PROBLEMS_OF_A_POST = {
     409: "A conflict with the present state, which `code` names",
     413: "`too_large`",
+    423: "`paused`: nothing was stored, so the same request works once the pause is lifted",
     429: "`too_many_pending`",
 }
 

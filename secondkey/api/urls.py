@@ -2,7 +2,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import include, path, re_path
 
 from core.errors import NotFound
-from secondkey.api import actions, approvals, description, problems, resumes, runs
+from secondkey.api import actions, approvals, description, pauses, problems, resumes, runs
 
 
 def no_such_route(request: HttpRequest) -> HttpResponse:
@@ -28,6 +28,8 @@ urlpatterns = [
     path("approvals/<uuid:id>/reconcile", actions.Reconcile.as_view()),
     path("resumes", resumes.Resumes.as_view()),
     path("resumes/<uuid:id>/ack", resumes.Acknowledge.as_view()),
+    path("pauses", pauses.Pauses.as_view()),
+    path("pauses/<uuid:id>/lift", pauses.Lift.as_view()),
     path("audit/", include("secondkey.api.audit")),
     path("openapi.json", description.openapi, name="openapi"),
     re_path("", no_such_route),

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from approvals.models import ApprovalRequest, Vote
+from approvals.rules import pausing
 from approvals.rules.permissions import Permissions
 from approvals.rules.quorum import Panel
 from secondkey.channels.models import ASKING, Purpose
 from secondkey.channels.transport import Audience, transport_of
 from workspaces.models import Channel, Member
 from workspaces.policy import patterns
+from workspaces.policy.snapshot import Policy
 
 
 def carries(channel: Channel, request: ApprovalRequest, panel: Panel) -> bool:
@@ -35,9 +37,12 @@ def people(
     return [
         member
         for member in panel.policy.members.values()
-        if (not channel.teams or not set(channel.teams).isdisjoint(member.teams))
-        and concerns(purpose, Permissions(member, request, panel, approvers))
+        if _reaches(channel, member) and concerns(purpose, Permissions(member, request, panel, approvers))
     ]
+
+
+def told_of_pauses(channel: Channel, policy: Policy) -> list[Member]:
+    return [member for member in policy.members.values() if member.has(*pausing.ROLES) and _reaches(channel, member)]
 
 
 def concerns(purpose: Purpose, may: Permissions) -> bool:
@@ -46,3 +51,7 @@ def concerns(purpose: Purpose, may: Permissions) -> bool:
 
 def _is_asked(channel: Channel, panel: Panel) -> bool:
     return not {"", *channel.teams}.isdisjoint(panel.teams)
+
+
+def _reaches(channel: Channel, member: Member) -> bool:
+    return not channel.teams or not set(channel.teams).isdisjoint(member.teams)

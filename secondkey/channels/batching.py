@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Min, Q
 
-from secondkey.channels.models import ASKING, Delivery, Purpose
+from secondkey.channels.models import ALONE, ASKING, Delivery
 
 RECENT = timedelta(minutes=1)
 # Each message of the last minute adds this much to the delay.
@@ -19,11 +19,11 @@ def delay(new: Sequence[Delivery], now: datetime) -> None:
     """Set `due_at` on these unsaved deliveries, and move the person's already delayed ones to the same time."""
     by_person = defaultdict(list)
     for delivery in new:
-        if delivery.recipient_id:
+        if delivery.recipient_id and delivery.purpose not in ALONE:
             by_person[delivery.channel_id, delivery.recipient_id].append(delivery)
     for (channel_id, recipient_id), theirs in by_person.items():
         recent = Delivery.objects.filter(channel_id=channel_id, recipient_id=recipient_id, created_at__gt=now - RECENT)
-        recent = recent.exclude(purpose=Purpose.TEST)
+        recent = recent.exclude(purpose__in=ALONE)
         if not (count := recent.count()):
             continue
         held = recent.filter(due_at__gt=now, attempts=0)

@@ -34,7 +34,7 @@ class Message:
     purpose: Purpose
     channel: Channel
     policy: Policy
-    subject: Subject | None = None  # None for a test, a run's event and a checkpoint
+    subject: Subject | None = None  # None for a test, a pause, a run's event and a checkpoint
     recipient: Member | None = None
     event: Event | None = None
     checkpoint: Checkpoint | None = None

@@ -15,6 +15,7 @@ class Purpose(models.TextChoices):
     ESCALATION = "escalation"
     NOTICE = "notice"  # of a call at level `notify`
     UNKNOWN = "unknown", "Unknown outcome"
+    PAUSE = "pause"  # or its lifting
     UPDATE = "update"
     EVENT = "event"
     CHECKPOINT = "checkpoint"
@@ -23,6 +24,8 @@ class Purpose(models.TextChoices):
 
 # These ask for a decision, so they are news only while their request is pending.
 ASKING = (Purpose.REVIEW, Purpose.REMINDER, Purpose.ESCALATION)
+# These never wait for other messages to the same person, and never go in one with them.
+ALONE = (Purpose.PAUSE, Purpose.TEST)
 
 
 class State(models.TextChoices):

@@ -12,7 +12,7 @@ from approvals.states import Status
 from audit.models import Event
 from audit.names import EventName
 from core import clock
-from secondkey.channels import audiences, batching
+from secondkey.channels import audiences, batching, pause_news
 from secondkey.channels.models import ASKING, Delivery, Purpose, Reminder, State
 from secondkey.channels.transport import Audience, transport_of
 from workspaces.models import Channel, Level
@@ -75,6 +75,8 @@ class _Router:
         for channel in self.channels:
             if _audience(channel) == Audience.SYSTEM and (not request or self._carries(channel, request)):
                 self._owe(channel, Purpose.EVENT, request=request, event=event)
+        if event.name in pause_news.EVENTS:
+            self._announce_pause(event)
         if not request:
             return
         if event.name != EventName.APPROVAL_REQUESTED:
@@ -115,6 +117,14 @@ class _Router:
         Reminder.objects.bulk_create(self.reminders)
         settled = [pk for pk in self.changed if self.requests[pk].status != Status.PENDING]
         Reminder.objects.filter(pk__in=settled).delete()
+
+    def _announce_pause(self, event: Event) -> None:
+        for channel in self.channels:
+            if _audience(channel) == Audience.ROOM:
+                self._owe(channel, Purpose.PAUSE, event=event)
+            elif _audience(channel) == Audience.PEOPLE:
+                for member in audiences.told_of_pauses(channel, self.policy):
+                    self._owe(channel, Purpose.PAUSE, event=event, recipient_id=member.pk)
 
     def _update_cards(self) -> None:
         """A delivery that is yet to be taken reads its request then, so it needs no update, and serves as one."""

@@ -13,7 +13,7 @@ from core import clock
 from secondkey.channels import audiences, failures, messages
 from secondkey.channels.lease import release_connection
 from secondkey.channels.messages import Message
-from secondkey.channels.models import ASKING, Delivery, Progress, Purpose, State
+from secondkey.channels.models import ALONE, ASKING, Delivery, Progress, Purpose, State
 from secondkey.channels.transport import Permanent, Reference, Transport, transport_of
 
 # Frees a delivery whose courier lives on, but could not store the attempt's outcome.
@@ -72,8 +72,8 @@ def _take(channel_id: int, holder: UUID) -> list[Delivery]:
         if not (first := ready.first()):
             return []
         ids = [first.pk]
-        if first.recipient_id and first.purpose != Purpose.TEST:
-            theirs = ready.filter(recipient_id=first.recipient_id).exclude(purpose=Purpose.TEST)
+        if first.recipient_id and first.purpose not in ALONE:
+            theirs = ready.filter(recipient_id=first.recipient_id).exclude(purpose__in=ALONE)
             ids = list(theirs.values_list("pk", flat=True)[:MOST_TOGETHER])
         taken = Delivery.objects.filter(pk__in=ids)
         taken.update(holder=holder, held_until=now + HELD, attempts=F("attempts") + 1)

@@ -45,6 +45,8 @@ def build_parser() -> ArgumentParser:
     schema = commands.add_parser("schema", help="print the workspace file's JSON Schema")
     schema.set_defaults(function="secondkey.cli.export.schema")
 
+    _add_pauses(commands.add_parser)
+
     _add_token(commands.add_parser("token", help="create, list and revoke API tokens"))
     _add_passkey(commands.add_parser("passkey", help="list, confirm and remove people's passkeys"))
     _add_audit(commands.add_parser("audit", help="search and export the audit log"))
@@ -90,6 +92,23 @@ def _add_operations(add: Callable[..., ArgumentParser]) -> None:
     move = add("move", help="move from SQLite to the empty PostgreSQL database in SECONDKEY_DATABASE_URL")
     move.add_argument("--from", dest="source", type=Path, metavar="FILE", help="default: the data folder's database")
     move.set_defaults(function="secondkey.cli.backups.move", prepare=False)
+
+
+def _add_pauses(add: Callable[..., ArgumentParser]) -> None:
+    pause = add("pause", help="stop new calls and claims at once, and print the pause's id")
+    pause.add_argument("--workspace", help="needed if there are several")
+    pause.add_argument("--runner", metavar="NAME", help="only this runner's calls")
+    pause.add_argument("--tool", metavar="PATTERN", help="only calls to these tools, such as refund or 'crm.*'")
+    pause.add_argument("--reason", metavar="TEXT", required=True, help="members and the paused agents see it")
+    pause.set_defaults(function="secondkey.cli.pauses.pause")
+
+    unpause = add("unpause", help="lift a pause")
+    unpause.add_argument("id", type=UUID, metavar="ID", help="from `pause` or `pauses`")
+    unpause.set_defaults(function="secondkey.cli.pauses.unpause")
+
+    listing = add("pauses", help="list the pauses in force")
+    listing.add_argument("--workspace")
+    listing.set_defaults(function="secondkey.cli.pauses.show")
 
 
 def _add_token(parser: ArgumentParser) -> None:

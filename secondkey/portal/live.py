@@ -6,7 +6,9 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.template.loader import render_to_string
 
+from secondkey.portal.pauses import banner as pause_banner
 from secondkey.web.http import is_htmx
 
 
@@ -24,11 +26,15 @@ def respond(
     pin: dict[str, str] | None = None,
 ) -> HttpResponse:
     """Render `page`, or for a poll `update` if `state` has moved on. Later polls carry `pin` in their query."""
-    shown = hashlib.sha256(repr(state).encode()).hexdigest()[:16]
+    pauses = pause_banner.pauses_for(request)
+    shown = hashlib.sha256(repr((state, [each.id for each in pauses])).encode()).hexdigest()[:16]
     if is_poll(request) and request.GET["shown"] == shown:
         return HttpResponse(status=204)
     query = request.GET.copy()
     for name, value in {**(pin or {}), "shown": shown}.items():
         query[name] = value
     extra = {"poll_url": f"{request.path}?{query.urlencode()}", "is_update": is_poll(request)}
-    return render(request, update if is_poll(request) else page, context() | extra)
+    response = render(request, update if is_poll(request) else page, context() | extra)
+    if is_poll(request):
+        response.write(render_to_string(pause_banner.TEMPLATE, {"pauses": pauses, "is_update": True}))
+    return response

@@ -11,6 +11,7 @@ from approvals.content.outcomes import Outcome, outcome_of
 from core import clock
 from runs.models import Run
 from secondkey.portal import markup
+from secondkey.portal.pauses import banner as pause_banner
 
 register = template.Library()
 register.filter("said", markup.said)
@@ -21,6 +22,12 @@ register.filter("outcome", outcome_of)
 register.simple_tag(markup.tree)
 
 _UNITS = ((2 * 86400, 86400, "d"), (2 * 3600, 3600, "h"), (120, 60, "min"), (0, 1, "s"))
+
+
+@register.inclusion_tag(pause_banner.TEMPLATE, takes_context=True, name="pause_banner")
+def pauses_in_force(context: template.Context) -> dict[str, object]:
+    request = context.get("request")
+    return {"pauses": pause_banner.pauses_for(request) if request else []}
 
 
 @register.filter

@@ -2,6 +2,7 @@ from django.urls import path
 
 from secondkey.portal.audit import evidence, log
 from secondkey.portal.diffs import views as diffs
+from secondkey.portal.pauses import views as pauses
 from secondkey.portal.views import actions, bulk, editing, insights, lists, requests, runs, standing
 
 urlpatterns = [
@@ -20,6 +21,9 @@ urlpatterns = [
     path("requests/<uuid:id>/standing/", standing.make, name="standing-make"),
     path("standing/", standing.listing, name="standing"),
     path("standing/<uuid:id>/revoke/", standing.revoke, name="standing-revoke"),
+    path("pauses/", pauses.listing, name="pauses"),
+    path("pauses/new/", pauses.make, name="pause-make"),
+    path("pauses/<uuid:id>/lift/", pauses.lift, name="pause-lift"),
     path("insights/", insights.page, name="insights"),
     path("runs/<uuid:id>/", runs.page, name="run"),
     path("runs/<uuid:id>/cancel/", runs.cancel, name="cancel_run"),

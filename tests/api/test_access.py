@@ -43,6 +43,10 @@ def a_resume(acme):
     return acme.agent.get("/resumes").results[-1]["id"], {}
 
 
+def a_pause(acme):
+    return acme.bo.post("/pauses", reason="Checking.", tool="wire").id, {}
+
+
 ID = "<uuid:id>"
 TABLE = {
     ("POST", "runs"): (RUNNER, nothing(key="k")),
@@ -65,6 +69,9 @@ TABLE = {
         for name in ("key", "keys", "checkpoint", "events.jsonl", "events.csv")
     },
     ("GET", f"audit/evidence/{ID}"): ({"auditor"}, a_request()),
+    ("GET", "pauses"): (set(ROLES), nothing()),
+    ("POST", "pauses"): ({"reviewer", "admin"}, nothing(reason="Checking.")),
+    ("POST", f"pauses/{ID}/lift"): ({"reviewer", "admin"}, a_pause),  # this reviewer made it
     ("GET", "resumes"): (RUNNER, nothing()),
     ("POST", f"resumes/{ID}/ack"): (RUNNER, a_resume),
 }
@@ -110,6 +117,8 @@ def test_a_route_serves_only_those_it_is_for(acme, globex, method, route):
     if target:
         foreign = {"foreign runner": acme.other, "foreign workspace": globex.agent, "foreign person": globex.gil}
         strangers |= {name: (api, (404, "not_found")) for name, api in foreign.items()}
+    if route.startswith("pauses"):  # they belong to no runner
+        strangers["foreign runner"] = (acme.other, (403, "forbidden"))
     for name, (api, answer) in strangers.items():
         callers[name], expected[name] = api, answer
 
@@ -126,7 +135,9 @@ def test_a_route_serves_only_those_it_is_for(acme, globex, method, route):
         answer = Api._http.request(method, bare.response.url, json=body if method == "POST" else None, headers=token)
         assert answer.status_code in (200, 201), name
     if target:
-        assert call(acme.agent, path.replace(target, str(uuid.uuid4()))) == call(acme.other)
+        assert call(acme.agent, path.replace(target, str(uuid.uuid4()))) == call(
+            globex.agent if prepare is a_pause else acme.other
+        )
 
 
 # What the person may do about their own agent's calls, with no role.
@@ -144,10 +155,10 @@ def test_each_route_against_the_requester_a_colleague_and_personal_runner_tokens
         is_shared_route = method == "GET" and allowed >= set(ROLES) and ID not in route
         admitted = {dees: "runner" in allowed, acme.dee: route in REQUESTER or is_shared_route}
         for api, is_admitted in admitted.items():
-            target, body = prepare(scene)
+            target, body = prepare(acme if prepare is a_pause else scene)
             path, body = "/" + route.replace(ID, str(target)), body if method == "POST" else None
             before = acme.events()
-            if target:
+            if target and prepare is not a_pause:  # every member sees a pause
                 for colleague in (elis, acme.eli, acme.coding, acme.bo, acme.vi):
                     assert colleague.request(method, path, json=body).problem == (404, "not_found"), route
             if is_admitted:

@@ -223,6 +223,11 @@ def test_a_scripts_call_is_announced_by_webhook_approved_run_once_and_sealed(
     assert script.wait(60) == 0, installation.log.read_text()
     assert effects.read_text() == "120\n"
 
+    pause = bo.post("/pauses", reason="Checking.")
+    assert agent.ask().problem == (423, "paused")
+    assert bo.post(f"/pauses/{pause.id}/lift").http == 200
+    eventually(lambda: endpoint.of("pause.created") and endpoint.of("pause.lifted"))
+
     # Before the export, which would seal by itself whatever the worker had left.
     eventually(lambda: not stored.rows(installation, "SELECT 1 FROM audit_unsealed"))
     installation.run("audit", "export", "export")

@@ -144,6 +144,17 @@ def revoke_standing(acme, use):
     return Filled(Visitor(acme, "bo"), "/standing/", f"/standing/{StandingApproval.objects.get().pk}/revoke/")
 
 
+@case("pause-make", "pause.created", "You paused all calls")
+def pause(acme, use):
+    return Filled(Visitor(acme, "bo"), "/pauses/", "/pauses/new/", reason="Checking.")
+
+
+@case("pause-lift", "pause.lifted", "is lifted")
+def lift_pause(acme, use):
+    made = acme.bo.post("/pauses", reason="Checking.")
+    return Filled(Visitor(acme, "bo"), "/pauses/", f"/pauses/{made.id}/lift/")
+
+
 @case("cancel_run", "run.cancelled", "The run is cancelled")
 def cancel_run(acme, use):
     page = f"/runs/{acme.agent.open_run().id}/"

@@ -296,6 +296,36 @@ class Gate(RuleBasedStateMachine):
             if wanted and request.status == "approved":
                 self.world.claim(number, "first", self.attempt(number))
 
+    @rule(
+        maker=people,
+        scope=st.sampled_from([{}, {"runner": "agent"}, {"tool": "ref*"}, {"tool": "wire"}]),
+        fault=faults,
+        picks=st.tuples(picks, picks),
+        wait=mostly(0, 30, 90_000),
+    )
+    def pause_for_a_while(self, maker, scope, fault, picks, wait):
+        """Old requests arrive again, people decide, time passes and runners try, and then the pause is lifted."""
+        started, ready, waiting = self.make("running", 700), self.make("approved", 5000), self.make("pending", 500)
+        first, self.world.fault = len(self.model.pauses), fault
+        self.world.pause(maker, scope)
+        is_paused = any(each.stops_the_agent for each in self.model.pauses)
+        released = sum(map(len, self.world.effects.values()))
+        self.world.approve(waiting, "bo", 0)
+        self.new_call(self.going_run(0), {"amount": 20, "order": "C"}, "first")
+        self.world.claim(started, "first", self.attempt(started))
+        for pick in picks:
+            self.deliver_an_old_request_again(pick)
+        self.rush(True)
+        self.model.now += wait
+        self.the_promises_hold()
+        assert not is_paused or sum(map(len, self.world.effects.values())) == released
+        for number in range(first, len(self.model.pauses)):
+            self.world.lift(number, next(each for each in PEOPLE if each != maker))
+            self.world.lift(number, maker)
+        self.rush(True)
+        if is_paused:
+            self.world.seen.add(f"a paused call is {self.model.requests[ready].status} after the lifting")
+
     @rule(sweeping=st.booleans())
     def restart_the_server(self, sweeping):
         """Its copy of policy is all that a process remembers. The storm kills real ones."""

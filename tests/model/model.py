@@ -59,6 +59,19 @@ class Standing:
 
 
 @dataclass
+class Pause:
+    maker: str
+    scope: dict[str, str]
+    is_lifted: bool = False
+
+    @property
+    def stops_the_agent(self):
+        """Its calls are all to `refund`."""
+        is_covered = self.scope.get("runner", "agent") == "agent" and self.scope.get("tool", "*") in ("*", "ref*")
+        return is_covered and not self.is_lifted
+
+
+@dataclass
 class Request:
     run: int
     call_id: str
@@ -121,6 +134,7 @@ class Model:
     runs: list[Run] = field(default_factory=list)
     requests: list[Request] = field(default_factory=list)
     standings: list[Standing] = field(default_factory=list)
+    pauses: list[Pause] = field(default_factory=list)
 
     def change(self, policy):
         """Whoever loses a role or a team loses what they did with it, at once and for good."""
@@ -173,6 +187,7 @@ class Model:
                 return 200
         if run.status != "running":
             raise Refused(409, "run_ended")
+        self._require_unpaused()
         request = self._admit(number, call_id, arguments)
         if claim_id and request.status == "approved":
             self._start(request, claim_id)
@@ -256,6 +271,8 @@ class Model:
     def claim(self, number, claim_id, attempt, preconditions_hold):
         request = self._touch(number)
         self._require_attempt(self.runs[request.run], attempt)
+        if request.status == "approved":
+            self._require_unpaused()
         if request.status == "approved" or (request.status == "running" and request.holder == claim_id):
             self._recheck(request, claiming=True)
             if request.status in OPEN and not preconditions_hold:
@@ -322,6 +339,19 @@ class Model:
         run.status, run.attempt = "running", attempt
         if run.deadline <= self.now:
             run.deadline = float("inf")
+        return 200
+
+    def pause(self, person, scope):
+        if person not in self.policy.reviewers:
+            raise Refused(403, "forbidden")
+        if Pause(person, scope) not in self.pauses:
+            self.pauses.append(Pause(person, scope))
+        return 201
+
+    def lift(self, number, person):
+        if person != self.pauses[number].maker:
+            raise Refused(403, "forbidden")
+        self.pauses[number].is_lifted = True
         return 200
 
     def sweep(self):
@@ -430,6 +460,10 @@ class Model:
             raise Refused(409, "not_pending")
         if version != len(request.versions) - 1:
             raise Refused(409, "digest_mismatch")
+
+    def _require_unpaused(self):
+        if any(each.stops_the_agent for each in self.pauses):
+            raise Refused(423, "paused")
 
     def _require_attempt(self, run, attempt):
         if attempt != run.attempt:

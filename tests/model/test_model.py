@@ -19,6 +19,7 @@ ROUNDS = 10
 MUST_REACH = {
     *Status.values,
     *("unavailable", "forbidden", "digest_mismatch", "not_pending", "not_claimable", "receipt_conflict"),
+    "paused",
     *(f"claim: approved to {status}" for status in ("running", "stale", "expired")),
     "claim: running to running",
     "claim: denied to denied",
@@ -33,6 +34,7 @@ MUST_REACH = {
 
 
 AGAIN = {"pick": 0, "maker": "bo", "reach": (True, 3600, 1), "fault": None, "order": "C"}
+PAUSE = {"maker": "bo", "scope": {"tool": "ref*"}, "fault": "the reply is lost", "picks": (1, 5)}
 # Situations that take too many steps to count on chance for them: a rule of the machine, and its arguments.
 SCRIPTED = {
     "a voter comes back, and the request is pending": (
@@ -47,6 +49,8 @@ SCRIPTED = {
         "vote_before_and_after_an_escalation",
         {"voter": "ana", "amount": 700, "margin": 0, "dial": None},
     ),
+    "a paused call is running after the lifting": ("pause_for_a_while", PAUSE | {"wait": 0}),
+    "a paused call is expired after the lifting": ("pause_for_a_while", PAUSE | {"wait": 90_000}),
     "a covered call is running after no change": ("allow_again", AGAIN | {"then": None}),
     "a covered call is stale after standing": ("allow_again", AGAIN | {"then": "standing"}),
     "a covered call is stale after revoke": ("allow_again", AGAIN | {"then": "revoke"}),

@@ -66,6 +66,7 @@ class World:
         # The arguments that each executor was granted, by request and claim id. Each runs the tool once.
         self.effects = defaultdict(dict)
         self.history = []
+        self.pause_ids = []
         self.fault = None
 
     def furnish(self):
@@ -128,6 +129,19 @@ class World:
             standing.revoke(row, by=self.acme.member("cy"))
 
         self._exchange(lambda: Answer.to(revoke), lambda model: model.revoke(number))
+
+    def pause(self, person, scope):
+        def send():
+            reply = getattr(self.acme, person).post("/pauses", reason="Checking.", **scope)
+            self.pause_ids += [reply.id] if reply.http == 201 and reply.id not in self.pause_ids else []
+            return reply
+
+        self._exchange(send, lambda model: model.pause(person, scope))
+        self.history.pop()  # a copy that came after the lifting would be a pause that no step lifts
+
+    def lift(self, number, person):
+        path = f"/pauses/{self.pause_ids[number]}/lift"
+        self._exchange(lambda: getattr(self.acme, person).post(path), lambda model: model.lift(number, person))
 
     def deny(self, number, person):
         self._act(person, number, "decision", {"decision": "deny"}, lambda model: model.deny(number, person))

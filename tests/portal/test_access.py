@@ -31,19 +31,25 @@ ROUTES = {
     "lift": ("POST", {"bo"}),
     "reconcile": ("POST", {"bo"}),
     "cancel_run": ("POST", {"bo", "ad"}),
+    "pauses": ("GET", EVERYONE),
+    "pause-make": ("POST", {"bo", "ad"}),
+    "pause-lift": ("POST", {"bo", "ad"}),  # bo made it
 }
+# These act on the workspace, so being a call's requester gives no right to them.
+PAUSING = {"pause-make", "pause-lift"}
 # These need a standing approval, which would cover the other routes' calls. test_standing.py tries their doors.
 ELSEWHERE = {"standing-make", "standing-revoke"}
 PATTERNS = {
     each.name: str(each.pattern)
     for each in urls.urlpatterns
-    if getattr(each, "lookup_str", "").startswith("secondkey.portal.views.")
+    if getattr(each, "lookup_str", "").startswith(("secondkey.portal.views.", "secondkey.portal.pauses."))
 }
 
 
 def address(name, asked):
     pattern = PATTERNS[name]
-    return "/" + pattern.replace("<uuid:id>", asked.run if pattern.startswith("runs") else asked.id) + "?workspace=acme"
+    id = {"runs": asked.run, "pauses": asked.get("pause")}.get(pattern.partition("/")[0]) or asked.id
+    return "/" + pattern.replace("<uuid:id>", id) + "?workspace=acme"
 
 
 def visit(visitor, name, asked):
@@ -51,6 +57,7 @@ def visit(visitor, name, asked):
         return visitor.get(address(name, asked))
     fields = {"decision": "approve", "digest": asked.digest, "pick": f"{asked.id}:{asked.digest}", "step": "save"}
     fields |= {"arguments": '{"amount": 1}', "address": "arguments.1:0", "outcome": "failed", "note": "Checked."}
+    fields |= {"tool": "wire"}  # a pause of everything would refuse the later calls
     return visitor.post(address(name, asked), **fields)
 
 
@@ -69,6 +76,8 @@ def test_each_route_admits_only_its_roles_and_a_refusal_changes_nothing(acme, gl
     stranger = Visitor(acme)
     for name, (_, admitted) in ROUTES.items():
         asked = ask(acme)
+        if name == "pause-lift":
+            asked["pause"] = acme.bo.post("/pauses", reason="Checking.", tool="wire").id
         events = acme.event_names()
         for who in sorted(set(visitors) - admitted):
             answer = visit(visitors[who], name, asked)
@@ -85,7 +94,12 @@ def test_each_route_against_the_requester_a_colleague_and_a_personal_runner_toke
     dees, dee, agent = agent_of(acme, "dee"), Visitor(acme, "dee"), Visitor(acme)
     agent.http.headers["Authorization"] = f"Bearer {dees.token}"
     others = {name: Visitor(acme, name) for name in ("eli", "bo", "vi")}
-    for name in ROUTES:
+    asked = dees.ask()
+    asked["pause"] = acme.ad.post("/pauses", reason="Checking.", tool="wire").id
+    for name in PAUSING:
+        assert visit(dee, name, asked).status_code == 403, name
+        assert visit(agent, name, asked).url.path == "/accounts/login/", name
+    for name in sorted(ROUTES.keys() - PAUSING):
         asked = dees.ask("private_tool", {"amount": 7, "password": "hunter2"})
         events = acme.event_names()
         for who, visitor in others.items():

@@ -2,6 +2,7 @@ from workspaces.models.channel import Channel
 from workspaces.models.example import Example
 from workspaces.models.invitation import Invitation
 from workspaces.models.passkey import Passkey, PasskeyEvent
+from workspaces.models.pause import Pause
 from workspaces.models.people import Member, Role, User
 from workspaces.models.policy import FormerSecret, Rule, Tool
 from workspaces.models.runner import Runner
@@ -17,6 +18,7 @@ __all__ = [
     "Member",
     "Passkey",
     "PasskeyEvent",
+    "Pause",
     "Principal",
     "Role",
     "Rule",

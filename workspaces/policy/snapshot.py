@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from core.errors import Unavailable
 from core.statements import prepared
-from workspaces.models import FormerSecret, Member, Rule, Runner, Tool, Workspace
+from workspaces.models import FormerSecret, Member, Pause, Rule, Runner, Tool, Workspace
 from workspaces.policy import patterns
 
 _latest: dict[UUID, "Policy"] = {}
@@ -27,6 +27,8 @@ class Policy:
     rules: Sequence[Rule]
     has_channels: bool
     former_secrets: Sequence[FormerSecret]
+    #: Those in force, oldest first.
+    pauses: Sequence[Pause]
 
     @cached_property
     def remembering(self) -> list[Rule]:
@@ -79,6 +81,7 @@ def _load(workspace_id: UUID) -> Policy:
     # the old policy and half of the new. An unchanged revision shows that none did.
     for _ in range(10):
         workspace = Workspace.objects.get(pk=workspace_id)
+        pauses = workspace.pauses.filter(lifted_at=None)
         policy = Policy(
             workspace=workspace,
             members={member.pk: member for member in workspace.members.select_related("user")},
@@ -87,6 +90,7 @@ def _load(workspace_id: UUID) -> Policy:
             rules=list(workspace.rules.order_by("name")),
             has_channels=workspace.channels.exists(),
             former_secrets=list(workspace.former_secrets.all()),
+            pauses=list(pauses.select_related("runner", "maker__user").order_by("created_at", "id")),
         )
         if _revision(workspace_id) == [workspace.revision]:
             return policy

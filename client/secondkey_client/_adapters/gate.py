@@ -6,14 +6,14 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from .._base.errors import ConfigurationError, InvalidCall, SecondkeyError
+from .._base.errors import ConfigurationError, InvalidCall, Paused, SecondkeyError
 from .._base.outcome import EXECUTED, Outcome
 from .._client import BaseClient, BaseRun, Client
 from .._execution.receipts import Receipt
 from .._http.drivers import AsyncDriver, BlockingDriver
 from .._http.effects import CallFunction, Steps, T
 from .._http.wire import logger
-from .._protocol import twins
+from .._protocol import pauses, twins
 from .._protocol.call import Proposal
 from .._protocol.run import CallOptions, RunOptions, RunProtocol, _check_names
 from .call_ids import CallIdentity, stored_result
@@ -60,7 +60,7 @@ class Gate:
         try:
             outcome = yield from CallIdentity(protocol, tool, place).ask(submit)
         except SecondkeyError as error:
-            if _is_the_models_doing(error):
+            if _is_for_the_model(error):
                 return False
             raise
         return outcome.status == "pending"
@@ -69,13 +69,18 @@ class Gate:
         protocol = yield from self._open(key)
         identity = CallIdentity(protocol, call.tool, call.place)
         execution = _Execution(call, identity)
-        submit = partial(
+        ask = partial(
             _submit_and_finish,
             protocol,
             call,
             execution.function(blocking=blocking),
             suspends=self.suspends and may_suspend,
         )
+
+        def submit(call_id: str) -> Steps[Outcome]:
+            # An agent that suspends must not block its resume worker, which gets `Paused` and tries again.
+            return ask(call_id) if self.suspends else pauses.waiting_out(partial(ask, call_id))
+
         try:
             outcome = yield from identity.ask(submit)
             starts = count(2)
@@ -83,7 +88,7 @@ class Gate:
                 # A claim is good for one start, so each new start of a tool that paused is a request of its own.
                 outcome = yield from submit(f"{identity.call_id}#{next(starts)}")
         except SecondkeyError as error:
-            if not _is_the_models_doing(error):
+            if not _is_for_the_model(error):
                 raise
             return call.refused(f"This call did not run: {error}")
         return (yield CallFunction(partial(execution.answer, outcome), may_block=False))
@@ -203,5 +208,7 @@ class _Execution:
         return Receipt(outcome, {"output": stored, "paused": output.paused, "origin": self._identity.origin})
 
 
-def _is_the_models_doing(error: SecondkeyError) -> bool:
+def _is_for_the_model(error: SecondkeyError) -> bool:
+    if isinstance(error, Paused):
+        return not error.is_reviewed  # an answer would end the call, and waste its approval
     return isinstance(error, InvalidCall) or error.code in ("call_conflict", "too_many_pending")

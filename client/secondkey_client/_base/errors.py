@@ -35,6 +35,14 @@ class Unavailable(SecondkeyError):
     code = "unavailable"
 
 
+class Paused(SecondkeyError):
+    """Someone has paused this call, so it did not run. The same call works once the pause is lifted."""
+
+    code = "paused"
+    #: People have approved the call. Their approval holds until its deadline.
+    is_reviewed = False
+
+
 class UnexpectedAnswer(SecondkeyError):
     """The answer is not one that the API gives. It counts as a refusal."""
 

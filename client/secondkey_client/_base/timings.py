@@ -9,6 +9,8 @@ POLL = 0.5
 OVERDUE_POLL = 1.0
 #: Between tries at submitting a call of a batch after `too_many_pending`.
 BATCH_POLL = 2.0
+#: Between tries at claiming an approved call that is paused.
+PAUSE_POLL = 2.0
 #: Heartbeats sent in a run's `heartbeat_seconds`. With four, two in a row can be lost without harm.
 HEARTBEATS_PER_TIMEOUT = 4
 #: Between passes of the resume worker that finish no command.

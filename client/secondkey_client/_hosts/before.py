@@ -4,16 +4,19 @@ import json
 import math
 import os
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from .._base.errors import SecondkeyError
 from .._base.json import digest
 from .._base.notice import print_notice
+from .._base.outcome import Outcome
 from .._base.redaction import printable
 from .._http import stdlib_driver
 from .._http.effects import Steps
 from .._http.settings import load_settings
 from .._http.wire import ApiSession
+from .._protocol import pauses
 from .._protocol.call import Call, Proposal
 from .._protocol.run import RunProtocol
 from . import claims, diffs, transcripts
@@ -68,7 +71,7 @@ class PreToolUse:
             yield from run.announce(call)
             yield from call.wait(until)
         if call.outcome.status == "approved":
-            yield from call.claim()
+            call.outcome = yield from pauses.waiting_out(partial(_claim, call), until)
         if call.grant is None:
             raise Refusal(_why_not(call))
         if call.grant.seconds_left <= 0:
@@ -98,6 +101,11 @@ class PreToolUse:
         )
         self._file.keep(claim)
         return _release(call, granted, editable=not use.skill)
+
+
+def _claim(call: Call) -> Steps[Outcome]:
+    yield from call.claim()
+    return call.outcome
 
 
 def _twin_group(turn: Turn) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._base import timings
-from .._base.errors import ConfigurationError, InvalidCall, SecondkeyError, Unavailable, UnexpectedAnswer
+from .._base.errors import ConfigurationError, InvalidCall, Paused, SecondkeyError, Unavailable, UnexpectedAnswer
 from .._base.json import NotJSON, decode, encode
 from .._base.redaction import one_line
 from .effects import Outage, Response, SendRequest, Sleep, Steps, T
@@ -104,7 +104,7 @@ class ApiSession:
                 code=code,
                 http_status=status,
             )
-        kind = InvalidCall if status in (400, 413) else SecondkeyError
+        kind = InvalidCall if status in (400, 413) else Paused if code == "paused" else SecondkeyError
         return kind(f"{detail} ({code})", code=code, http_status=status)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 from .._base import timings
-from .._base.errors import InvalidCall, SecondkeyError
+from .._base.errors import InvalidCall, Paused, SecondkeyError
 from .._base.outcome import OPEN, Outcome
 from .._execution.tools import Function
 from .._http.effects import Steps
@@ -45,7 +45,7 @@ def call_all(
                 if any(each.proposal.call_id == proposal.call_id for each in drafts[:-1]):
                     raise InvalidCall("An earlier call of the batch has the same call_id.")
                 # Check now: a refusal during submission would leave the earlier calls waiting for reviewers.
-                yield from run.begin(proposal).check()
+                yield from run.check(run.begin(proposal))
             except SecondkeyError as error:
                 error.args = (f"calls[{index}]: {error}",)
                 raise
@@ -80,8 +80,12 @@ def _submit_and_finish(run: RunProtocol, drafts: list[PreparedCall], until: floa
                     yield from call.reread()
         else:
             for call, draft, twin in zip(calls, drafts, twins, strict=True):
-                # If another process is still running this call, stop, so that the calls run in order.
-                if (yield from call.finish(draft.function, until, twin)).status in OPEN:
+                try:
+                    yield from call.finish(draft.function, until, twin)
+                except Paused as error:  # raising it would cost the caller the results of the earlier calls
+                    call.outcome = replace(call.outcome, code=error.code, message=str(error))
+                # If this call is paused, or another process is still running it, stop, so that the calls run in order.
+                if call.outcome.status in OPEN:
                     break
         return [call.outcome for call in calls]
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._base import timings
-from .._base.errors import ConfigurationError, InvalidCall, SecondkeyError, Unavailable, UnexpectedAnswer
+from .._base.errors import ConfigurationError, InvalidCall, Paused, SecondkeyError, Unavailable, UnexpectedAnswer
 from .._base.outcome import OPEN, Outcome
 from .._execution import tools
 from .._execution.grant import Grant, Stopwatch
@@ -107,6 +107,9 @@ class Call:
         self._require_not_started()
         try:
             yield from self._api.retrying(self._try_claim)
+        except Paused as error:
+            error.is_reviewed = bool(self.approvers)
+            raise
         except SecondkeyError as error:
             if error.code not in ("not_claimable", "stale_attempt", "run_ended"):
                 raise

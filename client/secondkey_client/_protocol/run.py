@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, Literal, TypedDict
 from urllib.parse import urlencode, urlsplit
 
-from .._base.errors import InvalidCall, SecondkeyError, Unavailable, UnexpectedAnswer
+from .._base.errors import InvalidCall, Paused, SecondkeyError, Unavailable, UnexpectedAnswer
 from .._base.json import NotJSON, decode, encode
 from .._base.outcome import Outcome
 from .._execution.tools import Function, check_fit, is_async, resolve
@@ -176,6 +176,14 @@ class RunProtocol:
             self._announced.add(outcome.id)
             yield CallFunction(partial(self._on_wait, outcome), may_block=False)
 
+    def check(self, call: Call) -> Steps[None]:
+        """A dry run of `submit`. A paused call keeps the run open here too, so that it can be made later."""
+        try:
+            yield from call.check()
+        except Paused:
+            self._unsettled.add(str(call.proposal.call_id))
+            raise
+
     def submit(self, call: Call, *, claim: bool) -> Steps[None]:
         """Submit the call, which keeps the run open until `note_settled` finds it settled."""
         call_id = str(call.proposal.call_id)
@@ -184,7 +192,7 @@ class RunProtocol:
         try:
             yield from call.submit(claim=claim)
         except SecondkeyError as error:
-            if is_new and not isinstance(error, Unavailable | UnexpectedAnswer):
+            if is_new and not isinstance(error, Paused | Unavailable | UnexpectedAnswer):
                 self._unsettled.discard(call_id)
             if error.code == "run_ended":
                 error.args = (f"{error} Run {self.key!r} takes no new calls: use a new key, or restart it.",)

@@ -6,14 +6,16 @@ import sys
 import uuid
 from argparse import REMAINDER, ArgumentParser, Namespace
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
 from .._base.errors import SecondkeyError
 from .._base.outcome import Outcome
 from .._base.redaction import printable
 from .._client import Client, Run
+from .._protocol import pauses
 from .._protocol.plans import planners
-from .._protocol.run import EndStatus
+from .._protocol.run import CallOptions, EndStatus, deadline_of
 from ._command import ENDING, Command
 
 #: EX_NOPERM in sysexits.h.
@@ -94,14 +96,14 @@ def _parse(argv: list[str]) -> Namespace:
 def _call(run: Run, command: Command, flags: Namespace) -> Outcome:
     tool = command.run
     planners[tool] = command.plan
-    return run.call(
-        tool,
-        {"argv": flags.command, "cwd": os.getcwd()},
-        tool="exec",
-        call_id=str(uuid.uuid4()) if flags.call_id is None else flags.call_id,
-        reason=flags.reason,
-        wait=flags.wait,
-    )
+    options: CallOptions = {
+        "tool": "exec",
+        "call_id": str(uuid.uuid4()) if flags.call_id is None else flags.call_id,
+        "reason": flags.reason,
+        "wait": flags.wait,
+    }
+    ask = partial(run._protocol.call, tool, {"argv": flags.command, "cwd": os.getcwd()}, options)
+    return run._driver.drive(pauses.waiting_out(ask, deadline_of(flags.wait)))
 
 
 def _report(outcome: Outcome) -> int:

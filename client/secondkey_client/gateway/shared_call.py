@@ -15,7 +15,7 @@ import anyio
 from mcp import MCPError, types
 
 from .._base import timings
-from .._base.errors import SecondkeyError, Unavailable
+from .._base.errors import Paused, SecondkeyError, Unavailable
 from .._base.outcome import EXECUTED, Outcome
 from .._execution.grant import current_grant
 from .._execution.receipts import NotStarted, Receipt
@@ -165,6 +165,8 @@ class SharedCall:
         except MCPError as error:
             self.answer = error
         except SecondkeyError as error:
+            if isinstance(error, Paused):
+                self.is_committed = False  # the claim was refused, so the call is as it was before
             self.answer = answers.of_error(error, self.outcome)
         except Exception:
             # One call's fault must not take down the others.

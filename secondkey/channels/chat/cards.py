@@ -12,6 +12,7 @@ from secondkey.channels.chat.contents import Measure, contents_of, fit, safe
 from secondkey.channels.lease import release_connection
 from secondkey.channels.messages import Message, Subject
 from secondkey.channels.models import Purpose
+from secondkey.channels.pause_news import PauseNews
 
 _ASKING = {
     Purpose.REMINDER: "Reminder: approval needed",
@@ -41,6 +42,9 @@ class Card:
 
 
 def card_of(message: Message, measure: Measure) -> Card:
+    if message.purpose == Purpose.PAUSE:
+        news = PauseNews.of(message)
+        return Card(news.title, [Part("quote", fit(news.text, 1500, measure)), Part("text", news.state)], news.url)
     if not (subject := message.subject):
         return Card("Test from Secondkey", [Part("text", "This channel works.")])
     if not audiences.may_show(message.channel, subject.request, subject.panel):

@@ -15,6 +15,7 @@ from approvals.memory import wording
 from approvals.previews.spans import Caution
 from secondkey.channels.messages import Message, Subject
 from secondkey.channels.models import ASKING, Purpose
+from secondkey.channels.pause_news import PauseNews
 
 MOST_LISTED = 200
 MOST_FIELDS = 20
@@ -33,7 +34,8 @@ _SCHEME = re.compile(r":(?=//)|(?<=mailto):", re.IGNORECASE)
 
 def write(messages: Sequence[Message]) -> EmailMultiAlternatives:
     first = messages[0]
-    assert first.recipient
+    if first.purpose == Purpose.PAUSE:
+        return _of_pause(first)
     # By request, so that one whose reminder caught up with it is listed once.
     latest = {each.subject.request.pk: (each.purpose, each.subject) for each in messages if each.subject}
     entries = [_entry(purpose, subject) for purpose, subject in latest.values()]
@@ -46,9 +48,23 @@ def write(messages: Sequence[Message]) -> EmailMultiAlternatives:
         "inbox": f"{settings.PUBLIC_URL}/?{urlencode({'workspace': workspace})}",
         **(_call(first.subject) if first.subject and len(messages) == 1 else {}),
     }
-    letter = EmailMultiAlternatives(
-        " ".join(f"[{workspace}] {context['heading']}".split()),
-        render_to_string("channels/email/letter.txt", context),
+    letter = _letter(messages, str(context["heading"]), render_to_string("channels/email/letter.txt", context))
+    letter.attach_alternative(render_to_string("channels/email/letter.html", context), "text/html")
+    return letter
+
+
+def _of_pause(message: Message) -> EmailMultiAlternatives:
+    news = PauseNews.of(message)
+    context = {"news": news, "text": unlinked(news.text), "workspace": message.policy.workspace.name}
+    return _letter([message], news.title, render_to_string("channels/email/pause.txt", context))
+
+
+def _letter(messages: Sequence[Message], heading: str, text: str) -> EmailMultiAlternatives:
+    first = messages[0]
+    assert first.recipient
+    return EmailMultiAlternatives(
+        " ".join(f"[{first.policy.workspace.name}] {heading}".split()),
+        text,
         to=[first.recipient.email],
         headers={
             # The same in every attempt, so that a mailbox can drop a repeat.
@@ -56,8 +72,6 @@ def write(messages: Sequence[Message]) -> EmailMultiAlternatives:
             "Auto-Submitted": "auto-generated",
         },
     )
-    letter.attach_alternative(render_to_string("channels/email/letter.html", context), "text/html")
-    return letter
 
 
 def unlinked(text: str) -> str:

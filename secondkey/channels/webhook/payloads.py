@@ -4,10 +4,13 @@ from datetime import datetime
 from typing import Any
 
 from approvals import previews
+from audit import sentences
 from core.clock import rfc3339
 from runs.models import Run
 from secondkey.api import answers
+from secondkey.channels import pause_news
 from secondkey.channels.messages import Message
+from workspaces.models import Pause
 
 
 def payload(message: Message) -> dict[str, Any]:
@@ -20,6 +23,11 @@ def payload(message: Message) -> dict[str, Any]:
     if subject := message.subject:
         about["observed"] = subject.request.runner.observe
         return _body(event.name, event.at, {**answers.public(subject.request), "preview": subject.preview, **about})
+    if event.name in pause_news.EVENTS:
+        pause = Pause.objects.get(pk=sentences.parse(bytes(event.leaf))["data"]["pause"])
+        return _body(
+            event.name, event.at, {**answers.pause(pause), "reason": previews.mask_text(pause.reason), **about}
+        )
     run = Run.objects.select_related("runner").get(pk=str(event.run_id))
     title = previews.mask_text(run.title) or None
     return _body(event.name, event.at, {**answers.run(run, run.runner), "title": title, **about})

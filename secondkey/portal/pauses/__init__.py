@@ -1,0 +1,1 @@
+"""Pauses in the portal: their page, and the banner on the others."""
