@@ -7,9 +7,8 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import psycopg
 from django.core.management import call_command
 from django.db import DatabaseError, OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
@@ -17,6 +16,9 @@ from django.db.migrations.executor import MigrationExecutor
 from core import keys
 from core.errors import SetupError, StoreUnreachable
 from secondkey.models import KeyRecord
+
+if TYPE_CHECKING:
+    from psycopg import Connection
 
 _PATIENCE_SECONDS = 60
 _MIGRATION_LOCK = int.from_bytes(b"2ndkey")
@@ -81,7 +83,9 @@ def release_connections() -> None:
         close_pool()
 
 
-def _connect() -> psycopg.Connection[Any]:
+def _connect() -> "Connection[Any]":
+    import psycopg  # on SQLite, this would be a seventh of a short command
+
     with connection.wrap_database_errors:
         return psycopg.connect(**connection.get_connection_params(), autocommit=True)
 

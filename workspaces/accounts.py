@@ -17,7 +17,6 @@ from audit.names import EventName
 from core.errors import Forbidden, InvalidRequest
 from workspaces import changes, tokens
 from workspaces.models import Invitation, Member, User
-from workspaces.passkeys import enrolment
 
 
 @transaction.atomic
@@ -50,6 +49,8 @@ def needs_proof(user: User) -> bool:
 @transaction.atomic
 def prove_address(user: User, *, by: Actor) -> None:
     """Hand an unproven account to the owner of its address, and end every way in that its holder had."""
+    from workspaces.passkeys import enrolment  # every command loads this module, and fido2 is slow to import
+
     if not (invitation := Invitation.objects.filter(unproven_account=user).first()):
         return
     changes.lock(invitation.workspace)

@@ -76,6 +76,14 @@ def test_manage_py_migrates_and_makes_only_the_keys_that_the_environment_lacks(i
     assert not (installation.folder / "data/encryption.key").exists()
 
 
+@pytest.mark.usefixtures("migrated")
+def test_a_short_command_imports_no_slow_library_that_it_does_not_use(installation):
+    report = installation.run("token", "list", PYTHONPROFILEIMPORTTIME="1").stderr
+    packages = {line.rpartition("|")[2].strip().partition(".")[0] for line in report.splitlines()}
+    assert "django" in packages
+    assert packages & {"celery", "fido2", "psycopg", "redis", "requests", "slack_sdk", "sqlglot", "uvicorn"} == set()
+
+
 def test_a_misspelt_setting_stops_every_way_of_starting(installation):
     installation.environ["SECONDKEY_DATABSE_URL"] = "postgresql://localhost/secondkey"
     message = "secondkey: SECONDKEY_DATABSE_URL is not a setting. Did you mean SECONDKEY_DATABASE_URL?\n"
