@@ -49,7 +49,7 @@ sys.exit(cli.main(["keys", "rotate"]))
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.postgresql)])
 def site(request, tmp_path):
     is_postgres = request.param == "postgresql"
-    variables = {"SECONDKEY_DATABASE_URL": request.getfixturevalue("postgres").new_database()} if is_postgres else {}
+    variables = {"SECONDKEY_DATABASE_URL": request.getfixturevalue("migrated_postgres")} if is_postgres else {}
     if not is_postgres:
         request.getfixturevalue("migrated")
     made = Installation(tmp_path, **variables)
