@@ -143,6 +143,7 @@ ACCOUNT_ADAPTER = "secondkey.accounts.adapter.AccountAdapter"
 ACCOUNT_EMAIL_SUBJECT_PREFIX = ""
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
 ACCOUNT_SESSION_REMEMBER = False
+ACCOUNT_RATE_LIMITS = {"device_code": "10/5m/user"}  # beside allauth's own
 PASSWORD_RESET_TIMEOUT = 3600
 MFA_ADAPTER = "secondkey.accounts.totp.MfaAdapter"
 MFA_ALLOW_UNVERIFIED_EMAIL = True

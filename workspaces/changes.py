@@ -100,13 +100,14 @@ def require_another_admin(member: Member) -> None:
 
 
 @transaction.atomic
-def create_own_token(member: Member, *, name: str, days: int) -> tuple[Token, str]:
-    """A token that a signed-in member makes for themselves."""
+def create_own_token(member: Member, *, name: str, days: int, runner: Runner | None = None) -> tuple[Token, str]:
+    """A token that a signed-in member makes for themselves, or for their agents on a personal runner."""
     # Removing a member or proving their address revokes their tokens. The lock keeps either from missing this one.
     lock(member.workspace)
-    if not Member.objects.filter(pk=member.pk, active=True, user__password=member.user.password).exists():
+    if not (current := Member.objects.filter(pk=member.pk, active=True, user__password=member.user.password).first()):
         raise NotFound("Your account changed a moment ago. Sign in again.")
-    return tokens.create(member, by=member.actor, name=name, days=days)
+    holder = Runner.objects.get(pk=runner.pk).acting_for(current) if runner else member
+    return tokens.create(holder, by=member.actor, name=name, days=days)
 
 
 def describe(part: Part) -> Fields:

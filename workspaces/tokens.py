@@ -30,7 +30,7 @@ def create(holder: Principal, *, by: Actor, name: str = "", days: int | None = N
     """
     if isinstance(holder, Runner) and holder.member and (reason := why_suspended(holder)):
         raise Forbidden(reason)
-    text, now = PREFIX + secrets.token_urlsafe(32), clock.now()
+    text, now = _new_text(), clock.now()
     token = Token.objects.create(
         workspace_id=holder.workspace_id,
         runner=holder if isinstance(holder, Runner) else None,
@@ -48,6 +48,18 @@ def create(holder: Principal, *, by: Actor, name: str = "", days: int | None = N
 def revoke(token: Token, *, by: Actor) -> None:
     if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=clock.now()):
         events.record(EventName.TOKEN_REVOKED, _describe(token), workspace_id=token.workspace_id, by=by)
+
+
+def replace_text(token: Token) -> str:
+    """For a token whose first text nobody was given."""
+    text = _new_text()
+    Token.objects.filter(pk=token.pk).update(hash=_hash(text))
+    return text
+
+
+def find(text: str) -> Token | None:
+    """Whatever its state."""
+    return Token.objects.filter(hash=_hash(text)).first()
 
 
 def authenticate(text: str) -> Principal:
@@ -74,6 +86,10 @@ def require_active(principal: Principal) -> None:
 @prepared
 def _by_hash(hashed: str) -> QuerySet[Any]:
     return Token.objects.filter(hash=hashed).annotate(revision=F("workspace__revision"))
+
+
+def _new_text() -> str:
+    return PREFIX + secrets.token_urlsafe(32)
 
 
 def _hash(text: str) -> str:

@@ -167,6 +167,17 @@ class AsyncDriver(ForkAware):
         return Response(response.status_code, response.content)
 
 
+def post_form(url: str, path: str, fields: dict[str, str]) -> Response:
+    """One request to an OAuth route of the API, which takes no bearer token."""
+    import httpx2
+
+    settings = Settings(url, token="", retry_seconds=0)
+    options = _http_options(settings) | {"headers": {"Accept": "application/json", "User-Agent": "secondkey-client"}}
+    with _translate_errors(settings), httpx2.Client(**options) as http:
+        response = http.post(path, data=fields, timeout=30)
+    return Response(response.status_code, response.content)
+
+
 def _http_options(settings: Settings) -> dict[str, Any]:
     import ssl
 

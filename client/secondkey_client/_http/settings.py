@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from .._base import saved_login
 from .._base.errors import ConfigurationError
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -44,11 +45,26 @@ class Settings:
 def load_settings(url: str | None, token: str | None, retry_seconds: float) -> Settings:
     if not is_seconds(retry_seconds):
         raise ConfigurationError(f"retry_seconds must be a number, 0 or more, not {retry_seconds!r}.")
-    return Settings(
-        _checked_url(url if url is not None else os.environ.get("SECONDKEY_URL") or DEFAULT_URL),
-        _checked_token(token if token is not None else os.environ.get("SECONDKEY_TOKEN", "")),
-        retry_seconds,
-    )
+    url = url if url is not None else os.environ.get("SECONDKEY_URL") or None
+    if token is None and not (token := os.environ.get("SECONDKEY_TOKEN", "").strip()) and (login := saved_login.read()):
+        if url is not None and not is_same_server(checked_url(url), login.url):
+            raise ConfigurationError(
+                f"You are logged in to {checked_url(login.url)}, and that token is not sent to {checked_url(url)}. "
+                "Run `secondkey-client login` for this address, or set SECONDKEY_TOKEN."
+            )
+        url, token = login.url, login.token
+    return Settings(checked_url(DEFAULT_URL if url is None else url), _checked_token(token), retry_seconds)
+
+
+def is_same_server(one: str, other: str) -> bool:
+    def place(url: str) -> tuple[str, str | None, int, str]:
+        parts = urlsplit(checked_url(url))
+        return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80), parts.path
+
+    try:
+        return place(one) == place(other)
+    except ConfigurationError:
+        return False
 
 
 def is_seconds(value: object) -> bool:
@@ -63,7 +79,7 @@ def is_http_url(url: str) -> bool:
         return False
 
 
-def _checked_url(url: str) -> str:
+def checked_url(url: str) -> str:
     url = str(url).strip()
     # The value is not quoted back: it may be a token in the wrong variable, or hold a password.
     if not is_http_url(url) or re.search(r"[\s@?#]", url) or not url.isprintable():
@@ -79,7 +95,8 @@ def _checked_token(token: str) -> str:
     if not token:
         raise ConfigurationError(
             "Set SECONDKEY_TOKEN (or pass token=) to a runner's token. "
-            "`secondkey token create --workspace W --runner NAME` prints one."
+            "`secondkey token create --workspace W --runner NAME` prints one. "
+            "For a personal runner, run `secondkey-client login` instead."
         )
     if not re.fullmatch(r"[!-~]+", token):
         raise ConfigurationError("SECONDKEY_TOKEN (or token=) holds a space or another character that no token has.")

@@ -10,6 +10,8 @@ from importlib import import_module
 
 COMMANDS: dict[str, str] = {
     # The name, which is also the module's, and its line in the help.
+    "login": "get a personal runner token through the browser",
+    "logout": "revoke that token, and delete its file",
     "exec": "run a command once it is approved",
     "hook": "gate Claude Code's tool calls",
     "mcp": "put an MCP server behind the gate, on stdio",
