@@ -1,10 +1,14 @@
 """One runner for a team: each person's calls are their own."""
 
+from pathlib import Path
+
 import pytest
+import yaml
 
 from approvals.actions import standing
 from approvals.models import ApprovalRequest
 from core.errors import Forbidden
+from tests.support.accounts import invite, join
 from tests.support.personal import CODING, DEE, FINANCE, KEYS, OWN, READS, agent_of, members_with
 from tests.support.workspace import RUNNERS
 from workspaces.file.nodes import FileError
@@ -170,6 +174,20 @@ def test_separate_duties_bars_the_person_whatever_the_run_says(acme):
     bos = agent_of(acme, "bo")
     request = bos.submit(bos.open_run(on_behalf_of="vi@example.com"), "wire")
     assert (acme.bo.approve(request).problem, acme.cy.approve(request).status) == (FORBIDDEN, "approved")
+
+
+@pytest.mark.once
+def test_the_guides_short_file_serves_developers_who_were_invited_without_a_role(acme):
+    guide = (Path(__file__).parents[2] / "docs/guides/personal-runners.md").read_text()
+    text = guide.split("```yaml\n")[1].split("```")[0]
+    keys = {key: value for key, value in yaml.safe_load(text).items() if key != "workspace"}
+    acme.apply(**keys)
+    for name in ("new", "newer"):
+        join(acme, invite(acme, f"{name}@example.com", roles=[], teams=["eng"]))
+    assert acme.apply(**keys).changes == []
+    request = agent_of(acme, "new").ask("Bash")
+    assert (acme.newer.approve(request).problem, acme.new.approve(request).status) == (NOT_FOUND, "approved")
+    assert len(text.splitlines()) < 15
 
 
 @pytest.mark.once
