@@ -25,10 +25,11 @@ class InvitationForm(forms.ModelForm[Invitation]):
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request.POST if request.method == "POST" else None)
         self.fields = {"workspace": tenancy.workspace_field(request), **self.fields}
-        self.fields["roles"].required = True
 
     def clean(self) -> dict[str, Any]:
         workspace, email = self.cleaned_data.get("workspace"), self.cleaned_data.get("email", "").lower()
+        if workspace and self.cleaned_data.get("roles") == [] and not workspace.runners.filter(personal=True).exists():
+            self.add_error("roles", "Choose a role. Without a personal runner, a member who has none can see nothing.")
         # A member who has never had a password is what the file leaves behind, and a link is how they get one.
         member = workspace and workspace.members.filter(user__email=email, active=True).first()
         if member and member.user.has_usable_password():

@@ -8,10 +8,13 @@ import yaml
 from approvals.actions import standing
 from approvals.models import ApprovalRequest
 from core.errors import Forbidden
-from tests.support.accounts import invite, join
+from tests.support.accounts import join, shown
+from tests.support.admin import address
 from tests.support.personal import CODING, DEE, FINANCE, KEYS, OWN, READS, agent_of, members_with
+from tests.support.portal import Visitor
 from tests.support.workspace import RUNNERS
 from workspaces.file.nodes import FileError
+from workspaces.models import Invitation
 
 NOT_FOUND, FORBIDDEN = (404, "not_found"), (403, "forbidden")
 
@@ -182,8 +185,12 @@ def test_the_guides_short_file_serves_developers_who_were_invited_without_a_role
     text = guide.split("```yaml\n")[1].split("```")[0]
     keys = {key: value for key, value in yaml.safe_load(text).items() if key != "workspace"}
     acme.apply(**keys)
+    ana = Visitor(acme, "ana")
     for name in ("new", "newer"):
-        join(acme, invite(acme, f"{name}@example.com", roles=[], teams=["eng"]))
+        made = ana.post(
+            address(Invitation, "add"), workspace=acme.workspace.pk, email=f"{name}@example.com", teams="eng"
+        )
+        join(acme, shown(made, "secret"))
     assert acme.apply(**keys).changes == []
     request = agent_of(acme, "new").ask("Bash")
     assert (acme.newer.approve(request).problem, acme.new.approve(request).status) == (NOT_FOUND, "approved")

@@ -4,6 +4,7 @@ import uuid
 import pytest
 
 from tests.support.api import Api
+from tests.support.personal import DEE, KEYS
 
 CREATE = ("token", "create", "--workspace", "acme")
 
@@ -81,3 +82,16 @@ def test_a_mistake_is_named_and_makes_no_token(secondkey, acme, arguments, code,
     assert (refused.returncode, refused.stdout) == (code, "")
     assert words in refused.stderr
     assert listed(secondkey) == []
+
+
+def test_a_personal_runner_token_is_made_only_for_someone_who_may_log_in(secondkey, acme):
+    acme.apply(**KEYS)
+    created = secondkey(*CREATE, "--runner", "coding", "--for", DEE.upper())
+    assert Api(acme.url, created.stdout.strip()).open_run().person == DEE
+    assert [row["HOLDER"] for row in listed(secondkey)] == [f"coding for {DEE}"]
+    for flags, problem in [
+        (("--runner", "coding", "--for", "bo@example.com"), "for the team eng"),
+        (("--user", DEE, "--for", DEE), "goes with --runner"),
+    ]:
+        refused = secondkey(*CREATE, *flags)
+        assert (refused.returncode, refused.stdout, problem in refused.stderr) == (1, "", True)
