@@ -41,7 +41,7 @@ def test_a_login_gives_one_token_that_asks_under_the_persons_name_until_it_is_re
     agent = Api(acme.url, granted["access_token"])
     request = agent.ask()
     assert (request.person, agent.approve(request).http) == (DEE, 403)
-    assert "Runner coding: asks, never decides" in dee.get(TOKENS).text
+    assert "For your agents on the runner coding" in dee.get(TOKENS).text
     assert dee.post("/device/", code=device.code).status_code == 400
     assert [device.send("revoke", token=each)["http"] for each in (agent.token, agent.token, "unknown")] == [200] * 3
     assert (agent.open_run().http, acme.event_names().count("token.revoked")) == (401, 1)
