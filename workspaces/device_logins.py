@@ -19,8 +19,7 @@ from django.db.models import F, QuerySet
 from core import clock, crypto
 from core.errors import DomainError, Forbidden, NotFound
 from workspaces import changes, tokens
-from workspaces.models import Member, Runner, Token, User
-from workspaces.models.device_login import DeviceLogin
+from workspaces.models import DeviceLogin, Member, Runner, Token, User
 from workspaces.models.token import why_suspended
 from workspaces.policy import snapshot
 

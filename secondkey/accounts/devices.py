@@ -18,8 +18,7 @@ from secondkey.accounts import sessions
 from secondkey.web.decorators import signed_in
 from secondkey.web.membership import memberships
 from workspaces import device_logins
-from workspaces.models import Runner
-from workspaces.models.device_login import DeviceLogin
+from workspaces.models import DeviceLogin, Runner
 from workspaces.models.token import why_suspended
 
 _TYPING = {"autocomplete": "off", "autocapitalize": "characters", "spellcheck": "false", "autofocus": True}

@@ -16,8 +16,7 @@ from secondkey_client.cli import main
 from tests.support.api import Api
 from tests.support.personal import DEE, KEYS, answer_login
 from tests.support.portal import Visitor, fill_sign_in
-from workspaces.models import Token
-from workspaces.models.device_login import DeviceLogin
+from workspaces.models import DeviceLogin, Token
 
 pytestmark = pytest.mark.once
 

@@ -31,6 +31,7 @@ from tests.support.accounts import (
 from tests.support.admin import address, registered, text_of
 from tests.support.forms import Filled
 from tests.support.passkeys import PASSKEYS, SIGN_IN, Device, Signer
+from tests.support.personal import CODING, LoginDevice
 from tests.support.portal import Visitor
 from tests.support.workspace import MEMBERS, PASSWORD
 from workspaces import chat_links
@@ -312,6 +313,19 @@ def remove_passkey(acme, use):
 def sign_in_with_a_passkey(acme, use):
     visitor = Visitor(acme)
     return Filled(visitor, LOGIN, SIGN_IN, **Signer(acme, "bo").device.get(visitor.get(SIGN_IN).json()))
+
+
+@case("device", None, "Allow this login?")
+def enter_device_code(acme, use):
+    acme.apply(runners=[CODING | {"teams": []}])
+    return Filled(Visitor(acme, "bo"), "/device/", code=LoginDevice(acme).code)
+
+
+@case("device_consent", "token.created", "Login allowed")
+def allow_device(acme, use):
+    code_form = enter_device_code(acme, use)
+    runner = acme.workspace.runners.get(name="coding")
+    return Filled(code_form.visitor, code_form.send().url.path, answer="allow", runner=runner.pk)
 
 
 # Admin

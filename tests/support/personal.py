@@ -27,7 +27,7 @@ def members_with(name, **changes):
     return [each | changes if each["email"] == f"{name}@example.com" else each for each in KEYS["members"]]
 
 
-class Device:
+class LoginDevice:
     """A program in the middle of the OAuth device flow."""
 
     def __init__(self, tenant, *, address=None, **wishes):

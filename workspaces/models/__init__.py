@@ -1,4 +1,5 @@
 from workspaces.models.channel import Channel
+from workspaces.models.device_login import DeviceLogin
 from workspaces.models.example import Example
 from workspaces.models.invitation import Invitation
 from workspaces.models.passkey import Passkey, PasskeyEvent
@@ -11,6 +12,7 @@ from workspaces.models.workspace import Level, Workspace
 
 __all__ = [
     "Channel",
+    "DeviceLogin",
     "Example",
     "FormerSecret",
     "Invitation",

@@ -100,7 +100,7 @@ class ApiSession:
         if status == 401:
             return ConfigurationError(
                 f"Secondkey at {self.settings.url} does not accept this token. Check that SECONDKEY_TOKEN "
-                f"is a current token of an enabled runner. It said: {detail}",
+                f"is a current token of an enabled runner, or run `secondkey-client login` again. It said: {detail}",
                 code=code,
                 http_status=status,
             )
