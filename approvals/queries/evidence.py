@@ -5,6 +5,8 @@ own, which commits to the others and says which previews were erased. That event
 
 A preview that shows a value which has since been declared secret is withheld. Its bytes cannot be masked without
 breaking their hash, so the file treats it as erased, and the last event says that it was only withheld.
+
+If a vote was signed, the evidence also holds the events that enrolled and confirmed its voter's passkeys.
 """
 
 import json
@@ -25,9 +27,10 @@ from audit.names import EventName
 from audit.proofs import Proven
 from audit.sentences import parse
 from core.errors import Unavailable
+from workspaces.models import PasskeyEvent
 from workspaces.policy import snapshot
 
-FORMAT = "secondkey-evidence-1"
+FORMAT, FORMAT_WITH_PASSKEYS = "secondkey-evidence-1", "secondkey-evidence-2"
 _TAKEN = EventName.EVIDENCE_EXPORTED
 
 
@@ -47,19 +50,18 @@ class Evidence:
     checkpoint: Checkpoint
     events: list[Proven]
     previews: list[Preview]
+    passkeys: list[Proven]
 
     def file(self) -> bytes:
         document = {
-            "format": FORMAT,
+            "format": FORMAT_WITH_PASSKEYS if self.passkeys else FORMAT,
             "approval": str(self.request.id),
             "previews": [
                 {"hash": each.hash, "erased": each.content is None, "content": each.content and each.content.decode()}
                 for each in self.previews
             ],
-            "events": [
-                {"index": each.index, "leaf": each.leaf.decode(), "proof": [b64encode(x).decode() for x in each.proof]}
-                for each in self.events
-            ],
+            "events": _entries(self.events),
+            **({"passkeys": _entries(self.passkeys)} if self.passkeys else {}),
             "checkpoint": self.checkpoint.note,
         }
         return json.dumps(document, indent=2).encode() + b"\n"
@@ -73,15 +75,17 @@ def take(request: ApprovalRequest, *, by: Actor) -> Evidence:
     previews = _previews(request, told)
     data = {
         "tool": request.tool,
-        "events_hash": sha256(b"".join(merkle.leaf_hash(bytes(each.leaf)) for each in told)).hexdigest(),
+        "events_hash": _hash(told),
         "erased": [each.hash for each in previews if each.content is None],
         "withheld": [each.hash for each in previews if each.remasked],
     }
+    if passkeys := _passkey_events(request, told):
+        data["passkeys_hash"] = _hash(passkeys)
     with transaction.atomic(durable=True):
         about = {"run_id": request.run_id, "approval_id": request.id, "person": request.person}
         taken = events.record(_TAKEN, data, workspace_id=request.workspace_id, by=by, **about)
-    checkpoint, proven = proofs.prove(request.workspace_id, [*told, taken])
-    return Evidence(request, checkpoint, proven, previews)
+    checkpoint, proven = proofs.prove(request.workspace_id, [*passkeys, *told, taken])
+    return Evidence(request, checkpoint, proven[len(passkeys) :], previews, proven[: len(passkeys)])
 
 
 def require_own_events(request: ApprovalRequest, told: list[Event]) -> None:
@@ -91,6 +95,23 @@ def require_own_events(request: ApprovalRequest, told: list[Event]) -> None:
         expected = None if event["event"] == EventName.RUN_OPENED else str(request.id)
         if (event["run"], event["approval"]) != (str(request.run_id), expected):
             raise Unavailable(f"The audit log is damaged: event {each.id} is not about this call.")
+
+
+def _passkey_events(request: ApprovalRequest, told: list[Event]) -> list[Event]:
+    signers = {each.actor_name for each in told if each.name == EventName.VOTE_CAST and "assertion" in each.data}
+    about = PasskeyEvent.objects.filter(member__workspace_id=request.workspace_id, member__user__email__in=signers)
+    return [each.event for each in about.select_related("event").order_by("event_id")]
+
+
+def _hash(listed: list[Event]) -> str:
+    return sha256(b"".join(merkle.leaf_hash(bytes(each.leaf)) for each in listed)).hexdigest()
+
+
+def _entries(proven: list[Proven]) -> list[dict[str, Any]]:
+    return [
+        {"index": each.index, "leaf": each.leaf.decode(), "proof": [b64encode(x).decode() for x in each.proof]}
+        for each in proven
+    ]
 
 
 def _previews(request: ApprovalRequest, told: list[Event]) -> list[Preview]:

@@ -18,6 +18,7 @@ from core import clock
 from core.errors import DomainError, Unavailable
 from secondkey.channels import summary
 from workspaces.models import Member
+from workspaces.passkeys import signatures
 from workspaces.policy import remembering, snapshot
 from workspaces.policy.requirements import Requirement
 
@@ -92,7 +93,19 @@ class Review:
 
     @property
     def can_approve(self) -> bool:
-        return not self.may.why_not_approve(self.seen_digest) and not self.may.has_approved
+        may = self.may.unsigned() if self.why_cannot_sign else self.may
+        return not may.why_not_approve(self.seen_digest) and not may.has_approved
+
+    @property
+    def signs(self) -> bool:
+        """Whether Approve asks for their passkey."""
+        return self.may.should_sign and not self.why_cannot_sign
+
+    @cached_property
+    def why_cannot_sign(self) -> str:
+        """Empty unless they should sign."""
+        refusal = self.is_pending and self.may.should_sign and signatures.why_cannot_sign(self.member)
+        return refusal.detail if refusal else ""
 
     @property
     def can_deny(self) -> bool:
@@ -190,7 +203,7 @@ class Review:
             *(approval.status, approval.changed_at, self.policy.workspace.revision, self.held_until),
             *(self.contradiction, [(vote.pk, vote.at) for vote in self.votes]),
             [(each.id, each.status) for each in self.lookalikes],
-            *(self.panel.teams, self.told, self.can_reconcile, self.standing_state),
+            *(self.panel.teams, self.told, self.can_reconcile, self.why_cannot_sign, self.standing_state),
         ]
 
     @cached_property

@@ -64,6 +64,10 @@ class Row:
         return not (gist.shortened or gist.files or self.has_warnings or self.is_repeat or self.approval.edited)
 
     @property
+    def needs_passkey(self) -> bool:
+        return any(each.passkey for each in requirements.load(self.approval.requirements))
+
+    @property
     def has_warnings(self) -> bool:
         has_broken_rule = any(rule["error"] for rule in self.approval.rules)
         return self.gist.has_warnings or has_broken_rule or messages.may_have_run(self.approval)

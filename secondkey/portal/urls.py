@@ -3,7 +3,7 @@ from django.urls import path
 from secondkey.portal.audit import evidence, log
 from secondkey.portal.diffs import views as diffs
 from secondkey.portal.pauses import views as pauses
-from secondkey.portal.views import actions, bulk, editing, insights, lists, requests, runs, standing
+from secondkey.portal.views import actions, bulk, editing, insights, lists, requests, runs, signing, standing
 
 urlpatterns = [
     path("", lists.inbox, name="inbox"),
@@ -13,6 +13,7 @@ urlpatterns = [
     path("decide/", bulk.decide_several, name="decide_several"),
     path("requests/<uuid:id>/", requests.page, name="request"),
     path("requests/<uuid:id>/decide/", actions.decide, name="decide"),
+    path("requests/<uuid:id>/passkey/", signing.options, name="passkey-options"),
     path("requests/<uuid:id>/edit/", editing.edit, name="edit"),
     path("requests/<uuid:id>/reveal/", actions.reveal, name="reveal"),
     path("requests/<uuid:id>/cancel/", actions.cancel, name="cancel"),

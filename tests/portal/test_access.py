@@ -8,6 +8,7 @@ from django.test import Client
 
 from secondkey.portal import urls
 from tests.portal.scene import RULES
+from tests.support.passkeys import Signer
 from tests.support.personal import KEYS, OWN, agent_of
 from tests.support.portal import Visitor
 from tests.support.workspace import MEMBERS
@@ -24,6 +25,7 @@ ROUTES = {
     "request": ("GET", EVERYONE),
     "run": ("GET", EVERYONE),
     "edit": ("POST", {"bo"}),
+    "passkey-options": ("GET", {"bo"}),
     "reveal": ("POST", {"bo"}),
     "decide_several": ("POST", {"bo"}),
     "decide": ("POST", {"bo"}),
@@ -53,6 +55,8 @@ def address(name, asked):
 
 
 def visit(visitor, name, asked):
+    if name == "passkey-options":
+        return visitor.get(f"{address(name, asked)}&digest={asked.digest}")
     if ROUTES[name][0] == "GET":
         return visitor.get(address(name, asked))
     fields = {"decision": "approve", "digest": asked.digest, "pick": f"{asked.id}:{asked.digest}", "step": "save"}
@@ -72,6 +76,7 @@ def test_the_table_lists_every_route():
 def test_each_route_admits_only_its_roles_and_a_refusal_changes_nothing(acme, globex):
     acme.apply(rules=RULES, members=[*MEMBERS, {"email": "ex@example.com", "roles": ["reviewer"]}])
     visitors = {name: Visitor(acme, name) for name in [*EVERYONE, "ex"]} | {"gil": Visitor(globex, "gil")}
+    visitors["bo"] = Signer(acme, "bo")
     acme.apply(members=MEMBERS)
     stranger = Visitor(acme)
     for name, (_, admitted) in ROUTES.items():
@@ -91,7 +96,7 @@ def test_each_route_admits_only_its_roles_and_a_refusal_changes_nothing(acme, gl
 
 def test_each_route_against_the_requester_a_colleague_and_a_personal_runner_token(acme):
     acme.apply(**KEYS | {"rules": [OWN | {"editable": True}]})
-    dees, dee, agent = agent_of(acme, "dee"), Visitor(acme, "dee"), Visitor(acme)
+    dees, dee, agent = agent_of(acme, "dee"), Signer(acme, "dee"), Visitor(acme)
     agent.http.headers["Authorization"] = f"Bearer {dees.token}"
     others = {name: Visitor(acme, name) for name in ("eli", "bo", "vi")}
     asked = dees.ask()

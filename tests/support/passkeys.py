@@ -50,7 +50,7 @@ class Device:
     def __init__(self, tenant, algorithm="ES256"):
         generate, self._signing = ALGORITHMS[algorithm]
         self._key, self._cose = generate(), getattr(cose, algorithm)
-        self.id, self.origin, self.user = os.urandom(32), at_localhost(tenant.url), None
+        self.id, self.origin, self.user = os.urandom(32), at_localhost(tenant.url), b""
         der = self._key.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
         self.fingerprint = sha256(der).digest()[:10].hex("-", 2)
 

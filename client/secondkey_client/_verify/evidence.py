@@ -1,28 +1,29 @@
 """Checks the evidence file for one call. Every field of it is either signed, or derived from what is signed."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
-from . import NotVerified, tree
+from . import NotVerified, passkeys, tree
 from .notes import Checkpoint, Key, decoded, read_checkpoint
 
-FORMAT = "secondkey-evidence-1"
+FORMAT, FORMAT_WITH_PASSKEYS = "secondkey-evidence-1", "secondkey-evidence-2"
 _SHOWN_CHARS = 2000
 
 
 def verify(data: bytes, source: str, keys: Sequence[Key]) -> list[str]:
     """Returns what was shown to hold."""
     document = _load(data, source)
-    _require(document, source, format=str, approval=str, previews=list, events=list, checkpoint=str)
+    more = {"passkeys": list} if document["format"] == FORMAT_WITH_PASSKEYS else {}
+    _require(document, source, format=str, approval=str, previews=list, events=list, checkpoint=str, **more)
     checkpoint = read_checkpoint(document["checkpoint"], keys, f"The checkpoint in {source}")
     leaves = [_proven(each, f"{source}, event {n}", checkpoint) for n, each in enumerate(document["events"], 1)]
     events = [json.loads(leaf) for leaf in leaves]
     if not events or events[-1]["event"] != "evidence.exported":
         raise NotVerified(f"{source} does not end with the event that lists the others, so some may be missing.")
     listing = events[-1]
-    if sha256(b"".join(map(tree.hash_leaf, leaves[:-1]))).hexdigest() != listing["data"]["events_hash"]:
+    if _hash(leaves[:-1]) != listing["data"]["events_hash"]:
         raise NotVerified(f"{source}: an event was left out, added or moved since the evidence was taken.")
     if document["approval"] != listing["approval"]:
         raise NotVerified(f"{source} names another request than its events do, which are of {listing['approval']}.")
@@ -41,8 +42,28 @@ def verify(data: bytes, source: str, keys: Sequence[Key]) -> list[str]:
         f"Verified the evidence for the call to {listing['data']['tool']}, request {listing['approval']}.",
         f"Its {len(events)} events are among the {checkpoint.size:,} signed by {checkpoint.signed_by}.",
         *(line for event in events for line in _describe(event)),
+        *_signatures(document, source, checkpoint, events),
         *previews,
     ]
+
+
+def _signatures(document: Any, source: str, checkpoint: Checkpoint, events: list[dict[str, Any]]) -> list[str]:
+    entries = {f"{source}, passkey event {n}": each for n, each in enumerate(document.get("passkeys", ()), 1)}
+    leaves = {where: _proven(entry, where, checkpoint) for where, entry in entries.items()}
+    found = _hash(leaves.values()) if "passkeys" in document else None
+    if found != events[-1]["data"].get("passkeys_hash"):
+        raise NotVerified(f"{source}: a passkey event was left out, added or moved since the evidence was taken.")
+    placed = [(entries[where]["index"], where, json.loads(leaf)) for where, leaf in leaves.items()]
+    lines = [
+        f"  {each['at']}  {each['event']} by {each['actor']['name']}: {each['data']['passkey']}" for *_, each in placed
+    ]
+    for number, (entry, event) in enumerate(zip(document["events"], events, strict=True), 1):
+        placed.append((entry["index"], f"{source}, event {number}", event))
+    return [*passkeys.check_call([(where, event) for _, where, event in sorted(placed)]), *lines]
+
+
+def _hash(leaves: Iterable[bytes]) -> str:
+    return sha256(b"".join(map(tree.hash_leaf, leaves))).hexdigest()
 
 
 def _load(data: bytes, source: str) -> Any:
@@ -56,7 +77,7 @@ def _load(data: bytes, source: str) -> Any:
         document = json.loads(data, object_pairs_hook=unique)
     except (ValueError, RecursionError) as error:
         raise NotVerified(f"{source} is not an evidence file, as it is not one JSON value ({error}). {hint}") from None
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
+    if not isinstance(document, dict) or document.get("format") not in (FORMAT, FORMAT_WITH_PASSKEYS):
         raise NotVerified(f"{source} is not an evidence file, as its format is not {FORMAT}. {hint}")
     return document
 

@@ -1,12 +1,14 @@
-"""Checks an export of the whole log against its checkpoints, in constant memory."""
+"""Checks an export of the whole log against its checkpoints, in memory that grows only with its passkeys."""
 
 import codecs
+import json
 from collections.abc import Sequence
 from functools import partial
 from typing import BinaryIO
 
 from . import NotVerified
 from .notes import Checkpoint
+from .passkeys import Passkeys
 from .tree import Tree
 
 _LONGEST_LINE = 32 * 2**20
@@ -23,7 +25,8 @@ def verify(file: BinaryIO, source: str, checkpoint: Checkpoint, earlier: Sequenc
                 f"History shrank: {each.source} covers {each.size:,} events, but {checkpoint.source} only "
                 f"{checkpoint.size:,}. Events were dropped, unless these two files are swapped."
             )
-    count, roots = _roots(file, source, {each.size for each in [*earlier, checkpoint]})
+    signatures = _Signatures(source)
+    count, roots = _roots(file, source, {each.size for each in [*earlier, checkpoint]}, signatures)
     if count < checkpoint.size:
         raise NotVerified(
             f"Events are missing: {source} holds {count:,}, but {checkpoint.source} covers {checkpoint.size:,}. "
@@ -48,11 +51,36 @@ def verify(file: BinaryIO, source: str, checkpoint: Checkpoint, earlier: Sequenc
             f"vouches for the rest. Export with size={checkpoint.size}, or give a checkpoint of all {count:,} and "
             "this one as --earlier."
         )
+    signed = signatures.conclude()
     grew = [f"History only grew since {each.source}, from {each.size:,} events to {count:,}." for each in earlier]
-    return [f"Verified {count:,} events of {checkpoint.origin}, signed by {checkpoint.signed_by}.", *grew]
+    return [f"Verified {count:,} events of {checkpoint.origin}, signed by {checkpoint.signed_by}.", *grew, *signed]
 
 
-def _roots(file: BinaryIO, source: str, sizes: set[int]) -> tuple[int, dict[int, bytes]]:
+class _Signatures:
+    """Holds its first fault back until the tree is checked, whose faults say better what was changed."""
+
+    def __init__(self, source: str) -> None:
+        self._source, self._passkeys, self._count = source, Passkeys(), 0
+        self._fault: NotVerified | None = None
+
+    def read(self, leaf: bytes, number: int) -> None:
+        if self._fault or not (b'"assertion"' in leaf or b'"passkey.' in leaf):
+            return
+        where = f"{self._source}, line {number:,}"
+        try:
+            self._count += bool(self._passkeys.read(json.loads(leaf), where))
+        except (ValueError, RecursionError):
+            self._fault = NotVerified(f"{where} is not JSON.")
+        except NotVerified as fault:
+            self._fault = fault
+
+    def conclude(self) -> list[str]:
+        if self._fault:
+            raise self._fault
+        return [f"Signed approvals, each checked against its enrolled passkey: {self._count:,}."] if self._count else []
+
+
+def _roots(file: BinaryIO, source: str, sizes: set[int], signatures: _Signatures) -> tuple[int, dict[int, bytes]]:
     tree = Tree()
     roots = {0: tree.root()}
     for line in iter(partial(file.readline, _LONGEST_LINE), b""):
@@ -60,6 +88,7 @@ def _roots(file: BinaryIO, source: str, sizes: set[int]) -> tuple[int, dict[int,
         if not leaf.startswith(b"{") or not leaf.endswith(b"}") or len(line) == _LONGEST_LINE:
             raise NotVerified(f"{source}, line {tree.size + 1:,}: {_fault(leaf)}")
         tree.add(leaf)
+        signatures.read(leaf, tree.size)
         if tree.size in sizes:
             roots[tree.size] = tree.root()
     return tree.size, roots

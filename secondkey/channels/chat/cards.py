@@ -86,7 +86,9 @@ def _withheld(message: Message, subject: Subject, measure: Measure) -> Card:
 
 
 def _portal_only(subject: Subject) -> bool:
-    policy = subject.panel.policy
+    policy, missing = subject.panel.policy, subject.panel.missing(subject.panel.approvers(subject.votes))
+    if missing and all(each.passkey for each in missing):
+        return True
     return calls.read(subject.request).judge(policy, subject.request.run, subject.request).portal_only(policy)
 
 

@@ -60,7 +60,7 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
         "asked": versions[0],
         "outcome": outcomes.describe(told),
         "versions": [_version(*each) for each in zip(versions, taken.previews, strict=True)],
-        "steps": [_step(each) for each in taken.events],
+        "steps": [_step(each) for each in [*taken.passkeys, *taken.events]],
         "checkpoint": taken.checkpoint,
         "keys": signing.verifier_keys(taken.request.workspace_id),
     }

@@ -23,6 +23,7 @@ from approvals.transaction.lock import RequestConflict
 from core.errors import DomainError, InvalidRequest
 from secondkey.forms import once
 from secondkey.portal import markup
+from secondkey.web import passkeys
 from secondkey.web.decorators import signed_in
 from secondkey.web.http import View
 from secondkey.web.membership import find, find_own_or
@@ -68,7 +69,14 @@ def confirmed(decision: Decision) -> str:
 @action
 def decide(request: HttpRequest, member: Member, approval: ApprovalRequest) -> str:
     decision, form = chosen(request, "decision", [*Decision]), request.POST
-    decide_action.decide(approval, decision, by=member, digest=form.get("digest"), reason=form.get("reason", ""))
+    decide_action.decide(
+        approval,
+        decision,
+        by=member,
+        digest=form.get("digest"),
+        reason=form.get("reason", ""),
+        signature=passkeys.signature(request),
+    )
     return confirmed(decision)
 
 

@@ -1,6 +1,7 @@
 """Edit, see the difference, then approve."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 from uuid import UUID
@@ -59,7 +60,7 @@ class Editor:
             raise InvalidRequest("arguments", "are the same as before.")
         evaluation = edit_action.forecast(self.approval, replace(self.call, arguments=arguments), self.policy)
         added = set(evaluation.requirements) - set(requirements.load(self.approval.requirements))
-        return {"differences": changed, "added": sorted(added)}
+        return {"differences": changed, "added": sorted(added), "must_sign": self._must_sign(added)}
 
     def save(self, text: str, *, approve: bool) -> str:
         seen = self.approval
@@ -67,8 +68,15 @@ class Editor:
         # A repeated edit returns the request as it stands, which may be someone else's later version.
         if not approve or saved.version != seen.version + 1:
             return "Your edit is saved. It approves nothing."
+        if self._must_sign(requirements.load(saved.requirements)):
+            return "Your edit is saved. To approve it, sign it with your passkey."
         decide(saved, Decision.APPROVE, by=self.member, digest=saved.digest)
         return f"Your edit is saved. {confirmed(Decision.APPROVE)}"
+
+    def _must_sign(self, added: Iterable[requirements.Requirement]) -> bool:
+        """A signature is of one version, which does not exist until the edit is saved."""
+        panel = replace(self.may.panel, needed=[*self.may.panel.needed, *added])
+        return any(each.passkey for each in panel.counts_for(self.member))
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -16,6 +16,7 @@ from secondkey.portal.review import Review
 from secondkey.portal.rows import rows
 from secondkey.web.decorators import signed_in
 from secondkey.web.membership import find
+from secondkey.web.passkeys import Place
 
 _EARLIER_CALLS = 5
 
@@ -27,7 +28,12 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
     approval, is_poll = current.settled(approval), live.is_poll(request)
     # A poll brings news about the call, never the call: its digest stays the one of the arguments on the screen.
     review = Review(approval, member, seen_digest=request.GET.get("digest", "") if is_poll else None)
-    context = {"approval": approval, "review": review, **({} if is_poll else _the_call(review))}
+    context = {
+        "approval": approval,
+        "review": review,
+        "place": Place.of(request),
+        **({} if is_poll else _the_call(review)),
+    }
     return live.respond(
         request,
         state=review.state,

@@ -77,6 +77,17 @@ def test_portal_only_holds_at_the_click_and_never_stops_a_denial(chat):
 
 
 @once
+def test_under_a_passkey_rule_chat_counts_only_for_other_rules_and_can_deny(chat):
+    signed = {"name": "signed", "level": "review", "team": "finance", "passkey": True}
+    chat.apply(rules=[signed, {"name": "also", "tools": ["mixed"], "level": "review"}])
+    mixed, only = chat.ask("mixed"), chat.ask("only")
+    assert "waits for others" in chat.press("bo", chat.buttons(mixed)["Approve"])
+    assert ("Approve" in chat.buttons(only), "signed with a passkey" in chat.text(only)) == (False, True)
+    chat.press("bo", chat.buttons(only)["Deny"])
+    assert (chat.status(mixed), chat.status(only)) == ("pending", "denied")
+
+
+@once
 def test_a_workspace_that_requires_totp_insists_on_the_portal_unless_every_rule_says_otherwise(slack):
     rules = [
         {"name": "waives", "tools": ["waived", "mixed"], "level": "review", "portal_only": False},
