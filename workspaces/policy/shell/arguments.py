@@ -24,7 +24,7 @@ _FORMS = {
     Kind.PS: re.compile(r"[auxwfjlv]+|[0-9,]+"),  # `e` adds each process's environment
     Kind.PS_FORMAT: re.compile(r"(?!.*env)[a-z%,=_:0-9 ]+"),
     Kind.LSOF: re.compile(r"(?i:tcp|udp)?(?::[0-9,]+)?"),
-    Kind.GIT_KEY: re.compile(r".+\..+"),  # a word with no dot, such as `edit`, is a subcommand
+    Kind.GIT_KEY: re.compile(r"[^.]+\..+"),  # a word with no dot, such as `edit`, is a subcommand
     Kind.SHELL_OPTION: re.compile(r"pipefail|errexit|nounset|xtrace"),
     Kind.BINUTILS_INPUT: re.compile(r"[^@].*"),
     Kind.PRINTF: re.compile(r"(?:[^%]|%[-+ #0-9.*']*+[%sdiuoxXfFeEgGcbq])*+"),  # %n assigns to a variable
@@ -118,11 +118,17 @@ def _separate_values(
     if len(values) < len(flag.values):
         return None
     for kind, value in zip(flag.values, values, strict=True):
-        # Were the table wrong that this flag takes a value, a value with a dash would be another flag.
-        looks_like_flag = value.start.startswith("-") and value.value != "-" and kind not in (Kind.PATTERN, Kind.NUMBER)
-        if looks_like_flag or not value.single:
+        if not value.single or _may_be_taken_for_flag(row, kind, value):
             return None
     return [*given, (flag, values)], index + len(values)
+
+
+def _may_be_taken_for_flag(row: Row, kind: Kind, value: Word) -> bool:
+    """Some programs read their arguments twice. `git log -S -q -S --output=f` drops the `-q` first, and writes f."""
+    if kind in (Kind.PATTERN, Kind.NUMBER) or value.value == "-":
+        return False
+    is_strict = row.effect is Effect.NONE and not row.harmless and kind not in (Kind.FOLDER, Kind.READ)
+    return value.may_be_flag if is_strict else value.start.startswith("-")
 
 
 def _after(word: Word, length: int) -> Word:
@@ -250,7 +256,7 @@ class _Reader:
                     flags_ended = flags_ended or row.flags_first
                 index += 1
             elif word.value == "--" and row.clusters:
-                flags_ended, index = True, index + 1
+                flags_ended, index = row.double_dash, index + 1
             elif found := read_flags(row, words, index):
                 self.given += found[0]
                 index = found[1]
@@ -271,7 +277,7 @@ class _Reader:
         is_text_only = kinds <= _TEXTS and not row.default
         # No flag of a harmless program does harm, but one that is not known may still name a file.
         if row.harmless and (is_text_only or (self.unread and not self.unread[0].literal)):
-            usage.hides_paths |= not is_text_only
+            usage.reads += [] if is_text_only else [self.unread[0].unknown()]
             return
         usage.not_understood(problem)
         usage.hides_commands |= bool(kinds & _MAY_HIDE_COMMANDS) or (row.launcher and row.effect is Effect.NONE)
@@ -324,7 +330,9 @@ class _Reader:
                 usage.folders.append(word)
             case Kind.FILTER if not word.start.startswith("!"):
                 usage.filters.append(word)
-            case Kind.LIST | Kind.CODE:
+            case Kind.LIST:
+                usage.reads.append(word.unknown())
+            case Kind.CODE:
                 usage.hides_paths = True
             case Kind.GUESS:
                 _guess_paths(usage, [word])

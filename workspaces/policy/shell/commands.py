@@ -151,7 +151,7 @@ def _resolve(
     for word in words:
         if not paths.is_stream(word, writing=writing):
             for folder in folders:
-                found.append(path := resolve(word, folder))
+                found.append(path := resolve(word.unknown() if paths.is_descriptor(word) else word, folder))
                 budget.spend_on(path.text)
     return found
 

@@ -36,6 +36,11 @@ def is_stream(word: Word, *, writing: bool) -> bool:
     return word.is_pipe or (word.value in _STREAMS and not (writing and word.value == "/dev/stdin"))
 
 
+def is_descriptor(word: Word) -> bool:
+    """It stands for whichever file is open there."""
+    return word.start.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/fd/"))
+
+
 def absolute(path: str, folder: str | None) -> str | None:
     if not path.startswith("/"):
         if folder is None:

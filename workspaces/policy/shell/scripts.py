@@ -27,7 +27,7 @@ _SED_COMMAND = re.compile(
     r"|(?:[pPdDnNgGhHxz=F}]|[qQl] *+[0-9]*+"
     rf"|s(?P<s>[/|#,:@!%_~]){_delimited('(?P=s)', brackets=True)}{_delimited('(?P=s)', brackets=False)}[gpiImM0-9]*+"
     r"|y/[^/\\\[\n]*+/[^/\\\[\n]*+/) *+(?=[;\n}]|\Z)"
-    r"|[:btT] *+[A-Za-z0-9_]*+(?=[;\n]|\Z)"
+    r"|(?P<label>[:btT]) *+[A-Za-z0-9_]*+(?=[;\n]|\Z)"
     r"|[aic](?:\\\n)?+(?:[^\\\n]|\\.)*+(?=\n|\Z)"
     r"|[rR] ++(?P<read>[^\n]++)|[wW] ++(?P<write>[^\n]++))"
 )
@@ -35,8 +35,10 @@ _SED_COMMAND = re.compile(
 
 def sed(source: str) -> Script:
     script, at = Script(), 0
+    # BSD's sed takes the rest of the line for the label, so in `:x;a\` the next line is a command, and not text.
+    joins_lines = "\\\n" in source
     while at < len(source):
-        if not (command := _SED_COMMAND.match(source, at)):
+        if not (command := _SED_COMMAND.match(source, at)) or (command["label"] and joins_lines):
             return Script(understood=False)
         script.reads += filter(None, [command["read"]])
         script.writes += filter(None, [command["write"]])

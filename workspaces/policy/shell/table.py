@@ -86,6 +86,7 @@ class Row:
     flags_first: bool = False
     clusters: bool = True
     attached: bool = True
+    double_dash: bool = True
     global_flags: bool = False
     launcher: bool = False
     prefix_operands: int = 0

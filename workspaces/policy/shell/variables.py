@@ -11,7 +11,8 @@ _SHELLS_OWN = re.compile(
 _LOWER_CASE_SETTINGS = re.compile(r".*_proxy|npm_.*|yarn_.*|pnpm_.*|(?:cd|f|man|module_)?path|auto_resume|histchars")
 _SCRATCH = re.compile(r"[a-z][a-z0-9_]*|[A-Z]|FILES?|DIR|BASE|ROOT|SRC|OUT|NAME|COUNT|BRANCH|REPO|PATTERN|TARGET|LOG")
 _HARMLESS_SETTINGS = {
-    **dict.fromkeys(["LC_ALL", "LC_COLLATE", "LC_CTYPE", "LANG"], r"[A-Za-z0-9_.-]*"),
+    # In an encoding such as GBK, a backslash can be the second half of a character, and then it quotes nothing.
+    **dict.fromkeys(["LC_ALL", "LC_COLLATE", "LC_CTYPE", "LANG"], r"C|POSIX|[A-Za-z_]+\.(?i:utf-?8)"),
     **dict.fromkeys(["NO_COLOR", "FORCE_COLOR", "CLICOLOR", "COLUMNS", "GIT_OPTIONAL_LOCKS"], r"[0-9]*"),
     **dict.fromkeys(["PAGER", "GIT_PAGER"], r"cat|"),
     "TZ": r"[A-Za-z][A-Za-z0-9_/+-]*",

@@ -1,6 +1,5 @@
 """Expands a word as far as its text allows: quotes, braces, and variables that the line itself has set."""
 
-import glob
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -26,7 +25,7 @@ class Word:
     span: Span
     literal: bool  # Bash passes exactly `text`
     value: str | None  # what Bash passes, if that is known: it may come from a variable that the line sets
-    pattern: str | None = None  # for a glob, with its quoted wildcards escaped
+    pattern: str | None = None  # for a glob
     start: str = ""  # how whatever it expands to begins
     single: bool = True  # it expands to exactly one word
     is_pipe: bool = False  # <(...) or >(...)
@@ -99,12 +98,11 @@ def _word(unknown: Word, value: str, mask: str, *, literal: bool) -> Word:
     text = value if literal else unknown.text
     if not is_glob:
         return Word(text, unknown.span, literal, value, start=value)
-    if "[" in mask and _QUOTED in mask[mask.index("[") :]:  # quoting inside brackets has no equal in a pattern
+    # A pattern cannot say which of its wildcards, or of the characters in its brackets, were quoted.
+    has_quoted_wildcard = any(value.count(wildcard) != mask.count(wildcard) for wildcard in "*?[")
+    if has_quoted_wildcard or _QUOTED in mask.partition("[")[2]:
         return replace(unknown, start=_start(value, mask), single=False)
-    pattern = "".join(
-        glob.escape(char) if masked == _QUOTED else char for char, masked in zip(value, mask, strict=True)
-    )
-    return Word(text, unknown.span, False, None, pattern, _start(value, mask), single=False)
+    return Word(text, unknown.span, False, None, value, _start(value, mask), single=False)
 
 
 def _start(value: str, mask: str) -> str:
