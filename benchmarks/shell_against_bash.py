@@ -22,7 +22,7 @@ def main() -> int:
     options = parser.parse_args()
     lines, counts = Lines(options.seed), Counter(faults=0)
     for done in range(0, options.lines, BATCH):
-        outcome = compare([lines.line() for _ in range(min(BATCH, options.lines - done))])
+        outcome = compare([lines.line() for _ in range(min(BATCH, options.lines - done))], seconds=3600)
         counts.update(outcome.counts, faults=len(outcome.faults))
         for text, fault in outcome.faults:
             print(f"{text!r}\n    {fault}", flush=True)

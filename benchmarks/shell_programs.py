@@ -14,6 +14,9 @@ from workspaces.policy.shell.table import programs
 
 def main() -> int:
     forms = real_programs.forms_of(sys.argv[1:] or list(programs()))
+    for program, language in [("sed", "sed"), ("gawk", "awk"), ("mawk", "awk")]:
+        if program in forms:
+            forms[f"{program} scripts"] = real_programs.disguised_writes(program, language, 20_000)
     outcome = real_programs.run(forms, seconds=1200)
     ran = {name.split()[0] for name in outcome.ran}
     count = sum(len(forms[name]) for name in outcome.ran)

@@ -19,8 +19,8 @@ from workspaces.policy.errors import CannotEvaluate
 
 LAUNCHERS = ["env", "timeout", "nice", "xargs", "find", "bash"]
 RECORDERS = ["cat", "rm", "git", "tool", "fail", "evil"]
-# Besides `cat`, the builtins that `env echo` or `| time` look for as programs.
-HARMLESS = ["cat", "echo", "true", "printf", "test", "time"]
+# Besides `cat`: what a typo makes of `command` and `true`, and builtins that `env echo` looks for as programs.
+HARMLESS = ["cat", "comm", "tr", "echo", "true", "printf", "test", "time"]
 FILES = ["home/work/f", "home/work/g", "home/work/sub/f"]
 CONTENT = "x" * 333
 # Any other name is recorded by Bash's handler for a missing program.
@@ -58,7 +58,9 @@ class Outcome:
     faults: list[tuple[str, str]] = field(default_factory=list)
 
 
-def compare(lines: list[str], parse: Callable[[str, str], shell.CommandLine] = shell.parse) -> Outcome:
+def compare(
+    lines: list[str], parse: Callable[[str, str], shell.CommandLine] = shell.parse, seconds: int = 200
+) -> Outcome:
     outcome, accepted = Outcome(), []
     with scratch_folder() as root:
         for text in lines:
@@ -69,7 +71,8 @@ def compare(lines: list[str], parse: Callable[[str, str], shell.CommandLine] = s
         assert all(map(shutil.which, LAUNCHERS))
         names = {"launchers": " ".join(LAUNCHERS), "recorders": " ".join(RECORDERS), "files": ",".join(FILES)}
         script = SCRIPT % {**names, "last": len(accepted), "content": CONTENT}
-        run_confined(script + "".join(f"run {n} {shlex.quote(text)}\n" for n, (text, _) in enumerate(accepted)), root)
+        script += "".join(f"run {n} {shlex.quote(text)}\n" for n, (text, _) in enumerate(accepted))
+        run_confined(script, root, seconds)
 
         started = defaultdict(list)
         for record in (root / "log").iterdir():

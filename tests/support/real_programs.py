@@ -6,6 +6,7 @@ The forms come from the table: each row with each of its flags, and with as many
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from random import Random
 
 from tests.support.scratch import run_confined, scratch_folder
 from workspaces.policy import shell
@@ -31,6 +32,19 @@ SAMPLES = {
 }
 # Where `shell` takes one of these for a value or an operand, the program must not take it for a flag.
 TRAPS = ["--output=new", "-onew"]
+# For each language: ways to start, what would make the file `new`, and what could hide that from a parser.
+SCRIPTS = {
+    "sed": (
+        ["", "s/", "s/a/", "s|", "/", "y/", "a", "a\\\n", "1{", ":x", "s/[", "s,[^"],
+        ["w new", "w new\n", "e touch new\n"],
+        [*"//|[]^\\\n; ,{}pg#!a", "[:alpha:]", "[.", ".]", "\\\n", "/p;", "\r"],
+    ),
+    "awk": (
+        ["{print ", "{print 1", "{x=", "{printf(1", "/", '{print "', "{if (1) ", "{print $1 ", "{x=/[", "{print /"],
+        ['> "new"', 'print > "new"', ';print 1 | "touch new";'],
+        [*'///"""()[]\\\n;{}#,=!x1 ^$', "++", "in", "length", "NF", "[:alpha:]", "\r"],
+    ),
+}
 # Two files that exist, so that a second operand has something to overwrite, and one that does not.
 OPERANDS = ["a.json", "b.txt", "new"]
 SET_UP = r"""
@@ -96,6 +110,18 @@ def _is_read_only(words: list[str]) -> bool:
 def forms_of(names: list[str]) -> dict[str, list[str]]:
     forms = {row.name: read_only_forms(row) for name in names for row in rows(programs()[name])}
     return {name: lines for name, lines in forms.items() if lines}
+
+
+def disguised_writes(program: str, language: str, count: int) -> list[str]:
+    """Of this many generated scripts with the text of a write in them, those that `shell` calls read-only."""
+    random, (starts, writes, noise) = Random(1), SCRIPTS[language]
+    lines = []
+    for _ in range(count):
+        before, after = ("".join(random.choices(noise, k=random.randint(0, most))) for most in (5, 3))
+        script = random.choice(starts) + before + random.choice(writes) + after + random.choice(["", "}", "/"])
+        if _is_read_only(words := [program, script, "b.txt"]):
+            lines.append(shlex.join(words))
+    return lines
 
 
 def run(forms: dict[str, list[str]], seconds: int = 200) -> Outcome:

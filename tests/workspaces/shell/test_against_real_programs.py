@@ -1,4 +1,4 @@
-"""`shell` against real Bash and the real programs. `make check-shell` runs their long forms."""
+"""`shell` against real Bash and the real programs. Their long forms are in `benchmarks/`."""
 
 import sys
 

@@ -180,6 +180,7 @@ REFUSED = [
         cat <<E⏎a\⏎E⏎rm x⏎E
         cat <<'E'⏎a
         echo "$(cat <<'E'⏎) $(rm x)⏎E⏎)"
+        echo $(cat <<'E'⏎a⏎E⏎uniq a; ls)
         echo ${a:x}
         echo ${!a}
         echo ${a[x]}

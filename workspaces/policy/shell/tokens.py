@@ -7,7 +7,7 @@ text of every leaf, and of every gap between two leaves, must match a pattern he
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, count
+from itertools import accumulate, count, dropwhile
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -170,6 +170,8 @@ class _Reader:
             self._skip_to(self.end)
         if self.heredoc:
             raise unsupported("a here-document with no end")
+        if self.is_nested and _goes_on_after_heredoc(self.tokens):
+            raise unsupported("a command after a here-document in a substitution")
         return self.tokens
 
     def _skip_to(self, offset: int) -> None:
@@ -305,6 +307,12 @@ def _variable(match: re.Match[str], *, quoted: bool) -> Variable:
 
 def _unescape(match: re.Match[str]) -> str:
     return _ESCAPES.get(match[1]) or chr(int(match[1][1:], 16))
+
+
+def _goes_on_after_heredoc(tokens: list[Token]) -> bool:
+    """Bash 5.2 prints a substitution and parses it again. That loses a `;` after a here-document: `a; b` runs `a b`."""
+    after = dropwhile(lambda token: token.operator not in ("<<", "<<-"), tokens[:-1])
+    return any(token.operator in (";", "&", "\n") for token in after)
 
 
 def _closes_a_parenthesis(text: str) -> bool:
