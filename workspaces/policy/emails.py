@@ -14,6 +14,9 @@ _ADDRESS = rf"{_ATOM}(?:\.{_ATOM})*+@[^\s@<>,;]++"
 _NAME = r'(?:"[^"\\]*+"|[^"\\@<>()\[\]:;,])*+'
 _RECIPIENT = re.compile(rf" *+(?:(?P<bare>{_ADDRESS})|(?P<name>{_NAME})<(?P<named>{_ADDRESS})>) *+(?P<more>[,;]|\Z)")
 
+# Checking one takes milliseconds.
+MOST_INTERNATIONAL_DOMAINS = 100
+
 
 @dataclass(frozen=True)
 class Email:
@@ -23,16 +26,26 @@ class Email:
 
 def parse(value: Any) -> list[Email]:
     """Every address in a text, a list or nested lists. Nulls are skipped."""
+    addresses = [address.split("@") for address in _addresses(value)]
+    written = dict.fromkeys(host for _, host in addresses)
+    if sum(not host.isascii() for host in written) > MOST_INTERNATIONAL_DOMAINS:
+        raise CannotEvaluate(f"the recipients have over {MOST_INTERNATIONAL_DOMAINS} international domains")
+    domains = {host: hosts.canonical(host) for host in written}
+    # Only ASCII letters: the Kelvin sign's lower case is `k`, which names another mailbox.
+    return [Email(f"{mailbox.encode().lower().decode()}@{domains[host]}", domains[host]) for mailbox, host in addresses]
+
+
+def _addresses(value: Any) -> Iterator[str]:
     if isinstance(value, str):
-        return list(_in_text(value))
-    if isinstance(value, list):
-        return [email for entry in value for email in parse(entry)]
-    if value is not None:
+        yield from _in_text(value)
+    elif isinstance(value, list):
+        for entry in value:
+            yield from _addresses(entry)
+    elif value is not None:
         raise CannotEvaluate("a recipient is neither text nor a list")
-    return []
 
 
-def _in_text(text: str) -> Iterator[Email]:
+def _in_text(text: str) -> Iterator[str]:
     if not text.isprintable():
         raise CannotEvaluate("a recipient holds a line break or an unprintable character")
     position, more = 0, True
@@ -43,8 +56,5 @@ def _in_text(text: str) -> Iterator[Email]:
         # A library that decodes a name, or splits at commas first, would find another address there.
         if "=?" in found[0] or ("@" in name and name.lower() != address.lower()):
             raise CannotEvaluate("a recipient's name could hide another address")
-        mailbox, _, host = address.partition("@")
-        domain = hosts.canonical(host)
-        # Only ASCII letters: the Kelvin sign's lower case is `k`, which names another mailbox.
-        yield Email(f"{mailbox.encode().lower().decode()}@{domain}", domain)
+        yield address
         position, more = found.end(), bool(found["more"])

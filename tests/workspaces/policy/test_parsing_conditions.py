@@ -81,6 +81,11 @@ def test_emails_finds_every_recipient_or_none():
     )
 
 
+def test_emails_checks_at_most_100_international_domains():
+    assert value("emails(args.x).size()", x=[f"a@é{n % 100}.example" for n in range(200)]) == 200
+    assert value("emails(args.x).size()", x=[f"a@é{n}.example" for n in range(101)]) is ERROR
+
+
 def test_shell_offers_what_its_parser_found():
     assert_gives(
         "cel.bind(c, shell(args.x, '/p'), [c.read_only, c.only(['rm']), c.runs('rm'), c.reads, c.writes, c.commands])",

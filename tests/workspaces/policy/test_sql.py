@@ -2,6 +2,8 @@
 
 import logging
 import sqlite3
+from collections import Counter
+from random import Random
 
 import pytest
 from django.db import DatabaseError, connection, transaction
@@ -64,6 +66,25 @@ FUNCTIONS = """create sequence s;
     create function wipe_one(int) returns int language sql as 'delete from t returning 1';
     create function nvl(int, int) returns int language sql as 'delete from t returning 1'"""
 
+# What can open, close or escape a string, a name or a comment.
+NOISE = [
+    *("'", "'", "''", '"', "`", "[", "]", "$$", "$a$", "\\", "--", "/*", "*/", "#", "\n", "\r", " ", " ", "e", "a"),
+    *(",", ",", "1", "(", ")", " as ", "'a'", "\f", "\xa0", "x", "$", ":", "@", "{", "}", "u&", "-", "/", "*"),
+]
+ENCLOSURES = [
+    *((",'", "'"), (",e'", "'"), (' as "', '"'), (" as [", "]"), (" as `", "`"), (",$$", "$$"), (",$a$", "$a$")),
+    *(("/*", "*/"), ("--", "\n"), ("", "--")),
+]
+
+
+def disguised_deletes(count):
+    """Each has a DELETE in a string, a name or a comment, which the noise around it may have ended."""
+    random = Random(1)
+    for _ in range(count):
+        opening, closing = random.choice(ENCLOSURES)
+        before, inside, after = ("".join(random.choices(NOISE, k=random.randint(0, most))) for most in (1, 3, 2))
+        yield f"select 1{before}{opening}{inside};delete from t;{random.choice(['', '--'])}{after}{closing}"
+
 
 def read(text, dialect="postgres"):
     """In this process, as hundreds of trips to the sandbox would add nothing."""
@@ -77,10 +98,14 @@ def is_read_only(text, dialect):
     return bool((script := read(text, dialect)) and script.read_only)
 
 
-def assert_agrees(dialect, passes_read_only):
-    for cases, expected in ((READS, True), (WRITES, False)):
+def assert_agrees(dialect, run_read_only):
+    for cases, expected in ((READS, (True, "ran")), (WRITES, (False, "refused"))):
         for text in cases["both"] + cases[dialect]:
-            assert (is_read_only(text, dialect), passes_read_only(text)) == (expected, expected), text
+            assert (is_read_only(text, dialect), run_read_only(text)) == expected, text
+    outcomes = {text: (is_read_only(text, dialect), run_read_only(text)) for text in disguised_deletes(1000)}
+    assert [text for text, outcome in outcomes.items() if outcome == (True, "refused")] == []
+    counts = Counter(outcomes.values())
+    assert min(counts[True, "ran"], counts[False, "refused"]) > 10
 
 
 @pytest.mark.once
@@ -88,21 +113,20 @@ def test_sqlite_agrees():
     database = sqlite3.connect(":memory:")
     database.executescript(f"{SCHEMA}; pragma query_only = on")
 
-    def passes_read_only(text):
+    def run_read_only(text):
         try:
             database.executescript(text)
         except sqlite3.OperationalError as error:
-            assert "readonly" in str(error), text  # noqa: PT017
-            return False
-        return True
+            return "refused" if "readonly" in str(error) else "invalid"
+        return "ran"
 
-    assert_agrees("sqlite", passes_read_only)
+    assert_agrees("sqlite", run_read_only)
     database.close()
 
 
 @pytest.mark.postgresql
 def test_postgresql_agrees(db):
-    def passes_read_only(text):
+    def run_read_only(text):
         try:
             with transaction.atomic(), connection.cursor() as cursor:
                 cursor.execute("set local transaction_read_only = on")
@@ -110,13 +134,12 @@ def test_postgresql_agrees(db):
                     connection.connection.execute(text, prepare=False)
                 transaction.set_rollback(True)
         except DatabaseError as error:
-            assert "read-only transaction" in str(error), text  # noqa: PT017
-            return False
-        return True
+            return "refused" if "read-only transaction" in str(error) else "invalid"
+        return "ran"
 
     with transaction.atomic(), connection.cursor() as cursor:
         connection.connection.execute(f"{SCHEMA}; {FUNCTIONS}", prepare=False)
-        assert_agrees("postgres", passes_read_only)
+        assert_agrees("postgres", run_read_only)
         cursor.execute("select distinct proname from pg_proc where provolatile = 'v'")
         volatile = {name for (name,) in cursor.fetchall()} & functions.harmless("postgres")
         transaction.set_rollback(True)
