@@ -1,4 +1,4 @@
-"""Loads the table of programs from `programs/*.toml`. docs/maintainers/extending.md describes a row."""
+"""Loads the table of programs from `programs/*.toml`. docs/maintainers/shell-programs.md describes a row."""
 
 import re
 import tomllib
