@@ -86,6 +86,8 @@ def read_only_forms(row: Row) -> list[str]:
         accepted = [words for count in range(4) if _is_read_only(words := [*name, *flags, *operands[:count]])]
         # With a flag: the most operands that exist, and the most of all.
         forms += accepted[-2:] if flag else accepted
+        if row.harmless:
+            continue
         traps = [[*flags, "--"]] + ([[flag.name]] if flag else [["--", "b.txt"], [*operands[:1], "--"]])
         if flag and flag.values:
             traps.append([flag.name, "-q", flag.name])
@@ -104,7 +106,8 @@ def _sample(flag: Flag) -> list[str]:
 
 
 def _is_read_only(words: list[str]) -> bool:
-    return words[0] != "[[" and shell.parse(shlex.join(words), "/work").read_only
+    is_syntax_error = words[0] == "[[" or words in (["time"], ["time", "-p"], ["time", "--"], ["time", "-p", "--"])
+    return not is_syntax_error and shell.parse(shlex.join(words), "/work").read_only
 
 
 def forms_of(names: list[str]) -> dict[str, list[str]]:
