@@ -35,3 +35,10 @@ async def work(plant: Plant, screen: Screen, *, url: str, token: str) -> None:
             change(files.write_file, {"path": WORK_ORDER, "content": order}, tool="create_work_order", reason=finding),
         )
     screen.report([lookup, *outcomes], sorted(file.name for file in plant.folder.iterdir()))
+
+
+async def stop_the_pump(plant: Plant, screen: Screen, *, url: str, token: str) -> None:
+    """A further call, under a rule that asks for a passkey."""
+    async with AsyncClient(url, token, on_wait=screen.waiting).run("pump-stop", title="Stop pump P-101") as run:
+        reason = "Its bearings are about to fail."
+        screen.ended(await run.call(plant.stop_pump, {"asset": "P-101"}, prompt=PROMPT, reason=reason))

@@ -11,6 +11,7 @@ from typing import Any
 
 import uvicorn
 from django.conf import settings
+from django.db import connections
 
 from audit.events import COMMAND_LINE
 from secondkey import startup
@@ -21,6 +22,8 @@ from secondkey.demo.screen import Screen
 from secondkey_client import SecondkeyError
 from workspaces import accounts, tokens
 from workspaces.file import applying, reading
+from workspaces.models import Member
+from workspaces.passkeys import enrolment
 
 _LEGIBLE = "abcdefghjkmnpqrstuvwxyz23456789"
 
@@ -30,7 +33,8 @@ def demo(arguments: Namespace) -> None:
     plant.fill()
     document = reading.read(Path(__file__).with_name("workspace.yaml").read_bytes())
     workspace = applying.apply(document, by=COMMAND_LINE, environ={}).workspace
-    user = workspace.members.get().user
+    member = workspace.members.get()
+    user, local = member.user, "http://{}:{}".format(*arguments.listener.getsockname())
     password = "-".join("".join(secrets.choice(_LEGIBLE) for _ in range(4)) for _ in range(4))
     accounts.set_password(user, password, by=COMMAND_LINE)
     _, token = tokens.create(workspace.runners.get(), by=COMMAND_LINE)
@@ -39,15 +43,32 @@ def demo(arguments: Namespace) -> None:
     async def perform() -> None:
         screen.welcome(url=url, email=user.email, password=password, files=plant.folder)
         try:
-            await agent.work(plant, screen, url=url, token=token)
+            await agent.work(plant, screen, url=local, token=token)
         except (SecondkeyError, OSError) as error:  # such as its runner being disabled in admin
             screen.failed(error)
         screen.idle(url)
+        while not (fingerprint := await asyncio.to_thread(_confirm_first_passkey, member)):
+            await asyncio.sleep(1)
+        screen.confirmed(fingerprint)
+        try:
+            await agent.stop_the_pump(plant, screen, url=local, token=token)
+        except (SecondkeyError, OSError) as error:
+            screen.failed(error)
 
     with suppress(KeyboardInterrupt):
         _ServerWithAgent(perform).run([arguments.listener])
     shutil.rmtree(arguments.scratch, ignore_errors=True)
     screen.goodbye()
+
+
+def _confirm_first_passkey(member: Member) -> str | None:
+    """As the operator would, since the demo has no second admin. Returns its fingerprint."""
+    try:
+        if passkey := member.user.passkeys.first():
+            enrolment.confirm(passkey, member, by=COMMAND_LINE)
+        return passkey.fingerprint if passkey else None
+    finally:
+        connections.close_all()
 
 
 class _ServerWithAgent(uvicorn.Server):

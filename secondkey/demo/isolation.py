@@ -39,7 +39,8 @@ def configure(arguments: Namespace) -> None:
     for name in [name for name in os.environ if name.upper().startswith(PREFIX)]:
         del os.environ[name]
     os.environ[f"{PREFIX}DATA_DIR"] = str(arguments.scratch / "data")
-    os.environ[f"{PREFIX}PUBLIC_URL"] = f"http://{HOST}:{arguments.listener.getsockname()[1]}"
+    # By name, as browsers offer no passkeys to an IP address.
+    os.environ[f"{PREFIX}PUBLIC_URL"] = f"http://localhost:{arguments.listener.getsockname()[1]}"
 
 
 def _any_listener() -> socket.socket:

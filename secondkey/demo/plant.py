@@ -1,4 +1,4 @@
-"""The sample agent's world: a folder of a plant's records, and a tool that looks things up in it."""
+"""The sample agent's world: a folder of a plant's records, and tools that look things up in it and stop a pump."""
 
 import csv
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from pathlib import Path
 ASSETS = "assets.csv"
 READINGS = "old-readings.csv"
 WORK_ORDER = "work-order.md"
+STOPPED = "stopped.txt"
 
 _SAMPLES = {
     ASSETS: """\
@@ -36,6 +37,10 @@ class Plant:
     def look_up_asset(self, asset: str) -> dict[str, str]:
         with (self.folder / ASSETS).open(newline="") as file:
             return {row["asset"]: row for row in csv.DictReader(file)}[asset]
+
+    def stop_pump(self, asset: str) -> str:
+        (self.folder / STOPPED).write_text(f"{asset}\n")
+        return f"Stopped {asset}."
 
 
 def work_order_text(asset: str, task: str, priority: str) -> str:

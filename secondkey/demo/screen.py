@@ -63,6 +63,10 @@ class Screen:
     def idle(self, url: str) -> None:
         self._say("", f"The portal stays up at {self._paint(url, CYAN)}, with the policy under /admin/.")
         self._say("To gate an agent of your own, see docs/reference/client.md. Ctrl-C ends the demo.")
+        self._say("", f"To try a signed approval, add a passkey at {self._paint(f'{url}/accounts/passkeys/', CYAN)}")
+
+    def confirmed(self, fingerprint: str) -> None:
+        self._say("", f"The demo has confirmed your passkey {fingerprint}. In real use, another admin does that.", "")
 
     def goodbye(self) -> None:
         self._say("", "The demo has stopped, and its scratch folder is gone.")

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from secondkey.demo.isolation import DEFAULT_PORT
 from tests.support.api import Api
+from tests.support.passkeys import at_localhost, plug_in
 from tests.support.portal import fill_sign_in
 from tests.support.ports import eventually, free_port, is_listening
 
@@ -63,7 +64,7 @@ def test_one_call_is_approved_and_one_denied_in_a_browser_and_the_agent_reports_
     installation, new_page, approved, denied, files
 ):
     demo = Demo(installation, "--port", installation.port)
-    assert demo.url == installation.url
+    assert demo.url == at_localhost(installation.url)
     assert re.search(r"done +look_up_asset .*\n +Cooling pump P-101 vibrates at 7.8", demo.output)
     assert demo.names() == ["assets.csv", "old-readings.csv"]
 
@@ -95,6 +96,18 @@ def test_one_call_is_approved_and_one_denied_in_a_browser_and_the_agent_reports_
     assert page.goto(demo.link(approved)).ok
     expect(page.get_by_text(re.compile("succeeded", re.IGNORECASE)).first).to_be_visible()
 
+    if approved == "delete_file":
+        plug_in(page)
+        demo.says("add a passkey at")
+        page.goto(re.search(r"add a passkey at (\S+)", demo.output)[1])
+        page.get_by_label("Where it is kept").fill("Phone")
+        page.get_by_role("button", name="Add passkey").click()
+        demo.says("stop_pump")
+        page.goto(demo.link("stop_pump"))
+        page.get_by_role("button", name="Sign and approve").click()
+        demo.says("Stopped P-101.")
+        assert "stopped.txt" in demo.names()
+
     demo.stop(signal.SIGINT)
     assert not is_listening(installation.port)
 
@@ -113,7 +126,7 @@ def test_it_ignores_real_settings_finds_a_free_port_and_cleans_up_when_stopped_m
         with suppress(OSError):  # already busy, which does as well
             held.enter_context(socket.create_server(("127.0.0.1", DEFAULT_PORT)))
         demo = Demo(installation, **real)
-    assert re.fullmatch(r"http://127\.0\.0\.1:\d+", demo.url)
+    assert re.fullmatch(r"http://localhost:\d+", demo.url)
     assert Api._http.get(f"{demo.url}/readyz").status_code == 200
     assert demo.link("delete_file").startswith(f"{demo.url}/")
 
