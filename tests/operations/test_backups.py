@@ -25,6 +25,7 @@ from tests.support import audit, stored
 from tests.support.api import Api
 from tests.support.furnished import furnish
 from tests.support.gate import rule
+from tests.support.passkeys import Signer
 from tests.support.portal import Visitor
 from tests.support.ports import free_port
 
@@ -111,6 +112,7 @@ def test_a_backup_is_one_moment_of_every_model_and_holds_up_no_writer(acme):
 
 @pytest.mark.postgresql
 def test_a_backup_without_its_keys_needs_them_and_brings_every_value_over_to_sqlite(acme, elsewhere, tmp_path):
+    Signer(acme, "bo")
     furnish(acme, "planted")
     sealing.sweep()
     restoring.void()  # so that the restore finds nothing more to change
