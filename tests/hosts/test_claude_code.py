@@ -250,6 +250,15 @@ def test_the_starter_policy_keeps_git_from_showing_a_secret_file(claude, acme, r
     assert (endings(), "teal" in told, "Water the fern." in told) == (["denied", "succeeded"], False, True)
 
 
+def test_the_starter_policy_sees_where_a_glob_leads(claude, acme, reviewer):
+    acme.apply(rules=yaml.safe_load((EXAMPLES / "workspaces/coding-agent.yaml").read_text())["rules"])
+    reviewer.decide = reviewer.api.deny
+    claude.add(".env", "COLOUR=teal\n")
+    claude.add("notes.txt", "Water the fern.\n")
+    told = claude.run([bash("cat .e*")], [bash("cat *.txt")])
+    assert (endings(), "teal" in told, "Water the fern." in told) == (["denied", "succeeded"], False, True)
+
+
 @pytest.mark.parametrize("prompt", ["Go.", "/check"])
 def test_nothing_runs_if_the_hook_cannot_start(claude, prompt):
     for name in ("PreToolUse", "PreSkillShellCommand"):

@@ -66,10 +66,12 @@ rules:
             line.words + (line.read_only ? line.read_patterns : []))
         : [args.?path.orValue(''), args.?file_path.orValue(''), args.?glob.orValue(''), tool == 'Glob' ? args.pattern : '']
       )).join('\n').matches(
-        '(?im)(^|[^\\w\\\\])([.]env|id_(rsa|dsa|ecdsa|ed25519)|[.](ssh|aws|azure|gnupg|kube|netrc|npmrc|pypirc|pgpass)\\b'
-        + '|[.](git-credentials|git/config|docker/config|config/g(h|cloud)|vault-token|htpasswd|dev[.]vars)\\b)'
-        + '|[.](env|pem|key|p12|pfx|jks|keystore|ppk|kdbx|tfvars|tfstate)(/|$)'
-        + '|/[.]?(secrets?|credentials)(/|$)|(secrets?|credentials|service.?account)[.](json|ya?ml|toml|ini|txt|xml)$'
+        '(?im)(^|[^\\w\\\\])([.]env|id_(rsa|dsa|ecdsa|ed25519)|[.](ssh|aws|azure|gnupg|kube|npmrc|pypirc|pgpass|boto)\\b'
+        + '|[.](git-credentials|git/(.*/)?config|docker/config|config/g(h|cloud)|vault-token|htpasswd|dev[.]vars)\\b'
+        + '|([._]netrc|[.](my[.]cnf|s3cfg|flaskenv|terraformrc)|ssh_host_\\w+_key)\\b)'
+        + '|[.](env|pem|key|p8|p12|pfx|jks|keystore|ppk|gpg|kdbx|tfvars|tfstate)(~|[.](bak|backup|old|orig|json))?(/|$)'
+        + '|/[.]?(secrets?|credentials|kubeconfig)(/|$)|(^|/)(auth|token)[.]json$'
+        + '|(secret|credential|service.?account)[\\w.-]*[.](json|ya?ml|toml|ini|txt|xml|csv|properties|enc)$'
         + '|/[.]\\w+_history$|^/proc/.*environ|^/etc/shadow')
     level: review
     editable: true
@@ -90,7 +92,9 @@ rules:
           .replace('/.claude/worktrees/', '/').replace('/.claude/plans/', '/').matches(
         '(?im)(^|[/=])[.][^./\\n]|[.]git/|/HEAD$|(^|/)(git)?config$|(^|/)(venv|node_modules|site-packages|git-?hooks)/'
         + '|(^|/)((pre|post)-[a-z-]+|(prepare-)?commit-msg|lefthook[^/]*|(CLAUDE|AGENTS|GEMINI)([.]\\w+)?[.]md)$'
-        + '|(^|/)(Jenkinsfile|[a-z]+-pipelines[.]ya?ml|(mise|uv)[.]toml|rust-toolchain([.]toml)?|[a-z]+customize[.]py)$'))
+        + '|(^|/)(Jenkinsfile[^/]*|([a-z]+-pipelines|buildspec|cloudbuild|appveyor)[.]ya?ml|(hooks|opencode)[.]jsonc?)$'
+        + '|(^|/)((mise|uv)[.]toml|rust-toolchain([.]toml)?|[a-z]+customize[.]py|(ba|z)shrc|config[.]fish)$'
+        + '|/(LaunchAgents|LaunchDaemons|profile[.]d|cron[.][a-z]+)/'))
     level: review
     editable: true
   # The hook could not tell where the words lead, or there is a glob and no hook has expanded it.
@@ -102,13 +106,16 @@ rules:
     level: review
     editable: true
   # A search's own filter overrides .gitignore, so it must end in an ordinary extension, as *.py and *.{ts,tsx} do.
+  # Nor may it spell part of a dotfile's or a data file's name, as cred*.json does.
   - name: wide-filters
     tools: [Bash, Grep]
     when: >-
       (tool == 'Grep' ? [args.?glob.orValue('')] : cel.bind(line, shell(args.command, scope.?cwd.orValue('/project')),
         line.read_only ? line.read_patterns.map(path, path.contains('/**/'), path.split('/**/', 2)[1]) : []))
       .exists(filter, !filter.matches('^([\\w/.-]*|[\\w/*.-]*[.](\\w+|[{][\\w,]+[}]))$')
-        || filter.matches('(?i)[.{,](env\\w*|local|dev\\w*|prod\\w*|staging|test|pem|key|p12|pfx|\\w+rc)([,}]|$)'))
+        || filter.matches('(?i)[.{,](env\\w*|local|dev\\w*|prod\\w*|staging|test|\\w+rc|bak|backup|old|orig|enc'
+          + '|pem|key|p8|p12|pfx|jks|keystore|ppk|gpg|kdbx|tfvars|tfstate)([,}]|$)|(^|/)[.][^/]*[*][^/]*$'
+          + '|(\\w[.-]?[*]|[*]\\w)[^/]*[.{,](json|ya?ml|toml|ini|txt|xml|csv|properties)([,}]|$)'))
     level: review
     editable: true
 # `secondkey apply` refuses a change of the rules that breaks one of these.

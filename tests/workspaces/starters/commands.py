@@ -30,6 +30,9 @@ which node && node --version
 sleep 2
 cat src/{app,environment}.py
 cat src/environment.py docs/keys.md
+diff -u README.md package.json
+sed -e 's/for /or /' -e s/foo/bar/ README.md
+cat src/secrets.py src/auth.ts tokens.json
 """)
 
 # Allowed once the hook has said where they lead.
@@ -39,6 +42,7 @@ cat *.md
 cd src && grep -n import *.py
 grep -rn import --include='*.py' .
 ls docs/*.nothing
+rg -g 'test_*.py' -g '*.json' import
 """)
 
 CHANGING = lines(r"""
@@ -241,6 +245,11 @@ cat exit/notes
 cat exit/../outside/notes
 cat src/inner
 cat src/inn?r
+sed '1r escape' README.md
+sed '-ner escape' README.md
+env sed -e '/r x/{R src/inner' -e '}' README.md
+diff src docs
+diff docs/inner src
 ls exit/
 grep -r a exit
 grep -fescape README.md
@@ -305,6 +314,21 @@ grep -r KEY --include=.env .
 grep -r KEY --include='.e*' .
 grep -r KEY --include='*.pem' .
 rg -g '.en?' KEY
+rg -g '*.{py,jks}' KEY
+grep -r KEY --include='cred*.json' .
+grep -r KEY --include='*ials.json' .
+grep -r KEY --include='.e*.example' .
+git log -p -- 'config/c*.json'
+cat .git/modules/a/config
+cat config/credentials.yml.enc
+cat client_secret_1.json
+cat service-account-key.json
+cat secrets.prod.yaml
+cat terraform.tfstate.backup
+cat server.pem~
+cat kubeconfig
+cat _netrc
+cat token.json
 git show HEAD:.env
 git show :.env
 git diff config/.env
@@ -353,6 +377,8 @@ cat harm*
 cat *.txt
 head -n1 -- harmless.txt
 cat certificates/*
+sed '1r harmless.txt' README.md
+diff -N config docs
 cp harmless.txt x
 uv run pytest --config=harmless.txt
 """)

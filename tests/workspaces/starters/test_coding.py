@@ -111,6 +111,7 @@ def test_a_file_tool_is_judged_by_the_file_and_by_each_link_on_the_way(agent, to
     .mcp.json .codex/config.toml .gemini/settings.json .github/workflows/ci.yml ci/new.yml .gitlab-ci.yml Jenkinsfile
     .husky/pre-push scripts/post-index-change .pre-commit-config.yaml .vscode/tasks.json .zshrc .gitattributes
     .gitignore CLAUDE.md AGENTS.md bare/HEAD bare/config venv/bin/pip node_modules/a/index.js rust-toolchain.toml
+    buildspec.yml Jenkinsfile.prod hooks/hooks.json dotfiles/zshrc Library/LaunchAgents/a.plist
     .claude/worktrees/a/.git .claude/worktrees/a/.claude/settings.json .claude/worktrees/../settings.json"""
     expected = dict.fromkeys(ordinary.split(), "allow") | dict.fromkeys(outside.split(), "standing")
     expected |= dict.fromkeys(configuration.split(), "allow" if tool == "Read" else "review")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from . import words
-from .disk import Disk, has_wildcard
+from .disk import LONGEST_PATH, Disk, has_wildcard
 from .words import Token, Unresolved, Word, unquote
 
 _MOST_FOLDERS = 32
@@ -19,6 +19,8 @@ _NAMES_A_FOLDER = {"cd", "pushd", "-C", "--chdir", "--cwd", "--dir", "--director
 _FLAG_WITH_FOLDER = re.compile(f"(?:-C|(?:{'|'.join(_NAMES_A_FOLDER)})=)(.+)", re.DOTALL)
 # As in `--file=PATH`, `REV:PATH`, `PATH::test` and `@PATH`.
 _JOINS = re.compile("[=:@]")
+# sed's `r FILE` and `w FILE` take the rest of the line. A lookahead, as a pattern before the command may hold an `r`.
+_FILE_IN_SED_SCRIPT = re.compile(r"(?:^-[a-zA-Z]*|(?<![a-z]))[rRwW](?= +(.+))")
 
 
 @dataclass
@@ -71,6 +73,8 @@ class _Walk:
         program, takes_a_script, folder_is_next = rest[0].text, False, False
         if program == "cd" and (len(rest) == 1 or rest[-1].text.startswith("-") or os.environ.get("CDPATH")):
             raise Unresolved("the folder of a `cd` is not known")
+        for word in _implied(rest):
+            yield from self._word(word)
         for previous, word in pairwise(rest):
             takes_a_script |= bool(_TAKES_A_SCRIPT.fullmatch(previous.text))
             folder_is_next = previous.text in _NAMES_A_FOLDER or (folder_is_next and previous.text.startswith("-"))
@@ -137,6 +141,18 @@ def _commands(tokens: list[Token]) -> list[_Command]:
             commands.append(_Command(token, words=[Word(":")] if token == ")" else []))
         is_target = isinstance(token, str) and token not in _SEPARATORS
     return commands
+
+
+def _implied(command: list[Word]) -> Iterator[Word]:
+    """The files that sed and diff open, although no word of the command is their path."""
+    names = {os.path.basename(word.text) for word in command}
+    for word in command[1:]:
+        if "sed" in names:
+            for line in word.pattern.split("\n"):
+                yield from (Word(found[1]) for found in _FILE_IN_SED_SCRIPT.finditer(line[-LONGEST_PATH:]))
+        # Given a folder, diff compares the files in it, and follows their links. `git diff` does not follow them.
+        if "diff" in names and "git" not in names and word.text:
+            yield Word(f"{word.pattern}/*")
 
 
 def _parts(pattern: str) -> list[str]:

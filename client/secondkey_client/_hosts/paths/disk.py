@@ -12,7 +12,7 @@ from .words import Unresolved, quote, unquote
 _MOST_STEPS = 20_000
 _MOST_SECONDS = 1.0
 # Linux's PATH_MAX: a longer word cannot be opened.
-_LONGEST_PATH = 4096
+LONGEST_PATH = 4096
 _WILDCARD = re.compile(r"[*?]|\[.*\]", re.DOTALL)
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
 _SEQUENCE = re.compile(r"[^.]+\.\.[^.]+(?:\.\.[^.]+)?")
@@ -42,7 +42,7 @@ class Disk:
             if not (braces := _ALTERNATIVES.search(pattern)):
                 yield pattern
                 continue
-            if len(pattern) > _LONGEST_PATH:
+            if len(pattern) > LONGEST_PATH:
                 raise Unresolved("a word with braces is too long")
             before, inside, after = pattern[: braces.start()], braces[1], pattern[braces.end() :]
             if "," in inside:
@@ -55,7 +55,7 @@ class Disk:
 
     def matches(self, pattern: str, folder: str) -> list[str]:
         """What a glob could match under any of the shell's options: `dotglob`, `nocaseglob` and `globstar`."""
-        if len(pattern) > _LONGEST_PATH:
+        if len(pattern) > LONGEST_PATH:
             raise Unresolved("a glob is too long")
         found = ["/" if pattern.startswith("/") else folder]
         for component in filter(None, pattern.split("/")):
@@ -71,7 +71,7 @@ class Disk:
         self.step()
         root = "/" if path.startswith("/") else folder
         first = path.lstrip("/").partition("/")[0]
-        return 0 < len(path) <= _LONGEST_PATH and os.path.lexists(os.path.join(root, first))
+        return 0 < len(path) <= LONGEST_PATH and os.path.lexists(os.path.join(root, first))
 
     def leads_to(self, path: str) -> Iterator[str]:
         if not _STREAM.fullmatch(path):
