@@ -352,6 +352,8 @@ def test_only_takes_read_only_commands_and_the_given_prefixes():
         ("cp -r a b", "/p/a", "/p/b"),
         ("cp x/.bashrc y/; cp -t /z a", "/p/x/.bashrc /p/a", "/p/y /p/y/.bashrc /z /z/a"),
         ("cp --target /z a", UNKNOWN, UNKNOWN),
+        ("find -name a -delete", "/p", "/p"),
+        ("rg --type-add 'x:.e*' -tx a", UNKNOWN, UNKNOWN),
         ("mv a b", "/p/a", "/p/a /p/b"),
         ("rm > log -rf a -- -b", "", "/p/a /p/-b /p/log"),
         ("mkdir -p -m 700 a; touch -r b c; ls /x | tee -a d", "/p/b /x", "/p/a /p/c /p/d"),
@@ -383,7 +385,8 @@ def test_printing_the_environment_and_using_the_network_are_reported():
     printing = [
         *("env", "printenv A", "set", "export", "echo $TOKEN", "cat <<E\n${TOKEN}\nE", "a=$TOKEN", "jq -n env"),
         *("for a in $TOKEN; do :; done", "awk 'BEGIN {print ENVIRON[1]}'", "ps auxe", "cat /proc/self/environ"),
-        *("sh -c 'echo $TOKEN'", "git config --list"),
+        *("sh -c 'echo $TOKEN'", "git config --list", "compgen -v", "ps -E", "git var -l", "git credential fill"),
+        "docker inspect a",
     ]
     others = ["env ls", "set -e", "a=1; echo $a $PWD $?", "jq .env", "ps -ef", "echo '$TOKEN'"]
     assert [text for text in printing + others if parse(text).prints_environment] == printing

@@ -280,6 +280,7 @@ class _Reader:
             usage.reads += [] if is_text_only else [self.unread[0].unknown()]
             return
         usage.not_understood(problem)
+        usage.prints_environment |= Kind.PS in kinds  # as `ps -E` does on macOS
         usage.hides_commands |= bool(kinds & _MAY_HIDE_COMMANDS) or (row.launcher and row.effect is Effect.NONE)
         # A flag that is not known may stand before a subcommand that launches others.
         usage.hides_commands |= bool(row.subcommands and len(self.unread) > 1 and self.unread[0].may_be_flag)
@@ -314,7 +315,7 @@ class _Reader:
             self.unread = operands[len(kinds) :] + self.unread
             return f"`{row.name}` has an operand that is not known"
         if row.default and len(usage.reads) == reads_before:
-            usage.reads.append(self._path(row.default))
+            self._use(Kind.EDIT if Kind.EDIT in row.operands else Kind.READ, self._path(row.default))
         if Kind.SHELL_FILE in kinds and not operands:  # it reads commands from its input
             usage.hides_commands = usage.hides_paths = True
         return None
