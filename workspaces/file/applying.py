@@ -9,6 +9,7 @@ from django.core.validators import validate_email
 from django.db import IntegrityError, transaction
 
 from audit.events import Actor
+from core import strict_json
 from core.django_internals import is_stored
 from workspaces import changes
 from workspaces.changes import Change, Part, Removable
@@ -16,7 +17,7 @@ from workspaces.file import keys, value_types
 from workspaces.file.keys import Section
 from workspaces.file.nodes import FileError
 from workspaces.file.reading import Document, Entry
-from workspaces.models import Channel, Member, Runner, User, Workspace
+from workspaces.models import Channel, Member, User, Workspace
 from workspaces.models.channel import SETTINGS
 from workspaces.policy import advice, snapshot, trials
 from workspaces.policy.snapshot import Policy
@@ -111,10 +112,10 @@ class _Work:
         return pairs
 
     def save(self, part: Part, entry: Entry, section: Section, leaving: Collection[str] = ()) -> None:
-        # Validating takes several queries. Other parts are checked even if unchanged, as what is valid can change.
-        before = changes.describe(part) if isinstance(part, Workspace | Runner) and is_stored(part) else None
+        # Most parts are unchanged, and storing one takes several queries. A channel comes here with its new secrets.
+        before = _canonical(part) if is_stored(part) and not isinstance(part, Channel) else None
         _assign(part, entry, section, leaving)
-        if before is None or changes.describe(part) != before:
+        if before is None or _canonical(part) != before or not _is_still_valid(part):
             self.store(part, entry)
 
     def store(self, part: Part, entry: Entry) -> None:
@@ -133,6 +134,19 @@ class _Work:
 
     def remove(self, part: Removable) -> None:
         self.changes += filter(None, [changes.remove(part, by=self.by)])
+
+
+def _canonical(part: Part) -> bytes:
+    return strict_json.canonical(changes.describe(part))
+
+
+def _is_still_valid(part: Part) -> bool:
+    """An older version may have stored what this one refuses. The database has checked the rest."""
+    try:
+        part.full_clean(exclude={"workspace"}, validate_unique=False, validate_constraints=False)
+    except ValidationError:
+        return False
+    return True
 
 
 def _assign(part: Part, entry: Entry, section: Section, leaving: Collection[str]) -> None:
