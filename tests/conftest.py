@@ -4,7 +4,6 @@ The suite runs once for each TEST_DATABASE. The PostgreSQL pass takes the tests 
 marked `once`. Tests marked `postgresql` belong to that pass alone.
 """
 
-import copy
 import gc
 import threading
 from datetime import timedelta
@@ -139,12 +138,8 @@ def acme(server_url, acme_keys, saved_acme):
     if User.objects.exists():  # restoring would wipe what an earlier fixture made
         return Tenant(server_url, "acme", **acme_keys)
     if not saved_acme:
-        saved_acme += [vars(Tenant(server_url, "acme", **acme_keys)), store.snapshot()]
-    attributes, restore = saved_acme
-    restore()
-    tenant = Tenant.__new__(Tenant)
-    vars(tenant).update(copy.deepcopy(attributes))
-    return tenant
+        saved_acme.append(store.snapshot_with(Tenant(server_url, "acme", **acme_keys)))
+    return saved_acme[0]()
 
 
 @pytest.fixture

@@ -105,7 +105,6 @@ class Gate(RuleBasedStateMachine):
     @initialize(run=runs, amount=st.sampled_from(["lots", 20, 99_000]))
     def begin(self, run, amount):
         self.usual_run = run
-        self.world.furnish()
         self.new_call(self.going_run(0), {"amount": amount, "order": "A"}, None)
         self.make("pending", 5000)
 

@@ -9,7 +9,10 @@ from hypothesis.stateful import run_state_machine_as_test
 from approvals.states import Status
 from core import clock
 from tests.model.machine import Gate
-from tests.model.world import World
+from tests.model.policy import Policy
+from tests.model.world import EPOCH, World
+from tests.support import store
+from tests.support.workspace import Tenant
 
 EXAMPLES = int(os.environ.get("MODEL_EXAMPLES", 0))
 SEED = int(os.environ.get("MODEL_SEED", 1))
@@ -56,6 +59,29 @@ SCRIPTED = {
     "a covered call is stale after revoke": ("allow_again", AGAIN | {"then": "revoke"}),
     "a covered call is stale after reviewers twice": ("allow_again", AGAIN | {"then": "reviewers twice"}),
 }
+# Histories that reach what a round often misses, so that a second round is seldom needed.
+CLAIM = {"pick": 0, "claim_id": "first", "behind": 0, "fault": None, "rival": True}
+RECEIPT = {"pick": 0, "claim_id": "first", "outcome": "succeeded", "result": 1, "fault": None}
+APPROVE = {"pick": 0, "person": "cy", "behind": 0, "fault": None}
+DENY = {"pick": 0, "person": "bo", "fault": None}
+EDIT = {"pick": 0, "editor": "cy", "arguments": {"amount": 5000, "order": "B"}, "fault": None, "voter": "cy"}
+OPENINGS = [
+    [("change_policy", {"dial": "quorum", "rush": True})],
+    [("change_policy", {"dial": "finance", "rush": True})],
+    [("edit_under_a_voter", EDIT), ("deny_under_a_claim", DENY)],
+    [("claim", CLAIM | {"hold": True}), ("receipt", RECEIPT | {"claim_id": "second"}), ("receipt", RECEIPT)],
+    [("claim", CLAIM | {"hold": False}), ("jump_to_a_deadline", {"pick": 0, "margin": 0, "then": "rush"})],
+    [("change_policy", {"dial": "cap", "rush": False}), ("pause_for_a_while", PAUSE | {"wait": 0})],
+    [("approve", APPROVE | {"fault": "the store fails"}), ("approve", APPROVE), ("deny_under_a_claim", DENY)],
+]
+
+
+def play(machine, steps, *, amount=20):
+    machine.begin(run=(None, "continue", None), amount=amount)
+    for rule, arguments in steps:
+        getattr(machine, rule)(**arguments)
+        machine.the_promises_hold()
+    machine.teardown()
 
 
 @pytest.fixture
@@ -64,10 +90,12 @@ def seen():
 
 
 @pytest.fixture
-def new_machine(server_url, django_db_setup, monkeypatch, seen):
+def new_machine(server_url, monkeypatch, seen):
+    monkeypatch.setattr(clock, "now", lambda: EPOCH)
+    acme_again = store.snapshot_with(Tenant(server_url, "acme", **Policy().file()))
+
     def new_machine():
-        django_db_setup()
-        world = World(server_url, seen)
+        world = World(acme_again(), seen)
         monkeypatch.setattr(clock, "now", world.now)
         return Gate(world)
 
@@ -77,11 +105,7 @@ def new_machine(server_url, django_db_setup, monkeypatch, seen):
 @pytest.mark.once
 @pytest.mark.parametrize("situation", SCRIPTED)
 def test_the_server_agrees_with_the_model_when(new_machine, seen, situation):
-    machine, (rule, arguments) = new_machine(), SCRIPTED[situation]
-    machine.begin(run=(None, "continue", None), amount=20)
-    getattr(machine, rule)(**arguments)
-    machine.the_promises_hold()
-    machine.teardown()
+    play(new_machine(), [SCRIPTED[situation]])
     assert situation in seen
 
 
@@ -97,6 +121,8 @@ def test_the_seven_promises_hold_after_every_step_of_random_histories(new_machin
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
+    for steps in OPENINGS:
+        play(new_machine(), steps, amount="lots")
     for number in range(SEED, SEED + ROUNDS):
         run_state_machine_as_test(seed(number)(new_machine), settings=options)
         if seen >= MUST_REACH:

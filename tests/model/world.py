@@ -13,7 +13,6 @@ from approvals.actions import standing
 from approvals.models import ApprovalRequest, StandingApproval
 from core.errors import DomainError
 from tests.model.model import Model, Refused, Run
-from tests.support.workspace import Tenant
 
 EPOCH = datetime(2030, 1, 1, tzinfo=UTC)
 PRECONDITIONS = {"ledger": "as reviewed"}
@@ -60,17 +59,14 @@ class Answer:
 class World:
     """Runs and requests go by their number in the model."""
 
-    def __init__(self, url, seen):
+    def __init__(self, acme, seen):
         self.model, self.seen = Model(), seen
-        self.url, self.run_ids, self.handles = url, [], []
+        self.acme, self.run_ids, self.handles = acme, [], []
         # The arguments that each executor was granted, by request and claim id. Each runs the tool once.
         self.effects = defaultdict(dict)
         self.history = []
         self.pause_ids = []
         self.fault = None
-
-    def furnish(self):
-        self.acme = Tenant(self.url, "acme", **self.model.policy.file())
 
     def now(self):
         return EPOCH + timedelta(seconds=self.model.now)

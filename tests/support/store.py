@@ -1,5 +1,6 @@
 """The suite's own database. Tests really commit, so each starts by emptying it."""
 
+import copy
 import hashlib
 import sqlite3
 import sys
@@ -27,6 +28,19 @@ def snapshot():
         high_water.forget()
 
     return restore
+
+
+def snapshot_with(tenant):
+    """As `snapshot`, and the function also returns a copy of `tenant` as it is now."""
+    attributes, restore = copy.deepcopy(vars(tenant)), snapshot()
+
+    def again():
+        restore()
+        fresh = object.__new__(type(tenant))
+        vars(fresh).update(copy.deepcopy(attributes))
+        return fresh
+
+    return again
 
 
 def dump():
