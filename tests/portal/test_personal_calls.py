@@ -3,6 +3,7 @@
 import pytest
 
 from approvals.models import StandingApproval
+from tests.support import audit
 from tests.support.personal import DEE, FINANCE, KEYS, OWN, READS, agent_of
 from tests.support.portal import Html, Visitor
 
@@ -68,10 +69,12 @@ def test_a_requester_lifts_the_hold_of_their_own_denial_and_not_a_reviewers(acme
     assert [dee.post(f"{each.url}lift/").status_code for each in (own, theirs)] == [200, 403]
 
 
-def test_the_audit_log_and_the_evidence_name_the_person(acme):
+def test_the_audit_log_and_the_evidence_name_the_person(acme, tmp_path):
     request = acme.bo.approve(agent_of(acme, "dee").ask("wire"))
     au = Visitor(acme, "au")
     assert f"Verified person{DEE}" in Html(au.get(f"{request.url}evidence/")).text
     assert {each["person"] for each in acme.events(request)} == {DEE}
+    files = {"file": audit.body(acme.au, f"evidence/{request.id}"), "key": audit.body(acme.au, "key")}
+    assert f"approval.requested by coding for {DEE}" in audit.verify(tmp_path, **files).stdout
     found = au.get("/audit/selection.csv", params={"q": f'"wire (for {DEE})"'}).text
     assert f"bo@example.com approved the call to wire (for {DEE})." in found

@@ -172,7 +172,8 @@ def post_form(url: str, path: str, fields: dict[str, str]) -> Response:
     import httpx2
 
     settings = Settings(url, token="", retry_seconds=0)
-    options = _http_options(settings) | {"headers": {"Accept": "application/json", "User-Agent": "secondkey-client"}}
+    options = _http_options(settings)
+    options["headers"] = {"Accept": "application/json", "User-Agent": "secondkey-client"}
     with _translate_errors(settings), httpx2.Client(**options) as http:
         response = http.post(path, data=fields, timeout=30)
     return Response(response.status_code, response.content)

@@ -46,7 +46,9 @@ def load_settings(url: str | None, token: str | None, retry_seconds: float) -> S
     if not is_seconds(retry_seconds):
         raise ConfigurationError(f"retry_seconds must be a number, 0 or more, not {retry_seconds!r}.")
     url = url if url is not None else os.environ.get("SECONDKEY_URL") or None
-    if token is None and not (token := os.environ.get("SECONDKEY_TOKEN", "").strip()) and (login := saved_login.read()):
+    is_token_given = token is not None
+    token = token if token is not None else os.environ.get("SECONDKEY_TOKEN", "").strip()
+    if not is_token_given and not token and (login := saved_login.read()):
         if url is not None and not is_same_server(checked_url(url), login.url):
             raise ConfigurationError(
                 f"You are logged in to {checked_url(login.url)}, and that token is not sent to {checked_url(url)}. "

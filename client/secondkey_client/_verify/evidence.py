@@ -120,6 +120,8 @@ def _preview(entry: Any, where: str, named: str, listing: dict[str, Any]) -> str
 def _describe(event: dict[str, Any]) -> Iterator[str]:
     data = event["data"]
     details = "".join(f", {key}: {data[key]}" for key in ("level", "decision", "cause", "reason") if data.get(key))
+    if event.get("person") and event["actor"]["type"] == "runner":
+        details = f" for {event['person']}{details}"
     yield f"  {event['at']}  {event['event']} by {event['actor']['name']}{details}"
     for rule in data.get("rules", ()):
         yield f"    rule {rule['name']}: {rule['level']}" + (f" when {rule['when']}" if rule.get("when") else "")
