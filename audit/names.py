@@ -29,6 +29,9 @@ class EventName(StrEnum):
     CALL_EDITED = "call.edited", "{who} edited the arguments of the call to {tool}"
     VOTE_CAST = "vote.cast", "{who} voted to {decision}"
     REVIEW_ESCALATED = "review.escalated", "The call to {tool} waited for team {team}, and was escalated to team {to}"
+    REVIEW_EXTENDED = "review.extended", "{who} gave the call to {tool} more time"
+    STAGE_OPENED = "review.stage_opened", "The call to {tool} went on to stage {stage}"
+    STAGE_REOPENED = "review.stage_reopened", "The call to {tool} went back to stage {stage}, and lost any later votes"
     REVIEW_RESET = (
         "review.reset",
         "The call to {tool} lost its votes, as it may have run before the database went back in time",

@@ -25,6 +25,7 @@ _CASES: list[tuple[str, Callable[[Mapping[str, Any]], object], str]] = [
         "{who} asked to run {tool}, and policy said {level}, but would have said {would_be} with nothing observed",
     ),
     (EventName.VOTE_CAST, _has("assertion"), "{who} voted to approve, and signed with a passkey"),
+    (EventName.APPROVAL_DENIED, _has("retry"), "{who} denied the call to {tool}, and asked for changes"),
     (EventName.APPROVAL_APPROVED, _has("standing"), "A standing approval from {approvers} approved the call to {tool}"),
     (EventName.APPROVAL_APPROVED, _has("approvers"), "{approvers} approved the call to {tool}"),
     (

@@ -4,7 +4,7 @@ from typing import Any
 
 from approvals.content import calls
 from approvals.models import ApprovalRequest, Vote
-from approvals.rules import authority, quorum, signing
+from approvals.rules import authority, quorum, signing, stages
 from approvals.rules.access import require_own_or_role
 from approvals.rules.permissions import Permissions, require
 from approvals.states import Decision, Refusal, Status
@@ -20,6 +20,10 @@ from workspaces.passkeys.signatures import Signature
 from workspaces.policy import requirements
 
 
+class ReasonRequired(InvalidRequest):
+    """A reviewer asked for changes without saying which."""
+
+
 def decide(
     request: ApprovalRequest,
     decision: Decision,
@@ -27,10 +31,18 @@ def decide(
     by: Member,
     digest: str | None = None,
     reason: str = "",
+    retry: bool = False,
     in_chat: bool = False,
     signature: Signature | None = None,
 ) -> ApprovalRequest:
-    """Record a vote. An approval names the digest that its voter saw; a denial needs none."""
+    """Record a vote. An approval names the digest that its voter saw; a denial needs none.
+
+    With `retry`, a denial asks for changes: it invites a new call, and leaves the run open.
+    """
+    if retry and decision != Decision.DENY:
+        raise InvalidRequest("retry", "goes only with a denial.")
+    if retry and not storable(reason).strip():
+        raise ReasonRequired("reason", "is required to ask for changes: tell the agent what to change.")
     if decision == Decision.APPROVE and not digest:
         raise InvalidRequest("digest", "is required to approve: it names the call that you reviewed.")
     with locked(request) as (tx, request):
@@ -38,7 +50,7 @@ def decide(
         authority.recheck(tx, request)
         if in_chat and decision == Decision.APPROVE:
             require(Permissions.under_lock(tx, member, request).why_not_in_chat())
-        vote(tx, request, decision, member=member, digest=digest, reason=reason, signature=signature)
+        vote(tx, request, decision, member=member, digest=digest, reason=reason, retry=retry, signature=signature)
         return request
 
 
@@ -50,6 +62,7 @@ def vote(
     member: Member,
     digest: str | None,
     reason: str,
+    retry: bool = False,
     signature: Signature | None = None,
 ) -> None:
     """The body of `decide`, for a transition that holds the lock and has rechecked authority itself."""
@@ -62,7 +75,8 @@ def vote(
     else:
         may = may.unsigned()
     own = next((each for each in votes if each.member_id == member.pk), None)
-    is_repeat = own and own.decision == decision and (decision == Decision.DENY or own.digest == digest)
+    is_same = bool(request.asks_for_changes) == retry if decision == Decision.DENY else own and own.digest == digest
+    is_repeat = own and own.decision == decision and is_same
     # While the request waits, a voter may cast again a vote that they lost, or that would now count for more.
     if is_repeat and (request.status != Status.PENDING or may.has_approved):
         return
@@ -73,7 +87,7 @@ def vote(
         _approve(tx, request, may, cast, [each for each in votes if each is not own], assertion)
     else:
         require(may.why_not_deny())
-        _deny(tx, request, member, cast)
+        _deny(tx, request, member, cast, retry=retry)
 
 
 def _approve(
@@ -91,7 +105,9 @@ def _approve(
     calls.read_preview(request)  # raises if what reviewers are shown is damaged
     _cast(tx, request, member, vote, assertion)
     approvers = panel.approvers([*earlier, vote])
-    if not panel.missing(approvers):
+    if panel.missing(approvers):
+        stages.follow_votes(tx, request)
+    else:
         counted = [each for each in [vote, *earlier] if tx.policy.members.get(each.member_id) in approvers]
         tx.move(
             request,
@@ -105,21 +121,22 @@ def _approve(
         )
 
 
-def _deny(tx: Locked, request: ApprovalRequest, member: Member, vote: Vote) -> None:
+def _deny(tx: Locked, request: ApprovalRequest, member: Member, vote: Vote, *, retry: bool) -> None:
     _cast(tx, request, member, vote)
     tx.move(
         request,
         Status.DENIED,
         by=member.actor,
-        data={"code": Refusal.PERSON, "reason": vote.reason},
+        data={"code": Refusal.PERSON, "reason": vote.reason, **({"retry": True} if retry else {})},
         decision=Decision.DENY,
         decided_at=tx.now,
         decided_by=[{"email": member.email, "counts_for": []}],
         reason=vote.reason,
         refusal=Refusal.PERSON,
         holds_repeats=True,
+        asks_for_changes=retry,
     )
-    if tx.run.on_deny == OnDeny.FAIL:
+    if tx.run.on_deny == OnDeny.FAIL and not retry:
         tx.end_run(RunStatus.FAILED, by=member.actor, cause="a call of its run was denied", restartable=False)
 
 

@@ -12,7 +12,7 @@ from approvals.content.calls import Call
 from approvals.memory import judging
 from approvals.memory.judging import Judged, Weighed
 from approvals.models import ApprovalRequest, ContentBlob, Edit
-from approvals.rules import authority, escalation, visibility
+from approvals.rules import authority, escalation, extension, stages
 from approvals.rules.access import is_own, require_own_or_role
 from approvals.rules.permissions import Permissions, require
 from approvals.states import Status
@@ -54,6 +54,9 @@ def _edit(
         require(Permissions.under_lock(tx, member, request).why_not_edit(digest))
         weighed = judging.weigh(tx, edited, judged, request)
         _require_acceptable(edited, weighed.evaluation)
+        if request.is_extended and (timed := extension.timed_rule(request, tx.run, tx.policy, edited)):
+            problem = f"would be judged by the time of the call, in rule {timed}, and this request was given more time."
+            raise InvalidRequest("arguments", problem)
         counting.release(request, tx.now)
         _store(tx, request, edited, weighed, member)
         weighed.store(tx, request)
@@ -94,7 +97,7 @@ def _store(tx: Locked, request: ApprovalRequest, edited: Call, weighed: Weighed,
         fingerprint=edited.fingerprint(request),
         at=tx.now,
     )
-    added = set(evaluation.requirements) - set(requirements.load(request.requirements))
+    escalations = escalation.steps(request)
     needed = [*requirements.load(request.requirements), *evaluation.requirements]
     named = {
         "version": record.version,
@@ -134,8 +137,7 @@ def _store(tx: Locked, request: ApprovalRequest, edited: Call, weighed: Weighed,
         preview_hash=frozen.preview_hash,
         expires_at=clock.rfc3339(request.expires_at),
     )
-    visibility.record_asked(request, added)
-    escalation.record_added(tx, request, added)
+    stages.start_over(tx, request, escalations)
 
 
 def _shortened(tx: Locked, request: ApprovalRequest, evaluation: Evaluation) -> dict[str, Any]:

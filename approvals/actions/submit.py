@@ -17,7 +17,7 @@ from approvals.states import LAPSED, OPEN, Decision, Status
 from approvals.transaction.lock import Locked, RequestConflict, locked_call
 from audit.events import POLICY
 from audit.names import EventName
-from core import clock, statements
+from core import clock, limits, statements
 from core.errors import Conflict, Unavailable
 from runs import call_ids
 from runs.models import CallIdScheme, Run
@@ -41,6 +41,8 @@ class Submission:
     twin_group: str | None = None
     #: It will be claimed only after other calls have run, as in a batch.
     queued: bool = False
+    #: How long the agent's host will wait for an answer.
+    host_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,10 @@ def _submit(run: Run, submission: Submission, by: Runner, policy: Policy) -> Sub
         twin_group=submission.twin_group,
         judged_at=clock.now(),
     )
+    if submission.host_seconds is not None:
+        request.host_deadline = request.submitted_at + timedelta(
+            seconds=min(submission.host_seconds, limits.MAX_SECONDS)
+        )
     judged: Judged | Unavailable
     try:
         judged = judging.prepare(call, policy, run, request.submitted_at)
@@ -109,7 +115,7 @@ def _submit(run: Run, submission: Submission, by: Runner, policy: Policy) -> Sub
             grant = claim.start(tx, request, call, submission.claim_id)
         statements.insert(filter(None, [frozen.content, frozen.preview, context_blob]))
         statements.insert([request])
-        visibility.record_asked(request, requirements.load(request.requirements))
+        visibility.record_asked(request)
         weighed.store(tx, request)
         return Submitted(request, True, grant)
 

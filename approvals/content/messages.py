@@ -26,6 +26,9 @@ _SENTENCES: dict[str, str] = {
     Refusal.TOOL: "This call did not run: {reason} Use only the tools that you were given.",
     Refusal.ARGUMENTS: "This call did not run, as its arguments are invalid ({reason}). Correct them and call again.",
 }
+_ASKS_FOR_CHANGES = (
+    "A person asked for changes to this call, and it did not run. Make the changes, and ask again with a new call."
+)
 _NEVER_STARTED = "This call did not run: {cause}."
 MAY_HAVE_RUN = "The database went back in time while this call waited, so it may already have run or been denied."
 
@@ -41,7 +44,9 @@ def code(request: ApprovalRequest) -> str | None:
 
 def message(request: ApprovalRequest) -> str:
     sentence = _NEVER_STARTED if request.never_started else _SENTENCES[request.refusal or request.status]
-    parts = [sentence.format(cause=request.cause, reason=request.reason)]
+    parts = [
+        _ASKS_FOR_CHANGES if request.asks_for_changes else sentence.format(cause=request.cause, reason=request.reason)
+    ]
     if request.refusal == Refusal.PERSON and request.reason:
         parts.append(f"Their reason: {request.reason}")
     if may_have_run(request):

@@ -27,6 +27,7 @@ _LOOKS: dict[str, tuple[str, str, str]] = {
     Status.STALE: ("", "Stale", "It did not run: {cause}."),
 }
 _NEVER_STARTED = ("", "Never started", "It did not run: {cause}.")
+_SENT_BACK = ("", "Sent back", "It did not run. The agent was asked for changes, and may make a new call.")
 # These follow "An identical call".
 _AS_A_TWIN: dict[str, str] = {
     Status.PENDING: "is also waiting",
@@ -74,6 +75,8 @@ class Outcome:
     def as_a_twin(self) -> str:
         if self.story.dispute:
             return "has a disputed outcome"
+        if self.story.request.asks_for_changes:
+            return "was sent back for changes"
         return "never started" if self.story.request.never_started else _AS_A_TWIN[self.story.request.status]
 
 
@@ -87,7 +90,8 @@ def outcome_of(request: ApprovalRequest) -> Outcome:
 
 def describe(told: Story) -> Outcome:
     request = told.request
-    tone, label, sentence = _NEVER_STARTED if request.never_started else _LOOKS[request.status]
+    special = _NEVER_STARTED if request.never_started else _SENT_BACK if request.asks_for_changes else None
+    tone, label, sentence = special or _LOOKS[request.status]
     cause = _SOMEBODY.sub(lambda role: told.canceller or role[0], request.cause)
     sentence = sentence.format(cause=cause)
     if request.reconciled_by:
@@ -117,6 +121,8 @@ def _decided(told: Story) -> Step:
         return Step("done", f"Covered by a standing approval from {people}", request.decided_at)
     if request.decision == Decision.APPROVE:
         return Step("done", f"Approved by {people}" if people else "Allowed by policy", request.decided_at)
+    if request.asks_for_changes:
+        return Step("stopped", f"Sent back by {people}", request.decided_at)
     if request.decision == Decision.DENY:
         how = "as a repeat" if request.refusal == Refusal.PERSON else "by policy"
         return Step("stopped", f"Denied by {people}" if people else f"Denied {how}", request.decided_at)

@@ -23,7 +23,13 @@ from audit import sentences
 from audit.models import Event
 from audit.names import EventName
 
-_REVIEW = (EventName.VOTE_CAST, EventName.CALL_EDITED, EventName.HOLD_LIFTED)
+_REVIEW = (
+    EventName.VOTE_CAST,
+    EventName.CALL_EDITED,
+    EventName.HOLD_LIFTED,
+    EventName.REVIEW_EXTENDED,
+    EventName.STAGE_REOPENED,
+)
 _DOUBT = (EventName.REVIEW_RESET, EventName.APPROVAL_UNKNOWN)
 _REPORTS = (
     EventName.APPROVAL_SUCCEEDED,

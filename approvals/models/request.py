@@ -78,12 +78,18 @@ class ApprovalRequest(models.Model):
     changed_at = models.DateTimeField()
     expires_at = models.DateTimeField()
     start_by = models.DateTimeField()
+    # Whether a person has moved those two.
+    is_extended = models.BooleanField(null=True)
+    # When the agent's host stops waiting, if its hook said so. More time cannot reach past it.
+    host_deadline = models.DateTimeField(null=True)
     execution_seconds = models.PositiveIntegerField()
     finish_by = models.DateTimeField(null=True)
     # Whichever of the three deadlines belongs to the current status.
     due_at = models.DateTimeField(null=True)
     # The first of its escalations that is not on the record yet.
     escalate_at = models.DateTimeField(null=True)
+    # {stage: time}, for each stage after its first that has opened. See `approvals/rules/stages.py`.
+    stages_opened = models.JSONField(null=True)
 
     decision = models.CharField(max_length=8, choices=Decision, blank=True)
     decided_at = models.DateTimeField(null=True)
@@ -93,6 +99,8 @@ class ApprovalRequest(models.Model):
     refusal = models.CharField(max_length=32, choices=Refusal, blank=True)
     standing = models.ForeignKey("StandingApproval", models.PROTECT, null=True, related_name="requests", db_index=False)
     holds_repeats = models.BooleanField(default=False)
+    # Its denial invites a new call. It then holds repeats for the same review, and does not deny them.
+    asks_for_changes = models.BooleanField(null=True)
     # Shared by identical calls whose callers all still wait in one process, so that none is a retry of another.
     twin_group = models.CharField(max_length=limits.ID_CHARS, null=True)  # noqa: DJ001 (most calls have none)
 

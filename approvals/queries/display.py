@@ -20,7 +20,7 @@ class Shown:
 
 @dataclass(frozen=True)
 class Edited:
-    """The masked arguments before any edit, and now. What is secret in either version is masked in both."""
+    """The masked arguments of two versions of a call. What is secret in either version is masked in both."""
 
     before: Any
     after: Any
@@ -47,7 +47,15 @@ def show(request: ApprovalRequest, policy: Policy, *, with_changes: bool = False
 def show_edits(request: ApprovalRequest, first: Edit, policy: Policy) -> Edited:
     asked, edited = calls.read(request, original=True), calls.read(request)
     then = masking.Version(request, first.previous_preview.read(), request.original_id).paths(policy)
-    now = masking.paths(request, policy)
+    return _compared(asked, then, edited, masking.paths(request, policy))
+
+
+def compare(earlier: ApprovalRequest, later: ApprovalRequest, policy: Policy) -> Edited:
+    then, now = masking.paths(earlier, policy), masking.paths(later, policy)
+    return _compared(calls.read(earlier), then, calls.read(later), now)
+
+
+def _compared(asked: calls.Call, then: calls.Paths, edited: calls.Call, now: calls.Paths) -> Edited:
     paths = calls.Paths(then.secret + now.secret, [path for path in now.public if path in then.public])
     before, after = (paths.preview(call, calls.Context())["arguments"] for call in (asked, edited))
     old, new = dict(_leaves(asked.arguments, before)), dict(_leaves(edited.arguments, after))

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from functools import reduce
+from operator import or_
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
@@ -10,10 +12,11 @@ from django.db.models import Q, QuerySet
 from approvals.models import ApprovalRequest, Vote
 from approvals.queries import current
 from approvals.rules import access
-from approvals.rules.permissions import Permissions, could_approve
+from approvals.rules.permissions import Permissions, could_approve, could_be_kept_for_later
 from approvals.rules.quorum import Panel
 from approvals.states import Status
 from workspaces.models import Member
+from workspaces.policy import staffing
 from workspaces.policy.snapshot import Policy
 
 
@@ -40,14 +43,20 @@ def inbox_of(member: Member, policy: Policy, now: datetime) -> Inbox:
     votes: dict[ApprovalRequest, list[Vote]] = defaultdict(list)
     for vote in Vote.objects.filter(request__in=pending).select_related("request__run"):
         votes[vote.request].append(vote)
-    progress, done = {}, []
+    distinct = list(pending.values_list("requirements", flat=True).distinct())
+    if overlapping := [stored for stored in distinct if could_be_kept_for_later(member, stored)]:
+        for request in pending.filter(reduce(or_, (Q(requirements=each) for each in overlapping))).select_related(
+            "run"
+        ):
+            votes.setdefault(request, [])
+    progress, needed, done = {}, list[UUID](), list[UUID]()
     for request, cast in votes.items():
         panel = Panel.of(request, request.run, policy, now)
         approvers = panel.approvers(cast)
-        more = max(panel.missing(approvers).values(), default=0)
-        progress[request.pk] = Progress(len(approvers), len(approvers) + more)
-        if not Permissions(member, request, panel, approvers).is_needed:
-            done.append(request.pk)
-    mine = could_approve(member, pending, now) & ~Q(pk__in=done)
+        if cast:
+            more = staffing.fewest_votes(panel.missing(approvers))
+            progress[request.pk] = Progress(len(approvers), len(approvers) + more)
+        (needed if Permissions(member, request, panel, approvers).is_needed else done).append(request.pk)
+    mine = (could_approve(member, distinct, now) & ~Q(pk__in=done)) | Q(pk__in=needed)
     pending = pending.order_by("due_at", "id")
     return Inbox(pending.filter(mine), pending.exclude(mine), progress)

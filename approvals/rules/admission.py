@@ -10,12 +10,12 @@ from typing import Any
 from approvals.content import error_masking
 from approvals.content.calls import Call
 from approvals.models import ApprovalRequest
-from approvals.rules.repeats import earlier_call
-from approvals.states import Refusal, Status
+from approvals.rules.repeats import denies_repeats, earlier_call
+from approvals.states import Refusal
 from approvals.transaction.lock import Locked
 from runs.models import Run
 from workspaces.models import Level, Runner
-from workspaces.policy import allowlists, observing
+from workspaces.policy import allowlists, observing, requirements
 from workspaces.policy.evaluation import Evaluation
 from workspaces.policy.requirements import Requirement
 
@@ -38,9 +38,17 @@ def rule(tx: Locked, request: ApprovalRequest, call: Call, evaluation: Evaluatio
     if not earlier and call.scope.keys() == {"upstream"}:
         # A gateway's call that named no upstream may have gone to this one.
         earlier = earlier_call(tx, request.tool, replace(call, scope={}).fingerprint(tx.run))
-    if earlier and earlier.status == Status.DENIED:
+    if earlier and denies_repeats(earlier):
         return Ruling(evaluation.level, refusal=Refusal.PERSON, reason=earlier.reason, repeats=earlier)
+    if earlier and earlier.asks_for_changes:
+        return Ruling(Level.REVIEW, same_review(earlier, tx.run, evaluation), repeats=earlier)
     return replace(admitted(tx.runner, evaluation, is_repeat=bool(earlier)), repeats=earlier)
+
+
+def same_review(sent_back: ApprovalRequest, run: Run, evaluation: Evaluation) -> list[Requirement]:
+    """Who must approve a call that comes back unchanged: those asked before, and any whom the rules now add."""
+    before = requirements.load(sent_back.requirements) or evaluation.requirements
+    return sorted({*before, *evaluation.requirements}) or [Requirement(requester=bool(run.person))]
 
 
 def barred(tool: str, run: Run, runner: Runner) -> allowlists.Barred | None:

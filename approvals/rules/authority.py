@@ -5,7 +5,7 @@ from dataclasses import replace
 from approvals.content import calls
 from approvals.content.calls import Call
 from approvals.models import ApprovalRequest, StandingApproval
-from approvals.rules import admission, escalation, reach
+from approvals.rules import admission, escalation, reach, stages
 from approvals.rules.permissions import suffices_alone
 from approvals.rules.quorum import Panel
 from approvals.rules.reach.candidate import Candidate
@@ -15,6 +15,7 @@ from audit.events import POLICY, Actor
 from audit.names import EventName
 from runs.models import Run
 from workspaces.models import Level
+from workspaces.policy import requirements, staffing
 from workspaces.policy.allowlists import Barred
 from workspaces.policy.evaluation import Evaluation
 from workspaces.policy.snapshot import Policy
@@ -40,6 +41,7 @@ def recheck(tx: Locked, request: ApprovalRequest, *, claiming: bool = False) -> 
             recheck_standing(tx, request.standing)
         if not (cause := _why_lost(request, call, tx.run, tx.policy, claiming=claiming)):
             escalation.record_due(tx, request)  # so the log shows the escalation before any vote it allowed
+            stages.follow_votes(tx, request)
             return call
     tx.close(request, Status.STALE, by=POLICY, cause=cause)
     tx.keep()
@@ -76,7 +78,12 @@ def verdict_still_applies(request: ApprovalRequest, evaluation: Evaluation, run:
     panel = Panel.of(request, run, policy)
     met = panel.needed if request.decided_by else []
     added = replace(panel, needed=[each for each in evaluation.requirements if each not in met])
-    return not added.missing(added.deciders(request))
+    deciders = added.deciders(request)
+    if len({each.stage for each in evaluation.requirements}) == 1 or not added.needed:
+        return not added.missing(deciders)
+    counted = {entry["email"]: requirements.load(entry["counts_for"]) for entry in request.decided_by}
+    people = [[*counted[member.email], *more] for member, more in deciders.items()]
+    return staffing.are_enough({each: each.quorum for each in evaluation.requirements}, people)
 
 
 def _why_lost(request: ApprovalRequest, call: Call, run: Run, policy: Policy, *, claiming: bool) -> str | None:

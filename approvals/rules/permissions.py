@@ -4,12 +4,14 @@ Each `why_not_*` returns the error that the action would be refused with, or Non
 with `require`. The portal, the inbox and the channels ask the same questions to choose what to offer, and to whom.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from approvals.content import calls, masking
 from approvals.models import ApprovalRequest, Vote
@@ -32,7 +34,7 @@ def require(refusal: DomainError | None) -> None:
 
 @dataclass(frozen=True)
 class Permissions:
-    """`approvers` are the votes that count so far. Only `has_approved` and `is_needed` depend on them."""
+    """`approvers` are the votes that count so far. They decide whose turn it is, and who is still needed."""
 
     member: Member
     request: ApprovalRequest
@@ -61,7 +63,12 @@ class Permissions:
     @property
     def counts_for(self) -> list[requirements.Requirement]:
         """The requirements that their approval would count for, if they gave it now."""
-        return [each for each in self.panel.counts_for(self.member) if self.signs or not each.passkey]
+        stage, open_stage = self._stage, self.panel.open_stage(self.approvers)
+        if self.member in self.approvers and stage != open_stage:
+            needs = self.approvers[self.member]
+        else:
+            needs = [each for each in self.panel.counts_for(self.member) if each.stage == stage and stage <= open_stage]
+        return [each for each in needs if self.signs or not each.passkey]
 
     @property
     def should_sign(self) -> bool:
@@ -79,7 +86,7 @@ class Permissions:
     def is_needed(self) -> bool:
         """Whether their approval would bring a pending request closer to being approved."""
         if missing := self.panel.missing(self.approvers):
-            return not self._not_yet_counted.isdisjoint(missing)
+            return not self._not_yet_counted.isdisjoint(missing) and not self._is_kept_for_later
         # Approval happens only when a vote is cast, so a pending request that has enough votes still needs one.
         return self.request.status == Status.PENDING and bool(self.counts_for)
 
@@ -111,6 +118,10 @@ class Permissions:
         can_be_stopped = self.request.status in (Status.PENDING, Status.APPROVED)
         return self.why_not_stop() or (None if can_be_stopped else _not_pending(self.request))
 
+    def why_not_extend(self) -> DomainError | None:
+        """How far the deadline may move is for `extension.limit`."""
+        return self.why_not_stop() or (None if self.request.status == Status.PENDING else _not_pending(self.request))
+
     def why_not_cancel(self) -> DomainError | None:
         """Cancelling a request that has ended is allowed, and does nothing."""
         if self.member.has(Role.ADMIN) or not self.why_not_stop():
@@ -124,15 +135,23 @@ class Permissions:
             return Forbidden("Duties are separated: you own this runner or it acts for you, so you can only deny.")
         return None
 
+    def why_not_their_turn(self) -> DomainError | None:
+        """Why an approver cannot approve in the stage that is open. They may still deny."""
+        if self._stage and self._stage > (open_stage := self.panel.open_stage(self.approvers)):
+            return Forbidden(
+                f"It is not your turn: stage {open_stage} must approve first, and you are in stage {self._stage}."
+            )
+        if self._is_kept_for_later:
+            return Forbidden(
+                "A person's vote counts in one stage, and a later stage would have too few people without you. "
+                "Approve when its turn comes."
+            )
+        return None
+
     def why_not_approve(self, digest: str | None) -> DomainError | None:
-        """`digest` names the version of the call that the member saw."""
-        if refusal := self.why_not_an_approver():
+        """`digest` names the version of the call that the member saw. Give it the votes first."""
+        if refusal := self._why_not_review(digest) or self.why_not_their_turn():
             return refusal
-        if self.request.status != Status.PENDING:
-            return _not_pending(self.request)
-        if digest != self.request.digest:
-            detail = "This is not the call that you reviewed: it may have been edited. Review it again."
-            return RequestConflict("digest_mismatch", detail, self.request)
         if not self.counts_for:
             return Forbidden("This call can be approved only on its page in the portal, with a passkey.")
         return None
@@ -146,7 +165,8 @@ class Permissions:
         return None
 
     def why_not_edit(self, digest: str | None) -> DomainError | None:
-        if refusal := self.why_not_approve(digest):
+        """An approver of any stage may edit, as that sends the call through every stage again."""
+        if refusal := self._why_not_review(digest):
             return refusal
         if self.request.has_changes:
             detail = "A call with `changes` cannot be edited: its diff would no longer be true."
@@ -159,7 +179,7 @@ class Permissions:
 
     def why_not_stand(self, digest: str | None) -> DomainError | None:
         """Why their approval of this call cannot also be a standing approval for calls like it."""
-        if refusal := self.why_not_approve(digest):
+        if refusal := self._why_not_review(digest):
             return refusal
         policy = self.panel.policy
         if not policy.workspace.standing_seconds:
@@ -188,6 +208,24 @@ class Permissions:
             return RequestConflict("still_running", detail, request)
         return None
 
+    def _why_not_review(self, digest: str | None) -> DomainError | None:
+        if refusal := self.why_not_an_approver():
+            return refusal
+        if self.request.status != Status.PENDING:
+            return _not_pending(self.request)
+        if digest != self.request.digest:
+            detail = "This is not the call that you reviewed: it may have been edited. Review it again."
+            return RequestConflict("digest_mismatch", detail, self.request)
+        return None
+
+    @cached_property
+    def _stage(self) -> int | None:
+        return self.panel.stage_for(self.member, self.approvers)
+
+    @cached_property
+    def _is_kept_for_later(self) -> bool:
+        return self.panel.is_kept_for_later(self.member, self.counts_for, self.approvers)
+
     @property
     def _not_yet_counted(self) -> set[requirements.Requirement]:
         return set(self.counts_for) - set(self.approvers.get(self.member, ()))
@@ -202,21 +240,21 @@ def suffices_alone(member: Member, panel: Panel, grants_seen: int) -> bool:
 
     Covered calls never escalate, and nobody signs them.
     """
-    if any(each.passkey for each in panel.needed):
+    if panel.is_staged or any(each.passkey for each in panel.needed):
         return False
     at_once = replace(panel, waited=0)
     return not at_once.missing({member: at_once.still_counts_for(member, grants_seen)})
 
 
-def could_approve(member: Member, pending: QuerySet[ApprovalRequest], now: datetime) -> Q:
-    """A filter for the pending requests that the member is an approver of, without loading them.
+def could_approve(member: Member, distinct: Iterable[list[Any]], now: datetime) -> Q:
+    """A filter for the pending requests whose first stage the member is an approver of, without loading them.
 
-    A workspace has few distinct sets of requirements, so each is judged here and matched in the database.
+    A workspace has few `distinct` sets of requirements, so each is judged here and matched in the database.
     """
     disinterested = ~Q(runner__owner=member.email) & ~Q(run__on_behalf_of=member.email) & ~Q(person=member.email)
     condition = Q(pk=None)
-    for stored in pending.values_list("requirements", flat=True).distinct():
-        needed = requirements.load(stored)
+    for stored in distinct:
+        needed = _split_first_stage(stored)[0]
         if any(each.requester for each in needed):
             condition |= Q(requirements=stored, person=member.email)
         for waited in {0, *(each.escalate_seconds for each in needed)}:
@@ -226,6 +264,18 @@ def could_approve(member: Member, pending: QuerySet[ApprovalRequest], now: datet
             elif any(each.includes(member, waited) for each in needed):
                 condition |= these & disinterested
     return condition
+
+
+def could_be_kept_for_later(member: Member, stored: list[Any]) -> bool:
+    """Whether these requirements may ask the member in the first stage and a later one, which no filter can judge."""
+    stages = _split_first_stage(stored)
+    return all(any(each.includes(member, math.inf, member.email) for each in needed) for needed in stages)
+
+
+def _split_first_stage(stored: list[Any]) -> tuple[list[requirements.Requirement], list[requirements.Requirement]]:
+    needed = requirements.load(stored)
+    first = min((each.stage for each in needed), default=1)
+    return [each for each in needed if each.stage == first], [each for each in needed if each.stage > first]
 
 
 def _not_pending(request: ApprovalRequest) -> RequestConflict:

@@ -1,8 +1,10 @@
 """Whose votes count for a request, and whether they are enough."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from approvals.models import ApprovalRequest, Vote
@@ -11,7 +13,7 @@ from core import clock
 from runs.models import Run
 from workspaces import grants
 from workspaces.models import Member, Role
-from workspaces.policy import requirements
+from workspaces.policy import requirements, staffing
 from workspaces.policy.requirements import Requirement
 from workspaces.policy.snapshot import Policy
 
@@ -28,6 +30,8 @@ class Panel:
     # When the request was made, and how many seconds it has waited. `waited` decides whether it has escalated.
     asked_at: datetime | None = None
     waited: float = 0
+    #: When each stage opened, of those that have.
+    opened: dict[int, datetime] = field(default_factory=dict)
 
     @classmethod
     def of(cls, request: ApprovalRequest, run: Run, policy: Policy, now: datetime | None = None) -> "Panel":
@@ -37,21 +41,42 @@ class Panel:
         # A request stops waiting when it is decided or ends, and so escalates no further.
         until = request.decided_at or ((now or clock.now()) if request.status == Status.PENDING else request.changed_at)
         waited = (min(until, request.expires_at) - request.created_at).total_seconds()
-        return cls(needed, run, policy, request.created_at, waited)
+        return cls(needed, run, policy, request.created_at, waited, opening_times(request, needed))
 
     @property
     def teams(self) -> list[str]:
         """The teams that may vote by now. An empty name stands for any reviewer."""
-        return sorted({team for each in self.needed for team in each.teams(self.waited)})
+        return self._teams_of(self.needed)
+
+    @property
+    def teams_in_turn(self) -> list[str]:
+        """Those of the stage that it has reached."""
+        return self._teams_of(each for each in self.needed if each.stage == self.reached)
+
+    @property
+    def is_staged(self) -> bool:
+        return len({each.stage for each in self.needed}) > 1
+
+    @property
+    def reached(self) -> int:
+        """The last stage that is on record as opened. `open_stage` also knows of votes that were lost since."""
+        return max(self.opened)
+
+    def waited_for(self, need: Requirement) -> float:
+        """The seconds for which its stage has been open. Its escalation counts these."""
+        if not self.asked_at or need.stage not in self.opened:
+            return 0
+        met = [(at - self.asked_at).total_seconds() for stage, at in self.opened.items() if stage > need.stage]
+        return round(min([self.waited, *met]) - (self.opened[need.stage] - self.asked_at).total_seconds(), 6)
 
     def asks(self, member: Member) -> bool:
-        return any(each.includes(member, self.waited, self.run.person) for each in self.needed)
+        """Also before their stage's turn."""
+        return any(each.includes(member, self.waited_for(each), self.run.person) for each in self.needed)
 
     def counts_for(self, member: Member) -> list[Requirement]:
-        """The requirements that an approval by this member would count for, if they gave it now."""
-        run = self.run
-        interested = (self.policy.runners[run.runner_id].owner, run.on_behalf_of, run.person)
-        return [each for each in self.needed if each.counts(member, interested, self.waited, run.person)]
+        """The requirements that this member qualifies for now, in any stage."""
+        person = self.run.person
+        return [each for each in self.needed if each.counts(member, self._interested, self.waited_for(each), person)]
 
     def still_counts_for(self, member: Member, grants_seen: int) -> list[Requirement]:
         """The requirements that the member has met without a break since they voted.
@@ -71,11 +96,16 @@ class Panel:
             each
             for each in still_asked
             if each.asks_as_requester(member, self.run.person)
-            or (kept.intersection(each.teams(self.waited)) and not (each.separate_duties and owned_the_runner))
+            or (
+                kept.intersection(each.teams(self.waited_for(each))) and not (each.separate_duties and owned_the_runner)
+            )
         ]
 
     def approvers(self, votes: Iterable[Vote]) -> Approvers:
-        """Each approval with the requirements that its voter met when they voted, and has met ever since."""
+        """Each approval with the requirements that its voter met when they voted, and has met ever since.
+
+        While a stage is not met, the votes of later stages do not count.
+        """
         assert self.asked_at
         counted = {}
         for vote in votes:
@@ -86,7 +116,36 @@ class Panel:
                 met = requirements.load(vote.counts_for)
                 if still := [each for each in then.still_counts_for(member, vote.grants_seen) if each in met]:
                     counted[member] = still
-        return counted
+        stage = self.open_stage(counted)
+        return {member: met for member, met in counted.items() if met[0].stage <= stage}
+
+    def open_stage(self, approvers: Approvers) -> int:
+        """The lowest stage that is not met, or else the last."""
+        last = max(each.stage for each in self.needed)
+        return min((each.stage for each in self.missing(approvers)), default=last)
+
+    def stage_for(self, member: Member, approvers: Approvers) -> int | None:
+        """The one stage that the member's vote belongs to. A stage that is met takes a vote that no other could use."""
+        if member in approvers:
+            return approvers[member][0].stage
+        stages, stage = {each.stage for each in self.counts_for(member)}, self.open_stage(approvers)
+        return min((each for each in stages if each >= stage), default=max(stages, default=None))
+
+    def is_kept_for_later(self, member: Member, counts_for: list[Requirement], approvers: Approvers) -> bool:
+        """Whether this vote would leave a later stage without enough people."""
+        if not self.is_staged or not counts_for or member in approvers or self._spare_people > len(approvers):
+            return False
+        after = approvers | {member: counts_for}
+        later = {each: count for each, count in self.missing(after).items() if each.stage > counts_for[0].stage}
+        if self._candidates.get(member, set()).isdisjoint(later):
+            return False
+        # The rest of their own stage may need the others who could have stood in for them.
+        spoils_it = self.can_be_met(approvers) and not self.can_be_met(after)
+        return spoils_it or not staffing.are_enough(later, self._free(after))
+
+    def can_be_met(self, approvers: Approvers) -> bool:
+        """Whether enough different people are left, counting those whom an escalation will add."""
+        return staffing.are_enough(self.missing(approvers), self._free(approvers))
 
     def missing(self, approvers: Approvers) -> dict[Requirement, int]:
         """How many more approvals each unmet requirement needs."""
@@ -113,6 +172,42 @@ class Panel:
             if not set(requirements.load(entry["counts_for"])) <= set(still.get(entry["email"], ())):
                 return str(entry["email"])
         return None
+
+    def _teams_of(self, needed: Iterable[Requirement]) -> list[str]:
+        return sorted({team for each in needed for team in each.teams(self.waited_for(each))})
+
+    def _free(self, approvers: Approvers) -> list[set[Requirement]]:
+        """What each member could still give. One who has voted can add only to their own stage."""
+        return [
+            {each for each in could if each.stage == met[0].stage and each not in met}
+            if (met := approvers.get(member))
+            else could
+            for member, could in self._candidates.items()
+        ]
+
+    @cached_property
+    def _spare_people(self) -> int:
+        """At least this many can vote in any stage and leave enough, which saves asking of each in a large team."""
+        fewest = min(sum(each in could for could in self._candidates.values()) for each in self.needed)
+        return fewest - sum(each.quorum for each in self.needed)
+
+    @cached_property
+    def _candidates(self) -> dict[Member, set[Requirement]]:
+        """What each member will qualify for once every escalation has come."""
+        return {
+            member: {each for each in self.needed if each.counts(member, self._interested, math.inf, self.run.person)}
+            for member in self.policy.members.values()
+        }
+
+    @property
+    def _interested(self) -> tuple[str, ...]:
+        return self.policy.runners[self.run.runner_id].owner, self.run.on_behalf_of, self.run.person
+
+
+def opening_times(request: ApprovalRequest, needed: list[Requirement]) -> dict[int, datetime]:
+    """When each stage opened. The first did at the submission, whatever its number."""
+    later = {int(stage): datetime.fromisoformat(at) for stage, at in (request.stages_opened or {}).items()}
+    return {min((each.stage for each in needed), default=1): request.created_at, **later}
 
 
 def decided_by(approvers: Approvers) -> list[dict[str, Any]]:

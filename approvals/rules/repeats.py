@@ -19,14 +19,19 @@ def identical(fingerprint: str) -> QuerySet[ApprovalRequest]:
 
 
 def earlier_call(tx: Locked, tool: str, fingerprint: str, twin_group: str | None = None) -> ApprovalRequest | None:
-    """An identical call that a person just denied in this run, or else one whose effect is in doubt."""
+    """An identical call that a person just denied or sent back in this run, or else one whose effect is in doubt."""
     denied_since = tx.now - timedelta(seconds=tx.policy.workspace.repeat_seconds)
     found = prepared_queries.denied_or_in_doubt(
         fingerprint, tx.run.id, tx.run.runner_id, tx.now, denied_since, tx.now - UNKNOWN_WINDOW
     )
     found = [each for each in found if not _is_awaited_twin(each, twin_group)]
-    earlier = max(found, key=lambda each: (each.holds_repeats, each.created_at), default=None)
+    earlier = max(found, key=lambda each: (denies_repeats(each), each.holds_repeats, each.created_at), default=None)
     return earlier if earlier and (earlier.status == Status.DENIED or not tx.policy.is_idempotent(tool)) else None
+
+
+def denies_repeats(earlier: ApprovalRequest) -> bool:
+    """Whether an `earlier_call` has its repeat denied. Any other has it reviewed."""
+    return earlier.status == Status.DENIED and not earlier.asks_for_changes
 
 
 def is_overdue(request: ApprovalRequest) -> bool:

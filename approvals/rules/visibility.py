@@ -4,17 +4,15 @@ A shared runner's calls are for every member who has a role. A person's calls ar
 whom policy asks about them, and for auditors and admins.
 """
 
-from collections.abc import Iterable
-from datetime import timedelta
-
 from django.db.models import Case, Exists, OuterRef, Q, Value, When
 from django.db.models.functions import Coalesce, Least
 
 from approvals.models import ApprovalRequest, AskedTeam
+from approvals.rules import escalation
 from approvals.states import Status
 from core import clock, statements
 from workspaces.models import Member, Role
-from workspaces.policy.requirements import Requirement
+from workspaces.policy import requirements
 
 
 def sees_everything(member: Member) -> bool:
@@ -38,22 +36,20 @@ def runs_seen_by(member: Member) -> Q:
     return _plainly_seen(member) | Q(Exists(ApprovalRequest.objects.filter(_asks(member), run=OuterRef("pk"))))
 
 
-def record_asked(request: ApprovalRequest, needed: Iterable[Requirement]) -> None:
-    """Call with a new request's requirements, once it is stored, and with those that an edit adds."""
-    if not request.person:
-        return
-    needed = list(needed)
-    rows = [
-        AskedTeam(request=request, team=team) for team in sorted({team for each in needed for team in each.teams()})
-    ]
-    rows += [
-        AskedTeam(
-            request=request, team=each.escalate_to, since=request.created_at + timedelta(seconds=each.escalate_seconds)
-        )
-        for each in needed
-        if each.escalate_to
-    ]
-    statements.insert(rows)
+def record_asked(request: ApprovalRequest) -> None:
+    """Call once a new request is stored."""
+    if request.person:
+        teams = {team for each in requirements.load(request.requirements) for team in each.teams()}
+        rows = [AskedTeam(request=request, team=team) for team in sorted(teams)]
+        rows += [AskedTeam(request=request, team=each.escalate_to, since=at) for at, each in escalation.steps(request)]
+        statements.insert(rows)
+
+
+def replace_asked(request: ApprovalRequest) -> None:
+    """Call after an edit or a change of stage."""
+    if request.person:
+        request.asked_teams.all().delete()
+        record_asked(request)
 
 
 def _plainly_seen(member: Member) -> Q:

@@ -120,7 +120,9 @@ def denied_or_in_doubt(
 
     A union, so that each part reads a few entries of one index however long the history is.
     """
-    requests = ApprovalRequest.objects.only("status", "reason", "holds_repeats", "created_at", "cause", "twin_group")
+    requests = ApprovalRequest.objects.only(
+        "status", "reason", "holds_repeats", "asks_for_changes", "requirements", "created_at", "cause", "twin_group"
+    )
     denied = Q(status=Status.DENIED, run_id=run_id, holds_repeats=True, decided_at__gt=denied_since)
     unknown = Q(status=Status.UNKNOWN, claimed_at__gt=claimed_since)
     ended = requests.filter(has_fingerprint(fingerprint), denied | unknown, status__in=[Status.DENIED, Status.UNKNOWN])

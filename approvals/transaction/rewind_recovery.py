@@ -4,7 +4,7 @@ import secrets
 from collections import Counter
 from datetime import timedelta
 from typing import TYPE_CHECKING
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from approvals.models import ApprovalRequest, StandingApproval
 from approvals.states import Status
@@ -29,7 +29,9 @@ def void_run(tx: "Locked") -> Counter[str]:
             counts["unknown"] += 1
         elif request.status == Status.PENDING:
             votes, _ = request.votes.all().delete()
-            tx.update(request, rewound_at=tx.now)
+            # As if policy had changed, so that the sweeps take it back to its first stage.
+            unchecked = {"checked_revision": uuid4()} if request.stages_opened else {}
+            tx.update(request, rewound_at=tx.now, **unchecked)
             tx.record(EventName.REVIEW_RESET, request, by=REWIND, tool=request.tool, digest=request.digest, votes=votes)
             counts["reset"] += 1
     return counts

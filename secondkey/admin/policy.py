@@ -70,6 +70,7 @@ class RuleAdmin(ReplayedAdmin):
             "approvers",
             "team",
             "quorum",
+            "stage",
             "separate_duties",
             "passkey",
             "editable",

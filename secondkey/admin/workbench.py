@@ -13,7 +13,7 @@ from secondkey.admin.site import site
 from secondkey.forms import once
 from workspaces.file import keys
 from workspaces.models import Example, Level, Runner
-from workspaces.policy import observing, patterns, snapshot, trials
+from workspaces.policy import observing, patterns, requirements, snapshot, trials
 from workspaces.policy.evaluation import Evaluation
 from workspaces.policy.snapshot import Policy
 
@@ -44,7 +44,7 @@ def _outcome(policy: Policy, call: Example) -> dict[str, Any]:
     runner = next((each for each in policy.runners.values() if each.name == call.runner), Runner())
     person = call.run.get("person", "").lower()
     interested = {runner.owner, call.run.get("on_behalf_of", "").lower(), person}
-    needed = trial.evaluation.requirements if trial.level == Level.REVIEW else []
+    needed = requirements.in_turn(trial.evaluation.requirements) if trial.level == Level.REVIEW else []
     by_rules = trial.grounds == trial.evaluation.grounds  # and not by the runner's lists or a schema
     return {
         "trial": replace(trial, grounds=error_masking.masked(trial.grounds, trial.evaluation.violation_keys)),

@@ -10,6 +10,7 @@ from approvals.actions.cancel import cancel_request
 from approvals.actions.claim import claim
 from approvals.actions.decide import decide
 from approvals.actions.edit import edit
+from approvals.actions.extend import extend
 from approvals.models import ApprovalRequest
 from approvals.rules import access
 from approvals.states import Decision, Outcome
@@ -29,7 +30,7 @@ class Action(ApiView):
 
 
 class Decide(Action):
-    @route("decide", "Approve or deny (reviewer or requester)", APPROVAL, body=inputs.Decide)
+    @route("decide", "Approve, deny or ask for changes (reviewer or requester)", APPROVAL, body=inputs.Decide)
     def post(self, request: Request, id: UUID) -> HttpResponse:
         found, member = self.find_to_review(id)
         body = self.body(inputs.Decide)
@@ -42,6 +43,14 @@ class Edit(Action):
     def post(self, request: Request, id: UUID) -> HttpResponse:
         found, member = self.find_to_review(id)
         return answer(answers.approval(edit(found, by=member, **self.body(inputs.Edit)), member))
+
+
+class Extend(Action):
+    @route("extend", "Give a pending request more time (whoever may deny it)", APPROVAL, body=inputs.Extend)
+    def post(self, request: Request, id: UUID) -> HttpResponse:
+        found, member = self.find_to_review(id)
+        found = extend(found, self.body(inputs.Extend)["expires_at"], by=member)
+        return answer(answers.approval_as_far_as_readable(found, member))
 
 
 class Claim(Action):

@@ -54,6 +54,7 @@ class Decision(TypedDict):
     by: list[str]
     reason: str | None
     at: Time
+    retry: NotRequired[Annotated[bool, doc("The denial asks for changes, and invites a new call.")]]
 
 
 class Grant(TypedDict):

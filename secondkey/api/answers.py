@@ -124,7 +124,7 @@ def pause(pause: Pause) -> answer_types.Pause:
         "tool": pause.tool or None,
         "reason": pause.reason,
         "by": pause.maker.email if pause.maker else None,
-        "created_at": cast(str, rfc3339(pause.created_at)),
+        "created_at": rfc3339(pause.created_at),
         "lifted_at": rfc3339(pause.lifted_at),
     }
 
@@ -142,9 +142,12 @@ def _for_its_runner(request: ApprovalRequest, runner: Runner) -> answer_types.Ap
 def _decision(request: ApprovalRequest) -> answer_types.Decision | None:
     if not request.decision:
         return None
-    return {
+    decision: answer_types.Decision = {
         "verdict": request.decision,
         "by": request.deciders,
         "reason": request.reason or None,
         "at": cast(str, rfc3339(request.decided_at)),
     }
+    if request.asks_for_changes:
+        decision["retry"] = True
+    return decision

@@ -35,6 +35,7 @@ class Submit(ApiView):
             claim_id=body.get("claim_id"),
             twin_group=body.get("twin_group"),
             queued=body["queued"],
+            host_seconds=body.get("host_seconds"),
         )
         done = submit(run, submission, by=runner)
         shown = answers.approval(done.request, runner, done.grant)

@@ -91,12 +91,18 @@ class Submit(Strict):
     claim_id = Identifier(required=False, help_text="Claims at once if policy allows a new call.")
     twin_group = Identifier(required=False, help_text="Shared by identical calls whose callers all still wait.")
     queued = Flag(default=False, help_text="It runs after other calls. If policy allows it, it has a day to start.")
+    host_seconds = Whole(required=False, min_value=0, help_text="How long the agent's host waits. It limits more time.")
 
 
 class Decide(Strict):
     decision = Choice(Decision.values)
     digest = Text(required=False, help_text="Of the call that was reviewed. Required to approve.")
     reason = Text(default="")
+    retry = Flag(default=False, help_text="With a denial and a `reason`: ask for changes, and invite a new call.")
+
+
+class Extend(Strict):
+    expires_at = Time(help_text="The new deadline for a decision.")
 
 
 class Edit(Strict):

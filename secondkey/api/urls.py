@@ -24,6 +24,7 @@ urlpatterns = [
     path("runs/<uuid:id>/check", runs.Check.as_view()),
     path("approvals", approvals.Approvals.as_view()),
     path("approvals/<uuid:id>/edit", actions.Edit.as_view()),
+    path("approvals/<uuid:id>/extend", actions.Extend.as_view()),
     path("approvals/<uuid:id>/cancel", actions.Cancel.as_view()),
     path("approvals/<uuid:id>/reconcile", actions.Reconcile.as_view()),
     path("resumes", resumes.Resumes.as_view()),

@@ -25,6 +25,12 @@ def carries(channel: Channel, request: ApprovalRequest, panel: Panel) -> bool:
     return not channel.teams or _is_asked(channel, panel)
 
 
+def has_turn(room: Channel, panel: Panel) -> bool:
+    """Whether the room is asked in the stage that the request has reached."""
+    teams = panel.teams_in_turn
+    return bool(teams) and (not room.teams or not {"", *room.teams}.isdisjoint(teams))
+
+
 def may_show(room: Channel, request: ApprovalRequest, panel: Panel) -> bool:
     """A person's call is shown only in the room of a team that policy asks. A room with no teams is every team's."""
     return not request.person or _is_asked(room, panel)

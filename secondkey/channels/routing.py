@@ -67,7 +67,8 @@ class _Router:
         self.policy = snapshot.current(workspace_id)
         self.channels = list(Channel.objects.filter(workspace_id=workspace_id).order_by("pk"))
         self.owed: list[Delivery] = []
-        self.reminders: list[Reminder] = []
+        self.told: set[tuple[int, Purpose, UUID, int | None]] = set()
+        self.reminders: dict[UUID, Reminder] = {}
         self.changed: set[UUID] = set()
 
     def hear(self, event: Event) -> None:
@@ -83,11 +84,16 @@ class _Router:
             self.changed.add(request.pk)
         if event.name == EventName.APPROVAL_REQUESTED and request.level == Level.REVIEW:
             self.tell(request, Purpose.REVIEW)
-            self._remind_later(request)
+            self._remind_later(request, since=request.created_at)
         elif event.name == EventName.APPROVAL_APPROVED and request.level == Level.NOTIFY:
             self.tell(request, Purpose.NOTICE)
         elif event.name == EventName.CALL_EDITED:  # it can add teams, which have not heard of the request
             self.tell(request, Purpose.REVIEW, newcomers=True)
+        elif event.name in (EventName.STAGE_OPENED, EventName.STAGE_REOPENED):
+            self.tell(request, Purpose.REVIEW)
+        elif event.name == EventName.REVIEW_EXTENDED:
+            Reminder.objects.filter(request=request).delete()
+            self._remind_later(request, since=event.at)
         elif event.name == EventName.REVIEW_ESCALATED:
             self.tell(request, Purpose.ESCALATION, newcomers=True)
         elif event.name == EventName.APPROVAL_UNKNOWN:
@@ -103,18 +109,20 @@ class _Router:
                 for member in audiences.people(channel, purpose, request, panel, votes):
                     # Someone who has voted and is needed again has no open message about it.
                     if (channel.pk, member.pk) not in asked or any(vote.member_id == member.pk for vote in votes):
-                        self._owe(channel, purpose, request=request, recipient_id=member.pk)
+                        self._owe_once(channel, purpose, request, member.pk)
+            elif purpose in ASKING and not audiences.has_turn(channel, panel):
+                continue
             # A room holds people who could not vote before, so it hears of an escalation in any case.
             elif _audience(channel) == Audience.ROOM and (
                 purpose == Purpose.ESCALATION or (channel.pk, None) not in asked
             ):
-                self._owe(channel, purpose, request=request)
+                self._owe_once(channel, purpose, request, None)
 
     def store(self) -> None:
         self._update_cards()
         batching.delay(self.owed, self.now)
         Delivery.objects.bulk_create(self.owed)
-        Reminder.objects.bulk_create(self.reminders)
+        Reminder.objects.bulk_create(self.reminders.values())
         settled = [pk for pk in self.changed if self.requests[pk].status != Status.PENDING]
         Reminder.objects.filter(pk__in=settled).delete()
 
@@ -135,11 +143,11 @@ class _Router:
             if card.purpose != Purpose.UPDATE and card.pk not in waiting and (card.reference or card.holder):
                 self._owe(card.channel, Purpose.UPDATE, request_id=card.request_id, card=card)
 
-    def _remind_later(self, request: ApprovalRequest) -> None:
-        start, time = request.created_at, request.expires_at - request.created_at
+    def _remind_later(self, request: ApprovalRequest, *, since: datetime) -> None:
+        time = request.expires_at - since
         if request.status == Status.PENDING and time >= LEAST_TO_REMIND:
-            times = {"ripe_at": start + time / 2, "due_at": start + time * 3 / 4}
-            self.reminders.append(Reminder(request=request, workspace_id=request.workspace_id, **times))
+            times = {"ripe_at": since + time / 2, "due_at": since + time * 3 / 4}
+            self.reminders[request.pk] = Reminder(request=request, workspace_id=request.workspace_id, **times)
 
     def _asked(self, request: ApprovalRequest) -> set[tuple[int, int | None]]:
         earlier = [*request.deliveries.all(), *(each for each in self.owed if each.request_id == request.pk)]
@@ -150,6 +158,12 @@ class _Router:
 
     def _carries(self, channel: Channel, request: ApprovalRequest) -> bool:
         return audiences.carries(channel, request, self._panel(request))
+
+    def _owe_once(self, channel: Channel, purpose: Purpose, request: ApprovalRequest, recipient_id: int | None) -> None:
+        """Every event of a batch sees the request as it stands now, so two of them can call for the same message."""
+        if (key := (channel.pk, purpose, request.pk, recipient_id)) not in self.told:
+            self.told.add(key)
+            self._owe(channel, purpose, request=request, recipient_id=recipient_id)
 
     def _owe(self, channel: Channel, purpose: Purpose, **about: object) -> None:
         times = {"created_at": self.now, "due_at": self.now}

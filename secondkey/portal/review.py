@@ -11,15 +11,16 @@ from approvals.content import observed
 from approvals.memory import wording
 from approvals.models import ApprovalRequest, EffectReceipt, StandingApproval, Vote
 from approvals.queries import current, history, offers
-from approvals.rules import access
+from approvals.rules import access, extension
 from approvals.rules.permissions import Permissions
 from approvals.states import Decision, Refusal, Status
 from core import clock
 from core.errors import DomainError, Unavailable
 from secondkey.channels import summary
+from secondkey.portal.more_time import MoreTime, offered
 from workspaces.models import Member
 from workspaces.passkeys import signatures
-from workspaces.policy import remembering, snapshot
+from workspaces.policy import remembering, requirements, snapshot
 from workspaces.policy.requirements import Requirement
 
 
@@ -29,7 +30,10 @@ class Need:
     approvers: list[Member]
     candidates: list[Member]
     is_escalated: bool
-    escalates_at: datetime
+    #: None until its stage opens.
+    escalates_at: datetime | None
+    #: The lower stage that must be met first, if any.
+    waits_for: int | None
 
     @property
     def missing(self) -> int:
@@ -37,7 +41,8 @@ class Need:
 
     @property
     def is_out_of_reach(self) -> bool:
-        return len(self.candidates) < self.missing and (self.is_escalated or not self.requirement.escalate_to)
+        is_final = self.is_escalated or not self.requirement.escalate_to
+        return len(self.candidates) < self.missing and is_final
 
 
 class Review:
@@ -60,18 +65,7 @@ class Review:
 
     @cached_property
     def needs(self) -> list[Need]:
-        approvers = self.may.approvers
-        members = sorted(self.policy.members.values(), key=str)
-        return [
-            Need(
-                need,
-                [who for who, met in approvers.items() if need in met],
-                [who for who in members if need in self.panel.counts_for(who) and need not in approvers.get(who, ())],
-                need.has_escalated(self.panel.waited),
-                self.approval.created_at + timedelta(seconds=need.escalate_seconds),
-            )
-            for need in self.panel.needed
-        ]
+        return [self._need(need) for need in requirements.in_turn(self.panel.needed)]
 
     @cached_property
     def lost_votes(self) -> list[Vote]:
@@ -85,7 +79,7 @@ class Review:
 
     @property
     def why_not_approve(self) -> str:
-        if refusal := self.may.why_not_an_approver():
+        if refusal := self.may.why_not_an_approver() or self.may.why_not_their_turn():
             return refusal.detail
         return (
             "You have approved. It still needs other votes, and you can still deny it." if self.may.has_approved else ""
@@ -110,6 +104,24 @@ class Review:
     @property
     def can_deny(self) -> bool:
         return not self.may.why_not_deny()
+
+    @property
+    def can_extend(self) -> bool:
+        return not self.may.why_not_extend() and self.more_time is not None
+
+    @cached_property
+    def more_time(self) -> MoreTime | None:
+        try:
+            return offered(self.approval, extension.limit(self.approval, self.approval.run, self.policy))
+        except Unavailable:
+            return None
+
+    @property
+    def lacks_different_people(self) -> bool:
+        """Whether each stage has enough people on its own, but they cannot fill all stages together."""
+        if not self.is_pending or not self.panel.is_staged or any(need.is_out_of_reach for need in self.needs):
+            return False
+        return not self.panel.can_be_met(self.may.approvers)
 
     @property
     def can_edit(self) -> bool:
@@ -203,8 +215,33 @@ class Review:
             *(approval.status, approval.changed_at, self.policy.workspace.revision, self.held_until),
             *(self.contradiction, [(vote.pk, vote.at) for vote in self.votes]),
             [(each.id, each.status) for each in self.lookalikes],
-            *(self.panel.teams, self.told, self.can_reconcile, self.why_cannot_sign, self.standing_state),
+            *(
+                self.panel.teams,
+                self.may.counts_for,
+                self.told,
+                self.can_reconcile,
+                self.why_cannot_sign,
+                self.standing_state,
+            ),
         ]
+
+    def _need(self, need: Requirement) -> Need:
+        panel, approvers = self.panel, self.may.approvers
+        turn, opened_at = panel.open_stage(approvers), panel.opened.get(need.stage)
+
+        def is_candidate(member: Member) -> bool:
+            if met := approvers.get(member):
+                return need.stage == met[0].stage and need not in met and need in panel.counts_for(member)
+            return need in panel.counts_for(member) and not panel.is_kept_for_later(member, [need], approvers)
+
+        return Need(
+            need,
+            [who for who, met in approvers.items() if need in met],
+            sorted(filter(is_candidate, self.policy.members.values()), key=str),
+            need.has_escalated(panel.waited_for(need)),
+            opened_at and opened_at + timedelta(seconds=need.escalate_seconds),
+            waits_for=turn if need.stage > turn else None,
+        )
 
     @cached_property
     def _why_not_reconcile(self) -> DomainError | None:

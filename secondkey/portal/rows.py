@@ -20,7 +20,7 @@ from approvals.states import Status
 from core import clock
 from core.errors import Unavailable
 from secondkey.portal import markup
-from workspaces.policy import requirements, snapshot
+from workspaces.policy import requirements, snapshot, staffing
 from workspaces.policy.snapshot import Policy
 
 _ROOM = 240
@@ -84,11 +84,12 @@ class Row:
     def quorum(self) -> int:
         if self.progress:
             return self.progress.quorum
-        return max((each.quorum for each in requirements.load(self.approval.requirements)), default=1)
+        return staffing.fewest_votes({each: each.quorum for each in requirements.load(self.approval.requirements)}) or 1
 
     @property
     def teams(self) -> list[str]:
-        return sorted({each.team for each in requirements.load(self.approval.requirements)} - {""})
+        in_turn = requirements.in_turn(requirements.load(self.approval.requirements))
+        return list(dict.fromkeys(each.team for each in in_turn if each.team))
 
 
 def rows(requests: Iterable[ApprovalRequest], progress: Mapping[UUID, Progress] | None = None) -> list[Row]:

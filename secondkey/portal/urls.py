@@ -16,6 +16,7 @@ urlpatterns = [
     path("requests/<uuid:id>/passkey/", signing.options, name="passkey-options"),
     path("requests/<uuid:id>/edit/", editing.edit, name="edit"),
     path("requests/<uuid:id>/reveal/", actions.reveal, name="reveal"),
+    path("requests/<uuid:id>/extend/", actions.extend, name="extend"),
     path("requests/<uuid:id>/cancel/", actions.cancel, name="cancel"),
     path("requests/<uuid:id>/lift/", actions.lift, name="lift"),
     path("requests/<uuid:id>/reconcile/", actions.reconcile, name="reconcile"),

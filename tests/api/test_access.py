@@ -34,6 +34,11 @@ def a_review(**body):
     return lambda acme: ((request := acme.agent.ask()).id, {"digest": request.digest, **body})
 
 
+def more_time(acme):
+    request = acme.agent.ask()
+    return request.id, {"expires_at": request.start_by}
+
+
 def an_unknown(acme):
     return acme.agent.receipt(running(acme), "unknown")
 
@@ -60,6 +65,7 @@ TABLE = {
     ("GET", f"approvals/{ID}"): (EVERYONE, a_request()),
     ("POST", f"approvals/{ID}/decision"): (REVIEWER, a_review(decision="approve")),
     ("POST", f"approvals/{ID}/edit"): (REVIEWER, a_review(arguments={})),
+    ("POST", f"approvals/{ID}/extend"): (REVIEWER, more_time),
     ("POST", f"approvals/{ID}/claim"): (RUNNER, a_request(approved, claim_id="claim")),
     ("POST", f"approvals/{ID}/receipt"): (RUNNER, a_request(running, claim_id="claim", outcome="failed")),
     ("POST", f"approvals/{ID}/cancel"): (RUNNER | REVIEWER | {"admin"}, a_request()),
@@ -142,7 +148,7 @@ def test_a_route_serves_only_those_it_is_for(acme, globex, method, route):
 
 # What the person may do about their own agent's calls, with no role.
 REQUESTER = {"approvals", f"runs/{ID}/end", f"approvals/{ID}"} | {
-    f"approvals/{ID}/{action}" for action in ("decision", "edit", "cancel", "reconcile")
+    f"approvals/{ID}/{action}" for action in ("decision", "edit", "extend", "cancel", "reconcile")
 }
 
 

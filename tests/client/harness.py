@@ -42,6 +42,9 @@ class Desk:
     def deny(self, asked, reason="Not today."):
         assert self.api.deny(self.get(asked.id), reason).status == "denied"
 
+    def send_back(self, asked, reason):
+        assert self.api.send_back(self.get(asked.id), reason).status == "denied"
+
     def edit(self, asked, arguments):
         assert self.api.edit(self.get(asked.id), arguments).edited
 

@@ -115,6 +115,17 @@ def reveal(acme, use):
     return on_request(acme, asked, "reveal", address=mask)
 
 
+@case("decide", "vote.cast", "You have asked for changes")
+def ask_for_changes(acme, use):
+    return on_request(acme, acme.agent.ask(), "decide", decision="changes", reason="Less.")
+
+
+@case("extend", "review.extended", "The deadline is moved")
+def extend(acme, use):
+    asked = acme.agent.ask()
+    return on_request(acme, asked, "extend", expires_at=asked.start_by)
+
+
 @case("cancel", "approval.cancelled", "The request is cancelled")
 def cancel(acme, use):
     return on_request(acme, acme.agent.ask(), "cancel")

@@ -5,6 +5,7 @@ loss of authority only when something next touches the run, so that the two can 
 """
 
 from dataclasses import astuple, dataclass, field
+from itertools import product
 
 from tests.model.policy import (
     CAP_SECONDS,
@@ -20,6 +21,7 @@ from tests.model.policy import (
 OPEN = ("pending", "approved", "running")
 LAPSED = ("expired", "cancelled", "stale")
 DAY = 86_400
+FOR_EVER = float("inf")
 
 
 class Refused(Exception):
@@ -40,6 +42,7 @@ class Run:
 class Vote:
     held: set[str]  # the roles and teams that its voter has had ever since
     waited: float
+    needs: set[Need] = field(default_factory=set)  # what it counted for when it was cast
 
 
 @dataclass
@@ -84,6 +87,8 @@ class Request:
     created_at: float
     is_over_cap: bool
     waited_until: float | None = None
+    is_extended: bool = False
+    first_stage_took: float | None = None  # as on the record
     status: str = "pending"
     refusal: str | None = None
     denied_at: float | None = None  # by a person
@@ -117,6 +122,17 @@ class Request:
     def waited(self, now):
         return min(now if self.waited_until is None else self.waited_until, self.expires_at) - self.created_at
 
+    @property
+    def is_staged(self):
+        return any(need.stage == 2 for need in self.needs)
+
+    def open_for(self, need, waited):
+        """How long the need's stage has been open, when the request has waited so long."""
+        if waited == FOR_EVER:
+            return waited
+        took = waited if self.first_stage_took is None else self.first_stage_took
+        return min(waited, took) if need.stage == 1 else waited - took
+
     def move(self, status, now):
         if self.status == "pending" or status == "denied":
             self.waited_until = now
@@ -145,21 +161,53 @@ class Model:
         for standing in self.standings:
             standing.held &= policy.held_by(standing.maker)
 
-    def could_count(self, request, person):
-        """What an approval would count for, if this person gave it now."""
+    def qualifies_for(self, request, person):
         return self._met(request, person, self.policy.held_by(person), request.waited(self.now))
 
+    def could_count(self, request, person):
+        """What an approval would count for, if this person gave it now."""
+        counted, needs = self.counted(request), self.qualifies_for(request, person)
+        turn = _turn(request.needs, counted)
+        if (own := counted.get(person)) and _in_stage(own, 1) and turn == 2:
+            return own
+        return _in_stage(needs, turn) or _in_stage(needs, 1)
+
     def counted(self, request):
-        met = {who: self._met(request, who, vote.held, vote.waited) for who, vote in request.votes.items()}
-        return {who: needs for who, needs in met.items() if needs}
+        met = {who: self._met(request, who, vote.held, vote.waited, vote.needs) for who, vote in request.votes.items()}
+        turn = _turn(request.needs, met)
+        return {who: needs for who, needs in met.items() if needs and all(need.stage <= turn for need in needs)}
+
+    def can_ever_be_met(self, request, needs=None, counted=None):
+        """With each person in one stage, and every escalation come."""
+        counted = self.counted(request) if counted is None else counted
+        people = []
+        for person in PEOPLE:
+            could = self._met(request, person, self.policy.held_by(person), FOR_EVER)
+            people.append({need for need in could if all(need.stage == own.stage for own in counted.get(person, ()))})
+        return _can_share_out(request.needs if needs is None else needs, people)
+
+    def is_kept_for_later(self, request, person):
+        counted, counts_for = self.counted(request), self.could_count(request, person)
+        later = _in_stage(request.needs, 2)
+        could_help = self._met(request, person, self.policy.held_by(person), FOR_EVER, _unmet(later, counted))
+        if person in counted or not _in_stage(counts_for, 1) or not could_help:
+            return False
+        after = counted | {person: counts_for}
+        spoils_it = self.can_ever_be_met(request) and not self.can_ever_be_met(request, counted=after)
+        return spoils_it or not self.can_ever_be_met(request, later, after)
 
     def has_enough_people(self, request):
+        if request.is_staged:
+            open_needs = _in_stage(request.needs, _turn(request.needs, self.counted(request)))
+            waited = min(request.open_for(need, request.waited(self.now)) for need in open_needs)
+            return waited >= ESCALATE_SECONDS and self.can_ever_be_met(request)
         return not _unmet(request.needs, {person: self.could_count(request, person) for person in PEOPLE})
 
     def still_needed(self, request):
         counted = self.counted(request)
         unmet = _unmet(request.needs, counted)
-        return {who for who in PEOPLE if unmet & self.could_count(request, who) - counted.get(who, set())}
+        useful = {who for who in PEOPLE if unmet & self.could_count(request, who) - counted.get(who, set())}
+        return {who for who in useful if not self.is_kept_for_later(request, who)}
 
     def find(self, run, call_id):
         """The number of the newest request with this call id."""
@@ -205,7 +253,25 @@ class Model:
             if request.status != "pending" or says_no_more:
                 return 200
         self._require_approver(request, person, version)
+        counts_for = self.could_count(request, person)
+        if not counts_for or self.is_kept_for_later(request, person):
+            raise Refused(403, "forbidden")
         self._vote(request, person)
+        return 200
+
+    def extend(self, number, person, until):
+        request = self._for_reviewer(number, person)
+        self._require_a_say(request, person)
+        if request.status != "pending":
+            raise Refused(409, "not_pending")
+        if request.is_extended and until == request.expires_at:
+            return 200
+        run_ends = self.runs[request.run].deadline
+        if not request.expires_at < until <= min(request.created_at + 30 * DAY, run_ends):
+            raise Refused(400, "invalid_request")
+        request.start_by = min(request.start_by + until - request.expires_at, run_ends)
+        request.expires_at, request.is_extended = until, True
+        request.events.append("review.extended")
         return 200
 
     def stand(self, number, person, version, any_order, seconds, max_uses):
@@ -265,6 +331,7 @@ class Model:
         request.is_over_cap = is_over_cap
         request.verdict, request.needs, request.votes = verdict, request.needs | needs, {}
         request.events.append("call.edited")
+        self._follow_stages(request)
         self._record_escalation(request)
         return 200
 
@@ -414,11 +481,26 @@ class Model:
                 return
 
     def _vote(self, request, person):
-        request.votes[person] = Vote(self.policy.held_by(person), request.waited(self.now))
+        counts_for = self.could_count(request, person)
+        request.votes[person] = Vote(self.policy.held_by(person), request.waited(self.now), counts_for)
         request.events.append("vote.cast")
         if not _unmet(request.needs, counted := self.counted(request)):
             request.approvals = counted
             request.move("approved", self.now)
+        self._follow_stages(request)
+
+    def _follow_stages(self, request):
+        if request.status != "pending":
+            return
+        turn = _turn(request.needs, self.counted(request))
+        if turn == 2 and request.first_stage_took is None:
+            request.first_stage_took = request.waited(self.now)
+            request.events.append("review.stage_opened")
+        elif turn == 1 and request.first_stage_took is not None:
+            request.first_stage_took, request.escalated = None, _in_stage(request.escalated, 1)
+            request.votes = {who: vote for who, vote in request.votes.items() if _in_stage(vote.needs, 1)}
+            request.events.append("review.stage_reopened")
+            self._record_escalation(request)
 
     def _just_denied(self, request, run):
         return request.run == run and request.denied_at is not None and self.now < request.denied_at + REPEAT_SECONDS
@@ -436,10 +518,11 @@ class Model:
     def _met(self, request, person, held, waited, needs=None):
         has_a_stake = person == self.runs[request.run].acts_for
         needs = (request.needs or {Need()}) if needs is None else needs
-        return {need for need in needs if need.includes(held, waited) and not (need.separate and has_a_stake)}
+        asked = {need for need in needs if need.includes(held, request.open_for(need, waited))}
+        return {need for need in asked if not (need.separate and has_a_stake)}
 
     def _is_enough(self, request, person, held):
-        return not _unmet(request.needs, {person: self._met(request, person, held, 0)})
+        return not request.is_staged and not _unmet(request.needs, {person: self._met(request, person, held, 0)})
 
     def _allows_standing(self, request):
         return self.policy.standing and not request.is_over_cap and self._verdict(request)[0] == "review"
@@ -450,11 +533,11 @@ class Model:
 
     def _require_a_say(self, request, person):
         held, waited = self.policy.held_by(person), request.waited(self.now)
-        if not any(need.includes(held, waited) for need in request.needs or {Need()}):
+        if not any(need.includes(held, request.open_for(need, waited)) for need in request.needs or {Need()}):
             raise Refused(403, "forbidden")
 
     def _require_approver(self, request, person, version):
-        if not self.could_count(request, person):
+        if not self.qualifies_for(request, person):
             raise Refused(403, "forbidden")
         if request.status != "pending":
             raise Refused(409, "not_pending")
@@ -476,7 +559,10 @@ class Model:
         holds = verdict == request.verdict
         if request.status == "running" and level != "deny":
             added = needs - request.needs
-            holds = not _unmet(added, self._still_met(request, added))
+            still = self._still_met(request, added)
+            holds = not _unmet(added, still)
+            if added and _in_stage(needs, 2):
+                holds = _can_share_out(needs, [met | still[who] for who, met in request.approvals.items()])
         if claiming:
             still = self._still_met(request, request.needs)
             holds &= all(met <= still[who] for who, met in request.approvals.items())
@@ -485,6 +571,7 @@ class Model:
             holds &= not standing.ended
         if holds and self.policy.tool_allowed:
             self._record_escalation(request)
+            self._follow_stages(request)
         else:
             request.cut_short("stale", self.now)
 
@@ -498,8 +585,9 @@ class Model:
         standing.ended |= not (same_rules and self._is_enough(source, standing.maker, standing.held))
 
     def _record_escalation(self, request):
-        due = {need for need in request.needs if need.team} - request.escalated
-        if due and request.status == "pending" and request.waited(self.now) >= ESCALATE_SECONDS:
+        waiting, waited = {need for need in request.needs if need.team} - request.escalated, request.waited(self.now)
+        due = {need for need in waiting if request.open_for(need, waited) >= ESCALATE_SECONDS}
+        if due and request.status == "pending":
             request.escalated |= due
             request.events.append("review.escalated")
 
@@ -536,6 +624,20 @@ class Model:
 
     def _open(self, run):
         return [request for request in self.requests if request.run == run and request.status in OPEN]
+
+
+def _in_stage(needs, stage):
+    return {need for need in needs if need.stage == stage}
+
+
+def _turn(needs, approvals):
+    return 2 if _in_stage(needs, 2) and not _unmet(_in_stage(needs, 1), approvals) else 1
+
+
+def _can_share_out(needs, people):
+    """`people` are sets of the needs that each could meet."""
+    ways = product((1, 2), repeat=len(people))
+    return any(not _unmet(needs, dict(enumerate(map(_in_stage, people, stages)))) for stages in ways)
 
 
 def _unmet(needs, approvals):

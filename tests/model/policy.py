@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 START_SECONDS, EXECUTION_SECONDS, REPEAT_SECONDS, ESCALATE_SECONDS = 20, 40, 60, 30
 CAP_SECONDS = 50
+# The amount that goes through two stages.
+STAGED = 300
 PEOPLE = ["bo", "cy", "ana"]
 DIALS = {
     "small": ("allow", "review"),
@@ -23,6 +25,7 @@ class Need:
     team: str | None = None
     quorum: int = 1
     separate: bool = False
+    stage: int = 1
 
     def includes(self, held, waited):
         """For someone who holds these roles and teams. Every rule with a team escalates to the leads."""
@@ -54,6 +57,8 @@ class Policy:
             return "review", frozenset({Need("finance", self.quorum, separate=True)})
         if amount > 600:
             return "review", frozenset({Need(), Need("finance")})
+        if amount == STAGED:
+            return "review", frozenset({Need(), Need("finance", self.quorum, stage=2)})
         if amount > 50 or self.small == "review":
             return "review", frozenset({Need()})
         return "allow", frozenset()
@@ -86,6 +91,7 @@ class Policy:
                 rule("small", "args.amount <= 50", self.small),
                 rule("medium", "args.amount > 50 && args.amount <= 1000", "review"),
                 rule("watched", "args.amount > 600 && args.amount <= 1000", "review", team="finance"),
+                rule("staged", f"args.amount == {STAGED}", "review", team="finance", quorum=self.quorum, stage=2),
                 rule("large", "args.amount > 1000", "review", team="finance", quorum=self.quorum, separate_duties=True),
                 rule("huge", "args.amount > 9000", "deny"),
                 rule("cap", "true", "review", over={"sum": "args.amount", "seconds": CAP_SECONDS, "max": self.cap}),

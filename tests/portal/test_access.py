@@ -29,6 +29,7 @@ ROUTES = {
     "reveal": ("POST", {"bo"}),
     "decide_several": ("POST", {"bo"}),
     "decide": ("POST", {"bo"}),
+    "extend": ("POST", {"bo"}),
     "cancel": ("POST", {"bo", "ad"}),
     "lift": ("POST", {"bo"}),
     "reconcile": ("POST", {"bo"}),
@@ -61,6 +62,7 @@ def visit(visitor, name, asked):
         return visitor.get(address(name, asked))
     fields = {"decision": "approve", "digest": asked.digest, "pick": f"{asked.id}:{asked.digest}", "step": "save"}
     fields |= {"arguments": '{"amount": 1}', "address": "arguments.1:0", "outcome": "failed", "note": "Checked."}
+    fields |= {"expires_at": asked.start_by}
     fields |= {"tool": "wire"}  # a pause of everything would refuse the later calls
     return visitor.post(address(name, asked), **fields)
 

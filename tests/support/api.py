@@ -67,6 +67,9 @@ class Api:
     def deny(self, request, reason="No."):
         return self.act(request, "decision", decision="deny", reason=reason)
 
+    def send_back(self, request, reason="Change it."):
+        return self.act(request, "decision", decision="deny", retry=True, reason=reason)
+
     def edit(self, request, arguments):
         return self.act(request, "edit", digest=request["digest"], arguments=arguments)
 

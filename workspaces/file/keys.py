@@ -118,6 +118,7 @@ RULES = Section(
         "quorum": WHOLE,
         "separate_duties": FLAG,
         "passkey": FLAG,
+        "stage": WHOLE,
         "escalate_to": NAME,
         "escalate_seconds": WHOLE,
         "editable": FLAG,

@@ -161,6 +161,11 @@ class Rule(models.Model):
     passkey = models.BooleanField(
         default=False, help_text="Count only approvals that are signed with the reviewer's passkey, in the portal."
     )
+    stage = models.PositiveSmallIntegerField(
+        default=1,
+        validators=[MinValueValidator(1), MaxValueValidator(100)],
+        help_text="It takes approvals once all lower stages are met. One person's vote counts in one stage.",
+    )
     escalate_to = models.CharField(
         max_length=100,
         blank=True,
@@ -222,6 +227,7 @@ class Rule(models.Model):
         if self.level in (Level.ALLOW, Level.NOTIFY):
             asked = {"team": self.team, "quorum": self.quorum != 1, "separate_duties": self.separate_duties}
             asked |= {"escalate_to": self.escalate_to, "approvers": self.approvers, "passkey": self.passkey}
+            asked |= {"stage": self.stage != 1}
             problem = f"Nobody is asked at level {self.level}. Remove this, or use level review."
             if errors := {field: problem for field, is_set in asked.items() if is_set}:
                 raise ValidationError(errors)

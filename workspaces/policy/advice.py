@@ -1,10 +1,12 @@
 """Settings that are valid, but probably not what was meant."""
 
+import math
 from collections.abc import Iterator
+from itertools import combinations
 
 from workspaces.models import Level, Member, Rule, Runner, Workspace
 from workspaces.passkeys import signatures, webauthn
-from workspaces.policy import conditions, patterns
+from workspaces.policy import conditions, patterns, staffing
 from workspaces.policy.requirements import Requirement
 
 
@@ -21,8 +23,10 @@ def warnings(workspace: Workspace) -> list[str]:
     ]
     if workspace.default == Level.REVIEW and not any(map(Requirement().includes, members)):
         found.append("Nobody can meet the default's quorum of 1: no member has the role reviewer.")
-    for rule in workspace.rules.order_by("name"):
+    rules = list(workspace.rules.order_by("name"))
+    for rule in rules:
         found += _about(rule, members, runners)
+    found += _about_stages([rule for rule in rules if rule.level == Level.REVIEW and not rule.approvers], members)
     channels = workspace.channels.order_by("name")
     found += [f"Channel {each}: {problem}" for each in channels if (problem := each.secret_problem)]
     return found
@@ -68,6 +72,26 @@ def _about(rule: Rule, members: list[Member], runners: list[Runner]) -> Iterator
             yield f"Rule {rule} escalates to team {rule.escalate_to}, which has no reviewer."
         if rule.escalate_seconds and rule.escalate_seconds >= (rule.review_seconds or rule.workspace.review_seconds):
             yield f"Rule {rule} never escalates: its requests expire before escalate_seconds have passed."
+
+
+def _about_stages(rules: list[Rule], members: list[Member]) -> Iterator[str]:
+    def can_be_met(*these: Rule) -> bool:
+        needed = {Requirement.of(rule, has_person=False): rule.quorum for rule in these}
+        people = [{need for need in needed if need.includes(member, math.inf)} for member in members]
+        return staffing.are_enough(needed, people)
+
+    for one, other in combinations(rules, 2):
+        if (
+            one.stage != other.stage
+            and patterns.narrow(one.tools, other.tools)
+            and can_be_met(one)
+            and can_be_met(other)
+            and not can_be_met(one, other)
+        ):
+            yield (
+                f"Nobody can approve a call that matches both rule {one} and rule {other}: "
+                "their stages need different people, and there are too few."
+            )
 
 
 def _about_signing(rule: Rule, members: list[Member]) -> Iterator[str]:

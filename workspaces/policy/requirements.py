@@ -17,6 +17,7 @@ class Requirement:
 
     Once a request has `waited` for `escalate_seconds`, reviewers in `escalate_to` count as well.
     With `requester`, the run's person is asked in place of any team. With `passkey`, only signed approvals count.
+    It takes approvals once the requirements of every lower `stage` are met.
     """
 
     team: str = ""
@@ -26,12 +27,13 @@ class Requirement:
     escalate_seconds: int = 0
     requester: bool = False
     passkey: bool = False
+    stage: int = 1
 
     @classmethod
     def of(cls, rule: Rule, *, has_person: bool) -> "Requirement":
         """What the rule asks for in a run that has a verified person, or in one that has none."""
         stated = cls(rule.team, rule.quorum, rule.separate_duties, rule.escalate_to, rule.escalate_seconds or 0)
-        stated = replace(stated, passkey=rule.passkey)
+        stated = replace(stated, passkey=rule.passkey, stage=rule.stage)
         if rule.approvers and has_person:
             return replace(stated, team="", requester=True)
         # Any reviewer may vote from the start, so there is nobody to escalate to.
@@ -67,7 +69,13 @@ class Requirement:
     def __str__(self) -> str:
         who = "the requester" if self.requester else f"team {self.team}" if self.team else "any reviewer"
         escalated = f" (or {self.escalate_to}, once escalated)" if self.escalate_to else ""
-        return f"{self.quorum} from {who}{escalated}{', signed with a passkey' if self.passkey else ''}"
+        stage = f" in stage {self.stage}" if self.stage != 1 else ""
+        return f"{self.quorum} from {who}{escalated}{stage}{', signed with a passkey' if self.passkey else ''}"
+
+
+def in_turn(requirements: Iterable[Requirement]) -> list[Requirement]:
+    """In the order in which they are asked."""
+    return sorted(requirements, key=lambda each: each.stage)
 
 
 def dump(requirements: Iterable[Requirement]) -> list[dict[str, str | int | bool]]:

@@ -31,6 +31,8 @@ class Outcome:
     error: BaseException | None = field(default=None, repr=False, compare=False)
     #: The reason given with the decision.
     reason: str | None = None
+    #: The denial asks for changes, and invites a new call.
+    retry: bool = False
     id: str
     call_id: str | None
     tool: str

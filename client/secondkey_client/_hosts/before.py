@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import time
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -65,7 +66,8 @@ class PreToolUse:
         run = RunProtocol(self._api, use.turn.session, {"title": title, "runtime": "claude-code"}, print_notice)
         yield from run.open()
         self._api.settings = replace(self._api.settings, retry_seconds=math.inf)
-        call = self._call = run.begin(replace(proposal, twin_group=_twin_group(use.turn)))
+        seconds_left = max(0, int(until - time.monotonic()))
+        call = self._call = run.begin(replace(proposal, twin_group=_twin_group(use.turn), host_seconds=seconds_left))
         yield from call.submit(claim=True)
         if call.outcome.status == "pending":
             yield from run.announce(call)

@@ -90,6 +90,7 @@ def read_request(document: Document) -> Outcome:
         url=one_line(read(document, "url", str)),
         expires_at=_read_time(document, "expires_at"),
         reason=read_text(decision, "reason") or None,
+        retry=decision.get("retry") is True,
         edited=document.get("edited") is True,
         result=result,
         result_omitted=omitted,

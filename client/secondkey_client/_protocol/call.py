@@ -42,6 +42,8 @@ class Proposal:
     twin_group: str | None = None
     #: The call waits its turn in a batch, so a policy approval stays claimable for longer.
     queued: bool | None = None
+    #: How long the agent's host will wait for the answer. Reviewers cannot give the call more time than that.
+    host_seconds: int | None = None
 
 
 class Call:

@@ -31,6 +31,7 @@ def of_outcome(outcome: Outcome) -> Answer:
         "reason": outcome.reason,
         "edited": outcome.edited,
         "replayed": outcome.replayed,
+        **({"retry": True} if outcome.retry else {}),
     }
     result = outcome.result
     if isinstance(error := outcome.error, MCPError):

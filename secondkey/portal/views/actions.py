@@ -1,6 +1,7 @@
 """What reviewers do to a request. Each action ends on a page that says how the request really stands."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import wraps
 from typing import TypeVar
 from uuid import UUID
@@ -13,6 +14,7 @@ from django.views.decorators.http import require_POST
 
 from approvals import previews
 from approvals.actions import decide as decide_action
+from approvals.actions import extend as extend_action
 from approvals.actions import lift_hold, receipts
 from approvals.actions.cancel import cancel_request
 from approvals.actions.reveal import reveal_mask
@@ -52,6 +54,10 @@ def action(act: Callable[[HttpRequest, Member, ApprovalRequest], str]) -> View:
 
 def explained(error: DomainError) -> str:
     """A message outlives the moment, so it says nothing about a request that could still change."""
+    if isinstance(error, extend_action.DeadlineRefused):
+        return error.for_people
+    if isinstance(error, decide_action.ReasonRequired):
+        return "Under Reason, tell the agent what to change."
     if not isinstance(error, RequestConflict):
         return error.detail
     if error.code == "still_running":
@@ -68,6 +74,8 @@ def confirmed(decision: Decision) -> str:
 
 @action
 def decide(request: HttpRequest, member: Member, approval: ApprovalRequest) -> str:
+    if request.POST.get("decision") == "changes":
+        return _ask_for_changes(approval, member, request.POST.get("reason", ""))
     decision, form = chosen(request, "decision", [*Decision]), request.POST
     decide_action.decide(
         approval,
@@ -78,6 +86,23 @@ def decide(request: HttpRequest, member: Member, approval: ApprovalRequest) -> s
         signature=passkeys.signature(request),
     )
     return confirmed(decision)
+
+
+def _ask_for_changes(approval: ApprovalRequest, member: Member, reason: str) -> str:
+    decide_action.decide(approval, Decision.DENY, by=member, reason=reason, retry=True)
+    return "You have asked for changes. The agent gets your words, and may make a new call."
+
+
+@action
+def extend(request: HttpRequest, member: Member, approval: ApprovalRequest) -> str:
+    try:
+        deadline = datetime.fromisoformat(request.POST.get("expires_at", ""))
+    except ValueError:
+        deadline = None
+    if not deadline or deadline.tzinfo != UTC:
+        raise InvalidRequest("deadline", "must be one of those that the page offers.")
+    extend_action.extend(approval, deadline, by=member)
+    return "The deadline is moved."
 
 
 @action

@@ -70,7 +70,10 @@ class Editor:
             return "Your edit is saved. It approves nothing."
         if self._must_sign(requirements.load(saved.requirements)):
             return "Your edit is saved. To approve it, sign it with your passkey."
-        decide(saved, Decision.APPROVE, by=self.member, digest=saved.digest)
+        try:
+            decide(saved, Decision.APPROVE, by=self.member, digest=saved.digest)
+        except Forbidden as error:  # as when their stage is not the first
+            return f"Your edit is saved. It approves nothing. {error.detail}"
         return f"Your edit is saved. {confirmed(Decision.APPROVE)}"
 
     def _must_sign(self, added: Iterable[requirements.Requirement]) -> bool:

@@ -57,7 +57,9 @@ def inbox(request: HttpRequest, member: Member) -> HttpResponse:
             "public_url": settings.PUBLIC_URL,
         }
 
-    shown = [[(each.id, each.digest, waiting.progress.get(each.id)) for each in first] for first in firsts]
+    shown = [
+        [(each.id, each.digest, each.expires_at, waiting.progress.get(each.id)) for each in first] for first in firsts
+    ]
     return live.respond(
         request,
         state=[counts, totals, shown],

@@ -13,6 +13,7 @@ from core.errors import Unavailable
 from secondkey.portal import live
 from secondkey.portal.differences import differences
 from secondkey.portal.review import Review
+from secondkey.portal.revision import revision_of
 from secondkey.portal.rows import rows
 from secondkey.web.decorators import signed_in
 from secondkey.web.membership import find
@@ -56,6 +57,7 @@ def _the_call(review: Review) -> dict[str, Any]:
         if edits:
             edited = display.show_edits(approval, edits[0], review.policy)
             context |= {"differences": list(differences(edited.before, edited.after)), "edited": edited}
+        context["revision"] = revision_of(approval, review.member, review.policy)
         shown = display.show(approval, review.policy)
         context |= {"shown": shown, "explanation": explanations.explain(approval, shown.preview, review.policy)}
     except Unavailable as error:

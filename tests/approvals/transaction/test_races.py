@@ -10,7 +10,8 @@ import pytest
 from approvals import sweeps
 from approvals.transaction import lock
 from runs import opening
-from tests.support.gate import approved, at_once, on_run, rule, stored
+from tests.support.gate import approved, at_once, later, on_run, rule, stored
+from tests.support.stages import FIRST, SECOND, staff
 
 pytestmark = pytest.mark.postgresql
 ROUNDS = range(4)
@@ -64,26 +65,64 @@ def test_approve_against_edit_never_runs_the_edit(acme, race, tool):
     assert {"amount": 9000} not in tool.calls
 
 
-def test_approve_against_expiry_has_one_winner(acme, race, clock, monkeypatch):
+@pytest.fixture
+def race_expiry(race, clock, monkeypatch):
+    """The first action takes the lock just in time. The deadline then passes, and the others start."""
     begin = lock.Locked.__init__
 
-    def pass_the_deadline_once_locked(*arguments):
-        begin(*arguments)
-        if not locked.is_set():
-            clock.advance(601)
-            locked.set()
+    def run(first, *others):
+        locked = threading.Event()
 
-    def after_the_deadline(look):
-        assert locked.wait(30)
-        return look()
+        def pass_the_deadline_once_locked(*arguments):
+            begin(*arguments)
+            if not locked.is_set():
+                clock.advance(601)
+                locked.set()
 
-    for _ in ROUNDS:
-        request, locked, agent = acme.agent.ask(), threading.Event(), acme.agent
+        def after_the_deadline(look):
+            assert locked.wait(30)
+            return look()
+
         with monkeypatch.context() as patch:
             patch.setattr(lock.Locked, "__init__", pass_the_deadline_once_locked)
-            rivals = [partial(after_the_deadline, look) for look in (partial(agent.read, request), sweeps.run_pass)]
-            approval, read, _ = race(partial(acme.bo.approve, request), *rivals)
+            return race(first, *(partial(after_the_deadline, look) for look in others))
+
+    return run
+
+
+def test_approve_against_expiry_has_one_winner(acme, race_expiry):
+    for _ in ROUNDS:
+        request = acme.agent.ask()
+        rivals = partial(acme.agent.read, request), sweeps.run_pass
+        approval, read, _ = race_expiry(partial(acme.bo.approve, request), *rivals)
         assert (approval.status, read.status, entered(acme, request)) == ("approved", "approved", ["approved"])
+
+
+def test_more_time_against_expiry_has_one_winner(acme, race, race_expiry, clock):
+    for _ in ROUNDS:
+        request = acme.agent.ask()
+        extend = partial(acme.bo.act, request, "extend", expires_at=later(clock, 900))
+        rivals = partial(acme.agent.read, request), sweeps.run_pass
+        moved, read, _ = race_expiry(extend, *rivals)
+        assert (moved.http, read.status, read.expires_at) == (200, "pending", moved.expires_at)
+        clock.advance(300)
+        late, read, _ = race(partial(acme.bo.act, request, "extend", expires_at=later(clock, 900)), *rivals)
+        assert (late.code, read.status, entered(acme, request)) == ("not_pending", "expired", ["expired"])
+
+
+def test_two_stages_at_once_keep_their_order_and_need_two_people(acme, race):
+    acme.apply(members=staff(max=["managers", "finance"]), rules=[FIRST, SECOND])
+    for _ in ROUNDS:
+        request = acme.agent.ask()
+        second, first = race(partial(acme.bo.approve, request), partial(acme.mo.approve, request))
+        assert (first.status, second.http, *stored(request)) in [
+            ("pending", 403, "pending"),
+            ("pending", 200, "approved"),
+        ]
+        assert acme.event_names(request)[1:3] == ["vote.cast", "review.stage_opened"]
+        request = acme.agent.ask()
+        assert [each.status for each in race(*[partial(acme.max.approve, request)] * 2)] == ["pending"] * 2
+        assert acme.event_names(request)[1:] == ["vote.cast", "review.stage_opened"]
 
 
 def test_approving_and_submitting_against_the_end_of_the_run_leave_nothing_open(acme, race):

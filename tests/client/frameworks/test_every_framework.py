@@ -48,6 +48,18 @@ def test_refusals_reach_the_model_with_their_reason(make, stage):
     assert (stage.ran, stage.statuses()) == ([], {"one": "denied", "ban": "denied"})
 
 
+def test_asking_for_changes_invites_the_model_to_call_again(make, stage):
+    def review(asked):
+        if asked.call_id.startswith("two"):
+            stage.desk.send_back(asked, "Only 5.")
+        else:
+            stage.desk.approve(asked)
+
+    told = make([LARGE_REFUND], [REFUND], on_wait=review).start().told
+    assert "ask again with a new call. Their reason: Only 5." in told["two"]
+    assert (stage.ran, stage.statuses()) == ([5], {"two": "denied", "one": "succeeded"})
+
+
 @also_a_tool_node
 def test_an_edit_is_what_runs_and_is_explained_also_on_a_replay(make, stage):
     agent = make([LARGE_REFUND], suspend=True)

@@ -4,12 +4,14 @@ import json
 import os
 import stat
 import time
+from datetime import datetime
 
 import pytest
 from mcp import MCPError
 
 from tests.client.fault_proxy import FOREVER, FaultProxy, lose_reply, lose_request
 from tests.client.gateway.rig import fields, is_shared, refusal, text
+from tests.support.gate import later
 from tests.support.ports import eventually
 
 pytestmark = pytest.mark.once
@@ -43,10 +45,19 @@ def test_the_original_call_gets_the_real_result_or_a_typed_refusal_while_others_
     assert refusal(agent.call_tool("banned", {})) == ("denied", "policy_denied")
 
     call = agent.start("refund", {"amount": 1})
+    rig.acme.bo.send_back(rig.pending(), "Say which order.")
+    assert "ask again with a new call. Their reason: Say which order." in text(call.result())
+    assert (refusal(call.result()), fields(call.result())["retry"]) == (("denied", "approval_denied"), True)
+
+    call = agent.start("refund", {"amount": 1})
     request = rig.pending()
+    moved = rig.acme.bo.act(request, "extend", expires_at=later(clock, 1200))
     clock.advance(601)
+    assert (rig.status(request), call.done()) == ("pending", False)
+    clock.advance(600)
     assert rig.status(request) == "expired"
     assert refusal(call.result()) == ("expired", "approval_expired")
+    assert datetime.fromisoformat(fields(call.result())["expires_at"]) == datetime.fromisoformat(moved.expires_at)
     assert len(rig.upstream.calls) == 4
     assert rig.kept() == []
 

@@ -21,6 +21,7 @@ from approvals.models import ApprovalRequest
 from secondkey_client import ConfigurationError
 from tests.client import fault_proxy
 from tests.client.programs import answer_of, decision_of, denial_of, ended, event
+from tests.support.gate import later
 from tests.support.ports import eventually, free_port
 
 pytestmark = pytest.mark.once
@@ -63,6 +64,16 @@ def test_only_a_persons_approval_answers_allow_and_a_denial_carries_their_reason
     assert "Keep the cache." in denial_of(hook)
     assert "rule banned" in denial_of(programs.hook(event("banned", tool_use_id="toolu_3")))
     assert len(list(programs.state.iterdir())) == 1
+
+
+def test_more_time_ends_where_the_hook_stops_waiting_and_changes_can_be_asked_for(programs, desk, clock):
+    hook = programs.hook(event(), "--timeout", "1000")
+    request = desk.await_pending()
+    assert "host stops waiting" in desk.api.act(request, "extend", expires_at=later(clock, 1001)).detail
+    assert desk.api.act(request, "extend", expires_at=later(clock, 800)).http == 200
+    clock.advance(700)
+    desk.send_back(request, "Keep the cache.")
+    assert "ask again with a new call. Their reason: Keep the cache." in denial_of(hook)
 
 
 @pytest.mark.parametrize(("ran", "status"), [({"amount": 5, "order": "A"}, "succeeded"), (None, "unknown")])
