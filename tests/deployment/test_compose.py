@@ -137,8 +137,10 @@ class Natively:
 
 
 @pytest.mark.postgresql
-def test_the_files_commands_serve_sweep_and_outlast_redis(compose, installation, postgres, redis, threads, tool):
-    stack = Natively(compose, installation, database=postgres.new_database(), redis=redis.url)
+def test_the_files_commands_serve_sweep_and_outlast_redis(
+    compose, installation, migrated_postgres, redis, threads, tool
+):
+    stack = Natively(compose, installation, database=migrated_postgres, redis=redis.url)
     assert stack.start("migrate").wait() == 0, installation.log.read_text()
     assert not stack.is_healthy("web")
     other_port = free_port()
