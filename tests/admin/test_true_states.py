@@ -30,7 +30,8 @@ def test_a_new_rule_covers_no_tool_until_some_are_named(ana):
 def test_the_list_of_rules_names_their_runners(acme, ana):
     acme.apply(rules=[rule("narrow", runners=["other"]), rule("wide")])
     listed = text_of(ana.get(address(Rule)))
-    assert ("narrow review refund other" in listed, "wide review refund all" in listed) == (True, True)
+    assert "narrow review enforced refund other" in listed
+    assert "wide review enforced refund all" in listed
 
 
 def test_a_disabled_runners_token_is_suspended_and_can_still_be_revoked(acme, ana):
