@@ -19,7 +19,7 @@ def revised_by(request: ApprovalRequest, visible: QuerySet[ApprovalRequest]) -> 
     If several were sent back, it is the one that has the most arguments in common with this call.
     """
     if request.repeats and request.repeats.asks_for_changes:
-        return visible.filter(pk=request.repeats_id).first()
+        return visible.filter(pk=request.repeats.pk).first()
     earlier = visible.filter(run=request.run_id, tool=request.tool, created_at__lt=request.created_at, erased_at=None)
     sent_back = Q(asks_for_changes=True, decided_at__range=(request.created_at - _WINDOW, request.created_at))
     if not (unanswered := list(earlier.filter(sent_back).order_by("-decided_at")[:_MOST_CALLS])):
