@@ -8,8 +8,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from approvals import sweeps
 from tests.model import promises
-from tests.model.model import OPEN
-from tests.model.policy import DIALS, ESCALATE_SECONDS, PEOPLE
+from tests.model.model import DAY, OPEN
+from tests.model.policy import DIALS, ESCALATE_SECONDS, PEOPLE, STAGED
 from tests.support.gate import stored
 from workspaces.policy import snapshot
 
@@ -23,7 +23,7 @@ people = st.sampled_from([*PEOPLE, "cy"])
 claim_ids = mostly("first", "second", times=2)
 faults = mostly(None, "the reply is lost", "the store fails", times=3)
 behind = mostly(0, 1, times=7)
-amounts = st.sampled_from([20, 20, 20, 500, 500, 700, 700, 5000, 5000, 5000, 5000, 99_000, "lots"])
+amounts = st.sampled_from([20, 20, 20, STAGED, STAGED, 500, 500, 700, 700, 5000, 5000, 5000, 5000, 99_000, "lots"])
 calls = st.fixed_dictionaries({"amount": amounts, "order": st.sampled_from("ABC")})
 runs = st.tuples(mostly(None, 110, times=3), mostly("continue", "fail", times=3), mostly(None, "bo"))
 
@@ -89,7 +89,15 @@ class Gate(RuleBasedStateMachine):
     def finish(self, number):
         """If enough people qualify and each of them approves, the request is approved, whatever came before."""
         request = self.model.requests[number]
-        if request.status == "pending" and self.model.has_enough_people(request):
+        if request.status == "pending" and request.is_staged and self.model.can_ever_be_met(request):
+            for wait in (0, ESCALATE_SECONDS, ESCALATE_SECONDS):
+                if request.status == "pending":
+                    self.model.now += wait
+                for person in PEOPLE * 2:
+                    if request.status == "pending":
+                        self.world.approve(number, person, self.version(number))
+            assert stored({"id": self.world.handles[number].id}) != ["pending"]
+        elif request.status == "pending" and self.model.has_enough_people(request):
             for person in PEOPLE:
                 if request.status == "pending" and self.model.could_count(request, person):
                     self.world.approve(number, person, self.version(number))
@@ -242,6 +250,48 @@ class Gate(RuleBasedStateMachine):
         self.world.approve(number, voter, 0)
         if waits_for_them and request.status == "approved":
             self.world.seen.add("an early voter approves with a further say")
+
+    @rule(
+        steps=st.lists(
+            st.sampled_from([*PEOPLE * 3, "reviewers", "finance", "leads", "wait", "edit"]), min_size=2, max_size=7
+        ),
+        fault=faults,
+    )
+    def go_through_stages(self, steps, fault):
+        """Each step is someone's approval, a turn of a dial, an escalation's time, or an edit."""
+        self.new_call(self.going_run(0), {"amount": STAGED, "order": "B"}, None)
+        number = len(self.model.requests) - 1
+        request = self.model.requests[number]
+        for step in steps:
+            if step in PEOPLE:
+                if request.status == "pending" and self.model.is_kept_for_later(request, step):
+                    self.world.seen.add("a voter is kept for a later stage")
+                self.world.fault = fault
+                self.world.approve(number, step, self.version(number))
+            elif step == "wait":
+                self.model.now += ESCALATE_SECONDS
+            elif step == "edit":
+                self.world.edit(number, "cy", self.version(number), {"amount": 700, "order": "B"})
+            else:
+                self.turn(step)
+            self.the_promises_hold()
+        self.rush(True)
+        if "review.stage_reopened" in request.events:
+            self.world.seen.add(f"a stage reopens, and the request is {request.status}")
+
+    @rule(pick=picks, person=people, more=mostly(40, 0, -5, 500, 30 * DAY), fault=faults, margin=mostly(0, -1, 40))
+    def give_more_time(self, pick, person, more, fault, margin):
+        """And then vote at about the deadline that it had."""
+        number = self.request(pick, "pending")
+        request, self.world.fault = self.model.requests[number], fault
+        was = request.expires_at
+        self.world.extend(number, person, was + more)
+        self.model.now = max(self.model.now, was + margin)
+        self.the_promises_hold()
+        self.finish(number)
+        self.rush(True)
+        if request.is_extended:
+            self.world.seen.add(f"a call with more time is {request.status}")
 
     @rule(
         pick=picks,

@@ -38,6 +38,7 @@ MUST_REACH = {
 
 AGAIN = {"pick": 0, "maker": "bo", "reach": (True, 3600, 1), "fault": None, "order": "C"}
 PAUSE = {"maker": "bo", "scope": {"tool": "ref*"}, "fault": "the reply is lost", "picks": (1, 5)}
+MORE_TIME = {"pick": 0, "person": "bo", "more": 40, "fault": "the reply is lost"}
 # Situations that take too many steps to count on chance for them: a rule of the machine, and its arguments.
 SCRIPTED = {
     "a voter comes back, and the request is pending": (
@@ -54,6 +55,13 @@ SCRIPTED = {
     ),
     "a paused call is running after the lifting": ("pause_for_a_while", PAUSE | {"wait": 0}),
     "a paused call is expired after the lifting": ("pause_for_a_while", PAUSE | {"wait": 90_000}),
+    "a call with more time is running": ("give_more_time", MORE_TIME | {"margin": 0}),
+    "a call with more time is expired": ("give_more_time", MORE_TIME | {"margin": 40}),
+    "a voter is kept for a later stage": ("go_through_stages", {"steps": ["reviewers", "cy", "ana"], "fault": None}),
+    "a stage reopens, and the request is running": (
+        "go_through_stages",
+        {"steps": ["bo", "cy", "reviewers", "reviewers", "ana", "bo", "wait", "cy"], "fault": "the reply is lost"},
+    ),
     "a covered call is running after no change": ("allow_again", AGAIN | {"then": None}),
     "a covered call is stale after standing": ("allow_again", AGAIN | {"then": "standing"}),
     "a covered call is stale after revoke": ("allow_again", AGAIN | {"then": "revoke"}),

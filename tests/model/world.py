@@ -139,6 +139,10 @@ class World:
         path = f"/pauses/{self.pause_ids[number]}/lift"
         self._exchange(lambda: getattr(self.acme, person).post(path), lambda model: model.lift(number, person))
 
+    def extend(self, number, person, until):
+        body = {"expires_at": (EPOCH + timedelta(seconds=until)).isoformat()}
+        self._act(person, number, "extend", body, lambda model: model.extend(number, person, until))
+
     def deny(self, number, person):
         self._act(person, number, "decision", {"decision": "deny"}, lambda model: model.deny(number, person))
 
