@@ -27,6 +27,7 @@ def votes(acme, asked):
     return [each["data"] for each in acme.events(asked) if each["event"] == "vote.cast"]
 
 
+@pytest.mark.once
 def test_only_a_signed_approval_lets_the_call_run_and_any_door_can_deny(acme, tool):
     asked, bo = acme.agent.ask(), Signer(acme, "bo")
     refused = acme.bo.approve(asked)
@@ -42,6 +43,7 @@ def test_only_a_signed_approval_lets_the_call_run_and_any_door_can_deny(acme, to
     assert acme.cy.deny(acme.agent.ask()).status == "denied"
 
 
+@pytest.mark.once
 def test_a_signature_of_anything_else_or_made_any_other_way_is_refused(acme, clock):
     asked, other, bo, cy = acme.agent.ask(), acme.agent.ask(), Signer(acme, "bo"), Signer(acme, "cy")
     of_the_first_version = bo.signature(asked)
@@ -91,6 +93,7 @@ def test_a_signature_counts_once_and_cannot_bring_a_lost_vote_back(acme):
     assert status(acme, asked) == "approved"
 
 
+@pytest.mark.once
 def test_an_unsigned_vote_counts_only_for_the_other_rules(acme):
     acme.apply(rules=[SIGNED, rule("two", quorum=2)])
     asked, bo = acme.agent.ask(), Signer(acme, "bo")
@@ -103,6 +106,7 @@ def test_an_unsigned_vote_counts_only_for_the_other_rules(acme):
     assert status(acme, asked) == "approved"
 
 
+@pytest.mark.once
 def test_an_escalated_team_must_sign_too_and_a_later_unsigned_vote_keeps_a_signature(acme, clock):
     escalating = {"team": "owners", "escalate_to": "finance", "escalate_seconds": 60}
     acme.apply(rules=[SIGNED | escalating, rule("later", **escalating | {"escalate_seconds": 120})])
@@ -115,6 +119,7 @@ def test_an_escalated_team_must_sign_too_and_a_later_unsigned_vote_keeps_a_signa
     assert acme.bo.approve(asked).status == "approved"
 
 
+@pytest.mark.once
 def test_an_edit_cannot_shed_the_passkey_and_save_and_approve_only_saves(acme):
     acme.apply(
         rules=[
@@ -149,6 +154,7 @@ def test_losing_a_passkey_voids_its_approvals_until_the_claim(acme, tool, loss):
     assert (status(acme, asked), acme.agent.receipt(started, "succeeded").status) == ("stale", "succeeded")
 
 
+@pytest.mark.once
 def test_asking_for_a_passkey_changes_the_verdict_and_ends_standing_approvals(acme):
     acme.apply(rules=[SIGNED | {"passkey": False}])
     asked = acme.agent.ask()

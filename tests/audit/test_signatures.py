@@ -23,6 +23,7 @@ def evidence(acme, request):
     return {"file": body(acme.au, f"evidence/{request.id}"), "key": body(acme.au, "key")}
 
 
+@pytest.mark.once
 def test_each_kind_of_key_verifies_against_its_enrolment_also_once_it_is_removed(acme, verify, refusal):
     acme.apply(rules=[rule("signed", passkey=True, editable=True, quorum=3)])
     signers = [Signer(acme, name, algorithm) for name, algorithm in zip(("ana", "bo", "cy"), ALGORITHMS, strict=True)]

@@ -33,6 +33,7 @@ CHANGES = {
     "allow to deny": (level("allow"), level("deny"), "unknown"),
     "a larger quorum": (level("review"), TWO, "unknown"),
     "a team that its approver is not in": (level("review"), {"rules": [rule(team="legal")]}, "unknown"),
+    "a passkey that nobody signed with": (level("review"), {"rules": [rule(passkey=True)]}, "unknown"),
     "a schema that it breaks": (level("allow"), schema("string"), "unknown"),
     "its runner is disabled": (level("allow"), {"runners": [RUNNERS[0] | {"enabled": False}]}, "unknown"),
 }
