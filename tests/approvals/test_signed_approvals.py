@@ -165,3 +165,17 @@ def test_asking_for_a_passkey_changes_the_verdict_and_ends_standing_approvals(ac
     assert (acme.agent.claim(asked).http, status(acme, asked), acme.agent.ask().status) == (409, "stale", "pending")
     with pytest.raises(Exception, match="Nobody is asked at level allow"):
         acme.apply(rules=[{"name": "open", "level": "allow", "passkey": True}])
+
+
+@pytest.mark.once
+def test_a_later_stage_is_signed_only_in_its_turn_and_by_someone_else(acme, tool):
+    acme.apply(rules=[rule("first"), SIGNED | {"stage": 2}])
+    asked, bo, cy = acme.agent.ask(), Signer(acme, "bo"), Signer(acme, "cy")
+    assert "data-passkey=" not in bo.get(asked.url).text
+    early = bo.signature(asked)
+    assert acme.bo.approve(asked).status == "pending"
+    bo.approve(asked, early)
+    assert (acme.cy.approve(asked).http, status(acme, asked)) == (403, "pending")
+    assert "Sign and approve" in cy.get(asked.url).text
+    cy.approve(asked)
+    assert acme.agent.execute(asked, tool).status == "succeeded"
