@@ -67,6 +67,7 @@ class EventName(StrEnum):
     ACCOUNT_SIGNED_IN = "account.signed_in", "{email} signed in"
     ACCOUNT_SIGNED_OUT = "account.signed_out", "{email} signed out"
     ACCOUNT_SIGN_IN_FAILED = "account.sign_in_failed", "A sign-in as {email} failed"
+    SIGN_IN_LINK_CREATED = "sign_in_link.created", "{who} made a sign-in link for {email}"
     ADDRESS_PROVEN = "address.proven", "{email} proved their address"
     PASSWORD_SET = "password.set", "{who} set the password of {email}"
     RECOVERY_CODE_USED = "recovery_code.used", "{email} used a recovery code"

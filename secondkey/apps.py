@@ -9,7 +9,16 @@ class SecondkeyConfig(AppConfig):
     name = "secondkey"
 
     def ready(self) -> None:
+        from workspaces import leaving
+
         post_migrate.connect(_make_keys, sender=self)
+        leaving.left.connect(_close_what_leavers_had_open)
+
+
+def _close_what_leavers_had_open(**details: Any) -> None:
+    from approvals.actions import leaving  # here, as every command loads this module and few remove a member
+
+    leaving.on_leaving(**details)
 
 
 def _make_keys(**_: Any) -> None:

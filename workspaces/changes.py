@@ -16,7 +16,7 @@ from audit.names import EventName
 from core import clock, crypto, strict_json
 from core.django_internals import is_stored
 from core.errors import Conflict, Forbidden, NotFound
-from workspaces import grants, tokens
+from workspaces import grants, leaving, tokens
 from workspaces.models import Channel, Example, Invitation, Member, Role, Rule, Runner, Token, Tool, User, Workspace
 
 Removable: TypeAlias = Member | Runner | Tool | Rule | Channel | Example
@@ -36,8 +36,12 @@ class Change:
     after: Fields | None
 
 
-def save(part: Part, *, by: Actor) -> Change | None:
-    """Validate, store and audit one part. Returns None if it is stored like this already."""
+def save(part: Part, *, by: Actor, settle: bool = True) -> Change | None:
+    """Validate, store and audit one part. Returns None if it is stored like this already.
+
+    Without `settle`, the caller runs `leaving.settle` after its last change. A team can then be renamed in a member
+    and in a runner, without the member leaving the runner in between.
+    """
     with _locked(part):
         _normalise(part)
         part.full_clean()
@@ -51,10 +55,20 @@ def save(part: Part, *, by: Actor) -> Change | None:
         if isinstance(part, Runner) and before and before["owner"] not in ("", part.owner):
             for former_owner in part.workspace.members.filter(user__email=before["owner"]):
                 grants.add(former_owner, {grants.independence(part.pk)})
-        return _record(part, before, after, by)
+        change = _record(part, before, after, by)
+        if settle and may_shut_out(change):
+            leaving.settle(_workspace_of(part), by=by)
+        return change
 
 
-def remove(part: Removable, *, by: Actor) -> Change | None:
+def may_shut_out(change: Change) -> bool:
+    """Whether someone may have lost a personal runner by this change."""
+    if change.kind not in ("member", "runner") or not change.before or not change.after:
+        return False
+    return change.action == "removed" or change.before["teams"] != change.after["teams"]
+
+
+def remove(part: Removable, *, by: Actor, settle: bool = True) -> Change | None:
     """Delete a part, or switch off one that history points to."""
     with _locked(part):
         before = _stored(part)
@@ -63,7 +77,7 @@ def remove(part: Removable, *, by: Actor) -> Change | None:
         if isinstance(part, Member | Runner):
             part.refresh_from_db()
             setattr(part, "active" if isinstance(part, Member) else "enabled", False)
-            return save(part, by=by)
+            return save(part, by=by, settle=settle)
         part.delete()
         return _record(part, before, None, by)
 
@@ -175,6 +189,8 @@ def _normalise(part: Part) -> None:
     if isinstance(part, Runner):
         part.owner = part.owner.lower()
     if isinstance(part, Member):
+        if not part.active:
+            part.follow([], {})
         part.roles, part.teams = sorted(set(part.roles)), sorted(set(part.teams))
     if isinstance(part, Tool):
         part.schema = _exact(part.schema)

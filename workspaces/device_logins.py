@@ -20,7 +20,6 @@ from core import clock, crypto
 from core.errors import DomainError, Forbidden, NotFound
 from workspaces import changes, tokens
 from workspaces.models import DeviceLogin, Member, Runner, Token, User
-from workspaces.models.token import why_suspended
 from workspaces.policy import snapshot
 
 LIFE = timedelta(minutes=10)
@@ -129,7 +128,7 @@ def collect(device_code: str) -> tuple[Token, str]:
     if not (token := login.token):
         raise _keep_waiting(login)
     if token.state != "active":
-        raise OAuthError("access_denied", why_suspended(token.holder) or f"Its token is already {token.ended}.")
+        raise OAuthError("access_denied", token.suspension or f"Its token is already {token.ended}.")
     with transaction.atomic():
         if not DeviceLogin.objects.filter(pk=login.pk, collected=False).update(collected=True):
             raise _unknown_code()

@@ -85,6 +85,8 @@ def find(secret: str) -> Invitation:
 
 
 def may_choose_password(email: str, workspace: Workspace) -> bool:
+    if workspace.require_sso:
+        return False
     user = User.objects.filter(email=email).first()
     return user is None or not (
         user.has_usable_password()
@@ -119,7 +121,7 @@ def accept_with_password(secret: str, password: str) -> Member:
     with _locked(secret) as invitation:
         user = accounts.lock(User.objects.for_email(invitation.email))
         if not may_choose_password(invitation.email, invitation.workspace):
-            raise Forbidden(f"{invitation.email} has an account. Sign in to accept this invitation.")
+            raise Forbidden(f"This link cannot set a password. Sign in as {invitation.email} to accept it.")
         member = _join(invitation, user)
         accounts.change_password(user, password, by=member.actor)
         if invitation.invited_by:
@@ -140,10 +142,9 @@ def _join(invitation: Invitation, user: User) -> Member:
     member = workspace.members.filter(user=user).first() or Member(workspace=workspace, active=False)
     member.user = user
     if not member.active:
-        # Someone who comes back starts from the invitation, not from what they once held.
-        member.roles, member.teams, member.linked, member.telegram_id, member.slack_id = [], [], [], None, ""
-        member.active = member.invited = True
-    member.roles, member.teams = [*member.roles, *invitation.roles], [*member.teams, *invitation.teams]
+        member.start_afresh()
+        member.invited = True
+    member.give(invitation.roles, invitation.teams)
     invitation.accepted_at = clock.now()
     invitation.save(update_fields=["accepted_at"])
     invitation.record(EventName.INVITATION_ACCEPTED, by=member.actor)

@@ -14,6 +14,7 @@ from audit.names import EventName
 from core import clock
 from core.errors import Forbidden, Unauthenticated
 from core.statements import prepared
+from workspaces import sign_in_rules
 from workspaces.models import Member, Principal, Runner, Token
 from workspaces.models.token import why_suspended
 from workspaces.policy import snapshot
@@ -73,6 +74,8 @@ def authenticate(text: str) -> Principal:
     if token.ended:
         raise Unauthenticated(f"This token is {token.ended}.")
     require_active(holder)
+    if member and (reason := sign_in_rules.why_unmet(member, policy.workspace)):
+        raise Unauthenticated(f"This token is suspended. {reason}")
     if not token.last_used_at or now - token.last_used_at > _LAST_USE_PRECISION:
         Token.objects.filter(pk=token.pk).update(last_used_at=now)
     return holder

@@ -16,6 +16,7 @@ from core.secret_paths import check_secret_path
 from workspaces.policy import conditions, formats, patterns, remembering, schemas
 
 ROLES = ("viewer", "reviewer", "auditor", "admin")
+_GROUP_CHARS = 1000
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # Marks that are invisible, or that spell an accented letter a second way, would let two names look alike.
 _MISLEADING_MARK = re.compile(r"[\u0300-\u036f\u17b4\u17b5\u180b-\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef]")
@@ -90,6 +91,14 @@ def tool_patterns(values: Any) -> None:
 
 def roles(values: Any) -> None:
     _each(role, values)
+
+
+def groups(value: dict[str, dict[str, list[str]]]) -> None:
+    for group, gives in value.items():
+        if not group.strip() or len(group) > _GROUP_CHARS or _CONTROL.search(group):
+            raise ValidationError(f"{group!r} is not a group: use 1 to {_GROUP_CHARS} characters, on one line.")
+        roles(gives.get("roles", []))
+        names(gives.get("teams", []))
 
 
 def secret_paths(values: Any) -> None:

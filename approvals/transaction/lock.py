@@ -6,7 +6,7 @@ policy and the request, and settles what is overdue. So whatever a transition ch
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -221,6 +221,21 @@ def locked_call(run_id: UUID, call_id: str | None) -> Iterator[tuple[Locked, App
     with _transaction(run_id, lock, partial(prefetch.with_call_lock, run_id, call_id)) as tx:
         found = [] if call_id is None else prepared_queries.latest_with_call_id(run_id, call_id)
         yield tx, next(iter(found), None)
+
+
+def locked_runs_within(run_ids: Collection[UUID]) -> Iterator[Locked]:
+    """Lock these runs in the caller's transaction, so that closing them commits with a change to their workspace."""
+    runs = Run.objects.filter(pk__in=run_ids).select_related("workspace").order_by("pk")
+    # All are locked before any is written to: a holder of a later one may be waiting for a row that we would write.
+    held = list(runs.select_for_update(no_key=True, of=["self"]))
+    is_rewound = bool(held and rewinds.inspect(rewinds.marks()).rewind)
+    for run in held:
+        tx = Locked(run, run.workspace.revision)
+        if is_rewound:  # or closing an approved call would record that it never ran
+            rewind_recovery.void_run(tx)
+        tx.settle()
+        yield tx
+        tx.flush()
 
 
 @contextmanager

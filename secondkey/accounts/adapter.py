@@ -11,8 +11,10 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from audit.names import EventName
+from core import clock
+from core.errors import Forbidden
 from secondkey.accounts import sessions
-from workspaces import accounts
+from workspaces import accounts, sign_in_rules
 from workspaces.models import User
 
 log = logging.getLogger(__name__)
@@ -30,13 +32,18 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         return False
 
     def pre_login(self, request: HttpRequest, user: User, **details: Any) -> HttpResponse | None:
+        if _method(details) not in sessions.MEETS_REQUIRE_SSO and sign_in_rules.requiring_sso(user):
+            sessions.record_failure(request, user, "single sign-on required")
+            return render(request, "accounts/sso_required.html", {"back": details["redirect_url"]}, status=403)
         if accounts.needs_proof(user):
             sessions.record_failure(request, user, "unproven address")
             return ask_for_proof(request, user)
         return None
 
     def post_login(self, request: HttpRequest, user: User, **details: Any) -> Any:
-        method = (details["signal_kwargs"] or {}).get("method", "password")
+        sessions.note_method(request, method := _method(details))
+        if method == "sso":
+            User.objects.filter(pk=user.pk).update(sso_at=clock.now())
         accounts.record(
             user, EventName.ACCOUNT_SIGNED_IN, by=sessions.actor(user), method=method, **sessions.origin(request)
         )
@@ -59,10 +66,17 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         # Someone who only ever uses single sign-on has nothing to be asked for.
         return not sessions.is_fresh(self.request) and bool(self.get_reauthentication_methods(self.request.user))
 
+    def get_reauthentication_methods(self, user: User) -> list[dict[str, Any]]:
+        methods: list[dict[str, Any]] = super().get_reauthentication_methods(user)
+        if user.is_authenticated and sign_in_rules.requiring_sso(user):
+            return [each for each in methods if each["id"] != "reauthenticate"]  # the one that asks for the password
+        return methods
+
     def is_ajax(self, request: HttpRequest) -> bool:
         return False
 
     def set_password(self, user: User, password: str) -> None:
+        require_passwords_on(user)
         accounts.change_password(user, password, by=sessions.actor(user))
 
     def get_password_change_redirect_url(self, request: HttpRequest) -> str:
@@ -81,6 +95,15 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def add_message(self, request: HttpRequest, level: int, template: str = "", *rest: Any, **more: Any) -> None:
         if template not in _UNSAID:
             super().add_message(request, level, more.pop("message_template", template), *rest, **more)
+
+
+def require_passwords_on(user: User) -> None:
+    if sign_in_rules.requiring_sso(user):
+        raise Forbidden("One of your workspaces requires single sign-on, so you have no use for a password.")
+
+
+def _method(details: dict[str, Any]) -> str:
+    return str((details["signal_kwargs"] or {}).get("method", "password"))
 
 
 def ask_for_proof(request: HttpRequest, user: User) -> HttpResponse:

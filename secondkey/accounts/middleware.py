@@ -34,7 +34,8 @@ class AccountGuard(MiddlewareMixin):
             return None
         members, totp, home = memberships(request), sessions.totp_id(user), accounts.only_workspace(user)
         is_outdated = totp != sessions.totp_shown(request) or sessions.lost_its_passkey(request, user)
-        if is_outdated or (home and any(each.workspace_id != home for each in members)):
+        lacks_sso = any(each.workspace.require_sso for each in members) and not sessions.meets_require_sso(request)
+        if is_outdated or lacks_sso or (home and any(each.workspace_id != home for each in members)):
             auth.logout(request)
             members.clear()
             return None

@@ -13,7 +13,7 @@ from django.http import HttpRequest
 from django.urls import reverse_lazy
 
 from core.errors import Unavailable
-from secondkey.accounts import proof, sessions, totp
+from secondkey.accounts import adapter, proof, sessions, totp
 from workspaces import accounts, changes
 from workspaces.models import Member
 
@@ -53,6 +53,8 @@ class _ChooseForm(allauth_forms.ResetPasswordKeyForm):  # type: ignore[misc]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        if self.user:
+            adapter.require_passwords_on(self.user)
         self.losses = proof.losses_of(self.user) if self.user else None
         self.guarded: Member | None = None
         if self.user and (home := accounts.only_workspace(self.user)) and sessions.totp_id(self.user):

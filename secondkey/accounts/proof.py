@@ -23,7 +23,7 @@ def losses_of(user: User) -> Losses | None:
         return None
     member = user.memberships.get(workspace_id=home)
     losses = Losses(
-        tokens=sum(token.state == "active" for token in member.tokens.filter(revoked_at=None)),
+        tokens=sum(not token.ended for token in member.tokens.filter(revoked_at=None)),
         chats=[kind.capitalize() for kind, field in chat_links.FIELDS.items() if field in member.linked],
         passkeys=user.passkeys.count(),
     )

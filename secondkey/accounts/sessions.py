@@ -12,11 +12,13 @@ from django.http import HttpRequest
 from audit.events import Actor
 from audit.names import EventName
 from core import clock
-from workspaces import accounts
+from workspaces import accounts, sign_in_rules
 from workspaces.models import Passkey, User
 
 _FRESH_FOR = timedelta(minutes=5)
-_SIGNED_IN_AT, _TOTP, _PASSKEY = "signed_in_at", "totp", "passkey"
+_SIGNED_IN_AT, _TOTP, _PASSKEY, _SSO_UNTIL = "signed_in_at", "totp", "passkey", "sso_until"
+#: The ways to sign in that `require_sso` accepts, and for how long. A link is the operator's way back in.
+MEETS_REQUIRE_SSO = {"sso": sign_in_rules.SSO_LIFE, "link": timedelta(hours=8)}
 
 
 def person(request: HttpRequest) -> User:
@@ -71,6 +73,15 @@ def note_passkey(request: HttpRequest, passkey: Passkey | None) -> None:
 
 def lost_its_passkey(request: HttpRequest, user: User) -> bool:
     return bool(used := passkey_used(request)) and not user.passkeys.filter(fingerprint=used).exists()
+
+
+def note_method(request: HttpRequest, method: str) -> None:
+    life = MEETS_REQUIRE_SSO.get(method)
+    request.session[_SSO_UNTIL] = (clock.now() + life).timestamp() if life else 0
+
+
+def meets_require_sso(request: HttpRequest) -> bool:
+    return bool(clock.now().timestamp() < request.session.get(_SSO_UNTIL, 0))
 
 
 def record_failure(request: HttpRequest, user: User, cause: str) -> None:

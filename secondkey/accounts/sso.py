@@ -23,7 +23,7 @@ from django.views.decorators.http import require_GET, require_http_methods
 from core import clock
 from core.errors import Forbidden, NotFound, Unauthenticated, Unavailable
 from secondkey.accounts import proof, sessions
-from workspaces import accounts, invitations
+from workspaces import accounts, groups, invitations
 from workspaces.models import User
 
 _CONFIRMING, _CONFIRM_SECONDS = "sso_confirming", 600
@@ -42,18 +42,27 @@ class _Client(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
 class _Provider(OpenIDConnectProvider):  # type: ignore[misc]
     oauth2_adapter_class = _Client
 
+    def get_scope(self) -> list[str]:
+        """Some providers send groups only under one of these scopes, and others refuse a scope that they lack."""
+        offered = (
+            self.get_oauth2_adapter(self.request).openid_config.get("scopes_supported") if groups.are_used() else []
+        )
+        return ["openid", "email", *(each for each in ("profile", "groups") if each in (offered or []))]
+
 
 class SsoAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
         """Ends allauth's own flow, which would link and store the identity, or sign a stranger up."""
-        user = _account(_verified_address(sociallogin))
+        email = _verified_address(sociallogin)
+        in_groups = _groups(email, sociallogin.account.extra_data)
+        user = _account(email, in_groups)
         auth.logout(request)
         back = sociallogin.get_redirect_url(request)
         if not proof.losses_of(user):
-            raise ImmediateHttpResponse(_sign_in(request, user, back))
+            raise ImmediateHttpResponse(_sign_in(request, user, in_groups, back))
         request.session.cycle_key()
         until = clock.now().timestamp() + _CONFIRM_SECONDS
-        request.session[_CONFIRMING] = {"email": user.email, "back": back, "until": until}
+        request.session[_CONFIRMING] = {"email": user.email, "groups": in_groups, "back": back, "until": until}
         raise ImmediateHttpResponse(redirect("sso_confirm"))
 
     def on_authentication_error(self, request: HttpRequest, provider: Any, **details: Any) -> None:
@@ -87,11 +96,11 @@ def confirm(request: HttpRequest) -> Any:
         return redirect("/")
     if not waiting or waiting["until"] < clock.now().timestamp():
         raise Unauthenticated("This single sign-on is no longer open. Start again from the sign-in page.")
-    user = _account(waiting["email"])
+    user = _account(waiting["email"], waiting["groups"])
     if request.method == "GET":
         return render(request, "accounts/sso_confirm.html", {"email": user.email, "losses": proof.losses_of(user)})
     del request.session[_CONFIRMING]
-    return _sign_in(request, user, waiting["back"])
+    return _sign_in(request, user, waiting["groups"], waiting["back"])
 
 
 def _asking_the_provider(step: Callable[[], Any]) -> Any:
@@ -110,15 +119,19 @@ def _provider(request: HttpRequest) -> _Provider:
         provider_id="sso",
         client_id=oidc.client_id,
         secret=oidc.client_secret,
-        settings={"server_url": oidc.issuer, "oauth_pkce_enabled": True, "scope": ["openid", "email"]},
+        settings={"server_url": oidc.issuer, "oauth_pkce_enabled": True},
     )
     return _Provider(request, app=app)
 
 
-def _sign_in(request: HttpRequest, user: User, back: str | None) -> Any:
+def _sign_in(request: HttpRequest, user: User, in_groups: list[str], back: str | None) -> Any:
     if accounts.only_workspace(user):
         accounts.prove_address(user, by=sessions.actor(user))
         messages.info(request, "Your address is now proven. Your earlier password and tokens no longer work.")
+    # Only now: whoever held an unproven account must not get its owner's roles.
+    groups.follow(user, in_groups)
+    if not _belongs(user.email):
+        raise Forbidden(f"{user.email} is no longer in a group that has access here. Ask an admin.")
     return perform_login(request, user, redirect_url=back, signal_kwargs={"method": "sso"})
 
 
@@ -145,7 +158,26 @@ def _verified_by_entra(answers: dict[str, Any]) -> object:
     return token.get("email") if token.get("xms_edov") in (True, "true", "True", "1") else None
 
 
-def _account(email: str) -> User:
-    if not (User.objects.filter(email=email, memberships__active=True).exists() or invitations.offered_to(email)):
+def _groups(email: str, answers: dict[str, Any]) -> list[str]:
+    """The claim `groups`, from userinfo or else the ID token. Providers leave it out for someone who is in none."""
+    token, userinfo = answers.get("id_token", {}), answers.get("userinfo", {})
+    claims = (token if token.get("sub") == userinfo.get("sub") else {}) | userinfo
+    # Past 200 groups, Entra ID sends only a pointer to them. Taking that for none would end the person's work.
+    is_withheld = "groups" not in claims and (claims.get("hasgroups") or "groups" in claims.get("_claim_names", {}))
+    if is_withheld and groups.are_used() and (groups.are_held_by(email) or not _belongs(email)):
+        raise Forbidden(
+            "You are in too many groups for the provider to list them, so it cannot sign you in here. "
+            "Its admin must send only the groups that are assigned to this application."
+        )
+    found = claims.get("groups")
+    return [each for each in (found if isinstance(found, list) else [found]) if isinstance(each, str)]
+
+
+def _belongs(email: str) -> bool:
+    return User.objects.filter(email=email, memberships__active=True).exists() or bool(invitations.offered_to(email))
+
+
+def _account(email: str, in_groups: list[str]) -> User:
+    if not (_belongs(email) or groups.mapping(in_groups)):
         raise Forbidden(f"{email} is not a member of any workspace here. Ask an admin for an invitation.")
     return User.objects.for_email(email)

@@ -6,11 +6,12 @@ from django.urls import path, re_path
 from django.views.decorators.cache import never_cache
 from django.views.generic import RedirectView
 
-from secondkey.accounts import chats, joining, passkeys, passwords, sso, totp, views
+from secondkey.accounts import chats, joining, operator_links, passkeys, passwords, sso, totp, views
 
 urlpatterns = [
     path("", views.account, name="account"),
     path("login/", views.SignIn.as_view(), name="account_login"),
+    path("login/link/<str:secret>/", operator_links.use, name="account_link"),
     path("logout/", allauth.logout, name="account_logout"),
     path("reauthenticate/", allauth.reauthenticate, name="account_reauthenticate"),
     path("invitations/", joining.own_invitations, name="account_invitations"),

@@ -19,13 +19,14 @@ from secondkey.accounts import joining, sessions, totp
 from secondkey.forms import pages
 from secondkey.web.decorators import in_workspace, member_required, signed_in
 from secondkey.web.passkeys import Place
-from workspaces import accounts, changes, tokens
-from workspaces.models import Member
+from workspaces import accounts, changes, sign_in_rules, tokens
+from workspaces.models import Member, Workspace
 
 
 class SignIn(LoginView):  # type: ignore[misc]
     def get_context_data(self, **given: Any) -> dict[str, Any]:
         ways = {"sso": bool(settings.OIDC), "has_passkeys": Place.of(self.request).is_here}
+        ways["sso_first"] = ways["sso"] and Workspace.objects.filter(require_sso=True).exists()
         return {**super().get_context_data(**given), **ways}
 
 
@@ -39,6 +40,7 @@ def account(request: HttpRequest) -> HttpResponse:
         "invitations": joining.offered(user),
         "has_totp": bool(sessions.totp_shown(request)),
         "required_by": totp.required_by(user),
+        "sso_required_by": sign_in_rules.requiring_sso(user),
         "codes_left": len(codes.wrap().get_unused_codes()) if codes else 0,
     }
     return render(request, "accounts/account.html", page)
@@ -67,7 +69,7 @@ def own_tokens(request: HttpRequest, member: Member) -> HttpResponse:
         token, text = changes.create_own_token(member, **form.cleaned_data)
         form, made = _TokenForm(), pages.keep(request, id=str(token.pk), text=text)
     own = member.tokens.order_by("-created_at")
-    is_usable = any(str(each.pk) == made.get("id") and each.state == "active" for each in own)
+    is_usable = any(str(each.pk) == made.get("id") and not each.ended for each in own)
     page = {"form": form, "text": made["text"] if is_usable else None, "tokens": own}
     return render(request, "accounts/tokens.html", page, status=400 if form.errors else 200)
 

@@ -6,6 +6,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.html import escape
 
 from secondkey.admin import tenancy
 from secondkey.admin.cells import column, listed
@@ -22,6 +23,20 @@ def _unless_stepped_down(request: HttpRequest, response: HttpResponse) -> HttpRe
     return response if tenancy.memberships(request) else redirect("/")
 
 
+def _left_behind(member: Member) -> list[str]:
+    """What removing this member will not end."""
+    owned = member.workspace.runners.filter(owner=member.email, enabled=True).order_by("name")
+    notes = [
+        f"They own the runner {runner}, whose shared tokens keep working. Replace any that they know."
+        for runner in owned
+    ]
+    if member.groups:
+        notes.append(
+            f"Their next single sign-on adds them again, unless they leave the group {', '.join(member.groups)}."
+        )
+    return notes
+
+
 class MemberForm(PartForm):
     def clean(self) -> dict[str, Any]:
         cleaned = super().clean()
@@ -35,7 +50,10 @@ class MemberAdmin(PartAdmin):
     section = keys.MEMBERS
     form = MemberForm
     blurb = "People, with their roles and teams. New ones join by invitation."
-    removal = "Their tokens are revoked, and their approvals of calls that have not started no longer count."
+    removal = (
+        "Their tokens are revoked, their runs on personal runners are cancelled, "
+        "and their approvals of calls that have not started no longer count."
+    )
     fixed = ("email",)
     groups = {"Chat ids, which people link themselves": keys.CHAT_IDS}
     readonly_fields = keys.CHAT_IDS
@@ -43,6 +61,12 @@ class MemberAdmin(PartAdmin):
     ordering = search_fields = ("user__email",)
     role_names = column("roles", ", ".join)
     in_teams = column("teams", listed)
+
+    def get_form(self, request: HttpRequest, obj: Member | None = None, change: bool = False, **options: Any) -> Any:
+        form = super().get_form(request, obj, change, **options)
+        for kind, given in obj.from_groups.items() if obj else ():
+            form.base_fields[kind].help_text += f" Their groups give them {escape(', '.join(given))} at each sign-in."
+        return form
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Member]:
         return super().get_queryset(request).filter(active=True).select_related("user")
@@ -58,7 +82,8 @@ class MemberAdmin(PartAdmin):
 
     def render_delete_form(self, request: HttpRequest, context: dict[str, Any]) -> Any:
         refusal = changes.is_last_admin(context["object"]) and changes.LAST_ADMIN
-        return super().render_delete_form(request, context | {"refusal": refusal})
+        notes = _left_behind(context["object"])
+        return super().render_delete_form(request, context | {"refusal": refusal, "notes": notes})
 
     def delete_model(self, request: HttpRequest, obj: Member) -> None:
         changes.require_another_admin(obj)
@@ -71,4 +96,6 @@ class MemberAdmin(PartAdmin):
         return _unless_stepped_down(request, super().response_delete(request, obj_display, obj_id))
 
     def joined_by(self, member: Member) -> str:
+        if member.by_groups:
+            return f"the group {', '.join(member.groups)}"
         return "invitation" if member.invited else "the file"

@@ -3,7 +3,9 @@
 import json
 from typing import Any
 
+from django.conf import settings
 from django.contrib import admin
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_POST
@@ -11,9 +13,10 @@ from django.views.decorators.http import require_POST
 from approvals.queries import simulation
 from secondkey.admin import tenancy
 from secondkey.admin.cells import badge, column, listed
-from secondkey.admin.parts import PartAdmin
+from secondkey.admin.parts import PartAdmin, PartForm
 from secondkey.admin.site import site
 from secondkey.forms import once
+from workspaces import changes, sign_in_rules
 from workspaces.file import exporting, keys
 from workspaces.models import Example, Level, Rule, Runner, Tool, Workspace
 from workspaces.policy import remembering, snapshot, trials
@@ -140,13 +143,28 @@ class ExampleAdmin(PartAdmin):
         return trials.disagreement(snapshot.current(example.workspace_id), example) is None
 
 
+class WorkspaceForm(PartForm):
+    def clean_require_sso(self) -> bool:
+        required: bool = self.cleaned_data["require_sso"]
+        if required and not self.instance.require_sso:
+            admins = changes.admins(self.instance)
+            if not settings.OIDC or not any(sign_in_rules.has_recent_sso(each) for each in admins):
+                raise ValidationError("Sign in by single sign-on first, so that this cannot lock every admin out.")
+        return required
+
+
 @admin.register(Workspace, site=site)
 class WorkspaceAdmin(ReplayedAdmin):
     section = keys.WORKSPACE
     blurb = "The default level, the times and the limits."
     workspace_path = "id"
-    fixed = ("name",)
-    groups = {"Times, in seconds": (*_TIMES, "repeat_seconds", "standing_seconds")}
+    form = WorkspaceForm
+    # Mapping a group makes members of people who were not asked, so only the operator's file may do it.
+    fixed = ("name", "groups")
+    groups = {
+        "Times, in seconds": (*_TIMES, "repeat_seconds", "standing_seconds"),
+        "Signing in": ("require_totp", "require_sso", "groups"),
+    }
     list_display = ("name", "default", "review_seconds")
     search_fields = ()
     allowed = ("change",)

@@ -102,8 +102,8 @@ def _admin(workspace: Workspace, email: str, *, teams: list[str]) -> Member:
     user = User.objects.for_email(email)
     admin = workspace.members.filter(user=user).first() or Member(workspace=workspace, user=user)
     # As one who was invited, they outlast a first workspace file that forgets to list them.
-    admin.roles, admin.active, admin.invited = [*admin.roles, Role.ADMIN.value, Role.REVIEWER.value], True, True
-    admin.teams = [*admin.teams, *teams]
+    admin.active = admin.invited = True
+    admin.give([Role.ADMIN.value, Role.REVIEWER.value], teams)
     _save(admin, "--email")
     return admin
 

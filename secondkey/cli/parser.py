@@ -59,6 +59,10 @@ def build_parser() -> ArgumentParser:
     password.add_argument("email", metavar="EMAIL")
     password.set_defaults(function="secondkey.cli.password.set_password")
 
+    link = commands.add_parser("sign-in-link", help="let a member in once, without single sign-on or a password")
+    link.add_argument("email", metavar="EMAIL")
+    link.set_defaults(function="secondkey.cli.sign_in_link.create")
+
     reset_totp = commands.add_parser("reset-totp", help="remove a person's lost authenticator app and recovery codes")
     reset_totp.add_argument("email", metavar="EMAIL")
     reset_totp.set_defaults(function="secondkey.cli.totp.reset_totp")

@@ -8,14 +8,18 @@ from audit.events import COMMAND_LINE
 from core.errors import InvalidRequest, NotFound
 from core.text import storable
 from secondkey.accounts import proof
-from workspaces import accounts
+from workspaces import accounts, sign_in_rules
 from workspaces.models import User
 
 
 def set_password(arguments: Namespace) -> None:
-    email = User.objects.normalize_email(storable(arguments.email))
-    if not (user := User.objects.filter(email=email, memberships__active=True).first()):
-        raise NotFound(f"{arguments.email!r} is not a member of any workspace. Add them with `secondkey apply`.")
+    user = find_account(arguments.email)
+    if requiring := sign_in_rules.requiring_sso(user):
+        print(
+            f"Workspace {requiring[0]} requires single sign-on, so no password signs {user} in. "
+            "To let them in without it, use `secondkey sign-in-link`.",
+            file=sys.stderr,
+        )
     if proof.losses_of(user):
         print(
             f"{user} chose their password through an invitation. "
@@ -24,6 +28,13 @@ def set_password(arguments: Namespace) -> None:
         )
     accounts.set_password(user, ask_for_password(), by=COMMAND_LINE)
     print(f"The password of {user} is set.")
+
+
+def find_account(given: str) -> User:
+    email = User.objects.normalize_email(storable(given))
+    if not (user := User.objects.filter(email=email, memberships__active=True).first()):
+        raise NotFound(f"{given!r} is not a member of any workspace. Add them with `secondkey apply`.")
+    return user
 
 
 def ask_for_password() -> str:

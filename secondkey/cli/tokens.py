@@ -1,5 +1,6 @@
 """`secondkey token`."""
 
+import sys
 from argparse import Namespace
 from datetime import datetime
 
@@ -16,8 +17,10 @@ from workspaces.models import Member, Principal, Token, User, Workspace
 
 def create(arguments: Namespace) -> None:
     name = " ".join(storable(arguments.name, 100).split())
-    _, text = tokens.create(_holder(arguments), by=COMMAND_LINE, name=name, days=arguments.days)
+    token, text = tokens.create(_holder(arguments), by=COMMAND_LINE, name=name, days=arguments.days)
     print(text)
+    if reason := token.suspension:
+        print(f"Warning: the token is suspended. {reason}", file=sys.stderr)
 
 
 def show(arguments: Namespace) -> None:

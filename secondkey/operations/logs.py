@@ -23,7 +23,7 @@ _QUOTABLE = (OperationalError, InterfaceError, Unavailable, SetupError, ImportEr
 # Beside tokens of a known shape: a channel's secret however short, links that sign someone in, and a URL's account.
 _CREDENTIAL = re.compile(
     r"whsec_\S+|x(?:ox[a-z]|app)-[\w-]+|(?<=/bot)\d+:[\w-]+"
-    r"|(?<=/invitations/)[\w-]{20,}|(?<=/reset/key/)[\w-]+|(?<=://)[^/\s]+(?=@)"
+    r"|(?<=/invitations/)[\w-]{20,}|(?<=/login/link/)[\w:%-]+|(?<=/reset/key/)[\w-]+|(?<=://)[^/\s]+(?=@)"
 )
 
 

@@ -90,6 +90,15 @@ def test_another_origin_no_verification_or_a_malformed_answer_neither_adds_nor_s
     assert acme.event_names()[-1] == "passkey.enrolled"
 
 
+@pytest.mark.once
+def test_require_sso_treats_a_passkey_like_a_password(acme):
+    device = Signer(acme, "bo").device
+    earlier = device.sign_in(acme)[0]
+    acme.apply(require_sso=True)
+    later, page = device.sign_in(acme)
+    assert (is_signed_in(earlier), is_signed_in(later), page.status_code) == (False, False, 403)
+
+
 def test_adding_and_removing_take_a_fresh_sign_in_also_without_a_password(acme, clock):
     bo, cy, device = Signer(acme, "bo"), Signer(acme, "cy"), Device(acme)
     user = acme.member("cy").user

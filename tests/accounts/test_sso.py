@@ -1,6 +1,4 @@
-import jwt
 import pytest
-import requests
 
 from secondkey.accounts.configuration import Oidc
 from tests.support.accounts import (
@@ -15,6 +13,7 @@ from tests.support.accounts import (
     is_signed_in,
     join,
     new_token,
+    through_provider,
     try_password,
 )
 from tests.support.api import Api
@@ -22,14 +21,6 @@ from tests.support.portal import Html, Visitor
 from tests.support.ports import free_port
 from tests.support.workspace import MEMBERS
 from workspaces.models import Invitation, User
-
-
-def through_provider(tenant, sub="bo", back="/", **form):
-    visitor = Visitor(tenant)
-    consent = visitor.get("/accounts/sso/", params={"next": back})
-    assert consent.url.params["redirect_uri"] == f"{tenant.url}/accounts/sso/callback/"
-    assert consent.url.params["code_challenge_method"] == "S256"
-    return visitor, visitor.http.post(consent.url, data={"sub": sub, **form})
 
 
 def test_a_member_signs_in_by_their_verified_address(acme, sso):
@@ -98,23 +89,6 @@ def test_a_provider_that_is_absent_down_or_something_else_is_no_fault(acme, sso,
     for issuer in (f"http://127.0.0.1:{free_port()}", acme.url):
         settings.OIDC = Oidc(issuer, "id", "secret")
         assert "no usable answer" in Visitor(acme).get("/accounts/sso/").text
-
-
-@pytest.fixture
-def id_token_claims(sso, monkeypatch):
-    """Claims to put in the provider's ID token, and not in its userinfo, as Entra ID does."""
-    claims, send = {}, requests.Session.send
-
-    def rewrite(session, request, **options):
-        response = send(session, request, **options)
-        if "id_token" in (body := response.json()):
-            issued = jwt.decode(body["id_token"], options={"verify_signature": False})
-            token = jwt.encode(issued | claims, "k" * 32)
-            response._content = response.content.replace(body["id_token"].encode(), token.encode())
-        return response
-
-    monkeypatch.setattr(requests.Session, "send", rewrite)
-    return claims
 
 
 @pytest.mark.once

@@ -11,7 +11,9 @@ from django.test import RequestFactory
 from django.urls import get_resolver, resolve
 
 from approvals.models import StandingApproval
+from audit.events import COMMAND_LINE
 from core import clock
+from secondkey.accounts import operator_links
 from secondkey.forms import once
 from tests.support import furnished
 from tests.support.accounts import (
@@ -232,6 +234,11 @@ def join_without_the_link(acme, use):
     gil = Visitor(use("globex"), "gil")
     invite(acme, "gil@example.com")
     return Filled(gil, "/accounts/invitations/", join=str(Invitation.objects.get().pk))
+
+
+@case("account_link", "account.signed_in", "Inbox")
+def use_the_operators_link(acme, use):
+    return Filled(Visitor(acme), operator_links.create(acme.member("bo").user, by=COMMAND_LINE))
 
 
 @case("account_change_password", "password.set", "Password successfully changed")

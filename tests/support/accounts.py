@@ -66,3 +66,11 @@ def session_of(visitor):
     """What the server remembers of this browser."""
     store = import_module(settings.SESSION_ENGINE).SessionStore
     return store(visitor.http.cookies[settings.SESSION_COOKIE_NAME]).load()
+
+
+def through_provider(tenant, sub="bo", back="/", **form):
+    visitor = Visitor(tenant)
+    consent = visitor.get("/accounts/sso/", params={"next": back})
+    assert consent.url.params["redirect_uri"] == f"{tenant.url}/accounts/sso/callback/"
+    assert consent.url.params["code_challenge_method"] == "S256"
+    return visitor, visitor.http.post(consent.url, data={"sub": sub, **form})

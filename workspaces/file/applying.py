@@ -11,7 +11,7 @@ from django.db import IntegrityError, transaction
 from audit.events import Actor
 from core import strict_json
 from core.django_internals import is_stored
-from workspaces import changes
+from workspaces import changes, leaving
 from workspaces.changes import Change, Part, Removable
 from workspaces.file import keys, value_types
 from workspaces.file.keys import Section
@@ -46,9 +46,12 @@ def apply(
     """
     workspace = _workspace(document.workspace)
     work = _Work(workspace, by)
-    work.save(workspace, document.workspace, keys.WORKSPACE, leaving={"workspace"})
+    mapped_before = workspace.groups
+    work.save(workspace, document.workspace, keys.WORKSPACE, without={"workspace"})
     had_an_admin = bool(changes.admins(workspace))
     _members(work, document[keys.MEMBERS], prune)
+    if workspace.groups != mapped_before:
+        _remap_groups(work, document.workspace)
     lost = had_an_admin and not changes.admins(workspace)
     warnings = ["This removes the last admin, so nobody can open the workspace in /admin/."] if lost else []
     for section in (keys.RUNNERS, keys.TOOLS, keys.RULES, keys.EXAMPLES):
@@ -58,6 +61,8 @@ def apply(
     warnings += filter(None, (each.removal_warning for each in workspace.channels.exclude(name__in=kept)))
     for channel, entry in work.pair(keys.CHANNELS, document[keys.CHANNELS]):
         _channel(work, channel, entry, environ)
+    if any(map(changes.may_shut_out, work.changes)):
+        leaving.settle(workspace, by=by)
     workspace.refresh_from_db()
     policy = snapshot.current(workspace.id)
     warnings += [*advice.warnings(workspace), *_check_examples(policy, document[keys.EXAMPLES])]
@@ -111,16 +116,16 @@ class _Work:
             self.remove(part)
         return pairs
 
-    def save(self, part: Part, entry: Entry, section: Section, leaving: Collection[str] = ()) -> None:
+    def save(self, part: Part, entry: Entry, section: Section, without: Collection[str] = ()) -> None:
         # Most parts are unchanged, and storing one takes several queries. A channel comes here with its new secrets.
         before = _canonical(part) if is_stored(part) and not isinstance(part, Channel) else None
-        _assign(part, entry, section, leaving)
+        _assign(part, entry, section, without)
         if before is None or _canonical(part) != before or not _is_still_valid(part):
             self.store(part, entry)
 
     def store(self, part: Part, entry: Entry) -> None:
         try:
-            self.changes += filter(None, [changes.save(part, by=self.by)])
+            self.changes += filter(None, [changes.save(part, by=self.by, settle=False)])
         except ValidationError as error:
             key, problems = next(iter(error.message_dict.items()))
             if key == NON_FIELD_ERRORS:
@@ -133,7 +138,7 @@ class _Work:
             raise entry.node.error("was stored by someone else at the same moment. Try again.") from None
 
     def remove(self, part: Removable) -> None:
-        self.changes += filter(None, [changes.remove(part, by=self.by)])
+        self.changes += filter(None, [changes.remove(part, by=self.by, settle=False)])
 
 
 def _canonical(part: Part) -> bytes:
@@ -149,9 +154,9 @@ def _is_still_valid(part: Part) -> bool:
     return True
 
 
-def _assign(part: Part, entry: Entry, section: Section, leaving: Collection[str]) -> None:
+def _assign(part: Part, entry: Entry, section: Section, without: Collection[str]) -> None:
     """Set the section's keys from the entry. One that it leaves out goes back to its default."""
-    for key in section.keys.keys() - leaving:
+    for key in section.keys.keys() - without:
         setattr(part, key, entry.values[key] if key in entry.values else section.default(key))
 
 
@@ -159,7 +164,7 @@ def _members(work: _Work, entries: list[Entry], prune: bool) -> None:
     stored = {member.email: member for member in work.workspace.members.select_related("user").order_by("pk")}
     listed = {entry.values["email"]: entry for entry in entries}
     for email, member in stored.items():
-        if email not in listed and (prune or not member.invited):
+        if email not in listed and not member.by_groups and (prune or not member.invited):
             work.remove(member)
     # A chat id that moves to someone else must leave its holder first, as no two members may share one.
     for key in keys.CHAT_IDS:
@@ -179,10 +184,18 @@ def _members(work: _Work, entries: list[Entry], prune: bool) -> None:
             for key in member.linked
             if member.active and entry.values.get(key, getattr(member, key)) == getattr(member, key)
         ]
-        member.active, member.invited = True, False
-        _assign(member, entry, keys.MEMBERS, leaving={"email", *member.linked})
+        member.active, member.invited, member.by_groups, member.from_groups = True, False, False, {}
+        _assign(member, entry, keys.MEMBERS, without={"email", *member.linked})
+        member.follow(member.groups, work.workspace.groups)
         if changes.describe(member) != before:  # most are unchanged, and validating one takes several queries
             work.store(member, entry)
+
+
+def _remap_groups(work: _Work, entry: Entry) -> None:
+    """A changed mapping applies at once to the groups that people were in at their last sign-in."""
+    for member in work.workspace.members.exclude(groups=[]).select_related("user").order_by("pk"):
+        member.follow(member.groups, work.workspace.groups)
+        work.store(member, entry)
 
 
 def _account(entry: Entry) -> User:

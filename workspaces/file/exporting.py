@@ -16,7 +16,7 @@ from workspaces.policy import snapshot, trials
 
 @transaction.atomic
 def export(workspace: Workspace) -> str:
-    """It leaves out what `apply` keeps by itself: secrets, invited members and chat ids that people linked."""
+    """It leaves out what `apply` keeps by itself: secrets, invited members, linked chat ids and what groups gave."""
     changes.lock(workspace)
     workspace.refresh_from_db()
     blocks = [_dump(entry_of(workspace, keys.WORKSPACE))]
@@ -36,13 +36,17 @@ def export(workspace: Workspace) -> str:
 
 def _listed(workspace: Workspace, section: Section) -> Any:
     parts = section.model.objects.filter(workspace=workspace)
-    return parts.filter(active=True, invited=False).select_related("user") if section is keys.MEMBERS else parts
+    if section is keys.MEMBERS:
+        return parts.filter(active=True, invited=False, by_groups=False).select_related("user")
+    return parts
 
 
 def entry_of(part: Any, section: Section) -> dict[str, Any]:
     entry = {}
     for key in section.keys:
         value = part.name if key == "workspace" else getattr(part, key)
+        if isinstance(part, Member) and key in part.from_groups:
+            value = [each for each in value if each not in part.from_groups[key]]
         # The workspace's own numbers are written even at their defaults, as a list of what there is to tune.
         wanted = value != section.default(key) or key in section.required or section is keys.WORKSPACE
         if wanted and value is not None and not (isinstance(part, Member) and key in part.linked):

@@ -68,6 +68,8 @@ WORKSPACE = Section(
         "max_pending_per_run": WHOLE,
         "max_pending_per_runner": WHOLE,
         "require_totp": FLAG,
+        "require_sso": FLAG,
+        "groups": value_types.GROUPS,
     },
     required=("workspace",),
 )

@@ -91,6 +91,14 @@ def _amount(node: Node) -> int | float:
     return float(exact)
 
 
+def _groups(node: Node) -> dict[str, dict[str, list[str]]]:
+    def gives(group: Node) -> dict[str, list[str]]:
+        nodes = {} if group.is_null else group.mapping(_GROUP_KEYS)
+        return {key: sorted(set(_GROUP_KEYS[key].read(each))) for key, each in nodes.items() if not each.is_null}
+
+    return {name: gives(group) for name, group in node.mapping().items()}
+
+
 def _object(node: Node) -> dict[str, Any]:
     return {key: value.json() for key, value in node.mapping().items()}
 
@@ -107,6 +115,13 @@ FORMATS = ValueType(_object, {"type": "object", "additionalProperties": {"enum":
 CONDITION = ValueType(_condition, {"type": "string", "minLength": 1}, may_be_null=False)
 LEVEL = one_of({level: level for level in Level.values} | {"L1": "allow", "L2": "notify", "L3": "review"})
 ROLES = list_of(one_of({role: role for role in Role.values}))
+_GROUP_KEYS = {"roles": ROLES, "teams": list_of(NAME)}
+_GROUP_SCHEMA = {
+    "type": "object",
+    "additionalProperties": False,
+    "properties": {key: value_type.schema for key, value_type in _GROUP_KEYS.items()},
+}
+GROUPS = ValueType(_groups, {"type": "object", "additionalProperties": _GROUP_SCHEMA})
 _WINDOW = ValueType(Node.whole, {"type": "integer", "minimum": 1, "maximum": remembering.LONGEST_WINDOW})
 OVER = mapping_of(
     {"sum": WORD, "per": WORDS, "seconds": _WINDOW, "max": ValueType(_amount, {"type": "number", "minimum": 0})},

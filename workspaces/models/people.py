@@ -1,3 +1,4 @@
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -43,6 +44,8 @@ class User(AbstractBaseUser, PermissionsMixin):
     """An account. What it may do comes from its memberships alone."""
 
     email = models.EmailField(unique=True)
+    # The last single sign-on, which `require_sso` wants to be recent.
+    sso_at = models.DateTimeField(null=True, editable=False)
 
     USERNAME_FIELD = EMAIL_FIELD = "email"
 
@@ -66,6 +69,12 @@ class Member(models.Model):
     )
     active = models.BooleanField(default=True)
     invited = models.BooleanField(default=False, editable=False)
+    # Whether the identity provider's groups are all that makes them a member.
+    by_groups = models.BooleanField(default=False, editable=False)
+    # The groups that they were in at their last single sign-on, of those that the workspace maps.
+    groups = models.JSONField(default=list, blank=True, editable=False)
+    # Those of `roles` and of `teams` that only these groups give, under the field's name.
+    from_groups = models.JSONField(default=dict, blank=True, editable=False)
     telegram_id = models.BigIntegerField(null=True, blank=True)
     slack_id = models.CharField(max_length=32, blank=True)
     # The chat ids that the person linked themselves, by field name. `apply` leaves those alone.
@@ -100,3 +109,29 @@ class Member(models.Model):
     def has(self, *roles: Role) -> bool:
         """Whether the member holds any of these roles."""
         return self.active and any(role in self.roles for role in roles)
+
+    def start_afresh(self) -> None:
+        """Someone who comes back starts with nothing of what they once held."""
+        self.roles, self.teams, self.linked, self.telegram_id, self.slack_id = [], [], [], None, ""
+        self.active, self.invited = True, False
+
+    def give(self, roles: Collection[str], teams: Collection[str]) -> None:
+        """Add roles and teams that stay whatever the person's groups are, as the membership then does."""
+        self.invited, self.by_groups = self.invited or self.by_groups, False
+        for kind, given in (("roles", roles), ("teams", teams)):
+            setattr(self, kind, [*getattr(self, kind), *given])
+            self._note_from_groups(kind, set(self.from_groups.get(kind, [])) - set(given))
+
+    def follow(self, groups: Collection[str], mapping: Mapping[str, Mapping[str, list[str]]]) -> None:
+        """Hold what `mapping` gives these groups, in place of what groups gave before."""
+        self.groups = sorted(mapping.keys() & set(groups))
+        for kind in ("roles", "teams"):
+            own = set(getattr(self, kind)) - set(self.from_groups.get(kind, []))
+            given = {each for group in self.groups for each in mapping[group].get(kind, [])}
+            setattr(self, kind, sorted(own | given))
+            self._note_from_groups(kind, given - own)
+        if self.by_groups and not self.groups:
+            self.active = self.by_groups = False
+
+    def _note_from_groups(self, kind: str, values: set[str]) -> None:
+        self.from_groups = {key: each for key, each in {**self.from_groups, kind: sorted(values)}.items() if each}

@@ -68,6 +68,10 @@ class Runner(models.Model):
         """The verified email that its runs carry. Empty unless it is `acting_for` a member."""
         return self.member.email if self.member else ""
 
+    def admits(self, member: Member) -> bool:
+        """Whether they are among the people whom it serves while it is enabled and personal."""
+        return member.active and not (self.teams and set(self.teams).isdisjoint(member.teams))
+
     def why_not_for(self, member: Member) -> str | None:
         """Why this member may not hold a personal token of this runner."""
         if not member.active:
@@ -76,7 +80,7 @@ class Runner(models.Model):
             return f"The runner {self} is disabled."
         if not self.personal:
             return f"The runner {self} is not personal."
-        if self.teams and set(self.teams).isdisjoint(member.teams):
+        if not self.admits(member):
             return f"The runner {self} is for the team {' or '.join(self.teams)}, which {member} is not in."
         return None
 

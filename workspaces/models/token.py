@@ -4,6 +4,7 @@ from uuid import uuid4
 from django.db import models
 
 from core import clock
+from workspaces import sign_in_rules
 from workspaces.models.people import Member
 from workspaces.models.runner import Runner
 from workspaces.models.workspace import Workspace
@@ -60,8 +61,12 @@ class Token(models.Model):
 
     @property
     def state(self) -> Literal["active", "suspended", "revoked", "expired"]:
-        """A suspended token is refused for now: see `why_suspended`."""
-        return self.ended or ("suspended" if why_suspended(self.holder) else "active")
+        return self.ended or ("suspended" if self.suspension else "active")
+
+    @property
+    def suspension(self) -> str | None:
+        """Why it is refused for now, if it is."""
+        return why_suspended(self.holder) or (self.member and sign_in_rules.why_unmet(self.member, self.workspace))
 
 
 def why_suspended(principal: Principal) -> str | None:

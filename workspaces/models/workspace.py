@@ -53,7 +53,20 @@ class Workspace(models.Model):
         default=10_000, validators=CAP, help_text="More requests than this cannot wait for one runner."
     )
     require_totp = models.BooleanField(
-        "require TOTP", default=False, help_text="Members need an authenticator app to use the portal and admin."
+        "require TOTP",
+        default=False,
+        help_text="Members need an authenticator app to use the portal, admin and their tokens.",
+    )
+    require_sso = models.BooleanField(
+        "require single sign-on",
+        default=False,
+        help_text="Passwords and passkeys sign no member in, and their tokens lapse unless they have signed in lately.",
+    )
+    groups = models.JSONField(
+        default=dict,
+        blank=True,
+        validators=[validators.groups],
+        help_text="The roles and teams that each of the identity provider's groups gives. Only the file sets this.",
     )
     retention_days = models.PositiveIntegerField(
         null=True,

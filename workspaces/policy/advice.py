@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterator
 from itertools import combinations
 
+from django.conf import settings
+
+from workspaces import sign_in_rules
 from workspaces.models import Level, Member, Rule, Runner, Workspace
 from workspaces.passkeys import signatures, webauthn
 from workspaces.policy import conditions, patterns, staffing
@@ -19,8 +22,12 @@ def warnings(workspace: Workspace) -> list[str]:
     found += [f"{member} has no roles, and so can see nothing." for member in idle]
     unused = [runner for runner in runners if runner.personal and all(map(runner.why_not_for, members))]
     found += [
-        f"Nobody can log in to runner {runner}: none of its teams has a member." for runner in unused if runner.teams
+        f"Nobody can log in to runner {runner}: none of its teams has a member."
+        for runner in unused
+        if runner.teams
+        and not any(set(runner.teams) & set(gives.get("teams", [])) for gives in workspace.groups.values())
     ]
+    found += _about_people(workspace, members, runners)
     if workspace.default == Level.REVIEW and not any(map(Requirement().includes, members)):
         found.append("Nobody can meet the default's quorum of 1: no member has the role reviewer.")
     rules = list(workspace.rules.order_by("name"))
@@ -34,6 +41,25 @@ def warnings(workspace: Workspace) -> list[str]:
 
 def observed_runner(runner: Runner) -> str:
     return f"Runner {runner} is observed: calls that policy would hold or deny are allowed."
+
+
+def _about_people(workspace: Workspace, members: list[Member], runners: list[Runner]) -> Iterator[str]:
+    removed = set(workspace.members.filter(active=False).values_list("user__email", flat=True))
+    for runner in runners:
+        if runner.owner in removed:
+            yield (
+                f"Runner {runner} is owned by {runner.owner}, who is no longer a member. "
+                "Its shared tokens keep working: replace any that they know, and name another owner."
+            )
+    if not settings.OIDC and workspace.require_sso:
+        yield "Nobody can sign in: single sign-on is required, but SECONDKEY_OIDC_ISSUER is not set."
+    elif not settings.OIDC and workspace.groups:
+        yield "Groups give nothing without single sign-on, and SECONDKEY_OIDC_ISSUER is not set."
+    if workspace.require_sso or workspace.require_totp:
+        holders = {token.member_id for token in workspace.tokens.filter(revoked_at=None) if not token.ended}
+        for member in members:
+            if member.pk in holders and (reason := sign_in_rules.why_unmet(member, workspace)):
+                yield f"The tokens of {member} are suspended. {reason}"
 
 
 def _about(rule: Rule, members: list[Member], runners: list[Runner]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from approvals.transaction.lock import RequestConflict
 from core.errors import DomainError, Forbidden, NotFound
 from secondkey.channels.chat import tickets
 from secondkey.channels.chat.contents import safe
-from workspaces import chat_links
+from workspaces import chat_links, sign_in_rules
 from workspaces.models import Channel, Member, Role
 
 EDITED = "The call was edited after you saw it. Read its card again."
@@ -62,6 +62,8 @@ def vote(
 def _voter(channel: Channel, user: int | str, request: ApprovalRequest) -> Member:
     if not (member := chat_links.member_of(channel, user)):
         raise Forbidden("This chat account is not linked. Link it in the portal, under your account.")
+    if reason := sign_in_rules.why_lapsed(member, channel.workspace):
+        raise Forbidden(reason)
     access.require_own_or_role(member, request, Role.REVIEWER)
     if request.person and not access.requests_for(member).filter(pk=request.pk).exists():
         raise Forbidden("This is one person's call, and policy does not ask you about it.")

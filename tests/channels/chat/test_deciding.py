@@ -100,3 +100,11 @@ def test_a_workspace_that_requires_totp_insists_on_the_portal_unless_every_rule_
     assert [name for name, request in asked.items() if "Approve" in slack.buttons(request)] == ["waived"]
     slack.press("bo", slack.buttons(asked["waived"])["Approve"])
     assert slack.status(asked["waived"]) == "approved"
+
+
+@once
+def test_under_require_sso_a_chat_account_decides_nothing_without_a_recent_sign_in(slack):
+    slack.apply(require_sso=True)
+    request = slack.ask()
+    assert "requires single sign-on" in slack.press("bo", slack.buttons(request)["Approve"])
+    assert slack.status(request) == "pending"
