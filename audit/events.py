@@ -8,6 +8,7 @@ from typing import Any, Literal
 from uuid import UUID, uuid4
 
 from django.db import connection
+from django.dispatch import Signal
 
 from audit.models import Event
 from audit.names import EventName
@@ -23,6 +24,9 @@ class Actor:
 POLICY = Actor("system", "policy")
 CLOCK = Actor("system", "clock")
 COMMAND_LINE = Actor("system", "command line")
+
+#: Sent by `record`, inside the event's transaction, with the stored `event`.
+recorded = Signal()
 
 
 def build(
@@ -75,4 +79,5 @@ def store(events: Sequence[Event], *, numbered: bool = True) -> None:
 def record(name: EventName, data: dict[str, Any], *, workspace_id: UUID, by: Actor, **ids: Any) -> Event:
     """Build an event and store it. `ids` may hold its `run_id` and `approval_id`."""
     store([event := build(name, data, workspace_id=workspace_id, by=by, **ids)])
+    recorded.send(Event, event=event)
     return event

@@ -10,7 +10,7 @@ from django.db import transaction
 from audit import events, leaves, sealing, spreadsheet
 from audit.events import Actor
 from audit.filters import Filter
-from audit.models import Event
+from audit.models import Event, Seal
 from audit.names import EventName
 from audit.sentences import parse, printable, sentence
 from core.errors import InvalidRequest
@@ -38,8 +38,10 @@ FORMATS = {
 
 
 class Export:
-    def __init__(self, form: str, source: Iterator[bytes]) -> None:
+    def __init__(self, form: str, source: Iterator[bytes], size: int | None = None) -> None:
         self.format, self._source = FORMATS[form], source
+        #: For the sealed log, the size of the tree at which it ends.
+        self.size = size
         self.count = 0
 
     def __iter__(self) -> Iterator[bytes]:
@@ -53,15 +55,24 @@ class Export:
         yield bytes(chunk)
 
 
-def sealed_log(workspace_id: UUID, size: int | None, *, by: Actor) -> Export:
-    """The first `size` leaves, or all that are sealed: what a checkpoint of that size verifies."""
+def sealed_log(workspace_id: UUID, size: int | None, *, by: Actor, after: int = 0) -> Export:
+    """The first `size` leaves, or all that are sealed: what a checkpoint of that size verifies. It skips `after`."""
     head = sealing.latest(workspace_id)
     sealed = head.size if head else 0
     size = sealed if size is None else size
     if size > sealed:
         raise InvalidRequest("size", f"is more than the {sealed} events that are sealed.")
-    _record(workspace_id, by, format="jsonl", size=size)
-    return Export("jsonl", leaves.sealed(workspace_id, size))
+    if not after:
+        _record(workspace_id, by, format="jsonl", size=size)
+    elif after < size and _holds_more_than_polls(workspace_id, after, size):
+        _record(workspace_id, by, format="jsonl", size=size, after=after)
+    return Export("jsonl", leaves.sealed(workspace_id, size, after), size)
+
+
+def _holds_more_than_polls(workspace_id: UUID, after: int, size: int) -> bool:
+    """If a poll that brings only records of exports were recorded, the next poll would bring that one, without end."""
+    seals = Seal.objects.filter(workspace_id=workspace_id, index__gte=after, index__lt=size)
+    return seals.exclude(event__name=EventName.AUDIT_EXPORTED).exists()
 
 
 def selection(workspace_id: UUID, chosen: Filter, form: str, *, by: Actor) -> Export:

@@ -28,10 +28,10 @@ def read(rows: QuerySet[Any], limit: int) -> Iterator[tuple[int, bytes]]:
         yield position, bytes(leaf or b"")
 
 
-def sealed(workspace_id: UUID, size: int) -> Iterator[bytes]:
-    """The first leaves of the workspace's tree, as the events hold them now."""
+def sealed(workspace_id: UUID, size: int, after: int = 0) -> Iterator[bytes]:
+    """The first `size` leaves of the workspace's tree, less the first `after`, as the events hold them now."""
     seals = Seal.objects.filter(workspace_id=workspace_id).order_by("index")
-    for start in range(0, size, PAGE):
+    for start in range(after, size, PAGE):
         page = seals.filter(index__gte=start, index__lt=min(start + PAGE, size))
         yield from (leaf for _, leaf in read(page, PAGE) if leaf)
 

@@ -37,6 +37,7 @@ class EventName(StrEnum):
         "The call to {tool} lost its votes, as it may have run before the database went back in time",
     )
     VALUE_REVEALED = "value.revealed", "{who} revealed a masked value ({kind})"
+    RESULT_OPENED = "result.opened", "{who} opened what the runner reported of a call (outcome: {outcome})"
     HOLD_LIFTED = "hold.lifted", "{who} let a denied call to {tool} be asked again"
     RECEIPT_RECORDED = "receipt.recorded", "{who} sent a receipt that says {outcome}"
     RECEIPT_CONFLICT = "receipt.conflict", "{who} sent a conflicting receipt that says {outcome}"

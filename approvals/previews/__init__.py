@@ -3,6 +3,7 @@
 from approvals.previews.binary import Binary
 from approvals.previews.editing import MaskError, editable_json, restore_masks
 from approvals.previews.flat import contains_mask, mask_text, preview
+from approvals.previews.results import MaskedResult, masked_result
 from approvals.previews.shortening import shorten
 from approvals.previews.spans import MARKER, Caution, Escape, Lookalike, Mask, Plain, Span, Text
 from approvals.previews.structured import (
@@ -28,6 +29,7 @@ __all__ = [
     "Lookalike",
     "Mask",
     "MaskError",
+    "MaskedResult",
     "Node",
     "Object",
     "Plain",
@@ -37,6 +39,7 @@ __all__ = [
     "contains_mask",
     "editable_json",
     "mask_text",
+    "masked_result",
     "preview",
     "restore_masks",
     "shorten",

@@ -117,14 +117,16 @@ class StructuredPreview:
                 warnings.update([Caution.BINARY_CONTENT] if isinstance(leaf, Binary) else leaf.warnings)
         return tuple(sorted(warnings))
 
+    def masks(self) -> Iterator[Mask]:
+        for leaf in self._leaves():
+            if isinstance(leaf, Text):
+                yield from (span for span in leaf.spans if isinstance(span, Mask))
+            elif isinstance(leaf, Lines):
+                yield from leaf.masks()
+
     def mask_at(self, address: str) -> Mask | None:
         """The mask with this address, for a reviewer who may see its value."""
-        for leaf in self._leaves():
-            if isinstance(leaf, Text | Lines):
-                for span in leaf.spans if isinstance(leaf, Text) else leaf.masks():
-                    if isinstance(span, Mask) and span.address == address:
-                        return span
-        return None
+        return next((mask for mask in self.masks() if mask.address == address), None)
 
 
 def _texts(node: Node) -> Iterator[Text]:

@@ -7,7 +7,7 @@ from typing import Any
 from approvals import previews
 from approvals.content import calls, masking
 from approvals.models import ApprovalRequest, Edit
-from approvals.previews import Caution, StructuredPreview
+from approvals.previews import Caution, MaskedResult, StructuredPreview
 from workspaces.policy.snapshot import Policy
 
 
@@ -42,6 +42,15 @@ def show(request: ApprovalRequest, policy: Policy, *, with_changes: bool = False
         public_paths=paths.public,
     )
     return Shown(preview, sorted({*preview.warnings, *map(Caution, version.preview(policy)["warnings"])}))
+
+
+def show_result(request: ApprovalRequest, policy: Policy) -> MaskedResult:
+    """What is masked in the call is masked in its result too, by its value and by its declared path."""
+    assert request.result
+    paths, masks = masking.paths(request, policy), show(request, policy, with_changes=True).preview.masks()
+    return previews.masked_result(
+        request.result.read(), echoes=masks, secret_paths=paths.secret, public_paths=paths.public
+    )
 
 
 def show_edits(request: ApprovalRequest, first: Edit, policy: Policy) -> Edited:

@@ -24,9 +24,13 @@ _HELP = {
     "chat_id": "The Telegram chat's id, such as -100123.",
     "topic_id": "In a forum, the topic to post in: the number at the end of its link.",
     "webhook": "Have Telegram call this server, which must be public. Otherwise the server polls.",
-    "url": "Where events are posted, such as https://example.com/hook",
+    "events": "The audit events to post, such as rule.* or * for all. By default, those of runs, requests and pauses.",
     "token": "The bot's token.",
     "app_token": "Slack's app-level token, which starts with xapp-. With one, the server uses Socket Mode.",
+}
+_URL_HELP = {
+    "teams": "For Teams, the workflow's URL, which is a secret.",
+    "webhook": "For a webhook, where events are posted, such as https://example.com/hook",
 }
 _SECRET_HELP = {
     "slack": "For Slack, the app's signing secret.",
@@ -38,7 +42,10 @@ _SECRET_HELP = {
 def _settings_fields(channel: Channel | None) -> dict[str, forms.Field]:
     """The options and secrets of the channel's kind, or of every kind for a new one."""
     kinds = [channel.kind] if channel else list(SETTINGS)
-    helps = _HELP | {"secret": " ".join(_SECRET_HELP[kind] for kind in kinds if kind in _SECRET_HELP)}
+    helps = _HELP | {
+        name: " ".join(by_kind[kind] for kind in kinds if kind in by_kind)
+        for name, by_kind in (("secret", _SECRET_HELP), ("url", _URL_HELP))
+    }
     found: dict[str, forms.Field] = {}
     for kind in kinds:
         for name, value_type in keys.options_of(kind).items():
@@ -47,8 +54,11 @@ def _settings_fields(channel: Channel | None) -> dict[str, forms.Field]:
                 value_type, label="URL" if name == "url" else None, initial=initial, help_text=helps.get(name, "")
             )
     for name in dict.fromkeys(name for kind in kinds for name in SETTINGS[kind].secrets):
+        if name in found:  # a new channel's URL, which is an option of one kind and a secret of another
+            continue
         note = "One is stored: leave this empty to keep it." if channel and name in channel.secrets else ""
         found[name] = forms.CharField(
+            label="URL" if name == "url" else None,
             required=False,
             widget=forms.PasswordInput({"autocomplete": "new-password"}),
             help_text=f"{helps.get(name, '')} It is stored encrypted, and never shown. {note}",
@@ -89,7 +99,7 @@ class ChannelForm(PartForm):
 @admin.register(Channel, site=site)
 class ChannelAdmin(PartAdmin):
     section = keys.CHANNELS
-    blurb = "How people and systems hear of requests: email, Slack, Telegram and webhooks."
+    blurb = "How people and systems hear of requests: email, Slack, Teams, Telegram and webhooks."
     removal = "Nothing more is sent through it, and its secrets are deleted."
     change_form_template = "admin/channel_form.html"
     fixed = ("kind",)

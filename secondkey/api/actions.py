@@ -11,12 +11,13 @@ from approvals.actions.claim import claim
 from approvals.actions.decide import decide
 from approvals.actions.edit import edit
 from approvals.actions.extend import extend
+from approvals.actions.open_result import open_result
 from approvals.models import ApprovalRequest
 from approvals.rules import access
 from approvals.states import Decision, Outcome
-from secondkey.api import answers, inputs
+from secondkey.api import answer_types, answers, inputs
 from secondkey.api.base import ApiView, answer
-from secondkey.api.schema import APPROVAL, route
+from secondkey.api.schema import APPROVAL, RESULT, route
 from workspaces.models import Member, Role
 
 
@@ -87,3 +88,15 @@ class Reconcile(Action):
         body = self.body(inputs.Reconcile)
         found = receipts.reconcile(found, Outcome(body["outcome"]), by=member, note=body["note"])
         return answer(answers.approval_as_far_as_readable(found, member))
+
+
+class OpenResult(ApiView):
+    """A POST, because it is audited."""
+
+    @route("open_result", "Open a failed call's error, or a shared result (whoever could have denied it)", RESULT)
+    def post(self, request: Request, id: UUID) -> HttpResponse:
+        found = access.request_for(self.principal, id)
+        member = access.require_own_or_role(self.principal, found, Role.REVIEWER)
+        self.body()
+        found, shown = open_result(found, by=member)
+        return answer(answer_types.OpenedResult(status=found.status, result=shown.value, truncated=shown.truncated))

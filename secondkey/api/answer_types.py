@@ -111,6 +111,12 @@ class ApprovalRequest(TypedDict):
     unreadable: NotRequired[Annotated[bool, doc("The stored preview or result is damaged.")]]
 
 
+class OpenedResult(TypedDict):
+    status: Status
+    result: Annotated[Any, doc("What the runner's receipt held, with secrets masked.")]
+    truncated: Annotated[bool, doc("It was too long, so this is its start.")]
+
+
 class ResumeCommand(TypedDict):
     id: Id
     run: Id

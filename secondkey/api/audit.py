@@ -22,8 +22,9 @@ from secondkey.web.downloads import TEXT, evidence_file, streamed
 from workspaces.models import Member, Role
 
 
-class Size(Strict):
+class Part(Strict):
     size = serializers.IntegerField(min_value=0, required=False, help_text="A checkpoint's size. By default, all.")
+    after = serializers.IntegerField(min_value=0, default=0, help_text="How many events to skip from the start.")
 
 
 class Filters(Strict):
@@ -67,11 +68,13 @@ class Checkpoint(AuditView):
 
 
 class Log(AuditView):
-    @_route("audit_log", "The sealed events, one leaf a line", "application/jsonl", Size)
+    @_route("audit_log", "The sealed events, one leaf a line", "application/jsonl", Part)
     def get(self, request: Request) -> HttpResponseBase:
-        member, query = self.auditor(Size)
-        size = query.get("size")
-        return streamed(lambda: exports.sealed_log(member.workspace_id, size, by=member.actor), "events.jsonl")
+        member, query = self.auditor(Part)
+        size, after = query.get("size"), query["after"]
+        return streamed(
+            lambda: exports.sealed_log(member.workspace_id, size, by=member.actor, after=after), "events.jsonl"
+        )
 
 
 class Spreadsheet(AuditView):

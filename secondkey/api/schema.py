@@ -19,6 +19,7 @@ Json = dict[str, Any]
 _COMPONENTS = (
     answer_types.Run,
     answer_types.ApprovalRequest,
+    answer_types.OpenedResult,
     answer_types.ResumeCommand,
     answer_types.Pause,
     answer_types.Problem,
@@ -57,7 +58,7 @@ def _page_of(item: Json) -> Json:
     return page
 
 
-RUN, APPROVAL, RESUME, PAUSE, PROBLEM = map(_schema, _COMPONENTS)
+RUN, APPROVAL, RESULT, RESUME, PAUSE, PROBLEM = map(_schema, _COMPONENTS)
 APPROVALS, RESUMES, PAUSES = map(_page_of, (APPROVAL, RESUME, PAUSE))
 
 _PROBLEMS = {

@@ -27,6 +27,7 @@ urlpatterns = [
     path("approvals/<uuid:id>/extend", actions.Extend.as_view()),
     path("approvals/<uuid:id>/cancel", actions.Cancel.as_view()),
     path("approvals/<uuid:id>/reconcile", actions.Reconcile.as_view()),
+    path("approvals/<uuid:id>/result", actions.OpenResult.as_view()),
     path("resumes", resumes.Resumes.as_view()),
     path("resumes/<uuid:id>/ack", resumes.Acknowledge.as_view()),
     path("pauses", pauses.Pauses.as_view()),

@@ -66,7 +66,6 @@ def asked_wait(error: Exception | None) -> float:
 
 
 def audit(name: EventName, delivery: Delivery, *, by: Actor, **data: object) -> None:
-    """These events get no outbox row, so they are never delivered themselves."""
     channel, request = delivery.channel, delivery.request
     about = {"delivery": str(delivery.id), "channel": channel.name, "kind": channel.kind, "purpose": delivery.purpose}
     events.record(
@@ -83,6 +82,8 @@ def audit(name: EventName, delivery: Delivery, *, by: Actor, **data: object) -> 
 def _is_news(delivery: Delivery, final: bool) -> bool:
     if delivery.attempts > 1 and delivery.error and not final:
         return False
+    if delivery.event and delivery.event.name == EventName.DELIVERY_FAILED:
+        return False  # the event would be delivered in turn, and fail, without end
     if delivery.purpose != Purpose.CHECKPOINT:
         return True
     # The event would bring a checkpoint, whose delivery would fail and write an event, without end.

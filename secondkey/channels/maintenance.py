@@ -8,10 +8,11 @@ from django.db.models import F, OuterRef, Q, Subquery
 
 from audit.models import Checkpoint
 from core import clock
-from secondkey.channels import failures
+from secondkey.channels import failures, subscriptions
 from secondkey.channels.models import Delivery, Progress, Purpose, State
 from secondkey.channels.transport import Audience, Permanent, transport_of
 from workspaces.models import Channel
+from workspaces.models.channel import CHECKPOINT
 
 KEPT = timedelta(days=30)
 BATCH = 500
@@ -19,7 +20,8 @@ BATCH = 500
 
 def owe_checkpoints(channels: Sequence[Channel]) -> None:
     """Queue the workspace's latest checkpoint for each webhook that lacks it. It covers all the earlier ones."""
-    systems = [each.pk for each in channels if (its := transport_of(each.kind)) and its.audience == Audience.SYSTEM]
+    wanting = [each for each in channels if subscriptions.selects(each, CHECKPOINT, by_default=True)]
+    systems = [each.pk for each in wanting if (its := transport_of(each.kind)) and its.audience == Audience.SYSTEM]
     latest = Checkpoint.objects.filter(workspace_id=OuterRef("workspace_id")).order_by("-size", "-id").values("id")[:1]
     behind = Channel.objects.filter(pk__in=systems).annotate(latest=Subquery(latest))
     for channel in behind.filter(Q(progress=None, latest__isnull=False) | Q(latest__gt=F("progress__last_checkpoint"))):

@@ -11,7 +11,6 @@ from audit import sentences
 from audit.names import EventName
 from secondkey.channels.messages import Message
 
-EVENTS = (EventName.PAUSE_CREATED, EventName.PAUSE_LIFTED)
 _CHARS = 600
 
 

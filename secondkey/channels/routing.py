@@ -12,7 +12,7 @@ from approvals.states import Status
 from audit.models import Event
 from audit.names import EventName
 from core import clock
-from secondkey.channels import audiences, batching, pause_news
+from secondkey.channels import audiences, batching, subscriptions
 from secondkey.channels.models import ASKING, Delivery, Purpose, Reminder, State
 from secondkey.channels.transport import Audience, transport_of
 from workspaces.models import Channel, Level
@@ -73,12 +73,14 @@ class _Router:
 
     def hear(self, event: Event) -> None:
         request = self.requests[event.approval_id] if event.approval_id else None
-        for channel in self.channels:
-            if _audience(channel) == Audience.SYSTEM and (not request or self._carries(channel, request)):
-                self._owe(channel, Purpose.EVENT, request=request, event=event)
-        if event.name in pause_news.EVENTS:
+        is_news = subscriptions.is_news(event)
+        for channel in filter(lambda each: _audience(each) == Audience.SYSTEM, self.channels):
+            is_selected = subscriptions.selects(channel, event.name, by_default=is_news)
+            if is_selected and (not request or self._carries(channel, request)):
+                self._owe(channel, Purpose.EVENT, request=request if is_news else None, event=event)
+        if event.name in subscriptions.PAUSES:
             self._announce_pause(event)
-        if not request:
+        if not request or not is_news:
             return
         if event.name != EventName.APPROVAL_REQUESTED:
             self.changed.add(request.pk)

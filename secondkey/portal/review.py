@@ -147,6 +147,10 @@ class Review:
         return not self.may.why_not_lift()
 
     @property
+    def can_open_result(self) -> bool:
+        return not self.may.why_not_open_result()
+
+    @property
     def can_reconcile(self) -> bool:
         return not self._why_not_reconcile
 

@@ -3,13 +3,26 @@ from django.urls import path
 from secondkey.portal.audit import evidence, log
 from secondkey.portal.diffs import views as diffs
 from secondkey.portal.pauses import views as pauses
-from secondkey.portal.views import actions, bulk, editing, insights, lists, requests, runs, signing, standing
+from secondkey.portal.views import (
+    actions,
+    bulk,
+    editing,
+    insights,
+    lists,
+    notifications,
+    requests,
+    results,
+    runs,
+    signing,
+    standing,
+)
 
 urlpatterns = [
     path("", lists.inbox, name="inbox"),
     path("unknown/", lists.unknown, name="unknown"),
     path("history/", lists.past, name="history"),
     path("next/", lists.next_request, name="next"),
+    path("notifications/", notifications.waiting, name="notifications"),
     path("decide/", bulk.decide_several, name="decide_several"),
     path("requests/<uuid:id>/", requests.page, name="request"),
     path("requests/<uuid:id>/decide/", actions.decide, name="decide"),
@@ -17,6 +30,7 @@ urlpatterns = [
     path("requests/<uuid:id>/edit/", editing.edit, name="edit"),
     path("requests/<uuid:id>/reveal/", actions.reveal, name="reveal"),
     path("requests/<uuid:id>/extend/", actions.extend, name="extend"),
+    path("requests/<uuid:id>/result/", results.page, name="result"),
     path("requests/<uuid:id>/cancel/", actions.cancel, name="cancel"),
     path("requests/<uuid:id>/lift/", actions.lift, name="lift"),
     path("requests/<uuid:id>/reconcile/", actions.reconcile, name="reconcile"),

@@ -40,7 +40,10 @@ def streamed(begin: Callable[[], Export], filename: str) -> HttpResponseBase:
     except BaseException:
         streams.release()
         raise
-    return download(StreamingHttpResponse(_Stream(export), content_type=export.format.media_type), filename)
+    response = StreamingHttpResponse(_Stream(export), content_type=export.format.media_type)
+    if export.size is not None:
+        response["Secondkey-Log-Size"] = export.size
+    return download(response, filename)
 
 
 def download(response: HttpResponseBase, filename: str) -> HttpResponseBase:

@@ -43,6 +43,10 @@ def an_unknown(acme):
     return acme.agent.receipt(running(acme), "unknown")
 
 
+def a_failure(acme):
+    return acme.agent.receipt(running(acme), "failed", result={"error": "Declined."})
+
+
 def a_resume(acme):
     approved(acme, acme.agent.open_run(resumable=True))
     return acme.agent.get("/resumes").results[-1]["id"], {}
@@ -70,6 +74,7 @@ TABLE = {
     ("POST", f"approvals/{ID}/receipt"): (RUNNER, a_request(running, claim_id="claim", outcome="failed")),
     ("POST", f"approvals/{ID}/cancel"): (RUNNER | REVIEWER | {"admin"}, a_request()),
     ("POST", f"approvals/{ID}/reconcile"): (REVIEWER, a_request(an_unknown, outcome="failed", note="Checked.")),
+    ("POST", f"approvals/{ID}/result"): (REVIEWER, a_request(a_failure)),
     **{
         ("GET", f"audit/{name}"): ({"auditor"}, nothing())
         for name in ("key", "keys", "checkpoint", "events.jsonl", "events.csv")
@@ -148,7 +153,7 @@ def test_a_route_serves_only_those_it_is_for(acme, globex, method, route):
 
 # What the person may do about their own agent's calls, with no role.
 REQUESTER = {"approvals", f"runs/{ID}/end", f"approvals/{ID}"} | {
-    f"approvals/{ID}/{action}" for action in ("decision", "edit", "extend", "cancel", "reconcile")
+    f"approvals/{ID}/{action}" for action in ("decision", "edit", "extend", "cancel", "reconcile", "result")
 }
 
 

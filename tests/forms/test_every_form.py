@@ -128,6 +128,13 @@ def extend(acme, use):
     return on_request(acme, asked, "extend", expires_at=asked.start_by)
 
 
+@case("result", "result.opened", "The card was declined")
+def open_error(acme, use):
+    acme.cy.approve(asked := acme.agent.ask())
+    acme.agent.receipt(acme.agent.claim(asked), "failed", result={"error": "The card was declined."})
+    return on_request(acme, asked, "result")
+
+
 @case("cancel", "approval.cancelled", "The request is cancelled")
 def cancel(acme, use):
     return on_request(acme, acme.agent.ask(), "cancel")

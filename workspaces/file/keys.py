@@ -27,7 +27,7 @@ from workspaces.file.value_types import (
 )
 from workspaces.models import Channel, Example, Member, Rule, Runner, Tool, Workspace
 from workspaces.models.channel import SETTINGS
-from workspaces.models.policy import Approvers
+from workspaces.models.policy import Approvers, Results
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,15 @@ RUNNERS = Section(
 TOOLS = Section(
     "tools",
     Tool,
-    {"name": WORD, "schema": OBJECT, "idempotent": FLAG, "secrets": WORDS, "public": WORDS, "formats": FORMATS},
+    {
+        "name": WORD,
+        "schema": OBJECT,
+        "idempotent": FLAG,
+        "secrets": WORDS,
+        "public": WORDS,
+        "formats": FORMATS,
+        "results": value_types.one_of({each: each for each in Results.values}),
+    },
     required=("name",),
 )
 RULES = Section(

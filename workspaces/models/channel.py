@@ -2,19 +2,24 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
 from django.db import models
 
+from audit.names import EventName
 from core import crypto, strict_json
 from core.errors import Unavailable
 from workspaces import validators
 from workspaces.models.workspace import Workspace
+from workspaces.policy import patterns
 
 _WHSEC = re.compile(r"whsec_([A-Za-z0-9+/]{4})+([A-Za-z0-9+/]{2}(==)?|[A-Za-z0-9+/]{3}=?)?")
 _SECRET_BYTES = range(24, 65)  # from the Standard Webhooks specification
 _MAKE_A_SECRET = "Make one with `echo whsec_$(openssl rand -base64 32)`, and give it to the endpoint too."
+#: A webhook's `events` can select this, though it is no audit event.
+CHECKPOINT = "audit.checkpoint"
 
 
 @dataclass(frozen=True)
@@ -31,16 +36,37 @@ class Settings:
 SETTINGS = {
     "email": Settings(),
     "slack": Settings({"channel": str}, ("channel",), ("token", "secret", "app_token"), ("token",)),
+    "teams": Settings(secrets=("url",), required_secrets=("url",)),
     "telegram": Settings(
         {"chat_id": str, "topic_id": int, "webhook": bool}, ("chat_id",), ("token", "secret"), ("token",)
     ),
-    "webhook": Settings({"url": str}, ("url",), ("secret",), ("secret",)),
+    "webhook": Settings({"url": str, "events": list}, ("url",), ("secret",), ("secret",)),
 }
 
 
 def kinds() -> list[tuple[str, str]]:
     """A function, so that a new kind needs no migration."""
     return [(kind, kind.capitalize()) for kind in SETTINGS]
+
+
+def _origin(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if valid else ""
+
+
+def _check_events(chosen: list[str]) -> None:
+    """A misspelt name would select nothing, and nobody would notice."""
+    if not chosen:
+        raise ValidationError({"events": 'Give at least one event, or "*" for all.'})
+    known = [*map(str, EventName), CHECKPOINT]
+    for pattern in chosen:
+        if not any(patterns.matches(pattern, name) for name in known):
+            hint = next((f"Did you mean {name}?" for name in get_close_matches(pattern, known, n=1)), "")
+            raise ValidationError({"events": f"{pattern!r} matches no audit event. {hint or 'Try rule.* or *'}"})
 
 
 class Channel(models.Model):
@@ -72,8 +98,11 @@ class Channel(models.Model):
         return self.name
 
     def clean(self) -> None:
-        if "url" in self.options and not self.origin:
+        url = self.secrets.get("url") if self.kind == "teams" else self.options.get("url")
+        if url is not None and not _origin(url):
             raise ValidationError({"url": "Give an http:// or https:// address."})
+        if "events" in self.options:
+            _check_events(self.options["events"])
         if self.kind == "webhook" and (secret := self.secrets.get("secret")) and not _WHSEC.fullmatch(secret):
             raise ValidationError({"secret": "Give whsec_ and then base64, such as that of `openssl rand -base64 32`."})
         # One that is stored already stays: the endpoint has it too, so replacing it takes a step at both ends.
@@ -109,16 +138,11 @@ class Channel(models.Model):
     @property
     def origin(self) -> str:
         """The part of a webhook's URL that is safe to show: the rest often holds a credential."""
-        try:
-            parts = urlsplit(self.options.get("url", ""))
-            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            valid = False
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if valid else ""
+        return _origin(self.options.get("url", ""))
 
     @property
     def secrets(self) -> dict[str, str]:
-        """Its credentials by name (`token`, `secret`), which are stored encrypted."""
+        """Its credentials by name (`token`, `secret`, `url`), which are stored encrypted."""
         if not self.key_id:
             return {}
         plain = crypto.decrypt(self.key_id, bytes(self.ciphertext), bound_to=self._binding)

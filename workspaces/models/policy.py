@@ -16,6 +16,11 @@ def every_tool() -> list[str]:
     return ["*"]
 
 
+class Results(models.TextChoices):
+    RUNNER = "runner", "runner: nobody else"
+    REVIEWERS = "reviewers", "reviewers: also whoever could have denied the call"
+
+
 class Tool(models.Model):
     """What an admin declares about the tools that match `name`. Every matching entry applies."""
 
@@ -53,6 +58,12 @@ class Tool(models.Model):
         blank=True,
         validators=[validators.argument_formats],
         help_text='Arguments to explain, such as {"command": "shell"}. Also path, url, emails, sql:DIALECT.',
+    )
+    results = models.CharField(
+        max_length=16,
+        blank=True,
+        choices=Results,
+        help_text="Who can open a call's result. By default only its runner, though reviewers can open an error.",
     )
 
     class Meta:

@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from core.errors import Unavailable
 from core.statements import prepared
 from workspaces.models import FormerSecret, Member, Pause, Rule, Runner, Tool, Workspace
+from workspaces.models.policy import Results
 from workspaces.policy import patterns
 
 _latest: dict[UUID, "Policy"] = {}
@@ -41,6 +42,10 @@ class Policy:
         """Some matching entry says so, and none says otherwise. The gateway's reads are, unless an entry says not."""
         stated = {tool.idempotent for tool in self.tools_for(name)} - {None}
         return stated == {True} if stated else name in ("resources/read", "prompts/get")
+
+    def shares_results(self, name: str) -> bool:
+        """Some matching entry says `results: reviewers`, and none says `runner`."""
+        return {tool.results for tool in self.tools_for(name)} - {""} == {Results.REVIEWERS}
 
     def secret_paths(self, name: str) -> list[str]:
         return [path for tool in self.tools_for(name) for path in tool.secrets]

@@ -8,22 +8,27 @@ from audit import sentences
 from core.clock import rfc3339
 from runs.models import Run
 from secondkey.api import answers
-from secondkey.channels import pause_news
+from secondkey.channels import subscriptions
 from secondkey.channels.messages import Message
 from workspaces.models import Pause
+from workspaces.models.channel import CHECKPOINT
 
 
 def payload(message: Message) -> dict[str, Any]:
     workspace = {"workspace": message.policy.workspace.name}
     if checkpoint := message.checkpoint:
-        return _body("audit.checkpoint", checkpoint.at, workspace | {"size": checkpoint.size, "note": checkpoint.note})
+        return _body(CHECKPOINT, checkpoint.at, workspace | {"size": checkpoint.size, "note": checkpoint.note})
     if not (event := message.event):
         return _body("channel.test", message.delivery.created_at, workspace | {"channel": message.channel.name})
     about: dict[str, Any] = {**workspace, "actor": {"type": event.actor_type, "name": event.actor_name}}
+    if "events" in message.channel.options:
+        about["event"] = sentences.parse(bytes(event.leaf))
+    if not subscriptions.is_news(event):
+        return _body(event.name, event.at, about)
     if subject := message.subject:
         about["observed"] = subject.request.runner.observe
         return _body(event.name, event.at, {**answers.public(subject.request), "preview": subject.preview, **about})
-    if event.name in pause_news.EVENTS:
+    if event.name in subscriptions.PAUSES:
         pause = Pause.objects.get(pk=sentences.parse(bytes(event.leaf))["data"]["pause"])
         return _body(
             event.name, event.at, {**answers.pause(pause), "reason": previews.mask_text(pause.reason), **about}
