@@ -29,6 +29,9 @@ def test_an_operator_gets_from_serve_to_an_approved_call_with_one_command(instal
     assert operator.get("/admin/").status_code == 200
     assert "not proven" not in operator.get("/accounts/").text
     assert "has no authenticator" in installation.run("reset-totp", "op@example.com").stdout
+    link = installation.run("sign-in-link", "op@example.com", SECONDKEY_PUBLIC_URL=installation.url).stdout.strip()
+    assert [Visitor(installation).post(link).status_code for _ in range(2)] == [200, 404]
+    assert link.split(":")[-1].strip("/") not in installation.log.read_text()
 
 
 def test_a_repeat_makes_only_what_is_missing(server_url, capsys):

@@ -13,6 +13,8 @@ from workspaces.file.nodes import is_literal
 from workspaces.models import Channel, Member, Workspace
 from workspaces.policy import snapshot, trials
 
+_NEED_A_PROVIDER = ("require_sso", "groups")
+
 
 @transaction.atomic
 def export(workspace: Workspace) -> str:
@@ -48,7 +50,8 @@ def entry_of(part: Any, section: Section) -> dict[str, Any]:
         if isinstance(part, Member) and key in part.from_groups:
             value = [each for each in value if each not in part.from_groups[key]]
         # The workspace's own numbers are written even at their defaults, as a list of what there is to tune.
-        wanted = value != section.default(key) or key in section.required or section is keys.WORKSPACE
+        is_tunable = section is keys.WORKSPACE and key not in _NEED_A_PROVIDER
+        wanted = value != section.default(key) or key in section.required or is_tunable
         if wanted and value is not None and not (isinstance(part, Member) and key in part.linked):
             entry[key] = value
     if isinstance(part, Channel):

@@ -66,7 +66,8 @@ class Token(models.Model):
     @property
     def suspension(self) -> str | None:
         """Why it is refused for now, if it is."""
-        return why_suspended(self.holder) or (self.member and sign_in_rules.why_unmet(self.member, self.workspace))
+        reason = why_suspended(self.holder)
+        return reason if reason or not self.member else sign_in_rules.why_unmet(self.member, self.workspace)
 
 
 def why_suspended(principal: Principal) -> str | None:
