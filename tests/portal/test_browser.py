@@ -153,7 +153,7 @@ def test_a_half_typed_reason_survives_a_sign_in_that_expired(acme, visit, found_
 
 def test_the_admin_and_the_api_s_page_work_under_the_policy(acme, visit):
     page = visit("ana", f"{acme.url}/api/docs")
-    expect(page.get_by_text("Approve or deny (reviewer)")).to_be_visible()
+    expect(page.get_by_text("Approve, deny or ask for changes")).to_be_visible()
     page.goto(f"{acme.url}/admin/workspaces/rule/add/")
     expect(page.get_by_label("Quorum")).to_be_visible()
 
