@@ -64,6 +64,11 @@ class Site(admin.AdminSite):
 
         return guarded
 
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        held = [member.workspace for member in tenancy.memberships(request).values()]
+        pauses = [(each, pause) for each in held for pause in snapshot.at(each.pk, each.revision).pauses]
+        return {**super().each_context(request), "pauses": pauses}
+
     def page(self, request: HttpRequest, name: str, title: str, *, status: int = 200, **context: Any) -> HttpResponse:
         request.current_app = self.name
         context = {**self.each_context(request), "title": title, **context}

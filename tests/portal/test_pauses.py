@@ -50,7 +50,11 @@ def test_every_page_has_the_banner_and_only_those_who_may_get_a_button(acme, glo
             1,
             True,
         )
-    assert "Paused" not in Visitor(globex, "gil").get("/").text
+    ana, gil = Visitor(acme, "ana"), Visitor(globex, "gil")
+    for path in ("/admin/", "/admin/workspaces/rule/", "/admin/workspaces/rule/add/", "/admin/passkeys/"):
+        text = Html(ana.get(path)).text
+        assert ("Paused: calls to crm.* by the runner agent. By bo@" in text, REASON in text) == (True, True), path
+    assert ["Paused" in gil.get(path).text for path in ("/", "/admin/")] == [False, False]
 
     def forms(visitor):
         return [each.split("/")[-2] for each in Html(visitor.get("/pauses/")).values("action") if "/pauses/" in each]
