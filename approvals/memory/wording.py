@@ -1,4 +1,4 @@
-"""Why a remembering rule matched, in words for people. A figure that could give a masked value away is left out."""
+"""Why a remembering rule matched, in words that give away neither a masked value nor another person's calls."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,9 @@ from django.conf import settings
 from approvals import previews
 from approvals.content.calls import Call, Context, Paths
 from approvals.models import ApprovalRequest
+from approvals.rules import access, visibility
 from core.secret_paths import parse_secret_path
+from workspaces.models import Member, Role
 from workspaces.policy.snapshot import Policy
 
 _DAY = 86400
@@ -30,7 +32,7 @@ class Reason:
     adds: str | None = None
     max: str | None = None
     seconds: int | None = None
-    #: The id of the earlier call that set the rule off.
+    #: The id of the earlier call that set the rule off, if the reader may open it.
     earlier: str | None = None
     observed: bool = False
 
@@ -46,9 +48,13 @@ class Reason:
         return f"{self.heading}: {self.text}" + (f" {self.url}" if self.url else "")
 
 
-def reasons(request: ApprovalRequest, policy: Policy) -> list[Reason]:
-    """As things stood at the submission or the latest edit. It reads nothing but the request's row."""
-    return [reason for finding in request.remembered or () for reason in _reasons(finding, policy)]
+def reasons(request: ApprovalRequest, policy: Policy, reader: Member | None = None) -> list[Reason]:
+    """As things stood at the submission or the latest edit. Without a `reader`, they are for a room of reviewers."""
+    found = [reason for finding in request.remembered or () for reason in _reasons(finding, policy, reader)]
+    return [
+        replace(each, earlier=None) if each.earlier and not _may_open(each.earlier, request.person, reader) else each
+        for each in found
+    ]
 
 
 def number(value: Decimal | str | float) -> str:
@@ -88,23 +94,42 @@ def _may_overlap(one: str, other: str) -> bool:
     return max(heads, key=len).startswith(min(heads, key=len))
 
 
-def _reasons(finding: dict[str, Any], policy: Policy) -> Iterator[Reason]:
+def _may_open(earlier: str, person: str, reader: Member | None) -> bool:
+    """The earlier call is always the same person's."""
+    if reader is None:
+        return not person
+    return visibility.plainly_sees(reader, person) or access.requests_for(reader).filter(pk=earlier).exists()
+
+
+def _counts_hidden_calls(stated: dict[str, Any], policy: Policy, reader: Member | None) -> bool:
+    """Whether the total may hold colleagues' private calls. A reviewer still gets it, as the grounds of their vote."""
+    if reader is None or reader.has(Role.REVIEWER) or visibility.sees_everything(reader):
+        return False
+    return "run.person" not in stated.get("per", ()) and any(each.personal for each in policy.runners.values())
+
+
+def _reasons(finding: dict[str, Any], policy: Policy, reader: Member | None) -> Iterator[Reason]:
     for kind, stated in finding["stated"].items() if not finding["error"] else ():
         reason = Reason(finding["rule"], kind, "", seconds=stated.get("seconds"), observed=finding["observed"])
         if kind == "over":
-            yield _over(replace(reason, max=number(stated["max"])), stated, finding, policy)
+            yield _over(replace(reason, max=number(stated["max"])), stated, finding, policy, reader)
         else:
             call = finding[kind]
             yield replace(reason, text=_earlier(kind, stated, call), earlier=call and call["id"])
 
 
-def _over(reason: Reason, stated: dict[str, Any], finding: dict[str, Any], policy: Policy) -> Reason:
+def _over(
+    reason: Reason, stated: dict[str, Any], finding: dict[str, Any], policy: Policy, reader: Member | None
+) -> Reason:
     period = "today" if reason.seconds == _DAY else window(reason.seconds)
     figures = finding.get("over")  # retention removes them
     if not figures:
         return replace(reason, text=f"This takes the total past {reason.max} {period}.")
     if not may_show(stated.get("sum", ""), finding["tools"], policy, *figures.values()):
         hidden = "The figures are not shown, as they come from a masked value."
+        return replace(reason, text=f"This takes the total past {reason.max} {period}. {hidden}")
+    if _counts_hidden_calls(stated, policy, reader):
+        hidden = "The figures are not shown, as they may count other people's calls."
         return replace(reason, text=f"This takes the total past {reason.max} {period}. {hidden}")
     used, adds = number(figures["used"]), number(figures["adds"])
     return replace(reason, text=f"{used} of {reason.max} used {period}, and this adds {adds}.", used=used, adds=adds)

@@ -68,11 +68,11 @@ class Remembered(TypedDict):
     rule: str
     kind: Annotated[str, Keywords(enum=list(remembering.KEYS))]
     text: str
-    used: Annotated[str | None, doc("The total before this call, as an exact decimal. Null if it is masked or erased.")]
+    used: Annotated[str | None, doc("The total before this call, as an exact decimal. Null if it is hidden or erased.")]
     adds: str | None
     max: str | None
     seconds: int | None
-    earlier: Annotated[str | None, doc("The id of the earlier request that set the rule off.")]
+    earlier: Annotated[str | None, doc("The id of the request that set the rule off, if you may see it.")]
     url: Annotated[str | None, doc("That request's page.")]
     observed: bool
 

@@ -79,7 +79,7 @@ def approval(request: ApprovalRequest, reader: Principal, grant: Grant | None = 
     """People get the preview. The result and the grant go to the runner alone."""
     if isinstance(reader, Member):
         policy = snapshot.at(request.workspace_id, reader.workspace.revision)
-        remembered = [{**vars(each), "url": each.url} for each in wording.reasons(request, policy)]
+        remembered = [{**vars(each), "url": each.url} for each in wording.reasons(request, policy, reader)]
         return {
             **public(request),
             "preview": None if request.erased_at else masking.preview(request, policy),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from approvals.models import ApprovalRequest, Vote
-from approvals.rules import pausing
+from approvals.rules import pausing, visibility
 from approvals.rules.permissions import Permissions
 from approvals.rules.quorum import Panel
 from secondkey.channels.models import ASKING, Purpose
@@ -32,8 +32,18 @@ def has_turn(room: Channel, panel: Panel) -> bool:
 
 
 def may_show(room: Channel, request: ApprovalRequest, panel: Panel) -> bool:
-    """A person's call is shown only in the room of a team that policy asks. A room with no teams is every team's."""
-    return not request.person or _is_asked(room, panel)
+    """A person's call is shown only in a room that policy asks, and only if its other teams' members may see it too.
+
+    A room with no teams is taken to hold the workspace's reviewers.
+    """
+    if not request.person:
+        return True
+    other_teams = set(room.teams) - set(panel.teams)
+    return _is_asked(room, panel) and all(
+        panel.asks(member) or visibility.plainly_sees(member, request.person)
+        for member in panel.policy.members.values()
+        if member.active and not other_teams.isdisjoint(member.teams)
+    )
 
 
 def people(

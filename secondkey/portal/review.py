@@ -175,7 +175,7 @@ class Review:
 
     @property
     def remembered(self) -> list[wording.Reason]:
-        return wording.reasons(self.approval, self.policy)
+        return wording.reasons(self.approval, self.policy, self.member)
 
     @property
     def would_be(self) -> str:

@@ -5,7 +5,7 @@ import pytest
 from secondkey.channels.models import Delivery
 from tests.channels.delivering import deliver_due
 from tests.support.chat import LINKED, SLACK, slack  # noqa: F401
-from tests.support.personal import DEE, KEYS, agent_of, members_with
+from tests.support.personal import DEE, ELI, FINANCE, KEYS, READS, agent_of, members_with
 
 pytestmark = pytest.mark.once
 
@@ -40,6 +40,27 @@ def test_a_room_is_shown_the_call_only_if_its_team_is_asked(acme, slack):  # noq
     assert "policy does not ask you" in slack.press("cy", buttons["Approve"])
     slack.press("stranger", buttons["Deny"])  # the chat account that Dee has linked
     assert dees.read(shown).decision["by"] == [DEE]
+
+
+def test_a_room_that_holds_a_colleague_gets_no_card_and_no_room_a_link_to_a_private_call(acme, slack):  # noqa: F811
+    follows = {"name": "follows", "tools": ["send"], "level": "review", "after": {"tools": ["read"]}}
+    developers = [{"email": each, "teams": ["eng"]} for each in (DEE, ELI)]
+    slack.apply(members=[*LINKED, *developers], rules=[FINANCE, READS, follows])
+    dees = agent_of(acme, "dee")
+    run = dees.open_run()
+    private = dees.submit(run, "read")
+    for teams, tool, is_shown in [
+        (["finance", "eng"], "wire", False),
+        (["eng"], "send", False),
+        (["finance"], "send", True),
+    ]:
+        slack.apply(channels=[SLACK | {"secret_env": "SIGNING", "teams": teams}])
+        asked = dees.submit(run, tool, {"to": "payee"})
+        slack.deliver()
+        text = slack.text(asked)
+        assert ("payee" in text, DEE in text, private.id in text) == (is_shown, is_shown, False), teams
+        assert is_shown or ("finance" if tool == "wire" else "Any reviewer") in text
+    assert "It follows a call of read" in text
 
 
 def test_email_goes_to_the_person_and_to_those_asked(acme, clock, mailoutbox, settings):

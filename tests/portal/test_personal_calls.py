@@ -44,6 +44,32 @@ def test_a_reviewer_who_is_asked_about_one_call_sees_nothing_else_of_its_run(acm
         assert bo.get(path).status_code == 404
 
 
+def test_an_earlier_call_is_linked_only_for_those_who_may_open_it(acme):
+    follows = FINANCE | {"name": "follows", "tools": ["send"], "after": {"tools": ["read", "wire"]}}
+    acme.apply(rules=[OWN, FINANCE, READS, follows])
+    dees = agent_of(acme, "dee")
+    for tool, reviewer_may in {"read": False, "wire": True}.items():
+        run = dees.open_run()
+        earlier, held = dees.submit(run, tool), dees.submit(run, "send")
+        for name, may in {"dee": True, "au": True, "bo": reviewer_may}.items():
+            page, [reason] = Visitor(acme, name).get(held.url), getattr(acme, name).read(held).remembered
+            assert "It follows a call" in page.text
+            assert ("See that call" in page.text, earlier.id in page.text) == (may, may), (tool, name)
+            assert (reason["earlier"], reason["url"]) == ((earlier.id, earlier.url) if may else (None, None))
+
+
+def test_a_total_does_not_tell_a_developer_what_colleagues_spent(acme):
+    over = {"sum": "args.amount", "max": 500}
+    everyone = {"name": "everyone", "tools": ["refund"], "level": "review", "over": over}
+    acme.apply(rules=[OWN, everyone, everyone | {"name": "each", "over": over | {"per": ["run.person"]}}])
+    agent_of(acme, "eli").ask("refund", {"amount": 437.25})
+    held = agent_of(acme, "dee").ask("refund", {"amount": 600})
+    for name, used in {"dee": None, "bo": "437.25", "au": "437.25"}.items():
+        figures = {each["rule"]: each["used"] for each in getattr(acme, name).read(held).remembered}
+        assert figures == {"everyone": used, "each": "0"}
+        assert ("437.25 of 500" in Visitor(acme, name).get(held.url).text) == bool(used)
+
+
 def test_a_requester_decides_in_bulk_and_makes_and_revokes_a_standing_approval(acme):
     dees, elis, dee = agent_of(acme, "dee"), agent_of(acme, "eli"), Visitor(acme, "dee")
     own, wire, theirs = dees.ask(), dees.ask("wire"), elis.ask()

@@ -76,7 +76,8 @@ def card_of(message: Message, measure: Measure) -> Card:
 def _withheld(message: Message, subject: Subject, measure: Measure) -> Card:
     """It tells a team that a call waits, and tells the rest of the room nothing about the call."""
     release_connection()
-    request, teams = subject.request, safe(", ".join(subject.panel.teams)) or "None"
+    request = subject.request
+    teams = safe(", ".join(team or "Any reviewer" for team in subject.panel.teams)) or "None"
     if request.status == Status.PENDING:
         title = _ASKING.get(message.purpose, "Approval needed")
     else:

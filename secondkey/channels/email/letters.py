@@ -16,6 +16,7 @@ from approvals.previews.spans import Caution
 from secondkey.channels.messages import Message, Subject
 from secondkey.channels.models import ASKING, Purpose
 from secondkey.channels.pause_news import PauseNews
+from workspaces.models import Member
 
 MOST_LISTED = 200
 MOST_FIELDS = 20
@@ -46,7 +47,7 @@ def write(messages: Sequence[Message]) -> EmailMultiAlternatives:
         "entries": entries[:MOST_LISTED],
         "unlisted": max(len(entries) - MOST_LISTED, 0),
         "inbox": f"{settings.PUBLIC_URL}/?{urlencode({'workspace': workspace})}",
-        **(_call(first.subject) if first.subject and len(messages) == 1 else {}),
+        **(_call(first.subject, first.recipient) if first.subject and len(messages) == 1 else {}),
     }
     letter = _letter(messages, str(context["heading"]), render_to_string("channels/email/letter.txt", context))
     letter.attach_alternative(render_to_string("channels/email/letter.html", context), "text/html")
@@ -98,11 +99,11 @@ def _heading(entries: Sequence[dict[str, Any]], channel: str) -> str:
     return f"News of {len(entries)} calls" + (f", {waiting} of them for your review" if waiting else "")
 
 
-def _call(subject: Subject) -> dict[str, Any]:
+def _call(subject: Subject, recipient: Member | None) -> dict[str, Any]:
     if not (preview := subject.preview):
         return {"notes": ["The call cannot be shown here."]}
     arguments, notes = preview["arguments"], [Caution(code).message for code in preview["warnings"]]
-    notes += map(str, wording.reasons(subject.request, subject.panel.policy))
+    notes += map(str, wording.reasons(subject.request, subject.panel.policy, recipient))
     sections = {
         "Arguments": arguments,
         "Scope": preview["scope"],
