@@ -79,11 +79,10 @@ def approval(request: ApprovalRequest, reader: Principal, grant: Grant | None = 
     """People get the preview. The result and the grant go to the runner alone."""
     if isinstance(reader, Member):
         policy = snapshot.at(request.workspace_id, reader.workspace.revision)
-        remembered = [{**vars(each), "url": each.url} for each in wording.reasons(request, policy, reader)]
         return {
             **public(request),
             "preview": None if request.erased_at else masking.preview(request, policy),
-            "remembered": cast("list[answer_types.Remembered]", remembered),
+            "remembered": remembered(request, policy, reader),
         }
     result = request.result.read() if not request.erased_at and request.result else None
     return {
@@ -91,6 +90,13 @@ def approval(request: ApprovalRequest, reader: Principal, grant: Grant | None = 
         "result": result,
         "grant": cast("answer_types.Grant | None", grant and vars(grant)),
     }
+
+
+def remembered(
+    request: ApprovalRequest, policy: snapshot.Policy, reader: Member | None = None
+) -> list[answer_types.Remembered]:
+    reasons = [{**vars(each), "url": each.url} for each in wording.reasons(request, policy, reader)]
+    return cast("list[answer_types.Remembered]", reasons)
 
 
 def approval_as_far_as_readable(request: ApprovalRequest, reader: Principal) -> answer_types.ApprovalRequest:

@@ -27,6 +27,7 @@ def payload(message: Message) -> dict[str, Any]:
         return _body(event.name, event.at, about)
     if subject := message.subject:
         about["observed"] = subject.request.runner.observe
+        about["remembered"] = answers.remembered(subject.request, message.policy)
         return _body(event.name, event.at, {**answers.public(subject.request), "preview": subject.preview, **about})
     if event.name in subscriptions.PAUSES:
         pause = Pause.objects.get(pk=sentences.parse(bytes(event.leaf))["data"]["pause"])
