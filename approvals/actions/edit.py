@@ -145,6 +145,10 @@ def _shortened(tx: Locked, request: ApprovalRequest, evaluation: Evaluation) -> 
     if evaluation.level != Level.REVIEW:
         return {}
     review, start, execution = (evaluation.seconds(time, limits.MAX_SECONDS) for time in get_args(Time))
+    if request.is_extended:  # a rule that matched before must not take back the time that a person gave
+        before = {rule["name"] for rule in request.rules}
+        added = [match for match in evaluation.matches if match.rule.name not in before]
+        review = replace(evaluation, matches=added).seconds("review_seconds", limits.MAX_SECONDS)
     expires_at = min(request.expires_at, tx.now + timedelta(seconds=review))
     return {
         "expires_at": expires_at,

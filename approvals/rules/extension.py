@@ -27,7 +27,7 @@ def limit(request: ApprovalRequest, run: Run, policy: Policy) -> Limit:
     bounds = [
         (request.created_at + timedelta(seconds=limits.MAX_SECONDS), "a request waits for 30 days at most"),
         (run.deadline, "its run ends at its deadline"),
-        (request.host_deadline, "the agent's host stops waiting at its time limit"),
+        (request.host_deadline, "the agent's host stops waiting when the hook's --timeout runs out"),
     ]
     return min(Limit(at, why) for at, why in bounds if at)
 

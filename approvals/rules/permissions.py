@@ -21,7 +21,7 @@ from approvals.states import Status
 from approvals.transaction.lock import Locked, RequestConflict
 from core import clock
 from core.errors import DomainError, Forbidden
-from workspaces.models import Member, Role
+from workspaces.models import Level, Member, Role
 from workspaces.policy import requirements
 from workspaces.policy.evaluation import Evaluation
 from workspaces.policy.snapshot import Policy
@@ -158,7 +158,7 @@ class Permissions:
 
     def why_not_in_chat(self) -> DomainError | None:
         """What bars an approval from chat, beside `why_not_approve`."""
-        if self.request.status == Status.PENDING and self._evaluation.portal_only(self.panel.policy):
+        if self.request.status == Status.PENDING and is_portal_only(self.request, self._evaluation, self.panel.policy):
             return Forbidden("This call can be approved only in the portal.")
         if self.request.status == Status.PENDING and masking.hides_a_guess(self.request, self.panel.policy):
             return Forbidden("A mask may hide what this call is about, so it can be approved only in the portal.")
@@ -248,6 +248,24 @@ class Permissions:
     @cached_property
     def _evaluation(self) -> Evaluation:
         return calls.read(self.request).judge(self.panel.policy, self.panel.run, self.request)
+
+
+def is_portal_only(request: ApprovalRequest, evaluation: Evaluation, policy: Policy) -> bool:
+    """Whether chat may not approve. A call that was sent back and comes again unchanged keeps the rules that it had."""
+    if _rules_bar_chat(evaluation.rules(), policy):
+        return True
+    while request.repeats and request.repeats.asks_for_changes:
+        request = request.repeats
+        if _rules_bar_chat(request.rules, policy):
+            return True
+    return False
+
+
+def _rules_bar_chat(rules: list[dict[str, Any]], policy: Policy) -> bool:
+    """Where TOTP is required, it takes every matching review rule to allow chat."""
+    reviews = [rule for rule in rules if rule["level"] == Level.REVIEW]
+    waived = any(not rule["error"] for rule in reviews) and all(rule.get("portal_only") is False for rule in reviews)
+    return any(rule.get("portal_only") for rule in rules) or (policy.workspace.require_totp and not waived)
 
 
 def suffices_alone(member: Member, panel: Panel, grants_seen: int) -> bool:

@@ -8,6 +8,7 @@ from tests.support.accounts import (
     CHOSEN,
     CODE,
     LOGIN,
+    RESET,
     TOKENS,
     code,
     enrol,
@@ -56,6 +57,17 @@ def test_require_sso_ends_password_sessions_and_sign_ins_of_its_members_alone(ac
     assert through_provider(acme, "new")[0].post(link).url.params["workspace"] == "acme"
     acme.apply(require_sso=False)
     assert is_signed_in(Visitor(acme, "bo"))
+
+
+@pytest.mark.once
+def test_under_require_sso_a_reset_link_sets_no_password_even_if_it_was_opened_before(acme, smtp):
+    (email, password), bo = acme.credentials("bo"), Visitor(acme)
+    bo.post(RESET, email=email)
+    form = bo.get(smtp.link()).url.path
+    acme.apply(require_sso=True)
+    for page in (bo.post(form, password1=CHOSEN, password2=CHOSEN), Visitor(acme).get(smtp.link())):
+        assert (page.status_code, "requires single sign-on" in page.text) == (403, True)
+    assert User.objects.get(email=email).check_password(password)
 
 
 def test_tokens_and_sessions_lapse_a_week_after_a_single_sign_on_and_the_next_revives_the_tokens(acme, sso, clock):

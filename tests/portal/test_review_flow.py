@@ -44,6 +44,10 @@ def test_on_a_phone_more_time_is_given_once_and_up_to_its_limit(acme, visit, clo
     button(page, "More time").tap()
     expect(page.locator("#extending")).to_contain_text("That cannot be moved")
     assert_usable(page)
+    page.goto(acme.agent.ask(host_seconds=629).url)
+    button(page, "More time").tap()
+    expect(page.locator("#extending")).to_contain_text("when the hook's --timeout runs out")
+    expect(page.locator("#extending .choice button")).to_have_text(["As long as possible"])
 
 
 def test_approve_appears_when_the_reviewers_stage_opens(acme, visit):

@@ -109,12 +109,6 @@ class Evaluation:
         matches = self.deciding if self.level == Level.REVIEW else []
         return bool(matches) and all(each.rule.standing and not (each.error or each.rule.remembers) for each in matches)
 
-    def portal_only(self, policy: Policy) -> bool:
-        """Whether chat may not approve. Where TOTP is required, it takes every matching review rule to allow it."""
-        reviews = [match for match in self.matches if match.rule.level == Level.REVIEW]
-        waived = any(not each.error for each in reviews) and all(each.rule.portal_only is False for each in reviews)
-        return any(match.rule.portal_only for match in self.matches) or (policy.workspace.require_totp and not waived)
-
     def seconds(self, time: Time, default: int) -> int:
         """The shortest time that a deciding rule sets. One that could not be evaluated can only shorten it."""
         times = [(seconds, match.error) for match in self.deciding if (seconds := getattr(match.rule, time))]

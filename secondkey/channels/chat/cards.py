@@ -5,6 +5,7 @@ from typing import Literal
 
 from approvals.content import calls, outcomes
 from approvals.models import ApprovalRequest
+from approvals.rules.permissions import is_portal_only
 from approvals.states import Status
 from secondkey.channels import audiences
 from secondkey.channels.chat import tickets
@@ -90,7 +91,8 @@ def _portal_only(subject: Subject) -> bool:
     policy, missing = subject.panel.policy, subject.panel.missing(subject.panel.approvers(subject.votes))
     if missing and all(each.passkey for each in missing):
         return True
-    return calls.read(subject.request).judge(policy, subject.request.run, subject.request).portal_only(policy)
+    request = subject.request
+    return is_portal_only(request, calls.read(request).judge(policy, request.run, request), policy)
 
 
 def _needs(subject: Subject) -> str:

@@ -72,6 +72,27 @@ def test_each_limit_refuses_a_second_more(acme, clock, extend):
         assert acme.bo.act(in_a_run, "extend", expires_at=wrong).field == "expires_at"
 
 
+def test_an_edit_takes_more_time_back_only_for_a_rule_that_it_brings_in(acme, clock, extend):
+    large = rule("large", when="args.amount > 500", editable=True, review_seconds=900)
+    acme.apply(rules=[REVIEW | {"review_seconds": 300}, large])
+    extended = extend(acme.agent.ask(), DAY)
+    smaller = acme.bo.edit(extended, {"amount": 90})
+    assert (smaller.expires_at, smaller.start_by) == (extended.expires_at, extended.start_by)
+    assert seconds_between(later(clock, 0), acme.bo.edit(smaller, {"amount": 900}).expires_at) == 900
+
+
+@pytest.mark.once
+def test_more_time_holds_a_calls_share_of_a_total_and_works_under_a_pause(acme, clock, extend):
+    acme.apply(rules=[REVIEW, rule("one", "deny", over={"seconds": 60, "max": 1})])
+    request, pause = acme.agent.ask(), acme.bo.post("/pauses", reason="Looking into it.")
+    assert extend(request, 3600).http == 200
+    assert acme.bo.post(f"/pauses/{pause.id}/lift").http == 200
+    clock.advance(3599)
+    assert acme.agent.ask().code == "policy_denied"
+    clock.advance(1)
+    assert acme.agent.ask().status == "pending"
+
+
 NEVER = "now.getFullYear() < 2000"
 TESTED = {"tools": ["test"], "seconds": 3600}
 

@@ -6,6 +6,7 @@ from approvals.actions import standing
 from approvals.models import ApprovalRequest, StandingApproval
 from audit import events
 from runs.models import Run
+from tests.support import store
 from tests.support.admin import Admin, address, text_of
 from tests.support.personal import CODING, DEE, KEYS, OWN, agent_of, members_with
 from tests.support.workspace import RUNNERS
@@ -81,6 +82,17 @@ def test_a_renamed_team_a_disabled_runner_a_dry_run_and_a_failure_end_nothing(ac
     assert (dees.read(request).status, acme.member("dee").active) == ("pending", True)
     acme.apply(runners=[renamed | {"enabled": False}])
     assert Token.objects.get(member__user__email=DEE).state == "suspended"
+
+
+def test_leaving_just_after_a_rewind_does_not_record_that_an_approved_call_never_ran(acme, tool):
+    dees = agent_of(acme, "dee")
+    ran, waiting, others = acme.dee.approve(dees.ask("a")), dees.ask("b"), acme.bo.approve(acme.agent.ask())
+    go_back = store.dump()
+    dees.execute(ran, tool)
+    go_back()
+    acme.apply(members=WITHOUT_DEE)
+    assert statuses(ran, waiting) == ["unknown", "cancelled"]
+    assert (acme.agent.claim(others).code, acme.event_names().count("store.rewound")) == ("not_claimable", 1)
 
 
 @pytest.mark.once

@@ -1,6 +1,12 @@
+from datetime import datetime
+
 import pytest
 
+from approvals.actions.decide import decide
+from approvals.models import ApprovalRequest
+from core.errors import Forbidden
 from tests.support.chat import LINKED
+from tests.support.gate import later
 
 once = pytest.mark.once
 
@@ -74,6 +80,38 @@ def test_portal_only_holds_at_the_click_and_never_stops_a_denial(chat):
     assert "only in the portal" in chat.text(later)
     chat.press("bo", chat.buttons(later)["Deny"])
     assert chat.status(later) == "denied"
+
+
+@once
+def test_a_portal_only_call_that_was_sent_back_stays_so_each_time_it_comes_again(slack, acme):
+    rule = {"name": "all", "level": "review"}
+    slack.apply(rules=[rule])
+    run = acme.agent.open_run()
+    acme.bo.send_back(acme.agent.submit(run, "plain"))
+    slack.apply(rules=[rule | {"portal_only": True}])
+    acme.bo.send_back(acme.agent.submit(run))
+    slack.apply(rules=[rule | {"level": "allow"}])
+    acme.bo.send_back(acme.agent.submit(run))
+    again, plain = acme.agent.submit(run), acme.agent.submit(run, "plain")
+    slack.deliver()
+
+    assert ["Approve" in slack.buttons(each) for each in (again, plain)] == [False, True]
+    with pytest.raises(Forbidden, match="only in the portal"):
+        decide(
+            ApprovalRequest.objects.get(pk=again.id), "approve", by=acme.member("bo"), digest=again.digest, in_chat=True
+        )
+    assert acme.bo.approve(again).status == "approved"
+
+
+@once
+def test_a_card_shows_more_time_and_its_button_still_works(chat, acme):
+    request = chat.ask()
+    button, deadline = chat.buttons(request)["Approve"], later(chat.clock, 7200)
+    acme.cy.act(request, "extend", expires_at=deadline)
+    chat.deliver()
+
+    assert f"expires {datetime.fromisoformat(deadline):%d %b %H:%M} UTC" in chat.text(request)
+    assert chat.press("bo", button).startswith("Approved by bo@example.com")
 
 
 @once
