@@ -1,7 +1,10 @@
 """The new deadlines that a request's page offers."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+
+from django.template.defaultfilters import pluralize
 
 from approvals.models import ApprovalRequest
 from approvals.rules.extension import Limit
@@ -38,5 +41,8 @@ def offered(request: ApprovalRequest, limit: Limit) -> MoreTime:
     steps = [Choice(label, request.expires_at + step) for label, step in _STEPS.items()]
     if steps[-1].at <= limit.at:
         return MoreTime(steps, None)
-    last = [Choice("As long as possible", limit.at)] if limit.at > request.expires_at else []
+    seconds = math.ceil((limit.at - request.expires_at).total_seconds())
+    # Times are shown to the minute, so only the button can say how little is left.
+    label = f"{seconds} second{pluralize(seconds)} more" if seconds < 120 else "As long as possible"
+    last = [Choice(label, limit.at)] if seconds > 0 else []
     return MoreTime([*(each for each in steps if each.at < limit.at), *last], limit)

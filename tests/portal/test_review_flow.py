@@ -1,5 +1,7 @@
 """Asking for changes, giving more time and approving in stages, in Chromium."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -44,10 +46,10 @@ def test_on_a_phone_more_time_is_given_once_and_up_to_its_limit(acme, visit, clo
     button(page, "More time").tap()
     expect(page.locator("#extending")).to_contain_text("That cannot be moved")
     assert_usable(page)
-    page.goto(acme.agent.ask(host_seconds=629).url)
+    page.goto(acme.agent.ask(host_seconds=700).url)
     button(page, "More time").tap()
-    expect(page.locator("#extending")).to_contain_text("when the hook's --timeout runs out")
-    expect(page.locator("#extending .choice button")).to_have_text(["As long as possible"])
+    expect(page.locator("#extending")).to_contain_text(re.compile("cannot wait much longer, .* the hook's --timeout"))
+    expect(page.locator("#extending .choice button")).to_have_text([re.compile(r"^\d+ seconds more$")])
 
 
 def test_approve_appears_when_the_reviewers_stage_opens(acme, visit):

@@ -88,10 +88,11 @@ def _withheld(message: Message, subject: Subject, measure: Measure) -> Card:
 
 
 def _portal_only(subject: Subject) -> bool:
-    policy, missing = subject.panel.policy, subject.panel.missing(subject.panel.approvers(subject.votes))
-    if missing and all(each.passkey for each in missing):
+    request, panel, policy = subject.request, subject.panel, subject.panel.policy
+    approvers = panel.approvers(subject.votes)
+    in_turn = [each for each in panel.missing(approvers) if each.stage == panel.open_stage(approvers)]
+    if in_turn and all(each.passkey for each in in_turn):
         return True
-    request = subject.request
     return is_portal_only(request, calls.read(request).judge(policy, request.run, request), policy)
 
 

@@ -126,6 +126,18 @@ def test_under_a_passkey_rule_chat_counts_only_for_other_rules_and_can_deny(chat
 
 
 @once
+def test_a_card_offers_no_approval_while_the_open_stage_takes_only_passkeys(slack):
+    first, second = {"name": "first", "level": "review"}, {"name": "second", "level": "review", "stage": 2}
+    slack.apply(rules=[first | {"passkey": True}, second])
+    assert "Approve" not in slack.buttons(slack.ask())
+    slack.apply(rules=[first, second | {"passkey": True}])
+    request = slack.ask()
+    assert "waits for others" in slack.press("bo", slack.buttons(request)["Approve"])
+    slack.deliver()
+    assert "Approve" not in slack.buttons(request)
+
+
+@once
 def test_a_workspace_that_requires_totp_insists_on_the_portal_unless_every_rule_says_otherwise(slack):
     rules = [
         {"name": "waives", "tools": ["waived", "mixed"], "level": "review", "portal_only": False},
