@@ -17,7 +17,8 @@ PYTEST = $(ISOLATED) PATH="$$PATH:$(CURDIR)/.tools/compose/bin" TEST_DATABASE=$(
 	--numprocesses $(WORKERS) --maxprocesses 8 --dist loadfile --no-loadscope-reorder --no-fold-skipped \
 	--junitxml .venv/reports/$(1).xml
 
-.PHONY: help bench bytecode demo install test test-fast test-sqlite test-postgresql test-hosts lint constraints chaos
+.PHONY: help bench bytecode demo install test test-fast test-sqlite test-postgresql test-hosts constraints chaos
+.PHONY: lint lint-python lint-typescript
 .NOTPARALLEL:
 
 help:
@@ -66,12 +67,21 @@ test-postgresql: install
 test-hosts: install
 	@$(ISOLATED) tests/hosts/run --quiet $(ARGS)
 
-lint: install
+lint: lint-python lint-typescript
+
+lint-python: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(ISOLATED) $(BIN)/mypy
 	$(BIN)/lint-imports
 	$(ISOLATED) $(BIN)/python manage.py makemigrations --check --dry-run
+
+lint-typescript: install
+	@if ! command -v npm >/dev/null && [ -z "$$CI" ]; then \
+		echo "SKIPPED, as npm is not installed: the types and the style of client-ts/."; \
+	else \
+		$(ISOLATED) $(BIN)/python -m tests.support.typescript && npm --prefix client-ts run lint; \
+	fi
 
 chaos: install
 	@exec $(BIN)/python -m benchmarks.chaos $(ARGS)

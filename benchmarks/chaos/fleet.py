@@ -1,5 +1,6 @@
 """The stack's processes and the runners, each of which can be killed and started again."""
 
+import json
 import sqlite3
 import subprocess
 import time
@@ -15,6 +16,7 @@ from benchmarks.chaos import plan
 from benchmarks.chaos.journal import Journal
 from benchmarks.chaos.proxy import Proxy
 from benchmarks.stack import Stack, kill
+from tests.support import typescript
 from tests.support.api import Api
 from tests.support.ports import eventually, free_port
 
@@ -122,6 +124,9 @@ class Fleet(Stack):
         return [(kind, number) for kind in kinds for number in range(self.sizes.get(kind, 0))]
 
     def _command(self, kind: str, number: int) -> list[str]:
+        if kind == "runner" and number % 2:  # every second runner uses the TypeScript client
+            settings = {"runner": number, "tasks": self._threads, "url": self.proxy.url, **plan.for_typescript()}
+            return [*typescript.program("test/storm-runner"), json.dumps(settings)]
         if kind == "runner":
             return ["python", "-m", "benchmarks.chaos.runner", ".", str(number), str(self._threads), self.proxy.url]
         if kind == "web":

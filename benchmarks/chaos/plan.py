@@ -5,6 +5,9 @@ from typing import Any
 
 CALLS_IN_A_RUN = 10
 EDITED_BY = 100
+# A call that is still open after this long is tried again later, so a dead process's claim holds up no thread.
+WAIT_SECONDS = 2.5
+FORSAKEN_SECONDS = 4
 
 
 class Fate(StrEnum):
@@ -59,3 +62,14 @@ def fate(call_id: str) -> Fate:
 
 def arguments(call_id: str) -> dict[str, Any]:
     return {"order": call_id, "amount": _AMOUNTS.get(fate(call_id), 500)}
+
+
+def for_typescript() -> dict[str, Any]:
+    """The same plan as data, for client-ts/test/storm-runner.ts."""
+    return {
+        "callsInARun": CALLS_IN_A_RUN,
+        "amounts": [arguments(f"0.0.{place}")["amount"] for place in range(len(_MIX))],
+        "forsakenAmount": arguments(forsaken("0.0"))["amount"],
+        "forsakenSeconds": FORSAKEN_SECONDS,
+        "waitSeconds": WAIT_SECONDS,
+    }

@@ -1,4 +1,4 @@
-"""One runner process: threads that send calls through `secondkey_client`, to a tool that counts.
+"""One Python runner process: threads that send calls through `secondkey_client`, to a tool that counts.
 
 It begins new runs until the file `stop` appears, and exits once every run that it or a predecessor began has ended.
 """
@@ -18,9 +18,7 @@ from benchmarks.chaos import plan
 from benchmarks.chaos.journal import Journal, Trap
 from secondkey_client import Client, Outcome, SecondkeyError, Unavailable
 
-# A call that is still open after this long is tried again later, so a dead process's claim holds up no thread.
-WAIT_SECONDS = 2.5
-FORSAKEN_AFTER = timedelta(seconds=4)
+FORSAKEN_AFTER = timedelta(seconds=plan.FORSAKEN_SECONDS)
 
 
 class Runner:
@@ -70,7 +68,7 @@ class Runner:
             self._forsake(plan.forsaken(key))
         with self._client.run(key) as run:
             outcomes = [
-                self._note(run.call(self.refund, plan.arguments(call_id), call_id=call_id, wait=WAIT_SECONDS))
+                self._note(run.call(self.refund, plan.arguments(call_id), call_id=call_id, wait=plan.WAIT_SECONDS))
                 for call_id in plan.call_ids(key)
             ]
             if any(outcome.status in ("pending", "approved", "running") for outcome in outcomes):

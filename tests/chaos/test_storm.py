@@ -25,6 +25,8 @@ def test_the_promises_hold_while_every_kind_of_process_is_killed(record):
     others = set() if settings.TEST_DATABASE == "sqlite" else {"worker", "beat", "redis", "postgres"}
     assert {kill.kind for kill in record.kills} == {"runner", "web", *others}
     assert {request["status"] for request in record.requests} >= {"succeeded", "denied", "unknown"}
+    # Runner 0 is in Python and runner 1 in TypeScript. Each was killed between an effect and its receipt.
+    assert {kill.held[0] for kill in record.kills if kill.kind == "runner" and kill.held} == {"0", "1"}
 
 
 @pytest.mark.once

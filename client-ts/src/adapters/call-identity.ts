@@ -1,0 +1,85 @@
+/**
+ * Finds the request that belongs to a framework's tool call.
+ *
+ * One run can hold several conversations, such as a subagent's, whose histories say nothing of each other's ids. So a
+ * receipt names the conversation that it came from, and a call that finds its id taken by another one uses a longer id.
+ */
+
+import { AsyncLocalStorage } from "node:async_hooks";
+import { digest } from "../base/digest.js";
+import { hasCode } from "../base/errors.js";
+import { isObject } from "../base/json.js";
+import type { Outcome } from "../base/outcome.js";
+import { LONG_POLL_SECONDS, POLL_SECONDS, sleep } from "../base/time.js";
+import { activeGrant } from "../execution/grant.js";
+import { readRequest } from "../http/responses.js";
+import { derivedId } from "../protocol/call-ids.js";
+import type { RunProtocol } from "../protocol/run.js";
+import type { Position } from "./history.js";
+
+/** Names the gated call whose tool is running, for an agent inside that tool. */
+const outerCall = new AsyncLocalStorage<string>();
+
+export class CallIdentity {
+  /** The id that `ask` last tried. */
+  callId: string;
+  readonly #run: RunProtocol;
+  readonly #position: Position;
+  readonly #signal: AbortSignal | undefined;
+  readonly #conversation: string | null;
+
+  constructor(run: RunProtocol, position: Position, signal: AbortSignal | undefined) {
+    this.callId = position.callId;
+    this.#run = run;
+    this.#position = position;
+    this.#signal = signal;
+    // Without a turn id, a state that is resumed from inside another call would pass for a new conversation.
+    const outer = position.turnId ? outerCall.getStore() : undefined;
+    this.#conversation = position.prompts && digest([outer ?? null, position.prompts]);
+  }
+
+  /** For the receipt, which only the runner can read. */
+  get origin() {
+    return { conversation: this.#conversation, turn: this.#position.turnId ?? null };
+  }
+
+  running<T>(tool: () => T): T {
+    return outerCall.run(digest([this.#conversation, this.#position.callId]), tool);
+  }
+
+  /** Submit the call under the first of its possible ids that is not another call's. */
+  async ask(submit: (callId: string) => Promise<Outcome>): Promise<Outcome> {
+    try {
+      const outcome = await submit(this.callId);
+      if (!this.#isForeign(outcome)) return outcome;
+    } catch (error) {
+      if (!hasCode(error, "call_conflict") || !(activeGrant.getStore() || (await this.#mayPassConflict()))) throw error;
+    }
+    this.callId += `:${derivedId(this.#run.state, this.#conversation)}:1`;
+    return submit(this.callId);
+  }
+
+  /** False if the id's holder may be this call with other arguments, whose effect must not be repeated. */
+  async #mayPassConflict(): Promise<boolean> {
+    const signal = this.#signal;
+    let holder = await this.#run.find(this.callId, signal);
+    // Such as a parallel subagent's call, whose receipt will tell.
+    while (holder?.status === "running") {
+      await sleep(POLL_SECONDS, signal);
+      const path = `/approvals/${holder.id}?wait=${LONG_POLL_SECONDS}`;
+      holder = readRequest(await this.#run.api.request(path, { longPoll: LONG_POLL_SECONDS, signal }));
+    }
+    if (!holder) return false;
+    return "origin" in storedResult(holder) ? this.#isForeign(holder) : /^(denied|expired|failed)$/.test(holder.status);
+  }
+
+  #isForeign(outcome: Outcome): boolean {
+    const { origin } = storedResult(outcome);
+    if (!isObject(origin) || !origin.conversation || !this.#conversation) return false;
+    return origin.conversation !== this.#conversation && (!origin.turn || origin.turn !== this.#position.turnId);
+  }
+}
+
+export function storedResult(outcome: Outcome): Record<string, unknown> {
+  return outcome.replayed && isObject(outcome.result) ? outcome.result : {};
+}

@@ -1,0 +1,5 @@
+/** The adapter for LangGraph.js and LangChain's `createAgent`. */
+
+export type { GateOptions } from "./adapters/gate.js";
+export { shouldResume } from "./langgraph/resuming.js";
+export { gateTools, secondkeyMiddleware } from "./langgraph/tools.js";

@@ -1,0 +1,49 @@
+/**
+ * Reads a run's items as a conversation. A tool is given only the run's context, so they are kept by that.
+ *
+ * The SDK keeps only the latest call with each id, and lets a model use an id once for each prompt. So a reused id is
+ * numbered by the count of prompts.
+ */
+
+import type { AgentInputItem, RunContext } from "@openai/agents";
+import { idInHistory, numbered, type Position, textOf } from "../adapters/history.js";
+
+const conversations = new WeakMap<RunContext, Conversation>();
+
+class Conversation {
+  readonly #prompts: string[] = [];
+  /** For each id, the highest number that an answered call with it can have had. */
+  readonly #answered = new Map<string, number>();
+
+  constructor(items: AgentInputItem[]) {
+    for (const item of items) {
+      if (item.type === "function_call_result") this.#answered.set(numbered(item.callId, 1), this.#number);
+      else if ("role" in item && item.role === "user") this.#prompts.push(textOf(item.content));
+    }
+  }
+
+  positionOf(modelId: string): Position {
+    const use = this.#answered.has(numbered(modelId, 1)) ? this.#number : 1;
+    return { callId: numbered(modelId, use), prompts: this.#prompts };
+  }
+
+  hasAnswered(callId: string | null): boolean {
+    const [, id = "", use = 1] = /^(.*?)(?:@(\d+))?$/s.exec(idInHistory(callId)) ?? [];
+    return Number(use) <= (this.#answered.get(id) ?? 0);
+  }
+
+  get #number(): number {
+    return 1 + Math.max(1, this.#prompts.length);
+  }
+}
+
+export function remember(context: RunContext, items: AgentInputItem[]): Conversation {
+  const conversation = new Conversation(items);
+  conversations.set(context, conversation);
+  return conversation;
+}
+
+/** A saved state that did not pass through `lookAgain` has no known history. */
+export function positionOf(context: RunContext, modelId: string): Position {
+  return conversations.get(context)?.positionOf(modelId) ?? { callId: numbered(modelId, 1), prompts: null };
+}
