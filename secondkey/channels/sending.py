@@ -19,6 +19,8 @@ from secondkey.channels.transport import Permanent, Reference, Transport, transp
 # Frees a delivery whose courier lives on, but could not store the attempt's outcome.
 HELD = timedelta(minutes=2)
 MOST_TOGETHER = 1000
+# Deliveries that were routed together have one `created_at`, and those that ask for a review have no event.
+_OLDEST_FIRST = ("created_at", "event_id", "request__created_at")
 _DISABLED = "Not sent: the channel was disabled, as its endpoint had answered 410 Gone."
 
 
@@ -66,7 +68,7 @@ def attempt_next(channel_id: int, holder: UUID) -> bool:
 
 def _take(channel_id: int, holder: UUID) -> list[Delivery]:
     now = clock.now()
-    ready = due(holder, now).filter(channel_id=channel_id).order_by("due_at", "created_at", "event_id")
+    ready = due(holder, now).filter(channel_id=channel_id).order_by("due_at", *_OLDEST_FIRST)
     with transaction.atomic():
         ready = ready.select_for_update(of=["self"], no_key=True, skip_locked=True)
         if not (first := ready.first()):
@@ -77,7 +79,7 @@ def _take(channel_id: int, holder: UUID) -> list[Delivery]:
             ids = list(theirs.values_list("pk", flat=True)[:MOST_TOGETHER])
         taken = Delivery.objects.filter(pk__in=ids)
         taken.update(holder=holder, held_until=now + HELD, attempts=F("attempts") + 1)
-        return list(taken.select_related("channel", "card", "event", "checkpoint").order_by("created_at", "event_id"))
+        return list(taken.select_related("channel", "card", "event", "checkpoint").order_by(*_OLDEST_FIRST))
 
 
 def _still_true(taken: Sequence[Delivery]) -> list[Message]:

@@ -112,6 +112,17 @@ def test_a_channel_is_paced_and_a_reminder_knows_the_first_card(acme, room, cloc
     assert room.notes[-1] == ("reminder", "pending", {"line": 1})
 
 
+def test_requests_that_are_routed_together_are_posted_oldest_first_however_their_rows_are_stored(acme, room):
+    asked = [acme.agent.ask(tool).id for tool in ("first", "second", "third")]
+    routing.route(acme.workspace.id)
+    newest_first = list(Delivery.objects.order_by("-request__created_at"))
+    Delivery.objects.all().delete()
+    Delivery.objects.bulk_create(newest_first)
+    deliver_due()
+    lines = {str(each.request_id): each.reference["line"] for each in Delivery.objects.all()}
+    assert [lines[id] for id in asked] == [1, 2, 3]
+
+
 def test_a_transports_own_fault_is_retried_and_its_words_are_kept_out_of_the_record(acme, room, clock, caplog):
     def fail():
         raise RuntimeError("planted".upper())
