@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -79,6 +80,8 @@ def takes_workspace(view: View) -> bool:
 
 def to_sign_in(request: HttpRequest) -> HttpResponse:
     if is_htmx(request):
+        # Django would delete a dead session's cookie. A poll's late answer would then delete a newer session's.
+        request.COOKIES.pop(settings.SESSION_COOKIE_NAME, None)
         # The page stays, with whatever was typed into it, and offers the sign-in itself.
         return HttpResponse(status=401)
     if request.method in ("GET", "HEAD"):

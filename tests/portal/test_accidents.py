@@ -281,6 +281,13 @@ def test_a_denial_on_an_expired_sign_in_is_said_not_to_be_recorded(acme, visit):
     expect(page.get_by_role("alert")).to_contain_text("not recorded")
 
 
+def test_the_late_answer_to_a_poll_on_an_expired_sign_in_cannot_end_the_next_one(acme):
+    bo = Visitor(acme, "bo")
+    Session.objects.all().delete()
+    poll = bo.get("/", headers={"HX-Request": "true"})
+    assert (poll.status_code, poll.headers.get("Set-Cookie")) == (401, None)
+
+
 def test_the_need_for_other_votes_is_said_only_while_it_lasts(acme, visit, tool):
     asked = acme.agent.ask(arguments={"amount": 5000})
     page = visit("bo", asked.url)
