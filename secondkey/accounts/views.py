@@ -68,7 +68,7 @@ def own_tokens(request: HttpRequest, member: Member) -> HttpResponse:
     if form.is_valid():
         token, text = changes.create_own_token(member, **form.cleaned_data)
         form, made = _TokenForm(), pages.keep(request, id=str(token.pk), text=text)
-    own = member.tokens.order_by("-created_at")
+    own = member.tokens.select_related("workspace", "runner").order_by("-created_at")
     is_usable = any(str(each.pk) == made.get("id") and not each.ended for each in own)
     page = {"form": form, "text": made["text"] if is_usable else None, "tokens": own}
     return render(request, "accounts/tokens.html", page, status=400 if form.errors else 200)

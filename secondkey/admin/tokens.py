@@ -45,7 +45,7 @@ class TokenAdmin(IssuedAdmin):
     blurb = "What runners and people present to the API. Each is shown once, when it is made."
     list_display = ("its_holder", "name", "condition", "created_at", "last_used_at", "expires_at")
     fields = ("id", "workspace", *list_display, "revoked_at")
-    list_select_related = ("runner", "member__user")
+    list_select_related = ("workspace", "runner", "member__user")
     its_holder = column("holder", str, "holder_label")
     search_fields = ("name", "runner__name", "member__user__email")
 

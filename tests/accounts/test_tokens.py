@@ -4,8 +4,9 @@ from django.test.utils import CaptureQueriesContext
 
 from tests.support.accounts import TOKENS, new_token
 from tests.support.api import Api
+from tests.support.personal import CODING, agent_of
 from tests.support.portal import Visitor
-from tests.support.workspace import MEMBERS
+from tests.support.workspace import MEMBERS, RUNNERS
 from workspaces.models import Token
 
 
@@ -53,10 +54,12 @@ def test_the_list_takes_as_many_queries_for_many_tokens_as_for_one(acme, client)
             assert "laptop" in client.get(TOKENS).text
         return len(made)
 
+    acme.apply(runners=[*RUNNERS, CODING | {"teams": []}])
     bo = Visitor(acme, "bo")
     client.cookies["secondkey_session"] = bo.http.cookies["secondkey_session"]
     new_token(bo)
     few = queries()
     for _ in range(5):
         new_token(bo)
+        agent_of(acme, "bo")
     assert queries() == few
