@@ -14,7 +14,7 @@ import uvicorn
 from django.conf import settings
 from django.core.cache import cache
 from django.core.wsgi import get_wsgi_application
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from approvals.transaction import rewinds
 from core import clock as real_clock
@@ -31,6 +31,8 @@ from workspaces.models import User
 SLOW_FIXTURES = {"postgres", "redis", "browser", "installation", "elsewhere", "programs", "release"}
 # Pages here live for a second or two, which is too short for optimising compilers and more processes to pay.
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--in-process-gpu", "--js-flags=--no-opt --no-maglev"]
+
+expect.set_options(timeout=60_000)  # as in `eventually`, the limit only stops a test that would hang
 
 
 def pytest_addoption(parser):

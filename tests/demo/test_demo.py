@@ -72,7 +72,7 @@ def test_one_call_is_approved_and_one_denied_in_a_browser_and_the_agent_reports_
     page.goto(demo.url)
     fill_sign_in(page, demo.email, demo.password)
     for tool in (approved, denied):
-        expect(page.get_by_role("link", name=tool).first).to_be_visible(timeout=30_000)
+        expect(page.get_by_role("link", name=tool).first).to_be_visible()
 
     page.get_by_role("link", name=approved).first.click()
     page.get_by_role("button", name="Approve", exact=True).click()
@@ -102,6 +102,8 @@ def test_one_call_is_approved_and_one_denied_in_a_browser_and_the_agent_reports_
         page.goto(re.search(r"add a passkey at (\S+)", demo.output)[1])
         page.get_by_label("Where it is kept").fill("Phone")
         page.get_by_role("button", name="Add passkey").click()
+        # The demo can see the passkey before the browser has followed the redirect, which would cut off a `goto`.
+        expect(page.get_by_text("The passkey is added")).to_be_visible()
         demo.says("stop_pump")
         page.goto(demo.link("stop_pump"))
         page.get_by_role("button", name="Sign and approve").click()

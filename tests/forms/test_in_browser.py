@@ -146,7 +146,9 @@ def test_reload_and_back_show_a_form_with_its_errors(acme, page):
     sign_in(page, acme, "ana", acme.url + address(Invitation, "add"))
     page.locator("[name=email]").fill("di@example.com")
     page.get_by_role("button", name="Make the link").click()
-    assert reload_and_come_back(page, ".errorlist") == "This field is required."
+    assert reload_and_come_back(page, ".errorlist") == (
+        "Choose a role. Without a personal runner, a member who has none can see nothing."
+    )
     expect(page.locator("[name=email]")).to_have_value("di@example.com")
 
 

@@ -1,10 +1,7 @@
 import pytest
-from playwright.sync_api import expect
 
 from tests.portal import scene
 from tests.support.portal import sign_in
-
-expect.set_options(timeout=20_000)
 
 
 @pytest.fixture
