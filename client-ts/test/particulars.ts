@@ -2,13 +2,13 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { Command, interrupt, MemorySaver } from "@langchain/langgraph";
-import { Agent, applyPatchTool, handoff, Runner, tool as sdkTool } from "@openai/agents";
+import { Command, interrupt, MemorySaver, MessagesAnnotation, StateGraph } from "@langchain/langgraph";
+import { Agent, applyPatchTool, handoff, type MCPServer, Runner, tool as sdkTool } from "@openai/agents";
 import { tool as aiTool, generateText, streamText } from "ai";
 import { createAgent, createMiddleware, tool as langchainTool, ToolMessage } from "langchain";
-import type { Client } from "secondkey-client";
+import type { Client, Resume } from "secondkey-client";
 import * as ai from "secondkey-client/ai";
-import { secondkeyMiddleware } from "secondkey-client/langgraph";
+import { secondkeyMiddleware, shouldResume } from "secondkey-client/langgraph";
 import * as openai from "secondkey-client/openai-agents";
 import { z } from "zod";
 import { scriptedModel as aiModel } from "../examples/models/ai.js";
@@ -119,6 +119,34 @@ export const particulars: Record<string, (options: { client: Client; run: string
     }
     const patching = new Agent({ name: "A", tools: [applyPatchTool({ editor: {} as never })] });
     assert.throws(() => openai.gate(patching, options), /without the gate/);
+  },
+
+  async "an MCP server's tools are gated"(options) {
+    const called: string[] = [];
+    const inputSchema = { type: "object", properties: {}, required: [], additionalProperties: false };
+    const server = {
+      name: "files",
+      cacheToolsList: false,
+      listTools: async () => ["lookup", "banned"].map((name) => ({ name, inputSchema })),
+      callTool: async (name: string) => [{ type: "text", text: String(called.push(name)) }],
+    } as unknown as MCPServer;
+    for (const tool of ["lookup", "banned"]) {
+      const agent = new Agent({ name: "A", model: openaiModel(calling(tool)), mcpServers: [server] });
+      await new Runner().run(openai.gate(agent, options), "Go.");
+    }
+    assert.deepEqual(called, ["lookup"]);
+  },
+
+  async "an agent suspends inside a larger graph"(options) {
+    const tools = [langchainTool(() => assert.fail(), { ...lookup, name: "refund", schema: lookup.parameters })];
+    const middleware = [secondkeyMiddleware({ ...options, suspend: true })];
+    const agent = createAgent({ model: new ScriptedModel(calling("refund", { n: 1 })), tools, middleware });
+    const graph = new StateGraph(MessagesAnnotation)
+      .addNode("agent", agent.graph)
+      .addEdge("__start__", "agent")
+      .compile({ checkpointer: new MemorySaver() });
+    await graph.invoke({ messages: ["Go."] }, thread);
+    assert.equal(await shouldResume(graph, thread, { callId: "id-refund" } as Resume), true);
   },
 
   async "a later middleware cannot change what was granted"(options) {

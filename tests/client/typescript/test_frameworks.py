@@ -199,6 +199,8 @@ PARTICULARS = {
     "input that the SDK refuses is a failure that did not run": ["failed"],
     "a tool's own time limit leaves its call unknown": ["unknown"],
     "handoffs and clones stay behind the gate": ["denied", "denied"],
+    "an MCP server's tools are gated": ["denied", "succeeded"],
+    "an agent suspends inside a larger graph": ["pending"],
     "a later middleware cannot change what was granted": ["failed"],
     "a tool can interrupt, and its command replays": ["succeeded", "failed"],
 }
