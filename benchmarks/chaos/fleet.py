@@ -29,6 +29,8 @@ class Fleet(Stack):
     """A process is named by its kind and a number, as in ("web", 1)."""
 
     def __init__(self, *, embedded: bool, broken: bool, runners: int, threads: int, grant_seconds: int) -> None:
+        # Built first: during a slow install, the other runners would be making calls that nobody reviews.
+        self._typescript_runner = typescript.program("test/storm-runner") if runners > 1 else []
         super().__init__(embedded=embedded, PYTHONPATH=str(ROOT))
         self._broken, self._threads, self._grant_seconds = broken, threads, grant_seconds
         others = {"web": 1} if embedded else {"web": 2, "worker": 1, "beat": 1, "redis": 1, "postgres": 1}
@@ -126,7 +128,7 @@ class Fleet(Stack):
     def _command(self, kind: str, number: int) -> list[str]:
         if kind == "runner" and number % 2:  # every second runner uses the TypeScript client
             settings = {"runner": number, "tasks": self._threads, "url": self.proxy.url, **plan.for_typescript()}
-            return [*typescript.program("test/storm-runner"), json.dumps(settings)]
+            return [*self._typescript_runner, json.dumps(settings)]
         if kind == "runner":
             return ["python", "-m", "benchmarks.chaos.runner", ".", str(number), str(self._threads), self.proxy.url]
         if kind == "web":
