@@ -17,7 +17,7 @@ PYTEST = $(ISOLATED) PATH="$$PATH:$(CURDIR)/.tools/compose/bin" TEST_DATABASE=$(
 	--numprocesses $(WORKERS) --maxprocesses 8 --dist loadfile --no-loadscope-reorder --no-fold-skipped \
 	--junitxml .venv/reports/$(1).xml
 
-.PHONY: help bench bytecode demo install test test-fast test-sqlite test-postgresql test-hosts constraints chaos
+.PHONY: help bench bytecode demo install test test-fast test-sqlite test-postgresql test-hosts test-conformance constraints chaos
 .PHONY: lint lint-python lint-typescript
 .NOTPARALLEL:
 
@@ -27,6 +27,7 @@ help:
 	@echo "make test         Run the tests on SQLite, and then on PostgreSQL"
 	@echo "make test-fast    Run the quick tests of the gate, the API, the portal and the client, with no services"
 	@echo "make test-hosts   Run the hook inside the real Claude Code, offline (Linux; needs npm, unshare and ip)"
+	@echo "make test-conformance  Run MCP's conformance suite through the gateway (needs Node 22 or micromamba)"
 	@echo "make bench        Measure the production stack (needs PostgreSQL and Redis; about eight minutes)"
 	@echo "make lint         Check style, types, layers and migrations"
 	@echo "make chaos        Kill every part of the production stack under load, and check the promises"
@@ -66,6 +67,9 @@ test-postgresql: install
 
 test-hosts: install
 	@$(ISOLATED) tests/hosts/run --quiet $(ARGS)
+
+test-conformance: install
+	@$(ISOLATED) tests/conformance/run --quiet $(ARGS)
 
 lint: lint-python lint-typescript
 

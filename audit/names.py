@@ -26,6 +26,7 @@ class EventName(StrEnum):
     APPROVAL_UNKNOWN = "approval.unknown", "The outcome of the call to {tool} became unknown"
     APPROVAL_STOP_REQUESTED = "approval.stop_requested", "{who} asked the overdue call to {tool} to stop"
     CALL_CONFLICT = "call.conflict", "{who} used the id of an earlier call for another call to {tool}, and was refused"
+    CALL_CONTINUED = "call.continued", "{who} went on with the call to {tool} after its question {question}"
     CALL_EDITED = "call.edited", "{who} edited the arguments of the call to {tool}"
     VOTE_CAST = "vote.cast", "{who} voted to {decision}"
     REVIEW_ESCALATED = "review.escalated", "The call to {tool} waited for team {team}, and was escalated to team {to}"

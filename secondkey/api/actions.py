@@ -5,7 +5,7 @@ from uuid import UUID
 from django.http import HttpResponse
 from rest_framework.request import Request
 
-from approvals.actions import receipts
+from approvals.actions import continuations, receipts
 from approvals.actions.cancel import cancel_request
 from approvals.actions.claim import claim
 from approvals.actions.decide import decide
@@ -60,6 +60,16 @@ class Claim(Action):
         found, runner = self.find(id), access.require_runner(self.principal)
         found, grant = claim(found, by=runner, **self.body(inputs.Claim))
         return answer(answers.approval(found, runner, grant))
+
+
+class Continue(Action):
+    @route("continue_call", "Record the answer to a running tool's question", APPROVAL, body=inputs.Continue)
+    def post(self, request: Request, id: UUID) -> HttpResponse:
+        found, runner = self.find(id), access.require_runner(self.principal)
+        body = self.body(inputs.Continue)
+        attempt = body.pop("attempt")
+        found = continuations.record(found, continuations.Continuation(**body), by=runner, attempt=attempt)
+        return answer(answers.approval(found, runner))
 
 
 class Receipt(Action):

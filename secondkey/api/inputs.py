@@ -28,6 +28,7 @@ from workspaces import validators
 from workspaces.policy import patterns
 
 MAX_CHANGES = 1000
+MAX_QUESTIONS = 100
 MAX_RUN_TOOLS = 1000
 
 
@@ -114,6 +115,14 @@ class Claim(Strict):
     claim_id = Identifier(help_text="Random, and known only to the one executor.")
     attempt = attempt()
     preconditions = Strings(default=dict)
+
+
+class Continue(Strict):
+    claim_id = Identifier()
+    attempt = attempt()
+    question = Whole(min_value=1, max_value=MAX_QUESTIONS, help_text="The question's number within the call.")
+    kinds = serializers.ListField(child=Choice(["elicitation", "sampling"]), default=list, max_length=2)
+    answer_digest = Identifier(help_text="A digest of the question and its answer.")
 
 
 class SendReceipt(Strict):

@@ -25,6 +25,7 @@ urlpatterns = [
     path("approvals", approvals.Approvals.as_view()),
     path("approvals/<uuid:id>/edit", actions.Edit.as_view()),
     path("approvals/<uuid:id>/extend", actions.Extend.as_view()),
+    path("approvals/<uuid:id>/continue", actions.Continue.as_view()),
     path("approvals/<uuid:id>/cancel", actions.Cancel.as_view()),
     path("approvals/<uuid:id>/reconcile", actions.Reconcile.as_view()),
     path("approvals/<uuid:id>/result", actions.OpenResult.as_view()),

@@ -71,6 +71,7 @@ TABLE = {
     ("POST", f"approvals/{ID}/edit"): (REVIEWER, a_review(arguments={})),
     ("POST", f"approvals/{ID}/extend"): (REVIEWER, more_time),
     ("POST", f"approvals/{ID}/claim"): (RUNNER, a_request(approved, claim_id="claim")),
+    ("POST", f"approvals/{ID}/continue"): (RUNNER, a_request(running, claim_id="claim", question=1, answer_digest="d")),
     ("POST", f"approvals/{ID}/receipt"): (RUNNER, a_request(running, claim_id="claim", outcome="failed")),
     ("POST", f"approvals/{ID}/cancel"): (RUNNER | REVIEWER | {"admin"}, a_request()),
     ("POST", f"approvals/{ID}/reconcile"): (REVIEWER, a_request(an_unknown, outcome="failed", note="Checked.")),

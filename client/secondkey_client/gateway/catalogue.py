@@ -12,7 +12,7 @@ from .._base.errors import SecondkeyError
 from .._http.wire import Document
 from . import answers
 from .callers import Caller
-from .gate import Gate
+from .gate import Gate, UnknownState
 from .names import GET_PROMPT, READ_RESOURCE
 from .operations import PromptGet, ResourceRead
 from .upstream import Upstream, UpstreamDown, dump
@@ -28,10 +28,17 @@ class Catalogue:
         self._gate = gate
 
     async def read_resource(self, params: types.ReadResourceRequestParams, caller: Caller) -> Document:
-        if not (upstreams := await self._holders_of(params.uri)):
+        if not (upstreams := await self.holders_of(params.uri)):
             raise MCPError(types.INVALID_PARAMS, "No MCP server behind the gateway offers resources.")
         for upstream in upstreams:
-            answer = await self._gate.call(ResourceRead(upstream, READ_RESOURCE, {"uri": params.uri}), caller)
+            try:
+                answer = await self._gate.call(ResourceRead(upstream, READ_RESOURCE, {"uri": params.uri}), caller)
+            except UnknownState:
+                # The caller may be returning to its read from a later upstream.
+                if upstream is upstreams[-1]:
+                    raise
+                continue
+            caller.collects = None
             # A refusal is final. Only a server that does not have the resource passes the read on to the next.
             if answer["_meta"][answers.META_KEY]["code"] not in ("tool_execution_failed", UpstreamDown.code):
                 break
@@ -59,7 +66,7 @@ class Catalogue:
                 failure = error
         raise failure
 
-    async def _holders_of(self, uri: str) -> list[Upstream]:
+    async def holders_of(self, uri: str) -> list[Upstream]:
         """The upstreams to ask. Each is a request of its own, so those that list the resource go alone if any do."""
         upstreams = self._offering("resources")
         if len(upstreams) < 2 or not self._gate.runner.allows(READ_RESOURCE):

@@ -44,6 +44,7 @@ class Config:
                 each.name,
                 self._target(f"upstreams[{index}]", each),
                 f"{each.name}__" if each.prefix is None else each.prefix,
+                each.questions,
             )
             for index, each in enumerate(self._file.upstreams)
         ]

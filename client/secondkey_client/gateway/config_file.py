@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -55,6 +55,7 @@ class UpstreamSection(_Section):
     url: str | None = None
     token_env: Variable | None = None
     headers_env: dict[Annotated[str, Field(pattern=_HEADER)], Variable] = {}
+    questions: list[Literal["elicitation", "sampling"]] = ["elicitation", "sampling"]
 
 
 class KeySection(_Section):

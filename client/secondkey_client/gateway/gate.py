@@ -29,6 +29,12 @@ class ResultTooLarge(Exception):
         self.answer = answer
 
 
+class UnknownState(MCPError):
+    def __init__(self) -> None:
+        problem = "This requestState is not of a call with these arguments, or the call's result is no longer kept."
+        super().__init__(types.INVALID_PARAMS, problem)
+
+
 class Gate:
     def __init__(
         self, runner: Runner, upstreams: Sequence[Upstream], ledger: Ledger, hold_seconds: float, tasks: TaskGroup
@@ -51,7 +57,7 @@ class Gate:
                 shared = self._join_or_start(await self.runner.run(), operation, caller, passed)
             except SecondkeyError as error:
                 return answers.of_error(error)
-            shared.callers.append(caller)
+            shared.enter(caller)
             try:
                 await self._wait(shared, caller, leave_at)
                 if not shared.is_separate(caller):
@@ -67,6 +73,8 @@ class Gate:
         """Take no more calls, send the waiting callers away, and let the calls that have started finish."""
         self._is_closing = True
         for shared in self._active:
+            if shared.dialogue:
+                shared.dialogue.end("the gateway is shutting down")
             if not shared.is_committed:
                 shared.scope.cancel()
         while self._active:
@@ -88,7 +96,7 @@ class Gate:
             candidates = [each for each in candidates if each.entry and each.entry.request_id == caller.collects]
             entries = [each for each in entries if each.request_id == caller.collects]
             if not candidates and not entries:
-                raise MCPError(types.INVALID_PARAMS, "The call ran, but its result is no longer kept.")
+                raise UnknownState
 
         emptiest = min(candidates, key=lambda each: len(each.callers), default=None)
         if emptiest and not (emptiest.callers and entries):
@@ -123,6 +131,9 @@ class Gate:
     async def _wait(self, shared: SharedCall, caller: Caller, leave_at: float) -> None:
         next_tick = 0.0
         while shared in self._active and not shared.has_result and not shared.is_separate(caller):
+            if question := shared.question_for(caller):
+                await question.put()
+                continue
             now, changed, outcome = time.monotonic(), shared.changed, shared.outcome
             is_busy = now < shared.busy_until(caller)
             if now >= leave_at and not is_busy:

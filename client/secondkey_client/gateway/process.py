@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
@@ -34,7 +34,7 @@ def run(main: Callable[[], Awaitable[T]]) -> T:
         raise
 
 
-def local_upstream(command: list[str], name: str | None = None) -> Upstream:
+def local_upstream(command: list[str], name: str | None = None, questions: Collection[str] = ()) -> Upstream:
     """The server that the command line names. It gets the environment that was meant for it, less Secondkey's."""
     token = os.environ.get("SECONDKEY_TOKEN", "").strip()
     environ = {
@@ -43,7 +43,7 @@ def local_upstream(command: list[str], name: str | None = None) -> Upstream:
         if not variable.upper().startswith("SECONDKEY_") and not (token and token in value)
     }
     program = Program(command, os.getcwd(), environ)
-    return Upstream(name or names.of_command(command, program.identity), program)
+    return Upstream(name or names.of_command(command, program.identity), program, questions=questions)
 
 
 @asynccontextmanager

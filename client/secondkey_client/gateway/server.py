@@ -7,11 +7,8 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-import anyio
 from mcp import Client, MCPError, types
 from mcp.server import NotificationOptions, Server, ServerRequestContext
-from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
-from mcp.shared.subscriptions import ServerEvent, event_to_notification
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from .._base.errors import SecondkeyError
@@ -20,7 +17,10 @@ from . import answers, names
 from .callers import Caller
 from .catalogue import UNCACHED, Catalogue
 from .gate import Gate, ResultTooLarge
+from .notices import Notices
 from .operations import ToolCall
+from .questions import InputRequired
+from .sessions import session_id
 from .upstream import Upstream, UpstreamDown, dump
 
 Context = ServerRequestContext[Any, Any]
@@ -35,10 +35,8 @@ class GatewayServer(Server[Any]):
             get_tool_input_schema=self._input_schema,
         )
         self._gate = gate
-        self._changes = InMemorySubscriptionBus()
-        for upstream in gate.upstreams:
-            upstream.listeners.append(self._changes)
         catalogue, paged = Catalogue(gate), types.PaginatedRequestParams
+        self.notices = notices = Notices(gate, catalogue)
         for method, capability, field, ask in [
             ("resources/list", "resources", "resources", Client.list_resources),
             ("resources/templates/list", "resources", "resourceTemplates", Client.list_resource_templates),
@@ -50,16 +48,19 @@ class GatewayServer(Server[Any]):
         self._add_ungated("completion/complete", types.CompleteRequestParams, catalogue.complete)
         self._add_ungated("tools/list", paged, self._list_tools)
         self._add_gated("tools/call", types.CallToolRequestParams, self._call_tool)
-        self.listeners = ListenHandler(self._changes)
-        self.add_request_handler("subscriptions/listen", types.SubscriptionsListenRequestParams, self.listeners)
-        self.add_notification_handler("notifications/initialized", types.NotificationParams, self._announce_changes)
+        self._add_ungated("resources/subscribe", types.SubscribeRequestParams, notices.subscribe)
+        self.add_request_handler("resources/unsubscribe", types.UnsubscribeRequestParams, notices.unsubscribe)
+        self.add_request_handler("subscriptions/listen", types.SubscriptionsListenRequestParams, notices.listen)
+        self.add_notification_handler("notifications/initialized", types.NotificationParams, notices.announce)
+        self.add_request_handler("logging/setLevel", types.SetLevelRequestParams, self._set_log_level)
 
     def get_capabilities(
         self, notification_options: NotificationOptions | None = None, *others: Any, **options: Any
     ) -> types.ServerCapabilities:
         offered = super().get_capabilities(NotificationOptions(True, True, True), *others, **options)
-        offered.resources = types.ResourcesCapability(list_changed=True, subscribe=False)
-        for name in ("resources", "prompts", "completions"):
+        subscribe = any(each.offers_subscriptions for each in self._gate.upstreams)
+        offered.resources = types.ResourcesCapability(list_changed=True, subscribe=subscribe)
+        for name in ("resources", "prompts", "completions", "logging"):
             if not any(getattr(each.capabilities, name) for each in self._gate.upstreams):
                 setattr(offered, name, None)
         return offered
@@ -71,7 +72,9 @@ class GatewayServer(Server[Any]):
             try:
                 # No decision is asked for, so this is what shuts out a runner that was disabled.
                 await self._gate.runner.refresh()
-                return _complete(await answer(context, params))
+                result = await answer(context, params)
+                # An older client refuses an empty result that has any field.
+                return _complete(result) if context.protocol_version in MODERN_PROTOCOL_VERSIONS else result
             except SecondkeyError as error:
                 raise MCPError(types.INTERNAL_ERROR, str(error), {"code": error.code}) from None
 
@@ -79,19 +82,20 @@ class GatewayServer(Server[Any]):
 
     def _add_gated(self, method: str, shape: type[Any], ask: Callable[[Any, Caller], Awaitable[Document]]) -> None:
         async def handle(context: Context, params: Any) -> Document:
-            caller = Caller(context, params.request_state)
-            is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
+            caller = Caller(context, params, self.notices.sessions.get(session_id(context)))
             with caller.reply.presence if caller.reply else nullcontext():
                 try:
                     answer = await ask(params, caller)
+                except InputRequired as asked:
+                    return asked.result
                 except ResultTooLarge as kept:
-                    if is_modern:
+                    if caller.is_modern:
                         request_id = kept.answer["_meta"][answers.META_KEY]["id"]
                         return {"resultType": "input_required", "requestState": request_id}
                     answer = answers.to_collect(kept.answer)
                     if method != "tools/call":
                         answers.or_raise(answer)
-                if not is_modern and not isinstance(answer.get("structuredContent"), dict):
+                if not caller.is_modern and not isinstance(answer.get("structuredContent"), dict):
                     answer = {name: value for name, value in answer.items() if name != "structuredContent"}
                 return _complete(answer)
             raise MCPError(types.CONNECTION_CLOSED, "The caller has left.")
@@ -130,24 +134,9 @@ class GatewayServer(Server[Any]):
         tool = names.of_tool(upstream.prefix, params.name.removeprefix(upstream.prefix))
         return await self._gate.call(ToolCall(upstream, tool, params.arguments or {}), caller)
 
-    async def _announce_changes(self, context: Context, params: types.NotificationParams) -> None:
-        """Before 2026-07-28 a client hears of changes unasked. This lasts as long as its session."""
-        pending: set[ServerEvent] = set()
-        signal = anyio.Event()
-
-        def note(event: ServerEvent) -> None:
-            pending.add(event)
-            signal.set()
-
-        unsubscribe = self._changes.subscribe(note)
-        try:
-            while True:
-                await signal.wait()
-                signal = anyio.Event()
-                while pending:
-                    await context.session.send_notification(event_to_notification(pending.pop(), {}))
-        finally:
-            unsubscribe()
+    async def _set_log_level(self, context: Context, params: types.SetLevelRequestParams) -> Document:
+        self.notices.session_of(context).log_level = params.level
+        return {}
 
 
 def _complete(result: Document) -> Document:

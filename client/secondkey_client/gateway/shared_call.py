@@ -24,8 +24,10 @@ from .._protocol.call import Call, Proposal
 from .._protocol.run import RunProtocol
 from . import answers, filesystem
 from .callers import Caller
+from .exchanges import current_dialogue
 from .ledger import Entry, Ledger
 from .operations import Files, Operation
+from .questions import Dialogue, Question, Unanswered
 from .runner import Runner
 
 # A caller waits this long for a step that needs no person, such as a submission, even with `--hold 0`.
@@ -62,6 +64,8 @@ class SharedCall:
         self._busy_until = time.monotonic() + _STEP_SECONDS
         self.changed = anyio.Event()
         self.scope = anyio.CancelScope()
+        #: From the start of the tool.
+        self.dialogue: Dialogue | None = None
         self._runner, self._run, self._ledger = runner, run, ledger
         self._drive = runner.driver.drive
         self._call: Call | None = None
@@ -99,7 +103,21 @@ class SharedCall:
         """Until when (monotonic) the caller waits even past its hold: for ever, while its own tool runs."""
         return math.inf if caller is self._owner and self._receipt is None else self._busy_until
 
+    def enter(self, caller: Caller) -> None:
+        if self.dialogue and self.dialogue.take_answer(caller):
+            self._pass_ownership(caller)
+        self.callers.append(caller)
+
+    def question_for(self, caller: Caller) -> Question | None:
+        question = self.dialogue.open_question if self.dialogue else None
+        if question is None or question.caller is not caller or question.is_put:
+            return None
+        self._pass_ownership(caller)
+        return question
+
     def leave(self, caller: Caller) -> None:
+        if question := self.question_for(caller):
+            question.close("its caller has left")
         self.callers.remove(caller)
         if caller is self._owner:
             grant_left = max(0, self._busy_until - time.monotonic())
@@ -109,7 +127,9 @@ class SharedCall:
         """Whether the caller needs an execution of its own. Otherwise it could be retrying, and shares this one."""
         if self._call is None or not self.is_allowed or self._is_collected or self._runs_for(caller):
             return False
-        first = self._recipient or self.callers[0]
+        # A caller that is away to answer a question is still the first.
+        asked = self.dialogue.open_question if self.dialogue else None
+        first = self._recipient or (asked.caller if asked else self._addressee() or self.callers[0])
         return self._call.is_idempotent or (caller is not first and caller.came_with(first))
 
     def answer_for(self, caller: Caller) -> answers.Answer:
@@ -119,6 +139,15 @@ class SharedCall:
         age = time.time() - self.entry.finished_at if self.entry and self.entry.finished_at else None
         # Whoever was told to come back for the result expects it, unless that was long ago.
         return answer if self._is_collected and (age or 0) < 60 else answers.as_shared(answer, age)
+
+    def _addressee(self) -> Caller | None:
+        """The caller that the tool runs for. If that has left, a retry takes its place, unless there are several."""
+        if self._owner in self.callers:
+            return self._owner
+        return self.callers[0] if len(self.callers) == 1 else None
+
+    def _pass_ownership(self, caller: Caller) -> None:
+        self._owner, self._sending.deadline = caller, math.inf
 
     def _runs_for(self, caller: Caller) -> bool:
         if self._owner is not None:
@@ -281,9 +310,28 @@ class SharedCall:
                 self.hand_over(None, taken=True)
 
     async def _forward(self, /, **arguments: Any) -> dict[str, Any]:
-        meta = {"secondkey/idempotency_key": current_grant().idempotency_key}
-        with self._sending:
-            return await self.operation.send(arguments, meta, self._relay)
+        call, grant = self._call, current_grant()
+        assert call is not None
+        meta = {"secondkey/idempotency_key": grant.idempotency_key}
+        self.dialogue = Dialogue(
+            self._run.state.id,
+            call.outcome.id,
+            grant,
+            addressee=self._addressee,
+            wake=self._wake,
+            record=lambda *answer: self._drive(call.record_continuation(*answer)),
+        )
+        token = current_dialogue.set(self.dialogue)
+        try:
+            with self._sending:
+                return await self.operation.send(arguments, meta, self._relay)
+        except Unanswered as error:
+            # The upstream has answered every request that it was sent, so nothing is in doubt.
+            text = f"The MCP server asked a question and did not finish the call. It was not answered: {error}."
+            return {"content": [{"type": "text", "text": text}], "isError": True}
+        finally:
+            current_dialogue.reset(token)
+            self.dialogue.end("its call has ended")
         raise TimeoutError(f"The MCP server {self.operation.upstream.name} never answered.")
 
     async def _relay(self, progress: float, total: float | None, message: str | None) -> None:
@@ -321,6 +369,9 @@ class SharedCall:
 
     def _stay_busy_for(self, seconds: float) -> None:
         self._busy_until = time.monotonic() + seconds
+        self._wake()
+
+    def _wake(self) -> None:
         self.changed.set()
         self.changed = anyio.Event()
 

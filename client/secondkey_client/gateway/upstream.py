@@ -1,14 +1,14 @@
 """One upstream MCP server: a connection that is made again when it breaks, and the requests sent over it."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio
 from mcp import Client, MCPError, types
-from mcp.server.subscriptions import SubscriptionBus
 from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.shared.subscriptions import (
@@ -26,7 +26,10 @@ from .._base.errors import SecondkeyError
 from .._base.redaction import error_text
 from .._http.wire import logger
 from . import names, repairs
+from .exchanges import Exchanges
+from .questions import KINDS, Unanswered
 from .targets import Program, Target
+from .watches import Watches
 
 T = TypeVar("T")
 
@@ -36,6 +39,8 @@ _READ_SECONDS = 30
 _MAX_PAGES = 1000
 # The SDK reports its own transport failures under these codes too, so they do not show that the tool refused.
 _DOUBTFUL_CODES = (types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT, types.PARSE_ERROR, types.INVALID_REQUEST)
+# The SDK's refusal of roots has one of those codes, and a server may repeat it as its own answer.
+_NO_ROOTS = "List roots not supported"
 
 
 class UpstreamDown(SecondkeyError):
@@ -59,9 +64,11 @@ class _Connection:
 
 
 class Upstream:
-    def __init__(self, name: str, target: Target, prefix: str = "") -> None:
+    def __init__(self, name: str, target: Target, prefix: str = "", questions: Collection[str] = ()) -> None:
+        """`questions` are the kinds that a server older than 2026-07-28 is told, on connecting, that it may ask."""
         self.name, self.target, self.prefix = name, target, prefix
-        self.listeners: list[SubscriptionBus] = []
+        #: One for each key that can reach it.
+        self.listeners: list[Callable[[ServerEvent], Awaitable[None]]] = []
         #: As of the last connection, listing or failure.
         self.server_name = ""
         self.instructions: str | None = None
@@ -72,6 +79,13 @@ class Upstream:
         #: Held from the check of a file to the end of the call that changes it.
         self.file_lock = anyio.Lock()
         self._connection = _Connection()
+        self._questions = questions
+        self._watches = Watches()
+        self._hidden: set[str] = set()
+
+    @property
+    def offers_subscriptions(self) -> bool:
+        return bool(self.capabilities.resources and self.capabilities.resources.subscribe)
 
     async def run(self) -> None:
         """Connect whenever a request needs it. The SDK's context must be entered and left in one task."""
@@ -117,8 +131,20 @@ class Upstream:
         except (MCPError, ValidationError) as error:
             logger.warning("The MCP server %s did not list its tools: %s", self.name, error_text(error))
             raise self._down() from None
-        self.known_tools = {names.of_tool(self.prefix, name): tool for name, tool in listed.items()}
+        hidden = {name for name, tool in listed.items() if _runs_only_as_task(tool)}
+        for name in sorted(hidden - self._hidden):
+            why = "it runs only as a task, and tasks do not pass through the gateway"
+            logger.warning("The tool %r of the MCP server %s is hidden: %s.", name, self.name, why)
+        self._hidden = hidden
+        usable = {name: tool for name, tool in listed.items() if name not in hidden}
+        self.known_tools = {names.of_tool(self.prefix, name): tool for name, tool in usable.items()}
         return self.known_tools
+
+    async def watch(self, uri: str) -> None:
+        await self.read(lambda client: self._watches.add(client, uri))
+
+    async def unwatch(self, uri: str) -> None:
+        await self._watches.remove(self._connection.client, uri)
 
     async def call(
         self, name: str, arguments: dict[str, Any], meta: Any, on_progress: ProgressFnT | None
@@ -128,23 +154,33 @@ class Upstream:
         try:
             return dump(await client.call_tool(name, arguments, progress_callback=on_progress, meta=meta))
         except MCPError as error:
-            in_doubt = error.code in _DOUBTFUL_CODES or error.data == repairs.BARE_HTTP_ERROR
+            has_doubtful_code = error.code in _DOUBTFUL_CODES and error.message != _NO_ROOTS
+            in_doubt = has_doubtful_code or error.data == repairs.BARE_HTTP_ERROR
             if not self._has_broken(client, error) and not in_doubt:
                 raise
             cause = error.message
+        except Unanswered:
+            raise
         except Exception as error:
             cause = type(error).__name__
         raise ConnectionError(f"The MCP server {self.name} gave no usable answer ({cause}).")
 
     async def _stay_connected(self, connection: _Connection) -> None:
         identity = types.Implementation(name="secondkey-gateway", version="1")
+        exchanges = Exchanges(self.name, is_shared=lambda: len(self.listeners) > 1)
+        ask = {
+            kind: partial(exchanges.on_question, method) for method, kind in KINDS.items() if kind in self._questions
+        }
         with anyio.fail_after(_CONNECT_SECONDS) as limit:
             async with (
                 Client(
                     self.target.transport(),
                     client_info=identity,
                     message_handler=self._on_message,
-                    middleware=[repairs.mend_tool_result],
+                    middleware=[repairs.mend_tool_result, exchanges.middleware],
+                    logging_callback=exchanges.on_log,
+                    elicitation_callback=ask.get("elicitation"),
+                    sampling_callback=ask.get("sampling"),
                     cache=None,
                     # The tool has run by then, so a result is passed on for the agent's client to judge.
                     validate_tool_results=False,
@@ -156,6 +192,7 @@ class Upstream:
                 self.capabilities, self.instructions = client.server_capabilities, client.instructions
                 if client.protocol_version in MODERN_PROTOCOL_VERSIONS:
                     tasks.start_soon(self._listen, client)
+                self._watches.resume(client, tasks)
                 connection.client, self.failure = client, ""
                 connection.tried.set()
                 for event in (ToolsListChanged(), PromptsListChanged(), ResourcesListChanged()):
@@ -165,10 +202,11 @@ class Upstream:
 
     async def _publish(self, event: ServerEvent) -> None:
         for listener in self.listeners:
-            await listener.publish(event)
+            await listener(event)
 
     async def _on_message(self, message: object) -> None:
-        if event := event_from_wire(getattr(message, "method", ""), None):
+        about = {"uri": getattr(getattr(message, "params", None), "uri", None)}
+        if event := event_from_wire(getattr(message, "method", ""), about):
             await self._publish(event)
 
     async def _listen(self, client: Client) -> None:
@@ -205,6 +243,10 @@ class Upstream:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         return f"Cannot connect to the MCP server {self.name}: {error_text(error)}"
+
+
+def _runs_only_as_task(tool: types.Tool) -> bool:
+    return tool.execution is not None and tool.execution.task_support == "required"
 
 
 async def _all_tools(client: Client) -> dict[str, types.Tool]:

@@ -5,14 +5,17 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack, asynccontextmanager, suppress
+import threading
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 import httpx2
+import uvicorn
 import yaml
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from starlette.responses import JSONResponse
 
 from tests.support.installation import clean_environ
 from tests.support.ports import eventually, free_port, is_listening
@@ -75,18 +78,57 @@ class Scripted:
     def process(self):
         return json.loads((self.folder / "process.json").read_text())
 
+    @property
+    def offered(self):
+        """The capabilities that the gateway declared."""
+        return json.loads((self.folder / "offered.json").read_text())
+
+    @property
+    def settings(self):
+        """The subscriptions and log levels that it was sent."""
+        log = self.folder / "settings"
+        return log.read_text().splitlines() if log.exists() else []
+
     def kill(self):
         os.kill(self.process["pid"], signal.SIGKILL)
 
 
+@contextmanager
+def served(app):
+    """Serves an ASGI app from a thread, and gives its MCP endpoint."""
+    port = free_port()
+    server = uvicorn.Server(uvicorn.Config(app, port=port, log_config=None, ws="none", timeout_graceful_shutdown=0))
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    try:
+        eventually(lambda: server.started)
+        yield f"http://127.0.0.1:{port}/mcp"
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def before_2026(app):
+    """The same MCP app, for clients of earlier revisions only."""
+
+    async def older(scope, receive, send):
+        if (b"mcp-method", b"server/discover") not in scope.get("headers", ()):
+            return await app(scope, receive, send)
+        error = {"jsonrpc": "2.0", "id": None, "error": {"code": -32601, "message": "Method not found"}}
+        return await JSONResponse(error, 400)(scope, receive, send)
+
+    return older
+
+
 class Session:
     def __init__(self, portal, transport, **options):
-        self._portal, self._stack, self.heard = portal, ExitStack(), []
+        self._portal, self._stack, self.heard, self.notices = portal, ExitStack(), [], []
         opening = Client(transport, cache=None, message_handler=self._hear, **options)
         self.client = self._stack.enter_context(portal.wrap_async_context_manager(opening))
 
     async def _hear(self, message):
         self.heard.append(getattr(message, "method", message))
+        self.notices.append(getattr(message, "params", None))
 
     def __getattr__(self, name):
         return lambda *args, **kwargs: self._portal.call(partial(getattr(self.client, name), *args, **kwargs))

@@ -2,10 +2,12 @@
 
 Files in its folder steer it: `tools.json` maps names to descriptions, `schemas.json` maps them to schemas,
 `release` lets a call with `block` return, `library` adds resources and prompts, and `down` stops it from starting.
+A call with `ask` sends that request to the client and returns the reply, and one with `log` sends those messages.
 """
 
 import json
 import os
+import queue
 import sys
 import threading
 import time
@@ -13,6 +15,7 @@ from pathlib import Path
 
 FOLDER = Path(sys.argv[1])
 WRITING = threading.Lock()
+REPLIES = {}
 
 
 def send(**message):
@@ -29,6 +32,9 @@ def list_tools(params):
         {"name": name, "description": text, "inputSchema": schemas.get(name, {"type": "object"}), "annotations": hints}
         for name, text in described.items()
     ]
+    for tool in tools:
+        if tool["description"] == "Only as a task.":
+            tool["execution"] = {"taskSupport": "required"}
     return {"tools": tools[start : start + 2]} | ({"nextCursor": str(start + 2)} if tools[start + 2 :] else {})
 
 
@@ -60,6 +66,16 @@ def call_tool(request_id, params):
         while not (FOLDER / "release").exists():
             time.sleep(0.02)
     time.sleep(arguments.get("seconds", 0))
+    for level in arguments.get("log", ()):
+        send(method="notifications/message", params={"level": level, "data": f"{level} of {number}"})
+    for uri in arguments.get("change", ()):
+        send(method="notifications/resources/updated", params={"uri": uri})
+    if "ask" in arguments:
+        replies = REPLIES[f"question-{number}"] = queue.Queue()
+        send(id=f"question-{number}", **arguments["ask"])
+        if "error" in (reply := replies.get()):
+            return send(id=request_id, error=reply["error"])
+        return send(id=request_id, result={"content": [{"type": "text", "text": json.dumps(reply["result"])}]})
     if "json" in arguments:
         return send(id=request_id, result=json.loads(arguments["json"]))
     if "error" in arguments:
@@ -74,11 +90,19 @@ if (FOLDER / "down").exists():
 for line in sys.stdin:
     request = json.loads(line)
     method, params = request.get("method"), request.get("params", {})
-    if method == "initialize":
+    if method is None:
+        REPLIES[request["id"]].put(request)
+    elif method in ("resources/subscribe", "resources/unsubscribe", "logging/setLevel"):
+        with (FOLDER / "settings").open("a") as settings:
+            print(method, params.get("uri") or params["level"], file=settings)
+        send(id=request["id"], result={})
+    elif method == "initialize":
+        (FOLDER / "offered.json").write_text(json.dumps(params["capabilities"]))
+        revision = "2025-11-25" if (FOLDER / "tasks").exists() else "2025-06-18"
         about = {"capabilities": {"tools": {"listChanged": True}}, "serverInfo": {"name": "scripted", "version": "1"}}
         if (FOLDER / "library").exists():
-            about["capabilities"] |= {"resources": {}, "prompts": {}}
-        send(id=request["id"], result={"protocolVersion": "2025-06-18", **about})
+            about["capabilities"] |= {"resources": {"subscribe": True}, "prompts": {}, "logging": {}}
+        send(id=request["id"], result={"protocolVersion": revision, **about})
     elif method == "tools/list":
         send(id=request["id"], result=list_tools(params))
     elif method == "tools/call":

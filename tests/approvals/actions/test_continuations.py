@@ -1,0 +1,43 @@
+"""A running call that goes on with the answer to its tool's question."""
+
+import json
+
+from tests.support.gate import approved, running
+
+
+def go_on(acme, request, question=1, answer_digest="yes", claim_id="claim", **more):
+    return acme.agent.act(
+        request, "continue", claim_id=claim_id, question=question, answer_digest=answer_digest, **more
+    )
+
+
+def test_each_question_takes_one_answer_from_the_holder_and_is_audited_once(acme):
+    request = running(acme)
+    for _ in range(2):
+        continued = go_on(acme, request, answer_digest="pin-1234", kinds=["elicitation"])
+        assert (continued.status, continued.grant) == ("running", None)
+    assert go_on(acme, request, answer_digest="no", kinds=["elicitation"]).problem == (409, "call_conflict")
+    assert go_on(acme, request, 2, claim_id="rival").problem == (409, "not_claimable")
+    assert go_on(acme, request, 2, attempt=2).problem == (409, "stale_attempt")
+    for field, value in [("question", 0), ("question", 101), ("question", "2"), ("kinds", ["roots"]), ("kinds", "a")]:
+        assert go_on(acme, request, **{field: value}).field.startswith(field)
+    assert go_on(acme, request, 2).status == "running"
+
+    events = [each["data"] for each in acme.events(request) if each["event"] == "call.continued"]
+    assert [(each["question"], each["kinds"]) for each in events] == [(1, ["elicitation"]), (2, [])]
+    assert "pin-1234" not in json.dumps(events)
+
+
+def test_a_call_that_is_not_running_with_authority_does_not_go_on(acme, clock):
+    waiting, finished, cancelled = approved(acme), running(acme), running(acme)
+    acme.agent.receipt(finished, "succeeded")
+    acme.agent.act(cancelled, "cancel")
+    for request in (waiting, finished, cancelled):
+        assert go_on(acme, request).problem == (409, "not_claimable")
+    overdue = running(acme)
+    clock.advance(241)
+    assert go_on(acme, overdue).problem == (409, "not_claimable")
+    denied = running(acme)
+    acme.apply(rules=[{"name": "no", "tools": ["refund"], "level": "deny"}])
+    assert go_on(acme, denied).problem == (409, "not_claimable")
+    assert "call.continued" not in [each["event"] for each in acme.events()]
