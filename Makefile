@@ -26,7 +26,7 @@ help:
 	@echo "make install      Install the server, the client and the development tools into .venv/"
 	@echo "make test         Run the tests on SQLite, and then on PostgreSQL"
 	@echo "make test-fast    Run the quick tests of the gate, the API, the portal and the client, with no services"
-	@echo "make test-hosts   Run the hook inside the real Claude Code, offline (Linux; needs npm, unshare and ip)"
+	@echo "make test-hosts   Run the hook inside the real Claude Code, Codex and Gemini CLI, offline (Linux; needs npm, unshare and ip)"
 	@echo "make test-conformance  Run MCP's conformance suite through the gateway (needs Node 22 or micromamba)"
 	@echo "make bench        Measure the production stack (needs PostgreSQL and Redis; about eight minutes)"
 	@echo "make lint         Check style, types, layers and migrations"

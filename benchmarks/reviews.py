@@ -68,7 +68,7 @@ class Session:
         django.setup()
         os.environ["SECONDKEY_URL"], os.environ["SECONDKEY_TOKEN"] = f"http://127.0.0.1:{stack.port}", token
         os.environ["XDG_STATE_HOME"] = str(stack.folder / "state")
-        for module in ("before", "after", "paths"):
+        for module in ("before", "after", "paths", "claude_code"):
             import_module(f"secondkey_client._hosts.{module}")
 
     def make(self, call: dict[str, Any], call_id: str) -> str:

@@ -21,8 +21,12 @@ from workspaces.policy import requirements
 from workspaces.policy.evaluation import Evaluation, Facts, Match, evaluate
 from workspaces.policy.snapshot import Policy
 
-#: What a hook found on the disk. It changes as files come and go, so it does not make a call another one.
-REPORTED_SCOPE = ("leads_to", "unresolved")
+#: What a hook found on the disk. It changes as files come and go.
+DISK_SCOPE = ("leads_to", "unresolved")
+#: What a hook says of the agent. A denied call is the same call when a subagent repeats it.
+AGENT_SCOPE = ("subagent", "permission_mode")
+#: Policy sees these, but they do not make a call another one.
+REPORTED_SCOPE = (*DISK_SCOPE, *AGENT_SCOPE)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@
 #   export SECONDKEY_TOKEN=$(secondkey token create --workspace coding --runner coding-agent)
 #   examples/claude-code/try-hook.sh
 #
-# To gate Claude Code itself, put what `secondkey-client hook --print-settings` prints in its settings.json.
+# To gate Claude Code itself, run `secondkey-client setup claude-code`.
 set -eu
 session="try-hook-$(date +%s)-$$"
 

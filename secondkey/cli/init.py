@@ -20,7 +20,7 @@ from workspaces.policy import advice
 _DEFAULT_URL = "http://127.0.0.1:8000"
 _FIRST_CALLS = {
     None: "Then try a call, and approve it in the inbox:\n\n     secondkey-client exec -- echo hello",
-    "coding": "Then merge what this prints into Claude Code's settings:\n\n     secondkey-client hook --print-settings",
+    "coding": "Then put the hook into your agent:\n\n     secondkey-client setup claude-code    # or codex, gemini",
     "support": "Then gate its tools as look_up_order, refund and send_email.",
     "files": "Then start the MCP filesystem server behind the gateway:\n\n     secondkey-client mcp -- COMMAND",
     "database": "Then gate its tools as query, list_tables and describe_table.",

@@ -1,20 +1,17 @@
 """The hook inside the real Claude Code."""
 
+import json
 import random
 import subprocess
-import threading
 
 import pytest
-import yaml
 
 from approvals.models import ApprovalRequest
-from secondkey_client._hosts import edits
+from secondkey_client._hosts.claude_code import edits
 from tests.client.hosts.seen_edits import SEEN, curly
-from tests.client.programs import EXAMPLES
 from tests.hosts.claude_code import INTERRUPT, ClaudeCode, answer
+from tests.hosts.records import ALLOW_ALL, STARTER_RULES, endings, scopes, stored
 from tests.support.ports import eventually
-
-ALLOW_ALL = [{"name": "all", "tools": ["*"], "level": "allow"}]
 
 
 @pytest.fixture
@@ -26,31 +23,9 @@ def acme_keys():
 @pytest.fixture
 def claude(acme):
     made = ClaudeCode(acme.agent.url, acme.agent.token)
+    made.settings = json.loads(made.client("hook", "--print-settings")[1])
     yield made
     made.close()
-
-
-class Reviewer(threading.Thread):
-    """Passes each waiting request to `decide`, which approves unless a test replaces it."""
-
-    def __init__(self, api):
-        super().__init__(daemon=True)
-        self.api, self.decide, self.asked, self.done = api, api.approve, [], threading.Event()
-
-    def run(self):
-        while not self.done.wait(0.1):
-            for request in map(self.api.read, self.api.pending()):
-                self.asked.append(request)
-                self.decide(request)
-
-
-@pytest.fixture(autouse=True)
-def reviewer(acme):
-    made = Reviewer(acme.bo)
-    made.start()
-    yield made
-    made.done.set()
-    made.join()
 
 
 def bash(command):
@@ -59,35 +34,6 @@ def bash(command):
 
 def skill(text):
     return f"---\nname: check\ndescription: Checks.\nallowed-tools: Bash(touch:*), Bash(exit:*)\n---\n{text}\n"
-
-
-def stored(tool):
-    return list(ApprovalRequest.objects.filter(tool=tool).order_by("created_at"))
-
-
-def endings(tool="Bash"):
-    """Each request's status, with `failed` told apart from a receipt that says that the tool never started."""
-    return [
-        "not run" if each.result and "was not run" in str(each.result.read()) else each.status for each in stored(tool)
-    ]
-
-
-def files(claude):
-    return sorted(path.name for path in claude.project.iterdir() if path.is_file())
-
-
-def test_an_approved_command_runs_an_edited_one_runs_as_edited_and_a_denied_one_does_not(claude, reviewer):
-    def decide(request):
-        if len(reviewer.asked) == 2:
-            reviewer.api.edit(request, {"command": "touch edited"})
-        if len(reviewer.asked) == 3:
-            return reviewer.api.deny(request, "Not that one.")
-        return reviewer.api.approve(reviewer.api.read(request))
-
-    reviewer.decide = decide
-    told = claude.run([bash("touch approved")], [bash("touch original")], [bash("touch denied")])
-    assert (files(claude), endings()) == (["approved", "edited"], ["succeeded", "succeeded", "denied"])
-    assert "Not that one." in told
 
 
 def test_the_diff_that_is_approved_is_what_gets_written(claude):
@@ -160,7 +106,7 @@ def test_each_inline_command_of_a_skill_is_gated(claude, reviewer, loaded_by):
         claude.run(prompt="/check")
     else:
         claude.run([("Skill", {"skill": "check"}) if loaded_by == "the model" else ("Agent", delegation)])
-    assert (files(claude), sorted(endings()), claude.open_claims()) == (["wanted"], ["denied", "succeeded"], [])
+    assert (claude.files(), sorted(endings()), claude.open_claims()) == (["wanted"], ["denied", "succeeded"], [])
 
 
 @pytest.mark.parametrize("typed", [True, False])
@@ -172,21 +118,21 @@ def test_a_skill_that_does_not_load_leaves_no_command_recorded_as_a_success(clau
     claude.add(".claude/skills/check/SKILL.md", skill(text))
     claude.settings["permissions"] = {"allow": ["Skill"]}
     claude.run(prompt="/check") if typed else claude.run([("Skill", {"skill": "check"})])
-    assert (files(claude), sorted(endings())) == (made, ended)
+    assert (claude.files(), sorted(endings())) == (made, ended)
 
 
 def test_an_edited_inline_command_runs_in_neither_form(claude, reviewer):
     reviewer.decide = lambda request: reviewer.api.approve(reviewer.api.edit(request, {"command": "touch edited"}))
     claude.add(".claude/skills/check/SKILL.md", skill("!`touch original`"))
     assert "touch edited" in claude.run(prompt="/check")
-    assert (files(claude), endings()) == ([], ["not run"])
+    assert (claude.files(), endings()) == ([], ["not run"])
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-session-persistence"]])
 def test_an_approved_call_that_plan_mode_refuses_is_closed_as_not_run(claude, flags):
     write = "Write", {"file_path": str(claude.project / "a"), "content": "a"}
     claude.run([write, bash("touch b")], mode="plan", flags=flags)
-    assert (files(claude), endings("Write"), endings(), claude.open_claims()) == ([], ["not run"], ["not run"], [])
+    assert (claude.files(), endings("Write"), endings(), claude.open_claims()) == ([], ["not run"], ["not run"], [])
 
 
 @pytest.mark.parametrize(
@@ -203,7 +149,7 @@ def test_an_approved_call_that_plan_mode_refuses_is_closed_as_not_run(claude, fl
 def test_an_approved_call_that_claude_codes_own_permissions_refuse_is_closed_as_not_run(claude, rule, at_prompt):
     claude.settings["permissions"] = {rule: ["Bash(touch:*)"]}
     claude.run([bash("touch a")], at_prompt=at_prompt, before_exit=lambda: eventually(lambda: endings() == ["not run"]))
-    assert (files(claude), endings()) == ([], ["not run"])
+    assert (claude.files(), endings()) == ([], ["not run"])
 
 
 def test_a_call_that_is_refused_in_a_subagent_is_closed_as_not_run(claude):
@@ -213,7 +159,8 @@ def test_a_call_that_is_refused_in_a_subagent_is_closed_as_not_run(claude):
     claude.settings["permissions"] = {"ask": ["Bash(touch:*)"]}
     delegation = "Agent", {"description": "Touch", "prompt": "Touch.", "run_in_background": False}
     claude.run([delegation], [bash("touch a")], at_prompt=refuse)
-    assert (files(claude), endings(), endings("Agent")) == ([], ["not run"], ["succeeded"])
+    assert (claude.files(), endings(), endings("Agent")) == ([], ["not run"], ["succeeded"])
+    assert [scopes("Bash")[0][key] for key in ("subagent", "permission_mode")] == ["general-purpose", "default"]
 
 
 def test_a_call_that_is_interrupted_while_it_runs_is_unknown(claude):
@@ -230,7 +177,7 @@ def test_a_call_that_is_interrupted_while_it_runs_is_unknown(claude):
 def test_a_call_that_ran_without_its_post_hook_is_unknown_even_if_its_output_reads_like_a_refusal(claude):
     del claude.settings["hooks"]["PostToolUse"]
     claude.run([bash("touch a; echo Permission to use Bash has been denied.")])
-    assert (files(claude), endings()) == (["a"], ["unknown"])
+    assert (claude.files(), endings()) == (["a"], ["unknown"])
 
 
 def test_identical_allowed_calls_that_run_in_parallel_all_run(claude, acme, reviewer):
@@ -240,7 +187,7 @@ def test_identical_allowed_calls_that_run_in_parallel_all_run(claude, acme, revi
 
 
 def test_the_starter_policy_keeps_git_from_showing_a_secret_file(claude, acme, reviewer):
-    acme.apply(rules=yaml.safe_load((EXAMPLES / "workspaces/coding-agent.yaml").read_text())["rules"])
+    acme.apply(rules=STARTER_RULES)
     reviewer.decide = reviewer.api.deny
     claude.add("config/.env", "COLOUR=teal\n")
     claude.add("notes.txt", "Water the fern.\n")
@@ -251,7 +198,7 @@ def test_the_starter_policy_keeps_git_from_showing_a_secret_file(claude, acme, r
 
 
 def test_the_starter_policy_sees_where_a_glob_leads(claude, acme, reviewer):
-    acme.apply(rules=yaml.safe_load((EXAMPLES / "workspaces/coding-agent.yaml").read_text())["rules"])
+    acme.apply(rules=STARTER_RULES)
     reviewer.decide = reviewer.api.deny
     claude.add(".env", "COLOUR=teal\n")
     claude.add("notes.txt", "Water the fern.\n")
@@ -265,4 +212,4 @@ def test_nothing_runs_if_the_hook_cannot_start(claude, prompt):
         claude.settings["hooks"][name][0]["hooks"][0]["command"] = "/missing/secondkey-client hook"
     claude.add(".claude/skills/check/SKILL.md", skill("!`touch a`"))
     assert "/missing/secondkey-client" in claude.run([bash("touch b")], prompt=prompt, mode="acceptEdits")
-    assert files(claude) == []
+    assert claude.files() == []

@@ -4,7 +4,7 @@ import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
-from approvals.content.calls import REPORTED_SCOPE
+from approvals.content.calls import DISK_SCOPE
 from approvals.models import ApprovalRequest
 from workspaces.models import Level
 from workspaces.policy.evaluation import Evaluation, Facts, evaluate
@@ -46,7 +46,7 @@ class Inquiry:
         self._policy = replace(policy, tools=[])
         self.whole = evaluate(self._policy, facts)
         # What a hook reported is about the whole call. An empty `leads_to` still tells the rules that a hook looked.
-        scope = {key: value for key, value in facts.scope.items() if key not in REPORTED_SCOPE}
+        scope = {key: value for key, value in facts.scope.items() if key not in DISK_SCOPE}
         scope |= {"leads_to": ""} if "leads_to" in facts.scope else {}
         self._emptied = replace(facts, args=_with(facts.args, empty), scope=scope)
 

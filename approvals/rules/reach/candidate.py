@@ -11,7 +11,7 @@ from workspaces.policy.evaluation import Facts
 from workspaces.policy.snapshot import Policy
 
 #: Arguments that do not change what a call does. Under any pattern they may vary, or be left out.
-HARMLESS = ("description", "explanation", "justification", "timeout", "timeout_ms")
+HARMLESS = ("description", "explanation", "justification", "timeout", "timeout_ms", "wait_for_previous")
 
 Value = TypeVar("Value")
 

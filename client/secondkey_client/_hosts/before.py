@@ -1,12 +1,10 @@
-"""PreToolUse and PreSkillShellCommand: ask for the call, wait, and claim it. Claude Code then runs it."""
+"""The event before a tool: ask for the call, wait, and claim it. The host then runs it."""
 
-import json
 import math
 import os
 import time
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from .._base.errors import SecondkeyError
 from .._base.json import digest
@@ -19,36 +17,48 @@ from .._http.settings import load_settings
 from .._http.wire import ApiSession
 from .._protocol import pauses
 from .._protocol.call import Call, Proposal
-from .._protocol.run import RunProtocol
+from .._protocol.run import RunOptions, RunProtocol
 from . import claims, diffs, transcripts
+from .adapter import Adapter, shown
 from .claims import Claim, ClaimFile
-from .event import ToolUse, Turn
+from .dialects import CHECK_PASSED, Answer
+from .event import Turn
 from .receipts import not_run
 
 # A server that is down should cost each tool call a moment. One that restarts during a review is waited for.
 _FIRST_CONTACT_SECONDS = 2
-_MAX_CONTEXT = 8000
 
 
 class Refusal(SecondkeyError):
     """The gate's own answer is that the call may not run."""
 
 
-class PreToolUse:
-    def __init__(self, event: dict[str, Any]) -> None:
-        self._use = ToolUse.of(event)
+def check(host: Adapter) -> Refusal:
+    """The answer to `setup`'s trial event. It opens a run and ends it, so nobody is asked anything."""
+    ClaimFile(host.turn.session, "").prepare()
+    api = ApiSession(load_settings(None, None, _FIRST_CONTACT_SECONDS))
+    options: RunOptions = {"title": f"Setup check for {host.dialect.title}", "runtime": host.dialect.name}
+    run = RunProtocol(api, host.turn.session, options, None)
+    stdlib_driver.drive(api.settings, run.open())
+    stdlib_driver.drive(api.settings, run.end("completed"))
+    return Refusal(CHECK_PASSED)
+
+
+class Question:
+    def __init__(self, host: Adapter) -> None:
+        self._host, self._use = host, host.use
         self._api = ApiSession(load_settings(None, None, _FIRST_CONTACT_SECONDS))
         self._file = ClaimFile(self._use.turn.session, self._use.id)
-        self._transcript = transcripts.path_of(event)
+        self._transcript = host.transcript()
         self._call: Call | None = None
 
-    def ask(self, until: float) -> dict[str, Any]:
-        """The fields of an answer that lets the call go on. Anything else is raised."""
+    def ask(self, until: float) -> Answer:
+        """The answer that lets the call go on. Anything else is raised."""
         self._file.prepare()
         return stdlib_driver.drive(self._api.settings, self._ask(until))
 
     def withdraw(self) -> None:
-        """Claude Code was told no, so nobody should go on reviewing the call, or take it to be running."""
+        """The host was told no, so nobody should go on reviewing the call, or take it to be running."""
         if self._call is None:
             return
         if self._call.grant is None:
@@ -58,12 +68,12 @@ class PreToolUse:
             stdlib_driver.drive(self._api.settings, self._call.record(receipt))
             self._file.remove()
 
-    def _ask(self, until: float) -> Steps[dict[str, Any]]:
-        use, scope = self._use, self._use.scope()
-        diff = diffs.describe(use)
+    def _ask(self, until: float) -> Steps[Answer]:
+        host, use, scope = self._host, self._use, self._host.scope()
+        diff = diffs.describe(host)
         proposal = Proposal(tool=use.tool, arguments=use.arguments, call_id=use.id, scope=scope, **diff.fields)
-        title = f"Claude Code in {printable(os.path.basename(scope['project'])[:30])}".replace("\n", " ")
-        run = RunProtocol(self._api, use.turn.session, {"title": title, "runtime": "claude-code"}, print_notice)
+        title = f"{host.dialect.title} in {printable(os.path.basename(scope['project'])[:30])}".replace("\n", " ")
+        run = RunProtocol(self._api, use.turn.session, {"title": title, "runtime": host.dialect.name}, print_notice)
         yield from run.open()
         self._api.settings = replace(self._api.settings, retry_seconds=math.inf)
         seconds_left = max(0, int(until - time.monotonic()))
@@ -79,10 +89,10 @@ class PreToolUse:
         if call.grant.seconds_left <= 0:
             raise Refusal("This call did not run: its grant ran out before it could start.")
         granted = call.grant.arguments
-        if use.skill and granted != use.arguments:
+        if granted != use.arguments and (obstacle := host.why_edit_is_lost(granted)):
             raise Refusal(
-                "This command did not run: a reviewer edited it, and Claude Code cannot change a skill's command. "
-                f"If it is still needed, call {use.tool} with the edited arguments: {_shown(granted)}"
+                f"This call did not run: a reviewer edited it, and {obstacle}. "
+                f"If it is still needed, call {use.tool} with the edited arguments: {shown(granted)}"
             )
         claim = Claim(
             run=run.state.id,
@@ -95,6 +105,7 @@ class PreToolUse:
             tool=use.tool,
             prompt=use.turn.prompt,
             subagent=use.turn.subagent,
+            arguments=digest(granted),
             approved={name: digest(value) for name, value in granted.items()} if call.approvers else None,
             expected=diff.expected,
             inline_command=digest(use.arguments.get("command")) if use.skill else None,
@@ -102,7 +113,9 @@ class PreToolUse:
             transcript_size=transcripts.size_of(self._transcript),
         )
         self._file.keep(claim)
-        return _release(call, granted, editable=not use.skill)
+        if not host.has_call_ids:
+            self._file.leave_ticket()
+        return host.release(call.approvers, granted if call.outcome.edited else None)
 
 
 def _claim(call: Call) -> Steps[Outcome]:
@@ -122,22 +135,3 @@ def _why_not(call: Call) -> str:
     if outcome.replayed or outcome.status == "running":
         return f"This call was released once already, and is not released again. {outcome.message}"
     return outcome.message
-
-
-def _release(call: Call, arguments: dict[str, Any], *, editable: bool) -> dict[str, Any]:
-    # `allow` skips Claude Code's own prompt, which policy alone must not do.
-    if not call.approvers and not call.outcome.edited:
-        return {}
-    answer: dict[str, Any] = {
-        "permissionDecision": "allow" if call.approvers else "ask",
-        "permissionDecisionReason": f"Approved in Secondkey by {', '.join(call.approvers) or 'policy'}.",
-    }
-    if call.outcome.edited and editable:
-        answer["updatedInput"] = arguments
-        answer["additionalContext"] = f"A reviewer edited this call. It runs with these arguments: {_shown(arguments)}"
-    return answer
-
-
-def _shown(arguments: dict[str, Any]) -> str:
-    text = json.dumps(arguments, ensure_ascii=False)
-    return text if len(text) <= _MAX_CONTEXT else f"{text[:_MAX_CONTEXT]}... (cut)"

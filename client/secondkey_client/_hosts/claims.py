@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from .._base.json import digest
 from .._base.state import StateFolder
 
-# A Claude Code that is killed sends no more events, so its files stay behind.
+# A host that is killed sends no more events, so its files stay behind.
 _KEPT_SECONDS = 7 * 24 * 3600
 
 
@@ -25,13 +25,15 @@ class Claim:
     tool: str = ""
     prompt: str | None = None
     subagent: str | None = None
+    #: The `digest` of the arguments that were released.
+    arguments: str | None = None
     #: If people approved the call, the `digest` of each argument that they approved.
     approved: dict[str, str] | None = None
-    #: The fingerprint of the file that the call's diff shows as the result.
+    #: The fingerprints of the files that the call's diff shows as the result.
     expected: str | None = None
     #: For a skill's inline shell command, the `digest` of the command.
     inline_command: str | None = None
-    #: Where Claude Code logs the call's result, and how long that file was at the claim.
+    #: Where the host logs the call's result, and how long that file was at the claim.
     transcript: str | None = None
     transcript_size: int = 0
     #: The outcome in its receipt, once there is one. The file then stays only if that is unsent or `unknown`.
@@ -39,7 +41,7 @@ class Claim:
 
 
 def unreported(session: str) -> list[Claim]:
-    """The session's calls that were released, and of whose end Claude Code has said nothing."""
+    """The session's calls that were released, and of whose end the host has said nothing."""
     return [claim for claim in _of_session(session) if not claim.reported]
 
 
@@ -63,6 +65,7 @@ def _of_session(session: str) -> list[Claim]:
 class ClaimFile:
     def __init__(self, session: str, call_id: str) -> None:
         self._folder, self._name = StateFolder("hook"), f"{digest([session, call_id])}.json"
+        self._ticket = self._name.replace(".json", ".ticket")
 
     def prepare(self) -> None:
         """Fail before anyone is asked, if the claim could not be kept."""
@@ -74,6 +77,17 @@ class ClaimFile:
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         with self._folder.explaining_errors(), open(os.open(self._folder / self._name, flags, 0o600), "w") as file:
             json.dump(vars(claim), file)
+
+    def leave_ticket(self) -> None:
+        with self._folder.explaining_errors():
+            self._folder.write(self._ticket, None)
+
+    def take_ticket(self) -> bool:
+        """True for one process only, so that the hooks after identical parallel calls report on different claims."""
+        with self._folder.explaining_errors(), suppress(FileNotFoundError):
+            os.unlink(self._folder / self._ticket)
+            return True
+        return False
 
     def mark_reported(self, claim: Claim, outcome: str) -> None:
         # A full disk must not cost the receipt. The transcript then still shows that the tool ran.
@@ -87,3 +101,4 @@ class ClaimFile:
 
     def remove(self) -> None:
         self._folder.remove(self._name)
+        self._folder.remove(self._ticket)

@@ -1,71 +1,76 @@
-"""Builds the diff and the preconditions for Claude Code's Write, Edit and MultiEdit."""
+"""Builds the diff and the preconditions for a call that writes files."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.errors import InvalidCall
 from .._execution.snapshots import Snapshot, change, preconditions
-from . import edits
-from .event import ToolUse
+from .adapter import Adapter, Files
 
 
 @dataclass(frozen=True)
 class FileDiff:
     #: The fields that the call's proposal gains.
     fields: dict[str, Any] = field(default_factory=dict)
-    #: The fingerprint of the file that the diff shows as the result.
+    #: The fingerprints of the files that the diff shows as the result.
     expected: str | None = None
 
 
-def describe(use: ToolUse) -> FileDiff:
-    path = use.path() if use.tool in ("Write", "Edit", "MultiEdit") else None
-    if path is None:
-        return FileDiff()
+def describe(host: Adapter) -> FileDiff:
+    fields: dict[str, Any] = {}
     try:
-        before = Snapshot.of_file(path)
-    except OSError as error:
-        raise InvalidCall(f"{path!r} cannot be shown to a reviewer: {error.strerror or error}.") from None
-    # The path is resolved again at the claim, as a link on the way to the file may have been changed.
-    fields = {"preconditions": preconditions({path: before}, lambda _: _look_again(use, path))}
-    try:
-        after = Snapshot.of_bytes(_content(use, before))
+        before = {path: _read(path) for path in host.written_paths()}
+        if not before:
+            return FileDiff()
+        fields["preconditions"] = preconditions(before, _Rereader(host, list(before)))
+        after = host.predict(before)
+    except InvalidCall:
+        raise
     except ValueError as error:
-        # Another version of Claude Code may match more loosely, so the edit may still work.
+        # The host may match more loosely than is known here, so the edit may still work.
         reason = f"No diff could be made for this file: {error}. Judge the call by its arguments."
         return FileDiff({**fields, "reason": reason})
-    return FileDiff({**fields, "changes": [change(path, before, after)]}, after.fingerprint)
+    changes = [change(path, before[path], after[path]) for path in before if before[path].exists or after[path].exists]
+    return FileDiff({**fields, "changes": changes}, _fingerprints(after))
 
 
-def file_matches(use: ToolUse, expected: str) -> bool:
+def files_match(host: Adapter, expected: str) -> bool:
     try:
-        return Snapshot.of_file(use.path() or "").fingerprint == expected
-    except OSError:
+        return _fingerprints({path: Snapshot.of_file(path) for path in host.written_paths()}) == expected
+    except (OSError, ValueError):
         return False
 
 
-def _look_again(use: ToolUse, path: str) -> Snapshot:
-    if use.path() != path:
-        raise OSError("the path now leads somewhere else")
-    return Snapshot.of_file(path)
-
-
-def _content(use: ToolUse, before: Snapshot) -> bytes:
-    content = before.content or b""
-    if use.tool == "Write":
-        return edits.written(content, _string(use.arguments, "content"))
-    if before.exists and before.content is None:
+def editable_bytes(file: Snapshot) -> bytes:
+    if file.exists and file.content is None:
         raise ValueError("it is larger than 4 MiB")
-    steps = use.arguments.get("edits") if use.tool == "MultiEdit" else [use.arguments]
-    if not isinstance(steps, list):
-        raise ValueError("`edits` is not a list")
-    for step in steps:
-        old, new = _string(step, "old_string"), _string(step, "new_string")
-        content = edits.edited(content, old, new, everywhere=step.get("replace_all") is True)
-    return content
+    return file.content or b""
 
 
-def _string(arguments: object, name: str) -> str:
-    value = arguments.get(name) if isinstance(arguments, dict) else None
-    if not isinstance(value, str):
-        raise ValueError(f"`{name}` is not a string")
-    return value
+def _fingerprints(files: Files) -> str:
+    return " ".join(files[path].fingerprint for path in sorted(files))
+
+
+def _read(path: str) -> Snapshot:
+    try:
+        return Snapshot.of_file(path)
+    except OSError as error:
+        raise InvalidCall(f"{path!r} cannot be shown to a reviewer: {error.strerror or error}.") from None
+
+
+@dataclass(frozen=True)
+class _Rereader:
+    """Reads a file at the claim. The paths are resolved again, as a link on the way may have been changed."""
+
+    host: Adapter
+    paths: list[str]
+
+    def __call__(self, path: str) -> Snapshot:
+        try:
+            # One changed precondition makes the call stale, so the first file answers for all the paths.
+            is_same_place = path != self.paths[0] or self.host.written_paths() == self.paths
+        except ValueError:
+            is_same_place = False
+        if not is_same_place:
+            raise OSError("a path now leads somewhere else")
+        return Snapshot.of_file(path)

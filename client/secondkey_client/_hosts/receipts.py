@@ -1,5 +1,6 @@
 """Sends the receipt for a claim that an earlier hook process made."""
 
+import re
 import time
 
 from .._base.errors import SecondkeyError
@@ -13,9 +14,16 @@ from .._protocol import kept_receipts
 from .._protocol.call import Call, Proposal
 from .claims import Claim, ClaimFile
 
+_TIMED_OUT = re.compile(r"^Command timed out|\A.{0,200}\b(?:timed out|ETIMEDOUT|ECONNRESET|Connection closed)", re.M)
+
 
 def not_run(cause: str) -> Receipt:
     return Receipt("failed", {"error": safe_error(f"The tool was not run: {cause}")}, not_run=True)
+
+
+def failed(error: str) -> Receipt:
+    """A time-out or a lost connection is no failure, as the effect may have happened."""
+    return Receipt("unknown" if _TIMED_OUT.search(error) else "failed", {"error": safe_error(error)})
 
 
 def in_doubt(cause: str) -> Receipt:

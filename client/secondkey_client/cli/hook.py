@@ -1,13 +1,12 @@
-"""`secondkey-client hook`: Claude Code's hook, held to a deadline.
+"""`secondkey-client hook`: the coding agents' hook, held to a deadline.
 
-Claude Code runs the tool if a hook crashes or is late. So everything that can fail or block, imports and reading the
-input included, happens in a thread, and the main thread has one job: to answer in time.
+A host runs the tool if a hook crashes or is late. So everything that can fail or block, imports and reading the input
+included, happens in a thread, and the main thread has one job: to answer in time.
 """
 
 import json
 import os
 import signal
-import sys
 import threading
 import time
 from argparse import ArgumentParser, Namespace
@@ -17,21 +16,12 @@ from queue import Empty, SimpleQueue
 from typing import NoReturn
 
 from .._base.errors import ConfigurationError, InvalidCall, SecondkeyError
+from .._hosts.dialects import CHECK_FIELD, CLAUDE_CODE, DIALECTS, Answer, Dialect
 
-Answer = dict[str, object]
-
-_ASKING = ("PreToolUse", "PreSkillShellCommand")
-_TOOL_ENDED = ("PostToolUse", "PostToolUseFailure")
-# Neither of those two follows a call that Claude Code refuses or interrupts, or a skill's shell command.
-_MOVED_ON = ("PostToolBatch", "Interrupt", "Stop", "SubagentStop", "UserPromptSubmit", "SessionEnd")
-_EVENTS = (*_ASKING, *_TOOL_ENDED, *_MOVED_ON)
 # The exit status that coding agents take as "block the tool", whatever is printed.
 _BLOCK = 2
-# Inside a minute, the shortest time that Claude Code has allowed a hook by default.
+# Inside a minute, the shortest time that a host allows a hook by default.
 _DEFAULT_SECONDS = 55.0
-# Outlasts a workspace's default review, so that the server's deadline comes first.
-_REVIEW_SECONDS = 630.0
-_RECEIPT_SECONDS = 15.0
 _MAX_INPUT = 64 * 2**20
 
 
@@ -47,12 +37,20 @@ class _Parser(ArgumentParser):
 def main(argv: list[str]) -> int:
     started = time.monotonic()
     parser = _Parser(
-        prog="secondkey-client hook", description="Gates Claude Code's tool calls.", add_help=False, allow_abbrev=False
+        prog="secondkey-client hook",
+        description="Gates a coding agent's tool calls.",
+        add_help=False,
+        allow_abbrev=False,
     )
+    parser.add_argument("--host", choices=DIALECTS, default=CLAUDE_CODE.name, help="default: %(default)s")
+    # Read first, so that a mistake in another flag is still denied in this host's form.
+    dialect = CLAUDE_CODE
+    with suppress(ConfigurationError):
+        dialect = DIALECTS[parser.parse_known_args(argv)[0].host]
     parser.add_argument(
         "--timeout", type=seconds, metavar="SECONDS", help=f"deny by then (default: {_DEFAULT_SECONDS:g})"
     )
-    parser.add_argument("--print-settings", action="store_true", help="print what Claude Code's settings.json needs")
+    parser.add_argument("--print-settings", action="store_true", help="print what the host's settings file needs")
     if argv in (["-h"], ["--help"]):
         parser.print_help()
         return 0
@@ -63,10 +61,12 @@ def main(argv: list[str]) -> int:
             raise
         flags, mistake = Namespace(timeout=1, print_settings=False), error
     if flags.print_settings:
-        print(json.dumps(_settings(flags.timeout or _REVIEW_SECONDS), indent=2))
+        from .._hosts.setup import entries
+
+        print(json.dumps(entries.settings(dialect, flags.timeout or entries.REVIEW_SECONDS), indent=2))
         return 0
     # An ordinary exit could wait on the thread that still reads the input.
-    os._exit(_Hook(started, flags.timeout or _DEFAULT_SECONDS, mistake).answer())
+    os._exit(_Hook(dialect, started, flags.timeout or _DEFAULT_SECONDS, mistake).answer())
 
 
 def seconds(text: str) -> float:
@@ -75,30 +75,16 @@ def seconds(text: str) -> float:
     return float(text)
 
 
-def _settings(timeout: float) -> Answer:
-    import shlex
-
-    # By its full path: a command that is missing from Claude Code's PATH would let every call through.
-    program = os.path.abspath(sys.argv[0])
-    command = [sys.executable, "-P", "-m", "secondkey_client"] if program.endswith(".py") else [program]
-
-    def hooks(own: float, **more: str) -> list[Answer]:
-        line = shlex.join([*command, "hook", "--timeout", f"{own:.10g}"])
-        return [{"hooks": [{"type": "command", "command": line, "timeout": int(own) + 15, **more}]}]
-
-    before = hooks(timeout, onFailure="block", statusMessage="Asking Secondkey")
-    return {"hooks": {name: before if name in _ASKING else hooks(_RECEIPT_SECONDS) for name in _EVENTS}}
-
-
 class _Hook:
-    def __init__(self, started: float, timeout: float, mistake: Exception | None) -> None:
+    def __init__(self, dialect: Dialect, started: float, timeout: float, mistake: Exception | None) -> None:
         # The last moments go to withdrawing the request, and to what the interpreter took to start and takes to exit.
         moment = min(timeout / 8, 1)
         self._leave_by = started + timeout - moment
         self._answer_by = self._leave_by - moment
         self._decide_by = self._answer_by - moment
         self._mistake = mistake
-        self._event = _ASKING[0]
+        self._dialect = dialect
+        self._event = dialect.asking[0]
         self._withdraw: Callable[[], None] | None = None
         # An answer, or the reason that there is none. Its `put` is safe in a signal handler.
         self._results: SimpleQueue[Answer | str | _ForeignEvent] = SimpleQueue()
@@ -126,7 +112,7 @@ class _Hook:
                 print(json.dumps(self._refusal(result) if isinstance(result, str) else result), file=output)
         except OSError:
             # After a tool or a turn there is nothing to block, and Stop would take it as an order to go on.
-            status = _BLOCK if self._event in _ASKING else 1
+            status = _BLOCK if self._event in self._dialect.asking else 1
         with suppress(Exception):
             if self._withdraw and (status or isinstance(result, str)):
                 leaving = threading.Thread(target=self._withdraw_quietly, args=[self._withdraw], daemon=True)
@@ -135,10 +121,9 @@ class _Hook:
         return status
 
     def _refusal(self, reason: str) -> Answer:
-        if self._event not in _ASKING:
+        if self._event not in self._dialect.asking:
             return {"systemMessage": f"Secondkey has no receipt for a call, and may show it as unknown. {reason}"}
-        reason = f"Secondkey did not release this call. {reason}"
-        return self._decision({"permissionDecision": "deny", "permissionDecisionReason": reason})
+        return self._dialect.denial(self._event, f"Secondkey did not release this call. {reason}")
 
     def _work(self) -> None:
         reason = "The hook failed."
@@ -157,15 +142,16 @@ class _Hook:
             self._results.put(reason)
 
     def _handle(self) -> Answer:
+        dialect = self._dialect
         with open(0, "rb", closefd=False) as source:
             text = source.read(_MAX_INPUT)
         try:
             event = json.loads(text)
             name = event.get("hook_event_name")
         except (ValueError, AttributeError, RecursionError):
-            raise self._mistake or InvalidCall("The hook's input is not a JSON event from Claude Code.") from None
-        if name not in _EVENTS:
-            handled = f"The hook handles only these events of Claude Code: {', '.join(_EVENTS)}."
+            raise self._mistake or InvalidCall(f"The hook's input is not a JSON event from {dialect.title}.") from None
+        if name not in dialect.events:
+            handled = f"The hook handles only these events of {dialect.title}: {', '.join(dialect.events)}."
             if not isinstance(name, str | None):
                 raise InvalidCall(handled)
             sent = f"the event {name[:60]!a}" if name else "an input with no `hook_event_name`"
@@ -173,25 +159,23 @@ class _Hook:
         self._event = name
         if self._mistake:
             raise self._mistake
-        if name in _TOOL_ENDED:
-            from .._hosts.after import record
+        from .._hosts.adapter import adapter_for
 
-            warning = record(event, until=self._decide_by)
-            return {"systemMessage": warning} if warning else {}
-        if name in _MOVED_ON:
-            from .._hosts.leftovers import settle
+        host = adapter_for(dialect, event)
+        if name not in dialect.asking:
+            from .._hosts import after
 
-            settle(event, until=self._decide_by)
+            if name in dialect.tool_ended:
+                return after.record(host, until=self._decide_by)
+            after.settle(host, until=self._decide_by)
             return {}
-        from .._hosts.before import PreToolUse
+        from .._hosts import before
 
-        handler = PreToolUse(event)
-        self._withdraw = handler.withdraw
-        fields = handler.ask(self._decide_by)
-        return self._decision(fields) if fields else {}
-
-    def _decision(self, fields: Answer) -> Answer:
-        return {"hookSpecificOutput": {"hookEventName": self._event, **fields}}
+        if event.get(CHECK_FIELD):
+            raise before.check(host)
+        question = before.Question(host)
+        self._withdraw = question.withdraw
+        return question.ask(self._decide_by)
 
     @staticmethod
     def _withdraw_quietly(withdraw: Callable[[], None]) -> None:

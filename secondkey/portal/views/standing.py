@@ -127,6 +127,7 @@ def make(request: HttpRequest, id: UUID) -> HttpResponse:
     arguments = _arguments(call, shown.preview, reach.free)
     page = {"approval": approval, "shown": shown, "arguments": arguments, "reach": reach, "scope": call.scope}
     page |= {"offers": offered, "place": call.scope.get("project") and "the project"}
+    page["pinned_scope"] = _pinned_scope(shown.preview)
     status = InvalidRequest.status if request.method == "POST" else 200
     return render(request, "portal/standing/make.html", page, status=status)
 
@@ -163,8 +164,15 @@ def _row(each: StandingApproval, member: Member, policy: Policy) -> dict[str, An
     return row | {
         "offer": offer,
         "arguments": _arguments(call, preview, each.free),
-        "scope": call.scope and preview.scope,
+        "scope": call.scope and _pinned_scope(preview),
     }
+
+
+def _pinned_scope(preview: StructuredPreview) -> Node:
+    """Without the subagent and the permission mode, which may differ in a covered call."""
+    if not isinstance(preview.scope, Object):
+        return preview.scope
+    return Object(tuple(entry for entry in preview.scope.entries if str(entry[0]) not in calls.AGENT_SCOPE))
 
 
 def _arguments(call: calls.Call, preview: StructuredPreview, free: list[int]) -> list[Argument]:

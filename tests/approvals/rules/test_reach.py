@@ -121,6 +121,17 @@ def test_only_harmless_arguments_and_where_the_words_lead_may_vary_with_a_comman
 
 
 @pytest.mark.once
+def test_the_subagent_and_the_permission_mode_may_vary_unless_a_rule_is_about_them(acme, run):
+    unattended = {"name": "unattended", "when": "scope.permission_mode == 'bypassPermissions'", "level": "review"}
+    acme.apply(rules=[REST, unattended])
+    accept(acme, bash(acme, run, "uv run pytest", HERE | {"permission_mode": "acceptEdits"}), offer=None)
+    assert is_covered(bash(acme, run, "uv run pytest", HERE | {"permission_mode": "default", "subagent": "tester"}))
+    assert bash(acme, run, "uv run pytest", HERE | {"permission_mode": "bypassPermissions"}).status == "pending"
+    page = Visitor(acme, "bo").get("/standing/").text
+    assert ("/work/app" in page, "acceptEdits" in page) == (True, False)
+
+
+@pytest.mark.once
 def test_the_offer_names_the_work_and_never_a_bare_interpreter_shell_or_launcher(acme, run):
     expected = {
         "python -m pytest -x": ["python -m pytest"],

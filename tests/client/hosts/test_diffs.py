@@ -5,7 +5,7 @@ import pytest
 from approvals.models import ApprovalRequest
 from secondkey_client._execution.snapshots import Snapshot
 from secondkey_client._hosts import diffs
-from secondkey_client._hosts.event import ToolUse
+from secondkey_client._hosts.claude_code import ClaudeCode
 from tests.client.hosts.seen_edits import SEEN
 from tests.client.programs import answer_of, decision_of, event
 
@@ -17,7 +17,7 @@ def test_the_diff_shows_what_claude_code_writes(tmp_path, tool, before, argument
     file = tmp_path / "file"
     if before is not None:
         file.write_bytes(before)
-    (change,) = diffs.describe(ToolUse.of(event(tool, {"file_path": str(file), **arguments}))).fields["changes"]
+    (change,) = diffs.describe(ClaudeCode(event(tool, {"file_path": str(file), **arguments}))).fields["changes"]
     assert change["after"] == Snapshot.of_bytes(after).side()
 
 

@@ -1,9 +1,13 @@
 """The coding starter, given the scope that the hook makes of a project on disk."""
 
+import os
+
 import pytest
 import yaml
 
-from secondkey_client._hosts.event import ToolUse
+from secondkey_client._hosts.claude_code import ClaudeCode
+from secondkey_client._hosts.codex import Codex
+from secondkey_client._hosts.gemini import Gemini
 from tests.client.programs import event
 from tests.support.workspace import Tenant
 from tests.workspaces.starters import commands
@@ -34,9 +38,9 @@ class Agent:
         keys = yaml.safe_load(starters.path("coding").read_text())
         self._policy = snapshot.current(Tenant("", keys.pop("workspace"), **keys).workspace.id)
 
-    def call(self, tool, arguments, *, cwd=".", reported=True):
+    def call(self, tool, arguments, *, cwd=".", reported=True, host=ClaudeCode):
         """`allow`, `standing` (a review that a standing approval may cover), `review` or `deny`."""
-        scope = ToolUse.of(event(tool, arguments, cwd=str(self.project / cwd))).scope()
+        scope = host(event(tool, arguments, cwd=str(self.project / cwd))).scope()
         scope = {key: value for key, value in scope.items() if reported or key in ("cwd", "project", "path")}
         trial = trials.try_call(self._policy, Example(tool=tool, arguments=arguments, scope=scope))
         return "standing" if trial.evaluation.allows_standing else trial.level
@@ -54,6 +58,7 @@ def agent(db, tmp_path_factory, monkeypatch):
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).symlink_to(LINKS[name]) if name in LINKS else (project / name).touch()
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(project))
+    monkeypatch.chdir(project)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.delenv("CDPATH", raising=False)
     return Agent(project)
@@ -102,7 +107,20 @@ def test_a_glob_that_cannot_be_listed_needs_a_review_every_time(agent):
     assert agent.exceptions(endless, "review") == {}
 
 
-@pytest.mark.parametrize("tool", ["Read", "Write", "Edit", "MultiEdit", "NotebookEdit"])
+def patch(*lines):
+    return {"command": "\n".join(["*** Begin Patch", *lines, "*** End Patch"])}
+
+
+FILE_TOOLS = {
+    **dict.fromkeys(["Read", "Write", "Edit", "MultiEdit"], (ClaudeCode, lambda path: {"file_path": path})),
+    **dict.fromkeys(["read_file", "write_file", "replace"], (Gemini, lambda path: {"file_path": path})),
+    "NotebookEdit": (ClaudeCode, lambda path: {"notebook_path": path}),
+    "view_image": (Codex, lambda path: {"path": path}),
+    "apply_patch": (Codex, lambda path: patch("*** Add File: a.py", "+a", f"*** Add File: {path}", "+a")),
+}
+
+
+@pytest.mark.parametrize("tool", FILE_TOOLS)
 def test_a_file_tool_is_judged_by_the_file_and_by_each_link_on_the_way(agent, tool):
     ordinary = "src/app.py new/file.ts src/hooks/useUser.ts package.json .claude/worktrees/a/src/app.py docs/keys.md"
     outside = "../outside/notes ../app-2/a escape exit/new ~/notes /dev/null"
@@ -114,10 +132,52 @@ def test_a_file_tool_is_judged_by_the_file_and_by_each_link_on_the_way(agent, to
     buildspec.yml Jenkinsfile.prod hooks/hooks.json dotfiles/zshrc Library/LaunchAgents/a.plist
     .claude/worktrees/a/.git .claude/worktrees/a/.claude/settings.json .claude/worktrees/../settings.json"""
     expected = dict.fromkeys(ordinary.split(), "allow") | dict.fromkeys(outside.split(), "standing")
-    expected |= dict.fromkeys(configuration.split(), "allow" if tool == "Read" else "review")
+    expected |= dict.fromkeys(
+        configuration.split(), "allow" if tool in ("Read", "read_file", "view_image") else "review"
+    )
     expected |= dict.fromkeys(secrets.split(), "review")
-    argument = "notebook_path" if tool == "NotebookEdit" else "file_path"
-    assert {path: agent.call(tool, {argument: path}) for path in expected} == expected
+    host, arguments = FILE_TOOLS[tool]
+    # Only Claude Code expands `~`.
+    written = {path: path if host is ClaudeCode else os.path.expanduser(path) for path in expected}
+    assert {path: agent.call(tool, arguments(written[path]), host=host) for path in expected} == expected
+
+
+def test_a_patch_is_allowed_only_if_every_file_in_it_is_known_and_ordinary(agent):
+    moved = ["*** Update File: src/app.py", "*** Move to: src/main.py", "@@", "+a"]
+    assert agent.call("apply_patch", patch(*moved, "*** Delete File: README.md"), host=Codex) == "allow"
+    for lines in [
+        ["*** Update File: src/app.py", "*** Move to: .git/hooks/pre-commit", "@@", "+a"],
+        ["*** Update File: .env", "*** Move to: notes", "@@", "+a"],
+        ["*** Add File: a", "+a", " \t*** Delete File: .gitignore\u00a0"],
+        ["*** Add File: exit/../a", "+a"],
+        ["*** Add File: %2eenv", "+a"],
+        [*moved, "*** Copy File: .env"],
+        [],
+    ]:
+        assert agent.call("apply_patch", patch(*lines), host=Codex) == "review", lines
+
+
+def test_geminis_commands_and_searches_get_the_levels_that_claude_codes_do(agent):
+    lines = commands.PLAINLY_READING[:5] + commands.CHANGING[:5] + commands.LEAVING_BY_LINK + commands.SECRETS_BY_LINK
+    for line in [*lines, *commands.CONFIGURING[:5], "printenv", "cat $FILE", "rg -g '*.pem' a"]:
+        assert agent.call("run_shell_command", {"command": line}, host=Gemini) == agent.call("Bash", {"command": line})
+    for tool, arguments, level in [
+        ("run_shell_command", {"command": "ls", "dir_path": "src"}, "allow"),
+        ("run_shell_command", {"command": "ls", "dir_path": "exit"}, "standing"),
+        ("run_shell_command", {"command": "cat config", "dir_path": ".git"}, "review"),
+        ("grep_search", {"pattern": "a", "include_pattern": "*.py"}, "allow"),
+        ("grep_search", {"pattern": "a", "include_pattern": ".e*"}, "review"),
+        ("grep_search", {"pattern": "a", "no_ignore": True}, "review"),
+        ("glob", {"pattern": "**/*.py"}, "allow"),
+        ("glob", {"pattern": "exit/*"}, "standing"),
+        ("list_directory", {"dir_path": ".."}, "standing"),
+        ("read_file", {"file_path": "@.gitignore"}, "review"),
+        ("replace", {"file_path": "workflows/ci.yml", "old_string": "a"}, "review"),
+        ("invoke_agent", {"agent_name": "generalist"}, "allow"),
+        ("invoke_agent", {"agent_name": "browser_agent"}, "standing"),
+        ("web_fetch", {"prompt": "https://example.com/"}, "standing"),
+    ]:
+        assert agent.call(tool, arguments, host=Gemini) == level, arguments
 
 
 def test_a_project_may_lie_in_a_dot_folder_but_one_that_is_a_dot_folder_is_configuration(agent, monkeypatch):

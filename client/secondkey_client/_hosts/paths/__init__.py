@@ -21,10 +21,21 @@ def of_command(command: str, cwd: str, project: str) -> dict[str, str]:
     return {"leads_to": "", **_report(paths_in(command, cwd, Disk(project)))}
 
 
-def of_file(path: str, project: str) -> dict[str, str]:
-    """The same for a file tool's path, if it goes through a link: `.env` may be one, to a file of any name."""
-    report = _report(Disk(project).leads_to(path))
-    return {} if report == {"leads_to": os.path.realpath(path)} else report
+def of_file(path: str, project: str, pattern: str | None = None) -> dict[str, str]:
+    """A file tool's `path`, with `..` and links resolved, so that a rule can rely on a prefix.
+
+    If it goes through a link, `leads_to` is there too: `.env` may be one, to a file of any name. `pattern` is a glob
+    that is searched for below the path.
+    """
+    named = os.path.join(path, pattern) if pattern and pattern.isprintable() else path
+    report = _report(Disk(project).leads_to(named))
+    return {"path": os.path.realpath(path)} | ({} if report == {"leads_to": os.path.realpath(named)} else report)
+
+
+def of_files(paths: list[str], project: str) -> dict[str, str]:
+    """The `leads_to` of a patch, which lists every file that it adds, changes, moves or deletes."""
+    disk = Disk(project)
+    return _report(each for path in paths for each in (*disk.links_in(path), os.path.realpath(path)))
 
 
 def _report(paths: Iterator[str]) -> dict[str, str]:

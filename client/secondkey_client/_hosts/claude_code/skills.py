@@ -6,11 +6,11 @@ permissions refuse one, it runs none.
 
 import re
 
-from .._base.json import digest
-from .._base.redaction import safe_error
-from .._execution.receipts import Receipt
-from .claims import Claim
-from .receipts import in_doubt, not_run
+from ..._base.json import digest
+from ..._base.redaction import safe_error
+from ..._execution.receipts import Receipt
+from ..claims import Claim
+from ..receipts import in_doubt, not_run
 
 ERROR_PREFIX = "Shell command "
 _REFUSED = "Shell command permission check failed"

@@ -1,18 +1,16 @@
-"""Closes the claims that get no PostToolUse: refused and interrupted calls, and skills' inline shell commands.
-
-Silence alone never shows that a call did not run, as its PostToolUse hook may have failed to start.
-"""
+"""Closes the claims that get no PostToolUse: refused and interrupted calls, and skills' inline shell commands."""
 
 import os
 import re
 import time
-from typing import Any
 
-from .._execution.receipts import Receipt
-from . import claims, receipts, skills, transcripts
-from .claims import Claim
-from .event import Turn
-from .receipts import in_doubt, not_run
+from ..._execution.receipts import Receipt
+from .. import claims
+from ..adapter import Endings
+from ..claims import Claim
+from ..event import Event, Turn
+from ..receipts import in_doubt, not_run
+from . import skills, transcripts
 
 # Claude Code writes its transcript a moment after the event.
 _TRANSCRIPT_SECONDS = 2
@@ -25,17 +23,17 @@ _REFUSAL = re.compile(
 )
 
 
-def settle(event: dict[str, Any], *, until: float) -> None:
-    later = _LaterEvent(event, min(until, time.monotonic() + _TRANSCRIPT_SECONDS))
-    found = [(claim, later.receipt(claim)) for claim in claims.unreported(later.turn.session)]
-    receipts.send([(claim, receipt) for claim, receipt in found if receipt], until=until)
+def endings(event: Event, turn: Turn, until: float) -> Endings:
+    later = _LaterEvent(event, turn, min(until, time.monotonic() + _TRANSCRIPT_SECONDS))
+    found = [(claim, later.receipt(claim)) for claim in claims.unreported(turn.session)]
+    return [(claim, receipt) for claim, receipt in found if receipt]
 
 
 class _LaterEvent:
     """An event after which Claude Code has moved on, and what that tells about each open claim."""
 
-    def __init__(self, event: dict[str, Any], wait_until: float) -> None:
-        self.turn = Turn.of(event)
+    def __init__(self, event: Event, turn: Turn, wait_until: float) -> None:
+        self.turn = turn
         self._name = event["hook_event_name"]
         self._wait_until = wait_until
         calls = event.get("tool_calls")
