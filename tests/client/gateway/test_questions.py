@@ -10,6 +10,7 @@ from mcp.server import Server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ResourceUpdated
 
 from tests.client.gateway.rig import OTHER_KEY, RULES, before_2026, fields, refusal, served, text
+from tests.client.gateway.test_service import Raw
 from tests.support.ports import eventually
 
 pytestmark = [pytest.mark.once, pytest.mark.filterwarnings("ignore::mcp.shared.exceptions.MCPDeprecationWarning")]
@@ -230,6 +231,10 @@ def test_what_a_shared_stdio_server_sends_reaches_only_the_one_caller_that_can_o
         agent.subscribe_resource(uri)
     first.call_tool("lookup", {"change": [memo, notes]})
     eventually(lambda: changes(first) == [notes] and sorted(changes(second)) == [memo, notes])
+    raw = Raw(rig.url)
+    for method in ("resources/subscribe", "resources/unsubscribe"):
+        # The TypeScript client refuses an empty result that has any field.
+        assert json.load(raw.send(method, uri=notes).getresponse())["result"] == {}
     first.unsubscribe_resource(notes)
     second.unsubscribe_resource(memo)
     sent = [f"resources/subscribe {notes}", f"resources/subscribe {memo}", f"resources/unsubscribe {memo}"]
