@@ -2,7 +2,6 @@
 
 import json
 import random
-import subprocess
 
 import pytest
 
@@ -192,7 +191,7 @@ def test_the_starter_policy_keeps_git_from_showing_a_secret_file(claude, acme, r
     claude.add("config/.env", "COLOUR=teal\n")
     claude.add("notes.txt", "Water the fern.\n")
     for command in (["init", "--quiet"], ["add", "--intent-to-add", "."]):
-        subprocess.run(["git", *command], cwd=claude.project, check=True)
+        assert claude.finish("git", *command)[0] == 0
     told = claude.run([bash("git diff config/.env")], [bash("git diff notes.txt")])
     assert (endings(), "teal" in told, "Water the fern." in told) == (["denied", "succeeded"], False, True)
 

@@ -12,7 +12,7 @@ from ..dialects import Answer
 from ..diffs import editable_bytes
 from ..event import ToolUse, required, string_in, text_in
 from ..receipts import failed, in_doubt
-from . import edits, leftovers, skills
+from . import leftovers, skills
 
 # The argument that says where a tool acts. A search with none acts in the current folder.
 _PATHS = {
@@ -66,6 +66,8 @@ class ClaudeCode(Adapter):
         return {path: Snapshot.of_bytes(self._content(file)) for path, file in before.items()}
 
     def _content(self, before: Snapshot) -> bytes:
+        from . import edits  # slow to import, and few events need it
+
         use = self.use
         if use.tool == "Write":
             return edits.written(before.content or b"", string_in(use.arguments, "content"))
