@@ -60,11 +60,14 @@ class Stack(ExitStack):
             self.redis = Redis()
             self.callback(self.redis.stop)
             self.environ |= {"SECONDKEY_DATABASE_URL": self.postgres.url(), "SECONDKEY_REDIS_URL": self.redis.url}
-        self.run("migrate")
+        self.migrate()
         self.apply()
         self.runner = self.run("token", "create", "--workspace", "bench", "--runner", "agent")
         self.reviewer = self.run("token", "create", "--workspace", "bench", "--user", REVIEWER)
         self.start_servers()
+
+    def migrate(self) -> None:
+        self.run("migrate")
 
     def start_servers(self) -> None:
         self.web = self.start("secondkey", "serve", "--port", str(self.port), "--workers", str(self._workers))

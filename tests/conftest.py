@@ -4,6 +4,7 @@ The suite runs once for each TEST_DATABASE. The PostgreSQL pass takes the tests 
 marked `once`. Tests marked `postgresql` belong to that pass alone.
 """
 
+import asyncio
 import gc
 import threading
 from datetime import timedelta
@@ -79,14 +80,12 @@ def redis():
 @pytest.fixture(scope="session")
 def django_db_setup(request, django_db_blocker):
     if settings.TEST_DATABASE == "postgresql":
-        request.getfixturevalue("postgres")
+        postgres = request.getfixturevalue("postgres")
+        store.load_schema(postgres, postgres.url())
+    else:
+        store.copy_schema(Path(settings.DATABASES["default"]["NAME"]))
     with django_db_blocker.unblock():
-        if settings.TEST_DATABASE == "sqlite":
-            store.copy_schema(Path(settings.DATABASES["default"]["NAME"]))
         startup.prepare(migrate=True)
-        if settings.TEST_DATABASE == "postgresql":
-            startup.release_connections()
-            request.getfixturevalue("postgres").keep_as_template()
         rewinds.accept(voided=False)
         yield store.snapshot()
         startup.release_connections()
@@ -196,18 +195,29 @@ def migrated(tmp_path):
 
 
 @pytest.fixture
-def migrated_postgres(postgres, django_db_setup):
-    """The URL of a new PostgreSQL database that is migrated already. For tests marked `postgresql`."""
-    return postgres.new_database(template="migrated")
+def migrated_postgres(postgres):
+    """The URL of a new PostgreSQL database that is migrated already."""
+    return store.load_schema(postgres, postgres.new_database())
 
 
-@pytest.fixture(scope="module")
-def browser():
-    """By module, as Playwright's event loop would get in the way of other modules' `asyncio.run`."""
+@pytest.fixture(scope="session")
+def chromium():
+    """The worker's one browser, and its event loop. Tests ask for `browser`."""
     # The headless shell is the same engine without the browser's own interface, and takes half the time.
     path = services.program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
+        loop = asyncio.get_running_loop()
+        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS), loop
+        asyncio._set_running_loop(loop)
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    """Playwright leaves its loop marked as running, which would get in the way of other modules' `asyncio.run`."""
+    launched, loop = chromium
+    asyncio._set_running_loop(loop)
+    yield launched
+    asyncio._set_running_loop(None)
 
 
 @pytest.fixture

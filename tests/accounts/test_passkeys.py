@@ -99,6 +99,7 @@ def test_require_sso_treats_a_passkey_like_a_password(acme):
     assert (is_signed_in(earlier), is_signed_in(later), page.status_code) == (False, False, 403)
 
 
+@pytest.mark.once
 def test_adding_and_removing_take_a_fresh_sign_in_also_without_a_password(acme, clock):
     bo, cy, device = Signer(acme, "bo"), Signer(acme, "cy"), Device(acme)
     user = acme.member("cy").user
@@ -140,6 +141,7 @@ def test_only_another_admin_of_the_workspace_or_the_operator_confirms_a_first_pa
     assert not Passkey.objects.exists()
 
 
+@pytest.mark.once
 def test_a_confirmed_passkey_confirms_a_new_one_only_soon_and_where_it_is_confirmed(acme, globex, clock):
     bo, new, other = Signer(acme, "bo"), Device(acme), Device(acme)
     globex.apply(members=[{"email": "bo@example.com", "roles": ["reviewer"]}])
@@ -158,6 +160,7 @@ def test_a_confirmed_passkey_confirms_a_new_one_only_soon_and_where_it_is_confir
     assert confirmed_in(new) == confirmed_in(other) == []
 
 
+@pytest.mark.once
 def test_a_passkey_and_an_authenticator_app_leave_each_other_alone(acme):
     bo = Signer(acme, "bo")
     user = acme.member("bo").user

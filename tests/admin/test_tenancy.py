@@ -7,6 +7,7 @@ from audit.events import COMMAND_LINE
 from audit.models import Event
 from secondkey.admin import tenancy
 from secondkey.admin.parts import PartAdmin
+from tests.support import store
 from tests.support.admin import Admin, Form, address, errors_of, registered, text_of
 from tests.support.furnished import furnish
 from tests.support.workspace import MEMBERS
@@ -31,14 +32,29 @@ def assert_silent(response):
         assert sign not in response.text, response.url
 
 
+@pytest.fixture(scope="module")
+def saved_neighbours():
+    return []
+
+
+@pytest.fixture
+def neighbours(request, server_url, saved_neighbours):
+    """acme and globex, each with one of everything. The first test furnishes them, and the others get a copy."""
+    if not saved_neighbours:
+        acme, globex = map(request.getfixturevalue, ("acme", "globex"))
+        # Every role there but admin, and Django's own highest rank, must count for nothing.
+        globex.apply(members=[GIL, {"email": "ana@example.com", "roles": ["viewer", "reviewer", "auditor"]}])
+        User.objects.filter(email="ana@example.com").update(is_superuser=True)
+        furnish(acme, "acme")
+        furnish(globex, "globex")
+        saved_neighbours.extend(map(store.snapshot_with, (acme, globex)))
+    return [restore() for restore in saved_neighbours]
+
+
 @pytest.mark.once
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.opts.model_name)
-def test_an_admin_sees_and_changes_nothing_of_another_workspace(page, acme, globex):
-    # Every role there but admin, and Django's own highest rank, must count for nothing.
-    globex.apply(members=[GIL, {"email": "ana@example.com", "roles": ["viewer", "reviewer", "auditor"]}])
-    User.objects.filter(email="ana@example.com").update(is_superuser=True)
-    furnish(acme, "acme")
-    furnish(globex, "globex")
+def test_an_admin_sees_and_changes_nothing_of_another_workspace(page, neighbours):
+    acme, globex = neighbours
     ana, model = Admin(acme, "ana"), page.model
     assert isinstance(page, tenancy.TenantAdmin)
     own, foreign = rows_of(page, acme).last(), rows_of(page, globex).first()

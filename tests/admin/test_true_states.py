@@ -48,6 +48,7 @@ def test_an_invitation_whose_maker_is_no_admin_is_not_open(acme, ana):
     assert "new@example.com void" in text_of(ana.get(address(Invitation)))
 
 
+@pytest.mark.once
 def test_an_export_with_a_failing_example_applies_here_and_elsewhere(acme, ana):
     acme.apply(examples=[{"tool": "refund", "level": "review"}, {"tool": "wire", "level": "review"}])
     ana.add(Rule, name="never", tools="refund", level="deny")

@@ -84,6 +84,7 @@ def test_a_replay_counts_what_would_differ_and_names_exactly_what_then_goes_stal
     assert [acme.agent.read(each).status for each in (approved, waiting, untouched)] == ["stale", "stale", "pending"]
 
 
+@pytest.mark.once
 def test_new_rules_removals_schemas_runners_and_the_default_are_replayed_too(acme, ana):
     acme.apply(rules=RULES, tools=[{"name": "refund"}], examples=[{"tool": "lookup", "level": "review"}])
     acme.agent.claim(refund(acme, 10))

@@ -158,6 +158,7 @@ REQUESTER = {"approvals", f"runs/{ID}/end", f"approvals/{ID}"} | {
 }
 
 
+@pytest.mark.once
 def test_each_route_against_the_requester_a_colleague_and_personal_runner_tokens(acme):
     acme.apply(**KEYS | {"rules": [OWN | {"editable": True}]})
     dees, elis = agent_of(acme, "dee"), agent_of(acme, "eli")

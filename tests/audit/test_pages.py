@@ -50,6 +50,7 @@ def test_paging_shows_each_event_once(acme):
     assert ">Older" not in second
 
 
+@pytest.mark.once
 def test_the_pages_make_as_many_queries_for_much_as_for_little(acme):
     acme.apply(rules=[rule(editable=True)])
     request, client = acme.agent.ask(), Client(SERVER_NAME="127.0.0.1")

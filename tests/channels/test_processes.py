@@ -15,8 +15,8 @@ def hook(installation, new_receiver):
 @pytest.mark.once
 @pytest.mark.usefixtures("migrated")
 def test_an_embedded_server_killed_mid_delivery_sends_the_message_again(installation, hook):
-    installation.apply(channels=[hook.channel()])
-    agent, server = installation.api(runner="agent"), installation.serve()
+    [agent] = installation.set_up(channels=[hook.channel()])
+    server = installation.serve()
     hook.open.clear()
     agent.ask()
     eventually(lambda: hook.of("approval.requested"))
@@ -30,11 +30,10 @@ def test_an_embedded_server_killed_mid_delivery_sends_the_message_again(installa
 @pytest.mark.postgresql
 def test_nothing_is_lost_to_a_killed_worker_or_to_redis_being_down(installation, hook, migrated_postgres, redis):
     installation.environ |= {"SECONDKEY_DATABASE_URL": migrated_postgres, "SECONDKEY_REDIS_URL": redis.url}
-    installation.run("migrate")
-    installation.apply(channels=[hook.channel()], rules=[{"name": "quick", "level": "review", "review_seconds": 1}])
+    rules = [{"name": "quick", "level": "review", "review_seconds": 1}]
+    [agent] = installation.set_up(channels=[hook.channel()], rules=rules)
     first = installation.start("celery", "-A", "secondkey", "worker")
     installation.start("celery", "-A", "secondkey", "beat")
-    agent = installation.api(runner="agent")
     installation.serve()
 
     hook.open.clear()

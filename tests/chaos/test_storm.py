@@ -1,16 +1,31 @@
 """The crash storm's short form, on the database of this pass. `make chaos` is the long one."""
 
 from copy import deepcopy
+from unittest import mock
 
 import pytest
 from django.conf import settings
 
 from benchmarks.chaos import checks
+from benchmarks.chaos.fleet import Fleet
 from benchmarks.chaos.report import report
 from benchmarks.chaos.storm import Storm
+from tests.support import store
 
 # A slow machine makes the storm longer, and does not make it fail. `db` puts a test in both passes.
 pytestmark = [pytest.mark.timeout(600), pytest.mark.usefixtures("db")]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _migrated_already():
+    def copy_schema(fleet):
+        if fleet.embedded:
+            store.copy_schema(fleet.folder / "secondkey.sqlite3")
+        else:
+            store.load_schema(fleet.postgres, fleet.postgres.url())
+
+    with mock.patch.object(Fleet, "migrate", copy_schema):
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -140,7 +140,8 @@ def test_a_worker_gives_up_on_its_database_after_a_minute(monkeypatch):
 
 @pytest.mark.postgresql
 def test_postgresql_is_migrated_only_on_request_and_two_requests_may_overlap(installation, postgres, redis):
-    installation.environ |= {"SECONDKEY_DATABASE_URL": postgres.new_database(), "SECONDKEY_REDIS_URL": redis.url}
+    database = postgres.owned_database("unmigrated")  # migrating takes no superuser
+    installation.environ |= {"SECONDKEY_DATABASE_URL": database, "SECONDKEY_REDIS_URL": redis.url}
     assert "Run `secondkey migrate`" in refusal(installation.run("serve", "--port", installation.port, check=False))
 
     migrations = together(*[lambda: installation.run("migrate")] * 2)

@@ -53,7 +53,6 @@ def site(request, tmp_path):
     if not is_postgres:
         request.getfixturevalue("migrated")
     made = Installation(tmp_path, **variables)
-    made.run("migrate")
     yield made
     made.close()
 
@@ -65,8 +64,8 @@ def rows_by_key(site):
 
 
 def test_a_rotation_killed_halfway_is_finished_under_load_and_the_old_key_can_go(site):
-    site.apply(default="allow")
-    server, agent, tool = site.serve(), site.api(runner="agent"), CountingTool()
+    [agent] = site.set_up(default="allow")
+    server, tool = site.serve(), CountingTool()
     run, stop = agent.open_run(), threading.Event()
     done = [agent.execute(agent.submit(run, arguments={"n": n}), tool) for n in range(30)]
 

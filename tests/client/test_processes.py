@@ -101,8 +101,7 @@ def test_ctrl_c_inside_the_tool_records_unknown_before_the_script_dies(desk, sta
 
 @pytest.mark.usefixtures("migrated")
 def test_a_server_killed_during_a_review_loses_nothing(installation, start):
-    installation.apply()
-    desk = Desk(installation.api(runner="agent"), installation.api(user="bo@example.com"))
+    desk = Desk(*installation.set_up("bo"))
     server = installation.serve()
     scripts = [start(desk, kind) for kind in KINDS]
     notices = "".join(script.notice() for script in scripts)

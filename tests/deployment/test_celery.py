@@ -77,10 +77,10 @@ def test_no_process_sends_its_password_to_a_redis_whose_certificate_is_for_anoth
 
 def test_a_run_outlasts_the_web_processes_and_beat_outlasts_a_step_of_the_clock(installation, redis):
     installation.environ["SECONDKEY_REDIS_URL"] = redis.url
-    installation.apply()
+    [agent] = installation.set_up()
     installation.start(*CELERY, "worker", "--concurrency", 1)
     installation.start("python", "-c", STEPPING_BEAT)
-    agent, web = installation.api(runner="agent"), installation.serve()
+    web = installation.serve()
     passes = set()
 
     def wait_for_passes(count):

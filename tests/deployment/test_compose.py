@@ -146,9 +146,8 @@ def test_the_files_commands_serve_sweep_and_outlast_redis(
     other_port = free_port()
     webs = {port: stack.start("web", port) for port in (installation.port, other_port)}
     stack.start("worker")
-    installation.apply(rules=RULES)
-    agent = installation.api(runner="agent")
-    bo = Api(f"http://127.0.0.1:{other_port}", installation.api(user="bo@example.com").token)
+    agent, bo = installation.set_up("bo", rules=RULES)
+    bo = Api(f"http://127.0.0.1:{other_port}", bo.token)
     for port, web in webs.items():
         installation.wait_until_ready(web, port)
     assert stack.is_healthy("web")
@@ -206,11 +205,14 @@ def pgbouncer(postgres):
 def test_a_scripts_call_is_announced_by_webhook_approved_run_once_and_sealed(
     compose, installation, redis, endpoint, request, route
 ):
-    stack = Natively(compose, installation, database=request.getfixturevalue(route).new_database(), redis=redis.url)
+    if route == "pgbouncer":  # this one also migrates from nothing
+        database = request.getfixturevalue("pgbouncer").new_database()
+    else:
+        database = request.getfixturevalue("migrated_postgres")
+    stack = Natively(compose, installation, database=database, redis=redis.url)
     assert stack.start("migrate").wait() == 0, installation.log.read_text()
     web, worker, beat = (stack.start(name) for name in ("web", "worker", "beat"))
-    installation.apply(channels=[endpoint.channel()])
-    agent, bo = installation.api(runner="agent"), installation.api(user="bo@example.com")
+    agent, bo = installation.set_up("bo", channels=[endpoint.channel()])
     installation.wait_until_ready(web)
     script = installation.start("python", "-c", SCRIPT, SECONDKEY_URL=installation.url, SECONDKEY_TOKEN=agent.token)
 

@@ -10,9 +10,8 @@ RULES = [{"name": "hurried", "tools": ["hurried"], "level": "review", "review_se
 
 @pytest.mark.usefixtures("migrated")
 def test_the_server_sweeps_by_itself_and_answers_its_waiters_when_it_is_stopped(installation, threads):
-    installation.apply(rules=RULES)
+    [agent] = installation.set_up(rules=RULES)
     server = installation.serve()
-    agent = installation.api(runner="agent")
 
     unread = agent.ask("hurried")
     assert unread.status == "pending"

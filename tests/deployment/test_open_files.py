@@ -30,9 +30,8 @@ def crowd(installation):
     sockets = ExitStack()
 
     def start(hard_limit):
-        installation.apply()
+        agent, bo = installation.set_up("bo")
         server = installation.start("python", "-c", SERVE, hard_limit, installation.port)
-        agent, bo = installation.api(runner="agent"), installation.api(user="bo@example.com")
         installation.wait_until_ready(server)
 
         def call(path):

@@ -21,7 +21,7 @@ from audit import sealing
 from core.errors import SetupError
 from secondkey.operations import archive, doctor, restoring, tables
 from secondkey.operations.models import require_in_service
-from tests.support import audit, stored
+from tests.support import audit, store, stored
 from tests.support.api import Api
 from tests.support.furnished import furnish
 from tests.support.gate import rule
@@ -120,6 +120,7 @@ def test_a_backup_without_its_keys_needs_them_and_brings_every_value_over_to_sql
         archive.write(stream, with_keys=False)
 
     target = elsewhere()
+    store.copy_schema(target.folder / "data/secondkey.sqlite3")
     assert "The data needs the encryption key" in target.run("restore", file, check=False).stderr
     give_keys(target)
     target.run("restore", file)

@@ -10,13 +10,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from tests.support import services, stored
+from tests.support import services, store, stored
 from tests.support.ports import eventually
-
-OBJECTS = """
-SELECT 'TABLE ' || tablename FROM pg_tables WHERE schemaname = 'public'
-UNION ALL SELECT 'FUNCTION ' || oid::regprocedure FROM pg_proc WHERE pronamespace = 'public'::regnamespace
-"""
 
 
 class Scene:
@@ -24,9 +19,7 @@ class Scene:
 
     def __init__(self, installation, tool):
         self.installation, self.tool = installation, tool
-        installation.run("migrate")
-        installation.apply()
-        self.agent, self.reviewer = installation.api(runner="agent"), installation.api(user="bo@example.com")
+        self.agent, self.reviewer = installation.set_up("bo")
         self.server = installation.serve()
 
     def approve(self):
@@ -83,16 +76,9 @@ def test_an_older_sqlite_file_or_data_folder_is_noticed_after_a_restart(migrated
     scene.check_nothing_runs_again(times=2)
 
 
-def as_owner(server, database, *, template="template0"):
-    """The URL of a new database, for a user who owns all of it and is no superuser."""
-    with psycopg.connect(server.url(), autocommit=True) as connection:
-        if not connection.execute("SELECT 1 FROM pg_roles WHERE rolname = 'plain'").fetchone():
-            connection.execute("CREATE ROLE plain LOGIN")
-        connection.execute(f"CREATE DATABASE {database} OWNER plain TEMPLATE {template}")
-    with psycopg.connect(server.url(database), autocommit=True) as connection:
-        for (name,) in connection.execute(OBJECTS).fetchall():
-            connection.execute(f"ALTER {name} OWNER TO plain")
-    return server.url(database).replace("secondkey@", "plain@")
+def as_owner(server, database):
+    """The URL of a new, migrated database, for a user who owns all of it and is no superuser."""
+    return store.load_schema(server, server.owned_database(database))
 
 
 @pytest.fixture
@@ -140,9 +126,8 @@ def test_a_promoted_replica_and_a_loaded_dump_are_noticed_with_no_mark_and_a_res
 
 
 @pytest.mark.postgresql
-@pytest.mark.usefixtures("django_db_setup")
 def test_a_dump_that_is_loaded_under_a_running_server_is_dealt_with_only_once_it_is_whole(postgres, elsewhere, tool):
-    url = as_owner(postgres, "reloaded", template="migrated")
+    url = as_owner(postgres, "reloaded")
     scene = Scene(elsewhere(SECONDKEY_DATABASE_URL=url), tool)
     scene.approve()
     dump = subprocess.run([postgres.bin / "pg_dump", url, "--clean"], check=True, capture_output=True, text=True).stdout
@@ -162,9 +147,8 @@ def test_a_dump_that_is_loaded_under_a_running_server_is_dealt_with_only_once_it
 
 
 @pytest.mark.postgresql
-@pytest.mark.usefixtures("django_db_setup")
 def test_a_server_that_does_not_tell_its_timeline_still_works(postgres, elsewhere, tool):
-    url = as_owner(postgres, "reticent", template="migrated")
+    url = as_owner(postgres, "reticent")
     with psycopg.connect(postgres.url("reticent"), autocommit=True) as connection:
         connection.execute("REVOKE EXECUTE ON FUNCTION pg_current_wal_lsn FROM PUBLIC")
     scene = Scene(elsewhere(SECONDKEY_DATABASE_URL=url), tool)

@@ -87,18 +87,17 @@ def review_in_a_browser(page, agent):
 
 
 def test_production_works_behind_tls_and_outlasts_each_web_process_and_the_database(
-    elsewhere, postgres, tmp_path_factory, new_page
+    elsewhere, postgres, migrated_postgres, tmp_path_factory, new_page
 ):
     port, second = free_port(), free_port()
     site = elsewhere(
         bin=runtime.programs(tmp_path_factory),
-        SECONDKEY_DATABASE_URL=postgres.new_database(),
+        SECONDKEY_DATABASE_URL=migrated_postgres,
         SECONDKEY_PUBLIC_URL=f"https://127.0.0.1:{port}",
     )
     site.run("migrate")
-    site.apply(rules=[{"name": "quick", "level": "allow", "tools": ["ping"]}])
+    [private] = site.set_up(rules=[{"name": "quick", "level": "allow", "tools": ["ping"]}])
     site.run("password", "bo@example.com", input=PASSWORD)
-    private = site.api(runner="agent")
     check = [site.bin / "django-admin", "check", "--settings=secondkey.settings", "--deploy", "--fail-level=WARNING"]
     checked = subprocess.run(check, env=site.environ, cwd=site.folder, capture_output=True, text=True)
     assert checked.returncode == 0, checked.stderr
@@ -158,8 +157,8 @@ def test_production_works_behind_tls_and_outlasts_each_web_process_and_the_datab
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 @pytest.mark.usefixtures("migrated")
 def test_a_full_disk_gives_503_until_there_is_room_and_the_doctor_finds_what_is_wrong(installation):
-    installation.apply()
-    agent, server = installation.api(runner="agent"), installation.serve()
+    [agent] = installation.set_up()
+    server = installation.serve()
     run = agent.open_run()
     # To this one process, every file is now too large to write to.
     roomy = resource.prlimit(server.pid, resource.RLIMIT_FSIZE)

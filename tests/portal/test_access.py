@@ -98,6 +98,7 @@ def test_each_route_admits_only_its_roles_and_a_refusal_changes_nothing(acme, gl
             assert visit(visitors[who], name, asked).status_code == 200, (name, who)
 
 
+@pytest.mark.once
 def test_each_route_against_the_requester_a_colleague_and_a_personal_runner_token(acme):
     acme.apply(**KEYS | {"rules": [OWN | {"editable": True}]})
     dees, dee, agent = agent_of(acme, "dee"), Signer(acme, "dee"), Visitor(acme)
@@ -122,6 +123,7 @@ def test_each_route_against_the_requester_a_colleague_and_a_personal_runner_toke
         assert dee.get(path).status_code == 403, path
 
 
+@pytest.mark.once
 def test_no_get_changes_anything_and_no_post_works_without_its_csrf_token(acme):
     acme.apply(rules=RULES)
     asked, bo = ask(acme), Visitor(acme, "bo")

@@ -70,6 +70,7 @@ def test_several_decisions_each_get_their_own_result(acme, globex):
     assert globex.agent.read(foreign).status == "pending"
 
 
+@pytest.mark.once
 def test_a_call_that_its_row_cannot_show_whole_can_be_denied_from_the_inbox_but_not_approved(acme, tool):
     acme.agent.execute(acme.cy.approve(acme.agent.ask()), tool)
     acme.apply(rules=[{"name": "broken", "tools": ["pay"], "when": "args.total > 9", "level": "review"}])

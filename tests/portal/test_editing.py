@@ -40,6 +40,7 @@ def test_an_edit_clears_the_votes_so_far(acme, asked):
     assert "cy@example.com approved" not in page
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("text", "words"),
     [

@@ -37,6 +37,7 @@ def test_volume_waits_and_rates_are_given_by_tool_and_by_rule(acme, globex, cloc
     assert "foreign" not in found
 
 
+@pytest.mark.once
 def test_a_rule_that_people_always_approve_is_pointed_out_until_one_does_not(acme):
     acme.apply(rules=RULES)
     vi = Visitor(acme, "vi")

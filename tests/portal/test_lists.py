@@ -122,6 +122,7 @@ def test_a_run_s_page_tells_its_story_in_order(acme, tool):
     assert re.search(f"{story}.*third.*Cancelled.*Run cancelled by ad@", text, re.DOTALL)
 
 
+@pytest.mark.once
 def test_pages_make_as_many_queries_for_many_rows_as_for_few(acme):
     acme.apply(rules=[*scene.RULES, {"name": "commands", "tools": ["exec"], "level": "review", "standing": True}])
     run, browser, made = acme.agent.open_run(), Client(HTTP_HOST="localhost"), iter(range(2000, 3000))

@@ -41,6 +41,7 @@ def test_a_guess_or_a_doubt_that_it_ran_bars_bulk_approval(acme, clock):
     assert "approval is recorded" in approve_from_the_inbox(bo, acme.agent.ask("login", {"password": "hunter2"}))
 
 
+@pytest.mark.once
 def test_a_public_path_shows_in_later_calls_and_neither_voids_nor_exposes_an_earlier_one(acme, tool):
     acme.apply(rules=[rule(tools=["swap"], editable=True)])
     bo, earlier = Visitor(acme, "bo"), acme.agent.ask("swap", SWAP)

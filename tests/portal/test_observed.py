@@ -1,6 +1,8 @@
 import html
 import re
 
+import pytest
+
 from secondkey.operations import doctor
 from tests.support.admin import Admin, text_of
 from tests.support.portal import Html, Visitor
@@ -60,6 +62,7 @@ def test_admin_tries_and_replays_what_is_only_observed(acme):
     assert "1 waiting request would go stale" in enforced
 
 
+@pytest.mark.once
 def test_an_observed_runner_is_marked_outside_the_portal_too(acme):
     acme.apply(runners=RUNNERS, rules=RULES)
     run = acme.agent.open_run()

@@ -70,6 +70,7 @@ def test_a_total_does_not_tell_a_developer_what_colleagues_spent(acme):
         assert ("437.25 of 500" in Visitor(acme, name).get(held.url).text) == bool(used)
 
 
+@pytest.mark.once
 def test_a_requester_decides_in_bulk_and_makes_and_revokes_a_standing_approval(acme):
     dees, elis, dee = agent_of(acme, "dee"), agent_of(acme, "eli"), Visitor(acme, "dee")
     own, wire, theirs = dees.ask(), dees.ask("wire"), elis.ask()

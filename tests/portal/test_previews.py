@@ -78,6 +78,7 @@ def test_a_string_cannot_pass_for_a_number(acme):
     assert [each for each in tags if each.startswith("value")] == ["value literal", "value quoted"]
 
 
+@pytest.mark.once
 def test_a_reveal_is_for_the_deciding_team_and_is_audited_without_the_value(acme):
     acme.apply(rules=[{"name": "money", "level": "review", "team": "finance", "editable": True}])
     asked, bo, ana = (

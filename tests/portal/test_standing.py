@@ -50,6 +50,7 @@ def test_a_reviewer_sees_the_reach_allows_a_call_again_and_revokes_it(acme, new_
     assert acme.agent.ask("exec", call).status == "pending"
 
 
+@pytest.mark.once
 def test_it_is_offered_only_where_it_can_be_made(acme):
     bo, offered = Visitor(acme, "bo"), acme.agent.ask("exec", A_PY)
     assert "Allow again" in bo.get(offered.url).text
@@ -74,6 +75,7 @@ def test_a_reach_that_is_not_on_offer_is_refused(acme, fields):
     assert acme.agent.read(request).status == "pending"
 
 
+@pytest.mark.once
 def test_viewers_and_other_workspaces_can_neither_make_nor_revoke_one(acme, globex):
     request, vi, gil = acme.agent.ask("exec", A_PY), Visitor(acme, "vi"), Visitor(globex, "gil")
     assert [make(each, request).status_code for each in (vi, gil)] == [403, 404]
@@ -101,6 +103,7 @@ def test_a_form_sent_again_is_confirmed_only_if_that_reach_is_the_one_in_force(a
     assert "No standing approval was made" in make(bo, request, pinned=[1]).text
 
 
+@pytest.mark.once
 def test_a_covered_call_never_reads_as_one_that_its_maker_saw(acme):
     bo, source, run = Visitor(acme, "bo"), acme.agent.ask("exec", A_PY), acme.agent.open_run()
     make(bo, source)

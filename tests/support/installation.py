@@ -1,6 +1,7 @@
 """A separate installation, run through the real `secondkey` command in processes of its own."""
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -14,12 +15,22 @@ from tests.support.ports import NO_CHAT_SERVICES, eventually, free_port
 from tests.support.workspace import workspace_file
 
 BIN = Path(sys.executable).parent
+_IN_ONE_PROCESS = """
+import json, sys
+from secondkey.cli import main
+for command in json.loads(sys.argv[1]):
+    assert main(command) == 0, command
+"""
 
 
 def clean_environ():
     """This process's environment, less everything that points at the test settings and their database."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("SECONDKEY_", "DJANGO_"))}
     return kept | NO_CHAT_SERVICES
+
+
+def _token_command(runner, user):
+    return ["token", "create", "--workspace", "acme", *(["--runner", runner] if runner else ["--user", user])]
 
 
 class Installation:
@@ -73,8 +84,19 @@ class Installation:
         return self.run("apply", "workspace.yaml")
 
     def api(self, *, runner=None, user=None):
-        holder = ["--runner", runner] if runner else ["--user", user]
-        return Api(self.url, self.run("token", "create", "--workspace", "acme", *holder).stdout.strip())
+        return Api(self.url, self.run(*_token_command(runner, user)).stdout.strip())
+
+    def set_up(self, *members, **keys):
+        """`apply`, then an `api` for the runner `agent` and one for each member, named by their email's first part.
+
+        The commands share one process, as starting is most of what they cost.
+        """
+        (self.folder / "workspace.yaml").write_text(workspace_file(**keys))
+        tokens = [_token_command("agent", None), *(_token_command(None, f"{name}@example.com") for name in members)]
+        command = [self.bin / "python", "-c", _IN_ONE_PROCESS, json.dumps([["apply", "workspace.yaml"], *tokens])]
+        done = subprocess.run(command, env=self.environ, cwd=self.folder, input="", capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return [Api(self.url, token) for token in done.stdout.splitlines()[-len(tokens) :]]
 
     @staticmethod
     def kill(process):

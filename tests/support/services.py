@@ -33,7 +33,7 @@ def postgres_folder():
 
 class Postgres:
     def __init__(self, port=None, *, durable=False):
-        self._fsync = "on" if durable else "off"
+        self._tuning = [] if durable else ["fsync=off", "full_page_writes=off"]
         self.bin = postgres_folder() or missing("PostgreSQL")
         self.port = port or free_port()
         self.folder = tempfile.mkdtemp(prefix="secondkey-postgres-")
@@ -47,7 +47,7 @@ class Postgres:
 
     def start(self):
         options = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "max_connections=200"]
-        options.append(f"fsync={self._fsync}")
+        options += self._tuning
         command = [self.bin / "postgres", "-D", self.folder, "-p", str(self.port), *(f"--{each}" for each in options)]
         self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self._as)
         eventually(self._answers)
@@ -63,19 +63,20 @@ class Postgres:
     def url(self, database="postgres"):
         return f"postgresql://secondkey@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self, *, template="template0"):
-        """The URL of a new database, which by default is empty."""
+    def new_database(self):
+        """The URL of a new, empty database."""
         name = f"test_{uuid.uuid4().hex}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE template0")
         return self.url(name)
 
-    def keep_as_template(self):
-        """Copy the suite's newly migrated database to the template `migrated`, without its keys and identity."""
-        with psycopg.connect(self.url("template1"), autocommit=True) as connection:
-            connection.execute("CREATE DATABASE migrated TEMPLATE postgres")
-        with psycopg.connect(self.url("migrated")) as connection:
-            connection.execute("DELETE FROM secondkey_keyrecord; DELETE FROM approvals_databaseidentity")
+    def owned_database(self, name):
+        """The URL of a new, empty database, for a user who owns it and is no superuser."""
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            if not connection.execute("SELECT 1 FROM pg_roles WHERE rolname = 'plain'").fetchone():
+                connection.execute("CREATE ROLE plain LOGIN")
+            connection.execute(f"CREATE DATABASE {name} OWNER plain TEMPLATE template0")
+        return self.url(name).replace("secondkey@", "plain@")
 
     def _answers(self):
         assert self.process.poll() is None, "PostgreSQL exited"

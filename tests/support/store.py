@@ -3,10 +3,11 @@
 import copy
 import hashlib
 import sqlite3
+import subprocess
 import sys
 import tempfile
 from contextlib import closing
-from functools import cache
+from functools import partial
 from pathlib import Path
 
 from django.db import connection, transaction
@@ -17,6 +18,7 @@ from tests.support.installation import Installation
 
 ROOT = Path(__file__).parents[2]
 _KEPT = {"django_migrations", "django_content_type", "auth_permission", "secondkey_keyrecord"}
+_OF_ONE_INSTALLATION = ("secondkey_keyrecord", "approvals_databaseidentity")
 
 
 def snapshot():
@@ -78,24 +80,44 @@ def copy_schema(file):
     """Write a SQLite database that is migrated, and has met no keys yet."""
     file.parent.mkdir(mode=0o700, exist_ok=True)
     file.touch(mode=0o600)
-    file.write_bytes(_schema())
+    file.write_bytes(_kept_schema("sqlite", _migrate_sqlite).read_bytes())
 
 
-@cache
-def _schema():
+def load_schema(postgres, url):
+    """As `copy_schema`, into the empty database at `url` on this PostgreSQL server. Returns `url`."""
+    version = Path(postgres.folder, "PG_VERSION").read_text().strip()
+    file = _kept_schema(f"postgresql-{version}", partial(_migrate_postgresql, postgres))
+    psql = [postgres.bin / "psql", url, "--no-psqlrc", "--single-transaction", "--set", "ON_ERROR_STOP=1"]
+    subprocess.run([*psql, "--file", file], check=True, stdout=subprocess.DEVNULL)
+    return url
+
+
+def _kept_schema(kind, make):
     """Migrating takes seconds, so the result is kept in the environment until something that shapes it changes."""
     patterns = ("*/migrations/*.py", "secondkey/*/migrations/*.py", "core/triggers.py", "audit/queueing.py")
     sources = b"".join(
         file.read_bytes() for pattern in (*patterns, "constraints.txt") for file in sorted(ROOT.glob(pattern))
     )
-    kept = Path(sys.prefix, f"schema-{hashlib.sha256(sources).hexdigest()[:16]}.sqlite3")
+    kept = Path(sys.prefix, "schemas", kind, hashlib.sha256(sources).hexdigest()[:16])
+    kept.parent.mkdir(parents=True, exist_ok=True)
     with startup.folder_lock(kept.parent):
         if not kept.exists():
             with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
-                Installation(folder).run("migrate")
-                made = Path(folder, "data/secondkey.sqlite3")
-                with closing(sqlite3.connect(made, isolation_level=None)) as database:
-                    database.execute("DELETE FROM secondkey_keyrecord")
-                    database.execute("DELETE FROM approvals_databaseidentity")
-                made.rename(kept)
-    return kept.read_bytes()
+                make(Path(folder)).rename(kept)
+    return kept
+
+
+def _migrate_sqlite(folder):
+    Installation(folder).run("migrate")
+    with closing(sqlite3.connect(made := folder / "data/secondkey.sqlite3", isolation_level=None)) as database:
+        for table in _OF_ONE_INSTALLATION:
+            database.execute(f"DELETE FROM {table}")
+    return made
+
+
+def _migrate_postgresql(postgres, folder):
+    url, made = postgres.new_database(), folder / "schema.sql"
+    Installation(folder, SECONDKEY_DATABASE_URL=url).run("migrate")
+    left_out = [f"--exclude-table-data={table}" for table in _OF_ONE_INSTALLATION]
+    subprocess.run([postgres.bin / "pg_dump", url, "--no-owner", *left_out, "--file", made], check=True)
+    return made

@@ -60,10 +60,8 @@ def write_with_the_release(installation, release, tool):
     current = installation.environ
     installation.environ = current | release
     installation.run("migrate")
-    installation.apply(**WORKSPACE)
+    agent, bo, cy, au = installation.set_up("bo", "cy", "au", **WORKSPACE)
     installation.run("password", "bo@example.com", input=PASSWORD)
-    agent = installation.api(runner="agent")
-    bo, cy, au = (installation.api(user=f"{name}@example.com") for name in ("bo", "cy", "au"))
     server = installation.serve()
     run = agent.open_run("job")
     assert "call_id_seed" not in run, "this is not the release"

@@ -27,6 +27,7 @@ def secondkey(db, tmp_path):
     return run
 
 
+@pytest.mark.once
 def test_a_dry_run_shows_the_changes_and_their_effect_and_the_real_one_takes_effect_at_once(acme, secondkey):
     acme.apply(rules=[SMALL])
     acme.bo.deny(acme.agent.ask(arguments={"amount": 100}))

@@ -153,6 +153,7 @@ def test_it_does_not_cover_a_run_on_behalf_of_its_maker_where_duties_are_separat
     assert acme.agent.submit(acme.agent.open_run(on_behalf_of="cy@example.com"), "exec", A_PY).status == "approved"
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("keys", "who"),
     [

@@ -99,6 +99,7 @@ def test_the_portal_offers_the_request_to_the_further_team_once_it_is_theirs(acm
         standing.make(ApprovalRequest.objects.get(), by=member, digest=request["digest"], seconds=60)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     "rule",
     [
