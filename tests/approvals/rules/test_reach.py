@@ -12,7 +12,7 @@ from core.errors import InvalidRequest
 from tests.support.portal import Visitor
 from workspaces.policy import snapshot
 
-HERE = {"cwd": "/work/app", "project": "/work/app"}
+HERE = {"cwd": "/code/app", "project": "/code/app"}
 TOOLS = [{"name": "Bash", "formats": {"command": "shell"}}, {"name": "Write", "formats": {"file_path": "path"}}]
 READING = {
     "name": "reading",
@@ -65,7 +65,7 @@ def test_a_prefix_covers_plain_lines_whose_other_commands_are_allowed_alone(acme
         "uv run pytest",
         "uv  run 'pytest' -k 'a or b' tests/*.py 2>&1 | tail -5",
         "# Again\ncd tests && uv run pytest -q >/dev/null; git status\n",
-        "cd /work/app/tests && cd .. && uv run pytest",
+        "cd /code/app/tests && cd .. && uv run pytest",
         "uv run pytest || echo failed",
     ]
     others = [
@@ -108,12 +108,12 @@ def test_a_prefix_covers_plain_lines_whose_other_commands_are_allowed_alone(acme
 @pytest.mark.once
 def test_only_harmless_arguments_and_where_the_words_lead_may_vary_with_a_command(acme, run):
     accept(acme, bash(acme, run, "uv run pytest", HERE | {"leads_to": ""}, description="Test"))
-    inside, outside = (HERE | {"leads_to": path} for path in ("/work/app/tests", "/work/app/link\n/etc"))
+    inside, outside = (HERE | {"leads_to": path} for path in ("/code/app/tests", "/code/app/link\n/etc"))
     assert is_covered(bash(acme, run, "cd tests && uv run pytest", inside, timeout=9))
     others = [
         bash(acme, run, "cd link && uv run pytest", outside),
         bash(acme, run, "cd link && uv run pytest", HERE | {"unresolved": "too many files"}),
-        bash(acme, run, "uv run pytest", HERE | {"cwd": "/work/other"}),
+        bash(acme, run, "uv run pytest", HERE | {"cwd": "/code/other"}),
         bash(acme, run, "uv run pytest", HERE | {"skill": "deploy"}),
         bash(acme, run, "uv run pytest", dangerouslyDisableSandbox=True),
     ]
@@ -128,7 +128,7 @@ def test_the_subagent_and_the_permission_mode_may_vary_unless_a_rule_is_about_th
     assert is_covered(bash(acme, run, "uv run pytest", HERE | {"permission_mode": "default", "subagent": "tester"}))
     assert bash(acme, run, "uv run pytest", HERE | {"permission_mode": "bypassPermissions"}).status == "pending"
     page = Visitor(acme, "bo").get("/standing/").text
-    assert ("/work/app" in page, "acceptEdits" in page) == (True, False)
+    assert ("/code/app" in page, "acceptEdits" in page) == (True, False)
 
 
 @pytest.mark.once
@@ -186,32 +186,32 @@ def test_a_command_is_not_carried_past_a_rule_that_remembers_it(acme, run):
 
 @pytest.mark.once
 def test_a_folder_covers_any_content_below_it_and_cannot_be_left(acme, run):
-    source = write(acme, run, "/work/app/docs/a.md")
-    assert [each.texts for each in offered(acme, source)] == [["/work/app/docs"], ["/work/app"]]
+    source = write(acme, run, "/code/app/docs/a.md")
+    assert [each.texts for each in offered(acme, source)] == [["/code/app/docs"], ["/code/app"]]
     accept(acme, source)
-    covered = [("/work/app/docs/deep/b.md", None), ("docs/x/../c.md", "/work/app/docs/c.md")]
+    covered = [("/code/app/docs/deep/b.md", None), ("docs/x/../c.md", "/code/app/docs/c.md")]
     others = [
-        ("/work/app/docs", None),
-        ("/work/app/docs-old/a.md", None),
-        ("/work/app/docs/../main.py", "/work/app/main.py"),
-        ("/work/app/docs/../main.py", "/work/app/docs/main.py"),
-        ("/work/app/docs/link/passwd", "/etc/passwd"),
-        ("/work/app/docs/..\\main.py", None),
-        ("~/docs/a.md", "/work/app/docs/a.md"),
-        ("", "/work/app/docs/a.md"),
+        ("/code/app/docs", None),
+        ("/code/app/docs-old/a.md", None),
+        ("/code/app/docs/../main.py", "/code/app/main.py"),
+        ("/code/app/docs/../main.py", "/code/app/docs/main.py"),
+        ("/code/app/docs/link/passwd", "/etc/passwd"),
+        ("/code/app/docs/..\\main.py", None),
+        ("~/docs/a.md", "/code/app/docs/a.md"),
+        ("", "/code/app/docs/a.md"),
     ]
     assert [each for each in covered + others if is_covered(write(acme, run, *each))] == covered
-    assert write(acme, run, "/work/app/docs/b.md", mode="755").status == "pending"
-    assert acme.agent.submit(run, "Write", {"file_path": "/work/app/docs/b.md"}, scope=HERE).status == "pending"
+    assert write(acme, run, "/code/app/docs/b.md", mode="755").status == "pending"
+    assert acme.agent.submit(run, "Write", {"file_path": "/code/app/docs/b.md"}, scope=HERE).status == "pending"
 
 
 @pytest.mark.once
 def test_no_root_home_or_folder_above_the_project_is_offered(acme, run):
-    for path in ("/a", "/etc/hosts", "/home/ana/.bashrc", "/work/notes.md"):
+    for path in ("/a", "/etc/hosts", "/home/ana/.bashrc", "/code/notes.md"):
         assert offered(acme, write(acme, run, path)) == []
     linked = write(acme, run, "/tmp/out/a.txt", "/private/tmp/out/a.txt")
     assert [each.texts for each in offered(acme, linked)] == [["/tmp/out", "/private/tmp/out"]]
-    assert offered(acme, write(acme, run, "/work/app/docs/link", "/etc/hosts")) == []
+    assert offered(acme, write(acme, run, "/code/app/docs/link", "/etc/hosts")) == []
 
 
 def test_a_prefix_is_masked_and_erased_with_its_call(acme, run, clock, tool):
@@ -232,7 +232,7 @@ def test_a_prefix_is_masked_and_erased_with_its_call(acme, run, clock, tool):
 
 def test_one_from_an_earlier_version_covers_calls_in_which_the_hook_now_reports_more(acme, run):
     accept(acme, bash(acme, run, "pytest"), offer=None)
-    linked = HERE | {"leads_to": "/work/app/x"}
+    linked = HERE | {"leads_to": "/code/app/x"}
     acme.apply(rules=[REST | {"name": "renamed"}])
     StandingApproval.objects.update(rules=None)
     assert is_covered(bash(acme, run, "pytest", linked))
