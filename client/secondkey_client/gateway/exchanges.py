@@ -1,7 +1,8 @@
 """Finds the call that an upstream's question or log message belongs to, on a connection that all keys share.
 
 From 2026-07-28 a question is the call's own result. Over HTTP, a message arrives on the stream of its call, and the SDK
-handles it in that call's context. Anything else names no call, and passes only if a single one can be its source.
+handles it in that call's context. Anything else names no call, and may come from work that outlived an earlier request.
+So it passes only while a single key has used the connection.
 """
 
 import math
@@ -23,6 +24,8 @@ from .questions import Dialogue, Unanswered
 
 #: Set while a granted call is being sent.
 current_dialogue: ContextVar[Dialogue | None] = ContextVar("current_dialogue", default=None)
+#: Stands for the key whose request is being served. None in the gateway's own work, such as renewing a subscription.
+current_key: ContextVar[object] = ContextVar("current_key", default=None)
 
 _MAY_ASK = {"tools/call", "resources/read", "prompts/get", "completion/complete"}
 _LEVEL_SECONDS = 5
@@ -42,14 +45,15 @@ class Exchanges:
         self._in_flight: list[Dialogue | None] = []
         #: A server may ignore a cancellation, so a request that was given up could still be the one that asks.
         self._given_up_at = -math.inf
-        self._runs_seen: set[str | None] = set()
+        self._keys_seen: set[object] = set()
         self._logs_everything = False
 
     async def middleware(self, message: Any, send: Send) -> Document:
+        if message.method in _MAY_ASK or _is_subscription(message):
+            self._keys_seen.add(current_key.get())
         if message.method not in _MAY_ASK:
             return await send(message)
         dialogue = current_dialogue.get()
-        self._runs_seen.add(dialogue.run_id if dialogue else None)
         if message.context.protocol_version in MODERN_PROTOCOL_VERSIONS:
             return await self._in_rounds(message, send, dialogue)
         if dialogue and dialogue.caller and dialogue.caller.session.log_level:
@@ -60,7 +64,8 @@ class Exchanges:
         request = {"method": method, "params": params.model_dump(by_alias=True, mode="json", exclude_none=True)}
         try:
             if (dialogue := current_dialogue.get() or self._only_call()) is None:
-                logger.warning("The MCP server %s asked a question that no single call can own.", self._name)
+                why = "no single call can own it" if self._has_one_key() else "it could be another key's"
+                logger.warning("Refused a question of the MCP server %s: it names no call, and %s.", self._name, why)
                 raise Unanswered("the gateway cannot tell which call it belongs to")
             return (await dialogue.ask({"question": request}))["question"]
         except Unanswered as error:
@@ -69,15 +74,17 @@ class Exchanges:
 
     async def on_log(self, params: types.LoggingMessageNotificationParams) -> None:
         dialogues = [current_dialogue.get()]
-        # Servers also log about calls that have ended, so another key's earlier call is a possible source too.
-        if dialogues == [None] and (not self._is_shared() or len(self._runs_seen) == 1):
+        if dialogues == [None] and self._has_one_key():
             dialogues = self._in_flight
         for caller in {each.caller.session: each.caller for each in dialogues if each and each.caller}.values():
             await caller.log(params)
 
+    def _has_one_key(self) -> bool:
+        return not self._is_shared() or len(self._keys_seen) == 1
+
     def _only_call(self) -> Dialogue | None:
         is_certain = len(self._in_flight) == 1 and time.monotonic() - self._given_up_at > timings.ABANDONED_TOOL
-        return self._in_flight[0] if is_certain else None
+        return self._in_flight[0] if is_certain and self._has_one_key() else None
 
     async def _send(self, message: Any, send: Send, dialogue: Dialogue | None) -> Document:
         self._in_flight.append(dialogue)
@@ -120,3 +127,9 @@ class Exchanges:
             request = types.SetLevelRequest(params=types.SetLevelRequestParams(level="debug"))
             await session.send_request(request, types.EmptyResult)
         self._logs_everything = True
+
+
+def _is_subscription(message: Any) -> bool:
+    if message.method == "subscriptions/listen":
+        return bool(message.params["notifications"].get("resourceSubscriptions"))
+    return bool(message.method == "resources/subscribe")

@@ -95,7 +95,6 @@ class Question:
 class Dialogue:
     def __init__(
         self,
-        run_id: str,
         request_id: str,
         grant: Grant,
         *,
@@ -104,7 +103,7 @@ class Dialogue:
         record: Callable[[int, list[str], str], Awaitable[None]],
     ) -> None:
         """`addressee` gives the one caller that can be asked now. `record` takes a number, kinds and a digest."""
-        self.run_id, self._request_id = run_id, request_id
+        self._request_id = request_id
         self._addressee, self._wake, self._record = addressee, wake, record
         self._deadline = anyio.current_time() + grant.seconds_left - min(_RECEIPT_SECONDS, grant.seconds_left / 3)
         self._question: Question | None = None

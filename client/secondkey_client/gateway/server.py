@@ -9,6 +9,7 @@ from typing import Any
 
 from mcp import Client, MCPError, types
 from mcp.server import NotificationOptions, Server, ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from .._base.errors import SecondkeyError
@@ -16,6 +17,7 @@ from .._http.wire import Document, logger
 from . import answers, names
 from .callers import Caller
 from .catalogue import UNCACHED, Catalogue
+from .exchanges import current_key
 from .gate import Gate, ResultTooLarge
 from .notices import Notices
 from .operations import ToolCall
@@ -35,6 +37,7 @@ class GatewayServer(Server[Any]):
             get_tool_input_schema=self._input_schema,
         )
         self._gate = gate
+        self.middleware.append(self._as_its_key)
         catalogue, paged = Catalogue(gate), types.PaginatedRequestParams
         self.notices = notices = Notices(gate, catalogue)
         for method, capability, field, ask in [
@@ -64,6 +67,14 @@ class GatewayServer(Server[Any]):
             if not any(getattr(each.capabilities, name) for each in self._gate.upstreams):
                 setattr(offered, name, None)
         return offered
+
+    async def _as_its_key(self, context: Context, call_next: CallNext) -> HandlerResult:
+        """The tasks that a request starts, such as its `SharedCall`, inherit the key."""
+        token = current_key.set(self._gate)
+        try:
+            return await call_next(context)
+        finally:
+            current_key.reset(token)
 
     def _add_ungated(
         self, method: str, shape: type[Any], answer: Callable[[Context, Any], Awaitable[Document]]

@@ -314,7 +314,6 @@ class SharedCall:
         assert call is not None
         meta = {"secondkey/idempotency_key": grant.idempotency_key}
         self.dialogue = Dialogue(
-            self._run.state.id,
             call.outcome.id,
             grant,
             addressee=self._addressee,

@@ -1,8 +1,10 @@
 """A running call that goes on with the answer to its tool's question."""
 
 import json
+from functools import partial
 
-from tests.support.gate import approved, running
+from tests.support.gate import approved, at_once, running
+from tests.support.personal import KEYS, agent_of, members_with
 
 
 def go_on(acme, request, question=1, answer_digest="yes", claim_id="claim", **more):
@@ -41,3 +43,25 @@ def test_a_call_that_is_not_running_with_authority_does_not_go_on(acme, clock):
     acme.apply(rules=[{"name": "no", "tools": ["refund"], "level": "deny"}])
     assert go_on(acme, denied).problem == (409, "not_claimable")
     assert "call.continued" not in [each["event"] for each in acme.events()]
+
+
+def test_a_claimed_call_goes_on_under_a_pause_but_not_after_its_person_or_approver_has_left(acme):
+    acme.apply(**KEYS)
+    dees = agent_of(acme, "dee")
+    own, wire = dees.claim(acme.dee.approve(dees.ask())), running(acme, None, "wire")
+    for_dee = partial(dees.act, own, "continue", claim_id="claim", answer_digest="yes")
+    assert acme.bo.post("/pauses", reason="Checking.").http == 201
+    assert (for_dee(question=1).status, go_on(acme, wire).status) == ("running", "running")
+
+    acme.apply(**KEYS | {"members": members_with("dee", teams=[])})
+    assert (for_dee(question=2).http, go_on(acme, wire, 2).status) == (401, "running")
+    acme.apply(**KEYS | {"members": members_with("bo", teams=[])})
+    assert go_on(acme, wire, 3).problem == (409, "not_claimable")
+    assert acme.event_names().count("call.continued") == 3
+
+
+def test_of_answers_that_race_for_one_question_only_one_is_taken(acme):
+    request = running(acme)
+    replies = at_once(*(partial(go_on, acme, request, answer_digest=f"answer-{each}") for each in range(4)))
+    assert sorted(each.http for each in replies) == [200, 409, 409, 409]
+    assert acme.event_names(request).count("call.continued") == 1

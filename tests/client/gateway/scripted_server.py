@@ -3,6 +3,7 @@
 Files in its folder steer it: `tools.json` maps names to descriptions, `schemas.json` maps them to schemas,
 `release` lets a call with `block` return, `library` adds resources and prompts, and `down` stops it from starting.
 A call with `ask` sends that request to the client and returns the reply, and one with `log` sends those messages.
+A call with `leave` returns at once, and its `ask` and `log` are sent during the next call.
 """
 
 import json
@@ -16,6 +17,7 @@ from pathlib import Path
 FOLDER = Path(sys.argv[1])
 WRITING = threading.Lock()
 REPLIES = {}
+LEFT_OVER = {}
 
 
 def send(**message):
@@ -57,6 +59,9 @@ def read(request_id, params):
 
 def call_tool(request_id, params):
     arguments, number = params.get("arguments", {}), count(params)
+    arguments = LEFT_OVER | arguments
+    LEFT_OVER.clear()
+    LEFT_OVER.update(arguments.get("leave", {}))
     if arguments.get("die"):
         os._exit(1)
     if arguments.get("announce"):

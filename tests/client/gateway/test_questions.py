@@ -214,17 +214,24 @@ def test_what_a_shared_stdio_server_sends_reaches_only_the_one_caller_that_can_o
     answered = first.call_tool("lookup", {"ask": FORM})
     assert json.loads(text(answered)) == {"action": "accept", "content": {"name": "Ada"}}
     assert story(rig, answered)[-3:] == ["running", "continued", "succeeded"]
-    modern = rig.http(OTHER_KEY, **bo.options)
-    assert json.loads(text(modern.call_tool("lookup", {"ask": SAMPLE})))["content"]["text"] == "Bo"
+    modern = rig.http(**ada.options)
+    assert json.loads(text(modern.call_tool("lookup", {"ask": SAMPLE})))["content"]["text"] == "Ada"
     assert refusal(first.call_tool("lookup", {"ask": ROOTS})) == FAILED
 
-    # With a call of each key in flight, nothing says whose a question or a log message is.
+    # With two calls in flight, nothing says whose a question is.
     blocked = first.start("lookup", {"block": True})
     eventually(lambda: rig.upstream.calls[-1]["arguments"].get("block"))
-    assert refusal(second.call_tool("lookup", {"ask": FORM, "log": ["error"]})) == FAILED
+    assert refusal(modern.call_tool("lookup", {"ask": FORM})) == FAILED
     rig.upstream.switch("release")
     assert fields(blocked.result())["status"] == "succeeded"
-    assert (ada.asked, bo.asked, logs(first), logs(second)) == (["Who?"], ["Hello"], ["error of 1"], [])
+
+    # What a call sends after it has returned arrives while another key's call is the only one in flight.
+    first.call_tool("lookup", {"leave": {"ask": FORM, "log": ["error"]}})
+    assert refusal(second.call_tool("lookup", {})) == FAILED
+    second.call_tool("lookup", {"leave": {"ask": SAMPLE, "log": ["error"]}})
+    assert refusal(first.call_tool("lookup", {})) == FAILED
+    assert (ada.asked, bo.asked, logs(first), logs(second)) == (["Who?", "Hello"], [], ["error of 1"], [])
+    assert "it could be another key's" in rig.log.read_text()
 
     notes, memo = "upstream://notes", "upstream://memo"
     for agent, uri in [(first, notes), (first, notes), (second, notes), (second, memo)]:
@@ -240,26 +247,45 @@ def test_what_a_shared_stdio_server_sends_reaches_only_the_one_caller_that_can_o
     sent = [f"resources/subscribe {notes}", f"resources/subscribe {memo}", f"resources/unsubscribe {memo}"]
     eventually(lambda: rig.upstream.settings == ["logging/setLevel debug", *sent])
 
-    # The server may ignore a cancellation, and ask on behalf of the cancelled call.
-    rig.upstream.switch("release", on=False)
-    blocked = first.start("lookup", {"block": "again"})
-    eventually(lambda: rig.upstream.calls[-1]["arguments"].get("block") == "again")
-    rig.acme.agent.act(rig.requests()[0], "cancel")
-    assert fields(blocked.result())["status"] == "unknown"
-    assert (refusal(second.call_tool("lookup", {"ask": FORM})), bo.asked) == (FAILED, ["Hello"])
+    def restart_server(agent):
+        rig.upstream.kill()
+        eventually(lambda: not agent.call_tool("lookup", {}).is_error)
 
-    rig.upstream.kill()
-    eventually(lambda: not second.call_tool("lookup", {}).is_error)
+    # A renewed subscription is a use of the new connection, and may be any key's.
+    restart_server(first)
     eventually(lambda: rig.upstream.settings.count(f"resources/subscribe {notes}") == 2)
-    assert "Bo" in text(second.call_tool("lookup", {"ask": FORM}))
+    assert refusal(first.call_tool("lookup", {"ask": FORM})) == FAILED
     rig.acme.apply(rules=RULES, runners=[{"name": "agent", "tools": ["lookup"]}, {"name": "other", "tools": ["*"]}])
     with pytest.raises(MCPError, match="resources/read"):
         first.subscribe_resource(notes)
     second.close()
     eventually(lambda: rig.upstream.settings[-1] == f"resources/unsubscribe {notes}")
 
+    # A key's own subscription leaves it the only user. Another key's does not.
+    third = rig.http(OTHER_KEY, mode="legacy", **bo.options)
+    restart_server(third)
+    third.subscribe_resource(memo)
+    assert "Bo" in text(third.call_tool("lookup", {"ask": FORM}))
+    third.unsubscribe_resource(memo)
+    restart_server(first)
+    third.subscribe_resource(memo)
+    assert refusal(first.call_tool("lookup", {"ask": FORM, "log": ["error"]})) == FAILED
+    third.unsubscribe_resource(memo)
+
+    # The server may ignore a cancellation, and ask on behalf of the cancelled call.
+    restart_server(first)
+    rig.upstream.switch("release", on=False)
+    blocked = first.start("lookup", {"block": "again"})
+    eventually(lambda: rig.upstream.calls[-1]["arguments"].get("block") == "again")
+    rig.acme.agent.act(rig.requests()[0], "cancel")
+    assert fields(blocked.result())["status"] == "unknown"
+    assert refusal(first.call_tool("lookup", {"ask": FORM})) == FAILED
+    assert (ada.asked, logs(first)) == (["Who?", "Hello"], ["error of 1"])
+
     # A shutdown refuses the open question, so its call has a known outcome.
-    rig.portal.call(partial(modern.client.session.call_tool, "lookup", {"ask": FORM}, allow_input_required=True))
+    restart_server(first)
+    ask = partial(modern.client.session.call_tool, "lookup", {"ask": FORM}, allow_input_required=True)
+    assert rig.portal.call(ask).input_requests
     service.terminate()
     eventually(lambda: rig.requests()[0]["status"] == "failed")
 
