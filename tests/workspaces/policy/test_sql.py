@@ -207,8 +207,9 @@ def test_sqlites_table_after_in_is_a_table():
 
 
 @pytest.mark.once
-def test_what_is_not_understood_is_neither_quoted_nor_logged(caplog):
+def test_what_is_not_understood_is_neither_quoted_nor_logged(caplog, monkeypatch):
     caplog.set_level(logging.DEBUG)
+    monkeypatch.setattr(logging.getLogger("sqlglot"), "disabled", False)  # as configuring logging again does
     texts = ["alter role a password 'hunter2'", "select 'hunter2", "select hunter2 from from", "hunter2", "", "-- a"]
     texts += ["create function f() returns int as 'hunter2' language sql", "select " + "(" * 5000, "select"]
     for text in [*texts, "select " + "not " * 5000 + "a", "select " + "1," * 10_001 + "1"]:

@@ -10,8 +10,8 @@ from sqlglot.dialects.dialect import Dialect
 from workspaces.policy.errors import CannotEvaluate
 from workspaces.policy.sql import Statement, lexing, reading
 
-# It logs the text of whatever it does not know.
-logging.getLogger("sqlglot").disabled = True
+# It logs the text of whatever it does not know. A filter, as each `django.setup()` resets a logger's `disabled`.
+logging.getLogger("sqlglot").addFilter(lambda record: False)
 
 MOST_NESTING = 24
 
