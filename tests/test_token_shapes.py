@@ -5,7 +5,7 @@ import logging
 
 import pytest
 
-from approvals.previews import split_text
+from approvals.previews import split_text, structured_preview
 from secondkey.operations.logs import Formatter
 from secondkey_client._base.redaction import error_text, is_secret_key, masked
 from tests.support.fake_tokens import NOT_TOKENS, TEMPLATES, fake_token
@@ -52,7 +52,9 @@ def test_text_that_only_resembles_a_token_is_shown(show):
 
 def test_a_token_is_a_sure_mask_under_any_name():
     for kind in TEMPLATES:
-        assert split_text(fake_token(kind), key="token").warnings == (), kind
+        named = structured_preview(arguments={"token": fake_token(kind)}, scope={}, prompt="", reason="", changes=[])
+        [(_, value)] = named.arguments.entries
+        assert (value.warnings, fake_token(kind) in str(value)) == ((), False), kind
         assert split_text(f"TOKEN={fake_token(kind)} deploy").warnings == (), kind
 
 
