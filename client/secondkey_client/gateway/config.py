@@ -45,6 +45,7 @@ class Config:
                 self._target(f"upstreams[{index}]", each),
                 f"{each.name}__" if each.prefix is None else each.prefix,
                 each.questions,
+                offered="questions" in each.model_fields_set or not self._is_shared_program(each),
             )
             for index, each in enumerate(self._file.upstreams)
         ]
@@ -62,12 +63,19 @@ class Config:
             self._refuse("keys", "a key must not be a runner's token, which agents are not to hold")
         return keys
 
+    def _is_shared_program(self, upstream: UpstreamSection) -> bool:
+        keys = [key for key in self._file.keys if upstream.name in self._reached_by(key)]
+        return upstream.command is not None and len(keys) > 1
+
+    def _reached_by(self, key: KeySection) -> list[str]:
+        return key.upstreams if "upstreams" in key.model_fields_set else [each.name for each in self._file.upstreams]
+
     def _key(self, place: str, key: KeySection) -> Key:
         secret = self._word(f"{place}.key_env", key.key_env)
         if len(secret) < _MIN_KEY_LENGTH:
             self._refuse(f"{place}.key_env", f"{key.key_env} must hold at least {_MIN_KEY_LENGTH} characters")
         known = {each.name: each for each in self.upstreams}
-        names = dict.fromkeys(key.upstreams if "upstreams" in key.model_fields_set else known)
+        names = dict.fromkeys(self._reached_by(key))
         for name in names.keys() - known:
             self._refuse(f"{place}.upstreams", f"there is no upstream {name}")
         token = self._word(f"{place}.token_env", key.token_env)

@@ -20,7 +20,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from .._base import timings
 from .._http.wire import Document, logger
-from .questions import Dialogue, Unanswered
+from .questions import KINDS, Dialogue, Unanswered
 
 #: Set while a granted call is being sent.
 current_dialogue: ContextVar[Dialogue | None] = ContextVar("current_dialogue", default=None)
@@ -127,6 +127,14 @@ class Exchanges:
             request = types.SetLevelRequest(params=types.SetLevelRequestParams(level="debug"))
             await session.send_request(request, types.EmptyResult)
         self._logs_everything = True
+
+
+async def offer_no_questions(message: Any, send: Send) -> Document:
+    """Middleware that has a server older than 2026-07-28 do without questions, where most would be refused."""
+    if message.method == "initialize":
+        offered = {name: each for name, each in message.params["capabilities"].items() if name not in KINDS.values()}
+        message = replace(message, params={**message.params, "capabilities": offered})
+    return await send(message)
 
 
 def _is_subscription(message: Any) -> bool:

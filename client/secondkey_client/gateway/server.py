@@ -68,11 +68,11 @@ class GatewayServer(Server[Any]):
                 setattr(offered, name, None)
         return offered
 
-    async def _as_its_key(self, context: Context, call_next: CallNext) -> HandlerResult:
+    async def _as_its_key(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         """The tasks that a request starts, such as its `SharedCall`, inherit the key."""
         token = current_key.set(self._gate)
         try:
-            return await call_next(context)
+            return await call_next(ctx)
         finally:
             current_key.reset(token)
 

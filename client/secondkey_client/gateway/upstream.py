@@ -26,7 +26,7 @@ from .._base.errors import SecondkeyError
 from .._base.redaction import error_text
 from .._http.wire import logger
 from . import names, repairs
-from .exchanges import Exchanges
+from .exchanges import Exchanges, offer_no_questions
 from .questions import KINDS, Unanswered
 from .targets import Program, Target
 from .watches import Watches
@@ -64,8 +64,10 @@ class _Connection:
 
 
 class Upstream:
-    def __init__(self, name: str, target: Target, prefix: str = "", questions: Collection[str] = ()) -> None:
-        """`questions` are the kinds that a server older than 2026-07-28 is told, on connecting, that it may ask."""
+    def __init__(
+        self, name: str, target: Target, prefix: str = "", questions: Collection[str] = (), *, offered: bool = True
+    ) -> None:
+        """`questions` are the kinds that a server older than 2026-07-28 may ask. If `offered`, it is told so."""
         self.name, self.target, self.prefix = name, target, prefix
         #: One for each key that can reach it.
         self.listeners: list[Callable[[ServerEvent], Awaitable[None]]] = []
@@ -80,6 +82,7 @@ class Upstream:
         self.file_lock = anyio.Lock()
         self._connection = _Connection()
         self._questions = questions
+        self._middleware = [repairs.mend_tool_result, *([] if offered else [offer_no_questions])]
         self._watches = Watches()
         self._hidden: set[str] = set()
 
@@ -177,7 +180,7 @@ class Upstream:
                     self.target.transport(),
                     client_info=identity,
                     message_handler=self._on_message,
-                    middleware=[repairs.mend_tool_result, exchanges.middleware],
+                    middleware=[*self._middleware, exchanges.middleware],
                     logging_callback=exchanges.on_log,
                     elicitation_callback=ask.get("elicitation"),
                     sampling_callback=ask.get("sampling"),

@@ -9,7 +9,7 @@ from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ResourceUpdated
 
-from tests.client.gateway.rig import OTHER_KEY, RULES, before_2026, fields, refusal, served, text
+from tests.client.gateway.rig import OTHER_KEY, RULES, Scripted, before_2026, fields, refusal, served, text
 from tests.client.gateway.test_service import Raw
 from tests.support.ports import eventually
 
@@ -206,7 +206,6 @@ def test_what_a_shared_stdio_server_sends_reaches_only_the_one_caller_that_can_o
     service = rig.serve(keys=TWO_KEYS)
     ada, bo = Person("Ada"), Person("Bo")
     first, second = rig.http(mode="legacy", **ada.options), rig.http(OTHER_KEY, mode="legacy", **bo.options)
-    assert set(rig.upstream.offered) == {"elicitation", "sampling"}
 
     first.set_logging_level("warning")
     first.call_tool("lookup", {"log": ["info", "error"]})
@@ -288,6 +287,18 @@ def test_what_a_shared_stdio_server_sends_reaches_only_the_one_caller_that_can_o
     assert rig.portal.call(ask).input_requests
     service.terminate()
     eventually(lambda: rig.requests()[0]["status"] == "failed")
+
+
+def test_a_stdio_server_that_keys_share_is_offered_questions_only_if_the_file_says_so(rig):
+    rig.environ["SECOND_TOKEN"] = rig.acme.other.token
+    servers = {name: Scripted(rig.folder / name) for name in ("shared", "told", "own")}
+    shared, told, own = ({"name": name, "command": each.command} for name, each in servers.items())
+    keys = [TWO_KEYS[0], TWO_KEYS[1] | {"upstreams": ["shared", "told"]}]
+    rig.serve(upstreams=[shared, told | {"questions": ["sampling"]}, own], keys=keys)
+    assert [set(each.offered) for each in servers.values()] == [set(), {"sampling"}, {"elicitation", "sampling"}]
+
+    rig.http(OTHER_KEY).call_tool("shared__lookup", {})
+    assert "Ada" in text(rig.http(**Person("Ada").options).call_tool("own__lookup", {"ask": FORM}))
 
 
 def test_on_stdio_the_server_is_offered_what_the_client_has_and_an_unanswered_question_fails_its_call(rig):
