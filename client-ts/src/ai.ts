@@ -1,11 +1,19 @@
 /** The adapter for the Vercel AI SDK. */
 
 import { types } from "node:util";
-import { asSchema, type ModelMessage, type Tool, type ToolApprovalResponse, type ToolSet } from "ai";
+import {
+  asSchema,
+  type ModelMessage,
+  type Tool,
+  type ToolApprovalResponse,
+  type ToolResultPart,
+  type ToolSet,
+} from "ai";
 import { asReviewed, type FrameworkCall, maskedError, NotStarted, type Question } from "./adapters/framework-call.js";
 import { Gate, type GateOptions } from "./adapters/gate.js";
-import { type Entry, History, idInHistory, textOf } from "./adapters/history.js";
+import { idInHistory } from "./adapters/history.js";
 import { Progress } from "./adapters/progress.js";
+import { countCall, errorWithUse, historyOf, outputWithUses, positionOf, usesAfter } from "./ai/history.js";
 import { isSame } from "./base/digest.js";
 import { SecondkeyError } from "./base/errors.js";
 import { isObject, type Json, type JsonObject, mapValues, plain } from "./base/json.js";
@@ -17,6 +25,8 @@ import { NotSuspended, type Resume } from "./resumes.js";
 export type { GateOptions };
 
 type ExecuteOptions = Parameters<NonNullable<Tool["execute"]>>[1];
+type InputDetails = Parameters<NonNullable<Tool["onInputAvailable"]>>[0];
+type OutputDetails = Parameters<NonNullable<Tool["toModelOutput"]>>[0];
 type ApprovalOptions = Pick<ExecuteOptions, "toolCallId" | "messages" | "context">;
 
 /** Spread what it gives into `generateText`, `streamText` or an agent. */
@@ -34,6 +44,8 @@ class Gated<Tools extends ToolSet> {
   readonly #gate: Gate;
   /** Secondkey's own errors, by the id of the call that they ended. */
   readonly #errors = new Map<string, SecondkeyError>();
+  /** The counts to save with a call's result, by its input. */
+  readonly #uses = new WeakMap<object, Record<string, number>>();
 
   constructor(tools: Tools, gate: Gate, isAllowed: (tool: string) => boolean) {
     this.#gate = gate;
@@ -77,6 +89,7 @@ class Gated<Tools extends ToolSet> {
   #behindGate(name: string, tool: Tool): Tool {
     const call = async (input: unknown, options: ExecuteOptions, progress?: Progress) => {
       this.#errors.delete(options.toolCallId);
+      this.#uses.set(Object(input), usesAfter(input, options));
       try {
         return await this.#gate.call(toolCall(name, tool, input, options, progress));
       } catch (error) {
@@ -92,16 +105,12 @@ class Gated<Tools extends ToolSet> {
       gated.needsApproval = async (input: unknown, options: ApprovalOptions) =>
         (await asksForItself(tool, input, options)) || this.#gate.isPending(questionOf(name, input, options));
     }
-    const { toModelOutput } = tool;
-    if (toModelOutput) {
-      gated.toModelOutput = async (details) => {
-        if (!isNoted(details.output)) return toModelOutput(details);
-        const { secondkey: text, result } = details.output;
-        const own = result === undefined ? null : await toModelOutput({ ...details, output: result });
-        if (own?.type === "content") return { ...own, value: [...own.value, { type: "text", text }] };
-        return { type: "text", value: JSON.stringify({ result: own && "value" in own ? own.value : undefined, text }) };
-      };
-    }
+    gated.onInputAvailable = (options: InputDetails) => {
+      countCall(options.input, options);
+      return tool.onInputAvailable?.(options);
+    };
+    gated.toModelOutput = async (details: OutputDetails) =>
+      outputWithUses(await modelOutput(tool, details), this.#uses.get(Object(details.input)));
     return gated as Tool;
   }
 }
@@ -140,7 +149,7 @@ function toolCall(
     replayed: (stored) => stored,
     succeeded: (message) => ({ secondkey: message }),
     unsuccessful(message, cause) {
-      throw new Error(message, { cause });
+      throw new Error(errorWithUse(message, usesAfter(input, options)[options.toolCallId]), { cause });
     },
   };
 }
@@ -156,7 +165,7 @@ async function inputOf(tool: Tool, asked: unknown, granted: JsonObject): Promise
 }
 
 function questionOf(tool: string, input: unknown, call: { toolCallId: string; messages: ModelMessage[] }): Question {
-  return { tool, arguments: asReviewed(input), position: historyOf(call.messages).positionOf(call.toolCallId) };
+  return { tool, arguments: asReviewed(input), position: positionOf(input, call) };
 }
 
 async function asksForItself({ needsApproval }: Tool, input: unknown, options: ApprovalOptions): Promise<boolean> {
@@ -167,14 +176,18 @@ function isNoted(output: unknown): output is { secondkey: string; result?: unkno
   return isObject(output) && typeof output.secondkey === "string";
 }
 
-function historyOf(messages: ModelMessage[]): History {
-  return new History(
-    messages.flatMap((message): Entry[] => {
-      if (message.role === "user") return [{ prompt: textOf(message.content) }];
-      if (message.role !== "tool") return [];
-      return message.content.flatMap((part) => (part.type === "tool-result" ? [{ answered: part.toolCallId }] : []));
-    }),
-  );
+/** What the model is given for a tool's output: the same as without the gate, plus the note of an edit. */
+async function modelOutput(tool: Tool, details: OutputDetails): Promise<ToolResultPart["output"]> {
+  const { output } = details;
+  if (!tool.toModelOutput) {
+    if (typeof output === "string") return { type: "text", value: output };
+    return { type: "json", value: JSON.parse(JSON.stringify(output) ?? "null") };
+  }
+  if (!isNoted(output)) return tool.toModelOutput(details);
+  const { secondkey: text, result } = output;
+  const own = result === undefined ? null : await tool.toModelOutput({ ...details, output: result });
+  if (own?.type === "content") return { ...own, value: [...own.value, { type: "text", text }] };
+  return { type: "text", value: JSON.stringify({ result: own && "value" in own ? own.value : undefined, text }) };
 }
 
 /** The calls of the last turn for which the SDK stopped. */

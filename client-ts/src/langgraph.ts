@@ -2,4 +2,4 @@
 
 export type { GateOptions } from "./adapters/gate.js";
 export { shouldResume } from "./langgraph/resuming.js";
-export { gateTools, secondkeyMiddleware } from "./langgraph/tools.js";
+export { secondkeyMiddleware, secondkeyToolNode } from "./langgraph/tools.js";

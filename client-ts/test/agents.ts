@@ -17,6 +17,7 @@ interface Step {
   turns: Call[][];
   /** Take the turns one by one. By default the count of tool results says which is next, as it must after a resume. */
   inOrder?: boolean;
+  trims?: boolean;
   gate: { run: string; suspend?: boolean; tools?: string[] } | null;
   prompt: string;
   saved: string;
@@ -48,7 +49,7 @@ serve({
   },
   abort: ({ call }: { call: number }) => callers.get(call)?.abort(),
   particular: ({ name }: { name: string }) => particulars[name]?.({ client, run: "job" }),
-  async agent({ framework, step, turns, inOrder, gate, prompt, saved, resume }: Step, id) {
+  async agent({ framework, step, turns, inOrder, trims, gate, prompt, saved, resume }: Step, id) {
     let told: string[] | null = null;
     let offered: string[] = [];
     const script: Script = (results, tools) => {
@@ -62,7 +63,8 @@ serve({
     const caller = new AbortController();
     callers.set(id, caller);
     const tools = { lookup: execute, refund: execute, banned: execute };
-    const stage = await STAGES[framework]({ script, tools, gate: gate && { ...gate, client }, signal: caller.signal });
+    const setup = { script, tools, trims, gate: gate && { ...gate, client }, signal: caller.signal };
+    const stage = await STAGES[framework](setup);
     if (step === "shouldResume") return stage.shouldResume(saved, resume);
     return { saved: await (step === "say" ? stage.say(prompt, saved) : stage[step](saved)), told, offered };
   },

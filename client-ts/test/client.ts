@@ -26,6 +26,20 @@ test("a reviewed call runs", async () => {
   );
 });
 
+test("a tool that blocks the event loop uses up no grant of the calls made beside it", async () => {
+  const blocking = await client.run("blocking");
+  const script = `
+    const headers = { Authorization: "Bearer " + process.env.SECONDKEY_TOKEN };
+    const response = await fetch(process.env.SECONDKEY_URL + "/api/v1/approvals?run=${blocking.id}", { headers });
+    console.log((await response.json()).results.length);`;
+  const countClaimed = (_: object) => Number(spawnSync(process.execPath, ["--input-type=module", "-e", script]).stdout);
+  const outcomes = await Promise.all([1, 2, 3].map((n) => blocking.call(countClaimed, { n }, allowed)));
+  assert.deepEqual(
+    outcomes.map(({ result }) => result),
+    [1, 2, 3],
+  );
+});
+
 test("what cannot be sent as written is refused before anyone is asked", async () => {
   const loop: Record<string, unknown> = {};
   loop.loop = loop;

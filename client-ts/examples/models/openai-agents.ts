@@ -16,7 +16,7 @@ export function scriptedModel(script: Script): Model {
       const output =
         typeof next === "string"
           ? [assistantMessage(next)]
-          : next.map(({ id, tool, args }) => functionCall(tool, args, { callId: id }));
+          : next.map(({ id, tool, args }) => functionCall(tool, args, { callId: id, id: crypto.randomUUID() }));
       return { output, usage: new Usage() };
     },
     getStreamedResponse() {

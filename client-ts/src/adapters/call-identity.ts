@@ -8,7 +8,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { digest } from "../base/digest.js";
 import { hasCode } from "../base/errors.js";
-import { isObject } from "../base/json.js";
+import { isObject, type JsonObject } from "../base/json.js";
 import type { Outcome } from "../base/outcome.js";
 import { LONG_POLL_SECONDS, POLL_SECONDS, sleep } from "../base/time.js";
 import { activeGrant } from "../execution/grant.js";
@@ -40,7 +40,8 @@ export class CallIdentity {
 
   /** For the receipt, which only the runner can read. */
   get origin() {
-    return { conversation: this.#conversation, turn: this.#position.turnId ?? null };
+    const { turnId, item, previousItem } = this.#position;
+    return { conversation: this.#conversation, turn: turnId ?? null, item, previousItem };
   }
 
   running<T>(tool: () => T): T {
@@ -49,13 +50,18 @@ export class CallIdentity {
 
   /** Submit the call under the first of its possible ids that is not another call's. */
   async ask(submit: (callId: string) => Promise<Outcome>): Promise<Outcome> {
-    try {
-      const outcome = await submit(this.callId);
-      if (!this.#isForeign(outcome)) return outcome;
-    } catch (error) {
-      if (!hasCode(error, "call_conflict") || !(activeGrant.getStore() || (await this.#mayPassConflict()))) throw error;
+    const { callId, previousItem } = this.#position;
+    const longer = (...parts: string[]) => `${callId}:${derivedId(this.#run.state, this.#conversation, ...parts)}:1`;
+    for (const next of previousItem ? [longer(), longer(previousItem)] : [longer()]) {
+      try {
+        const outcome = await submit(this.callId);
+        if (!(await this.#isAnotherCall(outcome))) return outcome;
+      } catch (error) {
+        const mayBeTheOuterCalls = this.callId === callId && activeGrant.getStore();
+        if (!hasCode(error, "call_conflict") || !(mayBeTheOuterCalls || (await this.#mayPassConflict()))) throw error;
+      }
+      this.callId = next;
     }
-    this.callId += `:${derivedId(this.#run.state, this.#conversation)}:1`;
     return submit(this.callId);
   }
 
@@ -70,14 +76,25 @@ export class CallIdentity {
       holder = readRequest(await this.#run.api.request(path, { longPoll: LONG_POLL_SECONDS, signal }));
     }
     if (!holder) return false;
-    return "origin" in storedResult(holder) ? this.#isForeign(holder) : /^(denied|expired|failed)$/.test(holder.status);
+    return originOf(holder) ? this.#isAnotherCall(holder) : /^(denied|expired|failed)$/.test(holder.status);
   }
 
-  #isForeign(outcome: Outcome): boolean {
-    const { origin } = storedResult(outcome);
-    if (!isObject(origin) || !origin.conversation || !this.#conversation) return false;
-    return origin.conversation !== this.#conversation && (!origin.turn || origin.turn !== this.#position.turnId);
+  async #isAnotherCall(holder: Outcome): Promise<boolean> {
+    const origin = originOf(holder);
+    if (!origin?.conversation || !this.#conversation) return false;
+    const { turnId, previousItem } = this.#position;
+    if (origin.conversation !== this.#conversation) return !origin.turn || origin.turn !== turnId;
+    if (!previousItem || previousItem === origin.previousItem) return false;
+    // Either the history was trimmed and the holder is an earlier call, or this is a rerun, whose items all have new
+    // names. Only in the first case did the previous item really run.
+    const ranIt = (request: JsonObject) => originOf(readRequest(request))?.item === previousItem;
+    return (await this.#run.findWhere(ranIt, this.#signal)) !== null;
   }
+}
+
+function originOf(outcome: Outcome): Record<string, unknown> | null {
+  const { origin } = storedResult(outcome);
+  return isObject(origin) ? origin : null;
 }
 
 export function storedResult(outcome: Outcome): Record<string, unknown> {

@@ -7,7 +7,7 @@ import { PAUSE_POLL_SECONDS, sleep } from "../base/time.js";
 import { Client, connectionOf, protocolOf, Run } from "../client.js";
 import { leavesDoubt } from "../execution/doubts.js";
 import { currentGrant } from "../execution/grant.js";
-import { type Receipt, receiptOfNotRun } from "../execution/receipts.js";
+import { type Receipt, receiptOfError, receiptOfNotRun } from "../execution/receipts.js";
 import { objectCopy, proposalOf } from "../protocol/proposal.js";
 import { RUN_OPTIONS, type RunOptions, RunProtocol } from "../protocol/run.js";
 import { isAllowed } from "./allowlists.js";
@@ -166,17 +166,24 @@ class Execution<Answer> {
     } catch (error) {
       if (error instanceof NotStarted) return receiptOfNotRun(error.message);
       this.#note = note;
-      throw error;
+      return this.#receiptOfError(error);
     }
     this.#note = note;
     // The framework's own text would invite the model to repeat what may have happened.
-    if (output.cause !== undefined && (leavesDoubt(output.cause) || currentGrant().signal.aborted)) throw output.cause;
+    if (output.cause !== undefined && (leavesDoubt(output.cause) || currentGrant().signal.aborted)) {
+      return this.#receiptOfError(output.cause);
+    }
     this.#output = output;
     const { paused = false, failed } = output;
     // Dumped as the receipt is encoded, where a result that is not JSON is left out with a warning.
     const result = { output: { toJSON: () => output.dump() }, paused, origin: this.identity.origin };
     return { outcome: failed || paused ? "failed" : "succeeded", result };
   };
+
+  #receiptOfError(error: unknown): Receipt {
+    const receipt = receiptOfError(error);
+    return { ...receipt, result: { ...(receipt.result as object), origin: this.identity.origin } };
+  }
 
   answer(outcome: Outcome): Answer {
     const { call } = this;

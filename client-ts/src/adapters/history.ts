@@ -18,6 +18,9 @@ export interface Position {
   readonly prompts: string[] | null;
   /** The framework's name for the model's response, which is the same again on a resume. */
   readonly turnId?: string;
+  /** Where no count can be saved: the provider's names for this call, and for the last one with the same id. */
+  readonly item?: string;
+  readonly previousItem?: string;
 }
 
 /** Reads a conversation from its start. */
@@ -33,22 +36,20 @@ export class History {
         continue;
       }
       const { answered: id, uses = {} } = entry;
-      this.#lastUses.set(id, this.#nextUse(id));
-      for (const [each, use] of Object.entries(uses)) {
-        this.#lastUses.set(each, each === id ? use : Math.max(use, this.#lastUses.get(each) ?? 0));
-      }
-      this.#answeredCallIds.add(numbered(id, this.#lastUses.get(id) ?? 1));
+      const counts = new Map([[id, this.#nextUse(id)], ...Object.entries(uses)]);
+      for (const [each, use] of counts) this.#lastUses.set(each, Math.max(use, this.#lastUses.get(each) ?? 0));
+      this.#answeredCallIds.add(numbered(id, counts.get(id) ?? 1));
     }
   }
 
-  /** The position of a call that has not been answered yet. */
-  positionOf(modelId: string): Position {
-    return { callId: numbered(modelId, this.#nextUse(modelId)), prompts: this.#prompts };
+  /** The position of a call that has not been answered yet. `earlier` counts those before it in its turn with its id. */
+  positionOf(modelId: string, earlier = 0): Position {
+    return { callId: numbered(modelId, this.#nextUse(modelId) + earlier), prompts: this.#prompts };
   }
 
   /** What to save as `uses` with the answer to this call. Empty for a model whose ids are random. */
-  usesAfter(modelId: string): Record<string, number> {
-    const uses = [...new Map(this.#lastUses).set(modelId, this.#nextUse(modelId))];
+  usesAfter(modelId: string, earlier = 0): Record<string, number> {
+    const uses = [...new Map(this.#lastUses).set(modelId, this.#nextUse(modelId) + earlier)];
     // A tool's name, or a counter that starts again in each turn, is likely to recur.
     return Object.fromEntries(uses.filter(([id, use]) => use > 1 || /^(\D*|(.*[_:-])?\d)$/.test(id)));
   }

@@ -74,7 +74,8 @@ export function readRequest(document: JsonObject): Outcome {
     throw unexpected("has a `status` that this client does not know");
   const result = document.result ?? null;
   let message = readText(document, "message") || `The call's status is ${status}.`;
-  if (status !== "succeeded" && isObject(result) && Object.keys(result).join() === "error") {
+  // An adapter stores an exception with its origin.
+  if (status !== "succeeded" && isObject(result) && /^error(,origin)?$/.test(Object.keys(result).sort().join())) {
     message += ` ${printable(typeof result.error === "string" ? result.error : "").slice(0, 2100)}`;
   }
   const expiry = readOptional(document, "expires_at", "string");

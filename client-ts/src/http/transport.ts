@@ -43,7 +43,10 @@ export async function exchange(
       "User-Agent": "secondkey-client-ts",
     },
   });
-  const timer = setTimeout(() => request.destroy(new Outage("a timeout")), timeoutSeconds * 1000);
+  let timer = setTimeout(() => {
+    // After a tool has blocked the event loop, timers fire before an answer that has long since arrived is read.
+    timer = setTimeout(() => request.destroy(new Outage("a timeout")), 100);
+  }, timeoutSeconds * 1000);
   const stopListening = onAbort(signal, () => request.destroy());
   try {
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {

@@ -6,7 +6,7 @@ import type { StateSnapshot } from "@langchain/langgraph";
 import { idInHistory } from "../adapters/history.js";
 import { isObject } from "../base/json.js";
 import { NotSuspended, type Resume } from "../resumes.js";
-import { historyOf, messagesOf } from "./history.js";
+import { earlierWithId, historyOf, lastCalls, messagesOf } from "./history.js";
 import { toolMessages } from "./results.js";
 
 interface Graph {
@@ -58,6 +58,5 @@ function unsaved(state: StateSnapshot) {
 function lastTurnOf(state: StateSnapshot): string[] {
   const messages = messagesOf(state.values);
   const history = historyOf(messages);
-  const calls = messages.findLast((each) => AIMessage.isInstance(each))?.tool_calls ?? [];
-  return calls.map(({ id = "" }) => history.positionOf(id).callId);
+  return lastCalls(messages).map((call) => history.positionOf(call.id ?? "", earlierWithId(messages, call)).callId);
 }

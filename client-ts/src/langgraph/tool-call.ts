@@ -7,7 +7,7 @@ import { decode, encode, isObject, type JsonObject } from "../base/json.js";
 import type { Outcome } from "../base/outcome.js";
 import { safeError } from "../base/redaction.js";
 import { reportsError } from "../execution/receipts.js";
-import { historyOf, messagesOf, USES } from "./history.js";
+import { earlierWithId, historyOf, messagesOf, sendNumber, USES } from "./history.js";
 import { dump, load, toolMessages } from "./results.js";
 
 export type Answer = ToolMessage | Command;
@@ -27,7 +27,8 @@ export function frameworkCall(
   const modelId = call.id ?? "";
   const messages = messagesOf(state);
   const history = historyOf(messages);
-  const uses = history.usesAfter(modelId);
+  const earlier = earlierWithId(messages, call, sendNumber());
+  const uses = history.usesAfter(modelId, earlier);
   const metadata = Object.keys(uses).length > 0 ? { [USES]: uses } : {};
   const message = (content: string, status: "success" | "error") =>
     new ToolMessage({ content, status, name: call.name, tool_call_id: modelId, response_metadata: metadata });
@@ -55,7 +56,10 @@ export function frameworkCall(
   return {
     tool: call.name,
     arguments: call.args,
-    position: { ...history.positionOf(modelId), turnId: messages.findLast((each) => AIMessage.isInstance(each))?.id },
+    position: {
+      ...history.positionOf(modelId, earlier),
+      turnId: messages.findLast((each) => AIMessage.isInstance(each))?.id,
+    },
     signal,
     async start(args, note) {
       try {

@@ -1,8 +1,9 @@
-/** The two ways in: a middleware for `createAgent`, and wrapped tools for a `ToolNode`. */
+/** The two ways in: a middleware for `createAgent`, and a `ToolNode` for a graph of your own. */
 
 import { type ToolCall, ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { isCommand, isGraphInterrupt } from "@langchain/langgraph";
+import { ToolNode } from "@langchain/langgraph/prebuilt";
 import type { AgentMiddleware } from "langchain";
 import { Gate, type GateOptions } from "../adapters/gate.js";
 import { isSame } from "../base/digest.js";
@@ -46,21 +47,34 @@ export function secondkeyMiddleware(options: GateOptions = {}): AgentMiddleware 
   };
 }
 
-/** The same tools, for a `ToolNode`, with each call sent through Secondkey. */
-export function gateTools<Tool extends Invokable>(tools: readonly Tool[], options: GateOptions = {}): Tool[] {
+/** A `ToolNode` that sends each tool call through Secondkey. */
+export function secondkeyToolNode(tools: ToolNode["tools"], options: GateOptions = {}): ToolNode {
   const gate = new Gate(options);
-  return tools.map((tool) =>
-    withInvoke(tool, async (call, config = {}) => {
-      if (call?.type !== "tool_call")
-        throw new ConfigurationError(`${tool.name} is gated, so it takes only tool calls.`);
-      return gatedCall(gate, { ...call, name: tool.name }, config, config.state, async (args) => {
-        const output = await invoke(tool, { ...call, args }, config);
-        if (ToolMessage.isInstance(output) || isCommand(output)) return { value: output as Answer };
-        const content = typeof output === "string" ? output : JSON.stringify(output);
-        return { value: new ToolMessage({ content, name: tool.name, status: "success", tool_call_id: call.id ?? "" }) };
-      });
-    }),
-  );
+  return new StrictToolNode(tools.map((tool) => behindGate(gate, tool)));
+}
+
+/** By default a `ToolNode` turns every error into a message, so its agent would go on after an outage. */
+class StrictToolNode extends ToolNode {
+  override handleToolErrors = false;
+
+  protected override async runTool(call: ToolCall, config: RunnableConfig, state: unknown): Promise<Answer> {
+    if (this.tools.some(({ name }) => name === call.name)) return super.runTool(call, config, state);
+    // A name that the model made up is still for the model to correct.
+    const content = `Error: Tool "${call.name}" not found.\n Please fix your mistakes.`;
+    return new ToolMessage({ content, status: "error", name: call.name, tool_call_id: call.id ?? "" });
+  }
+}
+
+function behindGate<Tool extends Invokable>(gate: Gate, tool: Tool): Tool {
+  return withInvoke(tool, async (call, config = {}) => {
+    if (call?.type !== "tool_call") throw new ConfigurationError(`${tool.name} is gated, so it takes only tool calls.`);
+    return gatedCall(gate, { ...call, name: tool.name }, config, config.state, async (args) => {
+      const output = await invoke(tool, { ...call, args }, config);
+      if (ToolMessage.isInstance(output) || isCommand(output)) return { value: output as Answer };
+      const content = typeof output === "string" ? output : JSON.stringify(output);
+      return { value: new ToolMessage({ content, name: tool.name, status: "success", tool_call_id: call.id ?? "" }) };
+    });
+  });
 }
 
 async function gatedCall(

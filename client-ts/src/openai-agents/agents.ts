@@ -6,7 +6,7 @@ import { idInHistory } from "../adapters/history.js";
 import { ConfigurationError } from "../base/errors.js";
 import type { Run } from "../client.js";
 import { NotSuspended, type Resume } from "../resumes.js";
-import { remember } from "./history.js";
+import { remember, rememberState } from "./history.js";
 import { GatedTool } from "./tools.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: the SDK's own bound for an agent of any context and output
@@ -32,7 +32,7 @@ export function gate<Context, Output extends AgentOutputType>(
 export async function lookAgain<Context, Root extends AnyAgent>(
   state: RunState<Context, Root>,
 ): Promise<RunState<Context, Root>> {
-  remember(state._context, state.history);
+  rememberState(state);
   for (const item of state.getInterruptions()) {
     const call = item.rawItem;
     if (call.type !== "function_call") continue;
@@ -47,7 +47,7 @@ export function shouldResume<Context, Root extends AnyAgent>(
   state: RunState<Context, Root>,
   { callId }: Resume,
 ): boolean {
-  const history = remember(state._context, state.history);
+  const history = rememberState(state);
   const waiting = state
     .getInterruptions()
     .flatMap(({ rawItem }) => (rawItem.type === "function_call" ? [history.positionOf(rawItem.callId).callId] : []));

@@ -67,7 +67,7 @@ export class GatedTool {
     const original = this.#original;
     const call: FrameworkCall<unknown> = {
       ...question,
-      position: { ...position, callId: position.callId + start },
+      position: { ...position, callId: position.callId + start, item: details.toolCall?.id },
       signal: details.signal,
       async start(args, note) {
         // Encoded afresh, so that the tool reads no more than what was reviewed, such as a repeated key.

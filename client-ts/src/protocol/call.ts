@@ -10,6 +10,7 @@ import { activeGrant, type Grant } from "../execution/grant.js";
 import { type Receipt, receiptOfError, receiptOfNotRun } from "../execution/receipts.js";
 import { type RunState, read, readDeciders, readOptional, readRequest, unexpected } from "../http/responses.js";
 import { type ApiSession, type Body, BRIEF_SECONDS } from "../http/session.js";
+import { takeTurn } from "./claim-queue.js";
 import * as keptReceipts from "./kept-receipts.js";
 import { objectCopy, type Proposal } from "./proposal.js";
 import { Recording } from "./recording.js";
@@ -35,6 +36,7 @@ export class Call {
   #outcome: Outcome | undefined;
   #grant: Grant | undefined;
   #isReviewed = false;
+  #endTurn = () => {};
 
   constructor(api: ApiSession, run: RunState, proposal: Proposal, callId: string, signal: AbortSignal | undefined) {
     this.callId = callId;
@@ -64,6 +66,7 @@ export class Call {
   leave({ willReturn = false } = {}): void {
     this.#twin.isSettled = willReturn || (this.isSettled && this.outcome.status !== "unknown");
     this.#twin.leave();
+    this.#endTurn();
   }
 
   /** A dry run of `submit`: throws for an invalid call or a used id, and creates no request. */
@@ -84,11 +87,12 @@ export class Call {
       twin_group: this.#twin.group,
       queued,
     };
-    await this.#retrying(async () => {
+    const send = async () => {
       // Unsent receipts go first, as this call may repeat one whose outcome the server does not know yet.
       await keptReceipts.sendAll(this.#api);
       await this.#post(`/runs/${this.#run.id}/approvals`, body);
-    });
+    };
+    await (claims ? this.#claiming(send) : this.#retrying(send));
   }
 
   /** Long-poll for as long as the call must wait. `until` is a value of `now()`. */
@@ -114,6 +118,8 @@ export class Call {
     const grant = this.#grant;
     if (!grant) return this.outcome;
     const execution = this.#execute(execute, grant);
+    // An adapter reaches its tool after a few promises, which all settle before this.
+    setImmediate(this.#endTurn);
     const recording = execution.then((receipt) => this.#record(receipt, grant));
     // A promise cannot be cancelled. A tool that ignores its signal runs on, and its receipt is sent when it ends.
     const receipt = await unlessAborted(execution, this.#signal, STOPPING_SECONDS);
@@ -130,6 +136,18 @@ export class Call {
 
   #retrying<T>(attempt: () => Promise<T>): Promise<T> {
     return this.#api.retrying(attempt, { signal: this.#signal });
+  }
+
+  /** Each try waits for its turn. One that gets the grant keeps its turn until the tool has started. */
+  #claiming(attempt: () => Promise<void>): Promise<void> {
+    return this.#retrying(async () => {
+      this.#endTurn = await takeTurn(this.#run.id, this.#signal);
+      try {
+        await attempt();
+      } finally {
+        if (!this.#grant) this.#endTurn();
+      }
+    });
   }
 
   async #preconditions(): Promise<JsonObject | undefined> {
@@ -149,7 +167,7 @@ export class Call {
   /** Gets the grant, unless the request was taken or closed first. */
   async #claim(): Promise<void> {
     try {
-      await this.#retrying(async () => {
+      await this.#claiming(async () => {
         const preconditions = await this.#preconditions();
         const body = { claim_id: this.#claimId, attempt: this.#run.attempt, preconditions };
         await this.#post(`/approvals/${this.outcome.id}/claim`, body);

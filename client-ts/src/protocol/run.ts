@@ -177,11 +177,15 @@ export class RunProtocol {
   }
 
   /** The run's request with this call id, if it has one. */
-  async find(callId: string, signal: AbortSignal | undefined): Promise<Outcome | null> {
+  find(callId: string, signal: AbortSignal | undefined): Promise<Outcome | null> {
+    return this.findWhere((request) => request.call_id === callId, signal);
+  }
+
+  async findWhere(matches: (request: JsonObject) => boolean, signal: AbortSignal | undefined): Promise<Outcome | null> {
     const query = new URLSearchParams({ run: this.#state.id });
     for (;;) {
       const page = await this.api.request(`/approvals?${query}`, { signal });
-      const found = (read(page, "results", "array") as JsonObject[]).find((each) => each.call_id === callId);
+      const found = (read(page, "results", "array") as JsonObject[]).find(matches);
       const cursor = readCursor(page);
       if (found || cursor === null) return found ? readRequest(found) : null;
       query.set("cursor", cursor);

@@ -2,7 +2,7 @@ import { generateText, type ModelMessage, stepCountIs, tool } from "ai";
 import { gate, shouldResume } from "secondkey-client/ai";
 import { z } from "zod";
 import { scriptedModel } from "../../examples/models/ai.js";
-import type { Setup, Stage } from "./stage.js";
+import { kept, type Setup, type Stage } from "./stage.js";
 
 export async function stage(setup: Setup): Promise<Stage> {
   const tools = Object.fromEntries(
@@ -18,7 +18,7 @@ export async function stage(setup: Setup): Promise<Stage> {
     return JSON.stringify([...messages, ...result.responseMessages]);
   };
   return {
-    say: (content, saved = "[]") => goOn([...JSON.parse(saved), { role: "user", content }]),
+    say: (content, saved = "[]") => goOn([...kept<ModelMessage>(JSON.parse(saved), setup), { role: "user", content }]),
     async resume(saved) {
       const messages = await gated?.lookAgain(JSON.parse(saved));
       return messages ? goOn(messages) : saved;

@@ -2,7 +2,7 @@ import { deserialize, serialize } from "node:v8";
 import { Command, MemorySaver, MessagesAnnotation, StateGraph } from "@langchain/langgraph";
 import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
 import { createAgent, tool } from "langchain";
-import { gateTools, secondkeyMiddleware, shouldResume } from "secondkey-client/langgraph";
+import { secondkeyMiddleware, secondkeyToolNode, shouldResume } from "secondkey-client/langgraph";
 import { z } from "zod";
 import { ScriptedModel } from "../../examples/models/langgraph.js";
 import type { Setup, Stage } from "./stage.js";
@@ -15,7 +15,7 @@ export async function stage(setup: Setup, { ownGraph = false } = {}): Promise<St
   const { run: thread = "ungated", ...options } = setup.gate ?? {};
   const [model, checkpointer] = [new ScriptedModel(setup.script), new MemorySaver()];
   const middleware = setup.gate ? [secondkeyMiddleware(options)] : [];
-  const node = setup.gate ? new ToolNode(gateTools(tools, options), { handleToolErrors: false }) : new ToolNode(tools);
+  const node = setup.gate ? secondkeyToolNode(tools, options) : new ToolNode(tools);
   const graph = ownGraph
     ? new StateGraph(MessagesAnnotation)
         .addNode("model", async ({ messages }) => ({ messages: [await model.invoke(messages)] }))

@@ -1,7 +1,7 @@
 import { Agent, type AgentInputItem, RunState, run } from "@openai/agents";
 import { gate, lookAgain, shouldResume, tool } from "secondkey-client/openai-agents";
 import { scriptedModel } from "../../examples/models/openai-agents.js";
-import type { Setup, Stage } from "./stage.js";
+import { kept, type Setup, type Stage } from "./stage.js";
 
 export async function stage(setup: Setup): Promise<Stage> {
   const tools = Object.entries(setup.tools).map(([name, execute]) =>
@@ -19,7 +19,8 @@ export async function stage(setup: Setup): Promise<Stage> {
   const goOn = async (input: AgentInputItem[] | RunState<undefined, Agent>) =>
     (await run(agent, input, { signal: setup.signal })).state.toString();
   return {
-    say: async (content, saved) => goOn([...(saved ? (await load(saved)).history : []), { role: "user", content }]),
+    say: async (content, saved) =>
+      goOn([...(saved ? kept((await load(saved)).history, setup) : []), { role: "user", content }]),
     resume: async (saved) => goOn(await lookAgain(await load(saved))),
     async force(saved) {
       const state = await load(saved);

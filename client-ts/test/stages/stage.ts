@@ -9,6 +9,12 @@ export interface Setup {
   /** Null for an agent without the gate. */
   gate: (GateOptions & { run: string }) | null;
   signal: AbortSignal;
+  /** Of a saved conversation, `say` keeps only the last prompt and what follows it. */
+  trims?: boolean;
+}
+
+export function kept<Message extends object>(messages: Message[], { trims }: Setup): Message[] {
+  return trims ? messages.slice(messages.findLastIndex((each) => "role" in each && each.role === "user")) : messages;
 }
 
 /** One framework's agent. A state is text, so that nothing passes from one step to the next in memory. */

@@ -156,6 +156,44 @@ def test_a_model_that_reuses_an_id_gets_each_call_run(agent, node, desk, framewo
     assert not suspending.should_resume(done, request.call_id)
 
 
+@pytest.mark.parametrize("framework", ["ai", "openai-agents"])
+@pytest.mark.parametrize("args", [{}, {"does": "throw"}], ids=["returns", "throws"])
+def test_a_reused_id_in_a_trimmed_history_runs_each_time_but_not_on_a_retry(agent, node, desk, args):
+    asking = agent([call("lookup", "call_0", **args)])
+    saved = [asking.do().saved]
+    for _ in range(4):
+        saved.append(asking.do(saved=saved[-1], inOrder=True, trims=True).saved)
+    assert len(node.ran) == 5
+    asking.do(saved=saved[-2], inOrder=True, trims=True)
+    asking.do(saved=asking.do().saved, inOrder=True, trims=True)  # a rerun from the start
+    assert len(node.ran) == 5
+    asking.do(prompt="Another conversation.")
+    assert len(node.ran) == 6
+
+    reviewed = agent([call("refund", "call_0", n=2)], suspend=True)
+    asked = reviewed.do(saved=saved[-1], inOrder=True, trims=True)
+    desk.approve(request := desk.await_pending())
+    assert reviewed.should_resume(asked, request.call_id)
+    for _ in range(2):
+        agent(suspend=True).do("resume", saved=asked.saved)
+    assert (node.ran[6:], len(desk.requests())) == ([{"n": 2}], 7)
+
+
+@pytest.mark.parametrize("framework", ["ai", "langgraph", "tool-node"])  # the OpenAI SDK refuses such a turn
+def test_calls_that_share_an_id_in_one_turn_each_run_as_without_the_gate(agent, node):
+    turn = [call("lookup", "call_0", n=n) for n in (1, 2, 2)]
+    ungated = agent(turn, gated=False).do()
+    assert (agent(turn).do().told, len(node.ran)) == (ungated.told, 6)
+    assert (agent(turn).do().told, len(node.ran)) == (ungated.told, 6)
+
+
+@pytest.mark.parametrize("framework", ["tool-node"])
+def test_a_tool_that_the_model_made_up_is_answered_as_without_the_gate(agent):
+    turn = [call("invented", "a")]
+    (told,) = agent(turn).do().told
+    assert [told] == agent(turn, gated=False).do().told
+
+
 def test_an_outage_stops_the_agent_and_an_abort_stops_its_tool(agent, node, desk, proxy):
     proxy.spoil("submit", lose_request, times=FOREVER)
     with pytest.raises(Thrown, match="gave no answer"):
