@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { Command, interrupt, MemorySaver, MessagesAnnotation, StateGraph } from "@langchain/langgraph";
 import { Agent, applyPatchTool, handoff, type MCPServer, Runner, tool as sdkTool } from "@openai/agents";
-import { tool as aiTool, generateText, streamText } from "ai";
+import { tool as aiTool, generateText, stepCountIs, streamText } from "ai";
 import { createAgent, createMiddleware, tool as langchainTool, ToolMessage } from "langchain";
 import type { Client, Resume } from "secondkey-client";
 import * as ai from "secondkey-client/ai";
@@ -41,6 +41,26 @@ export const particulars: Record<string, (options: { client: Client; run: string
     };
     assert.deepEqual(await outputs(await ai.gate({ lookup }, options)), ["half", "whole", "whole"]);
     assert.deepEqual(await outputs({ tools: { lookup } }), ["half", "whole", "whole"]);
+  },
+
+  async "a step that sees only the last turn runs a reused id"(options) {
+    for (const [n, generate] of [generateText, streamText].entries()) {
+      let runs = 0;
+      const lookup = aiTool({
+        inputSchema: z.object({}),
+        execute: async () => ++runs,
+        toModelOutput: () => ({ type: "text", value: "Not yet." }),
+      });
+      const result = await generate({
+        ...(await ai.gate({ lookup }, options)),
+        model: aiModel(() => [{ id: `call_${n}`, tool: "lookup", args: {} }]),
+        prompt: "Go.",
+        stopWhen: stepCountIs(4),
+        prepareStep: ({ messages }) => ({ messages: [...messages.slice(0, 1), ...messages.slice(1).slice(-2)] }),
+      });
+      assert.deepEqual([(await result.steps).length, runs], [4, 4]);
+      assert.match(JSON.stringify(await result.responseMessages), /Not yet/);
+    }
   },
 
   async "a tool gets the types that its schema gives"(options) {

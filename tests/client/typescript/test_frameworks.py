@@ -230,6 +230,7 @@ def test_a_tool_that_the_run_may_not_call_is_hidden(agent):
 
 PARTICULARS = {
     "a streaming tool keeps its preliminary results": ["succeeded"],
+    "a step that sees only the last turn runs a reused id": ["succeeded"] * 8,
     "a tool gets the types that its schema gives": ["succeeded"],
     "the application's own approval is left to it": [],
     "an agent that is a tool goes on after its own interruption": ["succeeded", "succeeded"],
