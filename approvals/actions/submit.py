@@ -94,8 +94,8 @@ def _submit(run: Run, submission: Submission, by: Runner, policy: Policy) -> Sub
     with locked_call(run.id, request.call_id) as (tx, latest):
         runner = tx.current(by)
         tx.require_attempt(submission.attempt)
-        if known := _known(tx, request, latest, submission.claim_id):
-            _require_same(tx, known, request)
+        if known := _known(tx, request, call, latest, submission.claim_id):
+            _require_same(tx, known, request, call)
             if known.status == Status.APPROVED and known.twin_group != request.twin_group:
                 # The caller that is about to claim it is the one that will wait for it.
                 tx.update(known, twin_group=request.twin_group)
@@ -127,15 +127,15 @@ def check(run: Run, call: Call, *, call_id: str | None, attempt: int, by: Runner
     with locked_call(run.id, call_id) as (tx, latest):
         tx.current(by)
         tx.require_attempt(attempt)
-        if call_id is not None and (known := _known(tx, request, latest, None)):
-            _require_same(tx, known, request)
+        if call_id is not None and (known := _known(tx, request, call, latest, None)):
+            _require_same(tx, known, request, call)
         else:
             pausing.require_unpaused(tx, call.tool)
         return tx.run
 
 
 def _known(
-    tx: Locked, new: ApprovalRequest, latest: ApprovalRequest | None, claim_id: str | None
+    tx: Locked, new: ApprovalRequest, call: Call, latest: ApprovalRequest | None, claim_id: str | None
 ) -> ApprovalRequest | None:
     """The request that this call already has, if any. `latest` is the newest one with its call id."""
     if new.call_id is not None:
@@ -144,7 +144,12 @@ def _known(
     if claim_id and (held := list(in_run.filter(claim_hash=claim.hashed(tx.run, claim_id)))):
         return max(held, key=lambda each: (each.fingerprint == new.fingerprint, each.created_at))
     identical = in_run.filter(fingerprint=new.fingerprint, terms=new.terms, status__in=OPEN)
-    return identical.order_by("created_at").first()
+    return next((each for each in identical.order_by("created_at") if not _is_open_for_other_agent(each, call)), None)
+
+
+def _is_open_for_other_agent(known: ApprovalRequest, call: Call) -> bool:
+    """Policy judged it for its own subagent and permission mode, so it must not release the call of another."""
+    return known.status in OPEN and calls.read(known).agent() != call.agent()
 
 
 def _open_without_upstream(tx: Locked, call: Call, context: Context) -> ApprovalRequest | None:
@@ -157,8 +162,8 @@ def _open_without_upstream(tx: Locked, call: Call, context: Context) -> Approval
     return ApprovalRequest.objects.filter(run=tx.run, status__in=OPEN, **same).order_by("created_at").first()
 
 
-def _require_same(tx: Locked, known: ApprovalRequest, new: ApprovalRequest) -> None:
-    if known.fingerprint != new.fingerprint:
+def _require_same(tx: Locked, known: ApprovalRequest, new: ApprovalRequest, call: Call) -> None:
+    if known.fingerprint != new.fingerprint or _is_open_for_other_agent(known, call):
         tx.record(
             EventName.CALL_CONFLICT,
             known,

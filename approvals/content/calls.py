@@ -42,6 +42,10 @@ class Call:
         scope = {key: value for key, value in self.scope.items() if key not in REPORTED_SCOPE}
         return crypto.digest("identical", strict_json.canonical([caller, self.tool, self.arguments, scope]))
 
+    def agent(self) -> list[str | None]:
+        """Its subagent and permission mode."""
+        return [self.scope.get(key) for key in AGENT_SCOPE]
+
     def facts(self, policy: Policy, run: Run, now: datetime) -> Facts:
         return Facts(self.tool, self.arguments, policy.runners[run.runner_id].name, self.scope, run.facts(), now)
 

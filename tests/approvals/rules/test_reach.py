@@ -121,6 +121,20 @@ def test_only_harmless_arguments_and_where_the_words_lead_may_vary_with_a_comman
 
 
 @pytest.mark.once
+@pytest.mark.parametrize("key", ["subagent", "permission_mode"])
+def test_an_open_request_carries_no_call_past_a_rule_about_the_subagent_or_the_mode(acme, run, key):
+    acme.apply(rules=[READING, {"name": "barred", "when": f"scope.?{key}.orValue('') == 'other'", "level": "deny"}])
+
+    def ask(value, call_id):
+        return acme.agent.submit(run, "Bash", {"command": "ls"}, scope=HERE | {key: value}, call_id=call_id)
+
+    allowed = ask("usual", None)
+    assert (allowed.status, ask("other", None).status, ask("usual", None).id) == ("approved", "denied", allowed.id)
+    assert ask("usual", "call-1").id == ask("usual", "call-1").id
+    assert ask("other", "call-1").code == "call_conflict"
+
+
+@pytest.mark.once
 def test_the_subagent_and_the_permission_mode_may_vary_unless_a_rule_is_about_them(acme, run):
     unattended = {"name": "unattended", "when": "scope.permission_mode == 'bypassPermissions'", "level": "review"}
     acme.apply(rules=[REST, unattended])
