@@ -95,6 +95,21 @@ def test_commands_that_get_no_event_after_them_are_closed_as_they_ended(codex, a
     )
 
 
+def test_an_ephemeral_sessions_failed_command_is_no_success(codex):
+    codex.set_up()
+    codex.run([codex.command("ls missing")], flags=["--ephemeral"])
+    assert endings() == ["unknown"]
+
+
+def test_git_is_reviewed_if_the_users_shell_gives_it_a_pager(codex, acme, reviewer):
+    acme.apply(rules=STARTER_RULES)
+    reviewer.decide = reviewer.api.deny
+    codex.set_up()
+    codex.environ["GIT_PAGER"] = "less"
+    codex.run([codex.command("git log", tty=True)])
+    assert (endings(), "GIT_PAGER" in scopes("Bash")[0]["unresolved"]) == (["denied"], True)
+
+
 def test_a_subagents_call_names_it(codex, acme, reviewer):
     acme.apply(rules=STARTER_RULES)
     codex.set_up()

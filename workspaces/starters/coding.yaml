@@ -62,13 +62,15 @@ rules:
     tools: [read_file]
     when: "!has(args.file_path) && !has(scope.project)"
     level: allow
-  - name: read-only-commands   # but not of programs that a project's manifest can make fetch and run other code
+  # Not of programs that a project's manifest can make fetch and run other code. Nor of those that start $PAGER, as
+  # Codex can type into a pager unseen. It sets GIT_PAGER to cat.
+  - name: read-only-commands
     tools: [Bash, run_shell_command]
     when: >-
       cel.bind(cwd, scope.?cwd.orValue('/project'), cel.bind(line, shell(args.command, cwd),
         line.read_only
         && line.read_patterns.all(path, within(path, has(scope.cwd) ? scope.?project.orValue(cwd) : cwd))
-        && !['pnpm', 'yarn', 'go', 'uv pip'].exists(program, line.runs(program))))
+        && !['pnpm', 'yarn', 'go', 'uv pip', 'apt', 'dpkg', 'dpkg-query'].exists(program, line.runs(program))))
     level: allow
 
   # What a reviewer may also approve for a while, such as commands that start with `npm test`.

@@ -145,6 +145,15 @@ def test_codexs_transcript_gives_the_exit_code_and_the_end_of_calls_that_get_no_
     assert codex.endings()[2:] == ["succeeded", "succeeded", "unknown"]
 
 
+def test_a_command_whose_exit_code_codex_does_not_log_is_no_success(codex):
+    codex.log(item("another", status="completed", exit_code=0))
+    for name, session in [("ephemeral", {"transcript_path": None}), ("unlogged", {})]:
+        call = event(arguments={"command": f"ls {name}"}, tool_use_id=name) | session
+        codex.send(call)
+        codex.send(call | {"hook_event_name": "PostToolUse", "tool_response": "No such file"})
+    assert codex.endings() == ["unknown", "unknown"]
+
+
 def test_a_subagent_and_the_permission_mode_are_passed_on_and_make_no_denied_call_new(codex, desk):
     hook = codex.start(event(agent_id="child", agent_type="explorer", permission_mode="bypassPermissions"))
     request = desk.await_pending()

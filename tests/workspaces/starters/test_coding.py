@@ -69,6 +69,26 @@ def test_commands_that_only_read_the_project_are_allowed(agent):
     assert agent.exceptions([f"cat {agent.project}/README.md", "cat ../README.md"], "allow", cwd="src") == {}
 
 
+def test_no_command_is_allowed_that_would_run_what_is_typed_into_it(agent, monkeypatch):
+    """Codex runs no hook for `write_stdin`."""
+    lines = """
+        bash, sh -s, bash -ic ls, cat | sh, sh /dev/stdin, python, node, less README.md, more README.md, top, dc,
+        sed -f - README.md, sed -f /dev/stdin README.md, awk -f /dev/stdin, xargs sed, xargs git log, xargs env,
+        git log $(cat), read x; $x, read x; find . $x, read x; sed "$x" README.md, read x; echo $((x)),
+        read x; [[ $x -eq 1 ]], read x; test -v "$x", read x; echo ${x@P}, read x; echo ${a[x]}, read PATH; ls,
+        read GIT_PAGER; git log, unset GIT_PAGER; git log, env -i git log, GIT_PAGER=less git log, git log --help,
+        apt show git, dpkg -l, dpkg-query -l
+    """
+    assert agent.exceptions(map(str.strip, lines.split(",")), "review", "standing", host=Codex) == {}
+
+    monkeypatch.setenv("GIT_PAGER", "cat")
+    assert agent.exceptions(["git log"], "allow", host=Codex) == {}
+    monkeypatch.setenv("GIT_PAGER", "less")
+    assert agent.exceptions(["git log", "g'i't log", "cat README.md"], "review", host=Codex) == {
+        "cat README.md": "allow"
+    }
+
+
 def test_without_the_hooks_report_a_command_is_judged_by_its_text_and_no_glob_is_allowed(agent):
     assert agent.exceptions(commands.PLAINLY_READING, "allow", reported=False) == {}
     assert agent.exceptions(commands.READING_BY_GLOB, "review", reported=False) == {}

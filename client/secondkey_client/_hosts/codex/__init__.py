@@ -1,6 +1,7 @@
 """Translates Codex CLI's events."""
 
 import os
+import re
 from functools import cached_property
 from typing import Any
 
@@ -31,7 +32,7 @@ class Codex(Adapter):
         try:
             if use.tool == "Bash" and isinstance(command := use.arguments.get("command"), str):
                 self._require_local()
-                return paths.of_command(command, use.cwd, use.project)
+                return paths.of_command(command, use.cwd, use.project) | _pager_doubt(command)
             if use.tool == "apply_patch":
                 return paths.of_files(self._patched(), use.project)
             if use.tool == "view_image":
@@ -74,12 +75,22 @@ class Codex(Adapter):
         return dialects.permission("PreToolUse", "allow", updatedInput=edited, additionalContext=edit_note(edited))
 
     def receipt(self, claim: Claim) -> Receipt:
-        return endings.reported(claim, self.event.get("tool_response"))
+        is_ephemeral = self.event.get("transcript_path", "") is None
+        return endings.reported(claim, self.event.get("tool_response"), is_ephemeral=is_ephemeral)
 
     def other_endings(self, until: float) -> Endings:
         name = self.event["hook_event_name"]
         found = [(claim, endings.unreported(claim, name, self.turn)) for claim in claims.unreported(self.turn.session)]
         return [(claim, receipt) for claim, receipt in found if receipt]
+
+
+def _pager_doubt(command: str) -> dict[str, str]:
+    """Codex sets GIT_PAGER to cat, but a shell profile overrides that. No hook sees what is typed into a pager."""
+    if os.environ.get("GIT_PAGER", "") in ("", "cat") or not re.search(
+        r"\bgit\b", re.sub(r"""\\\n|["'\\]""", "", command)
+    ):
+        return {}
+    return {"unresolved": "GIT_PAGER is set, and a pager can run commands. Set git's core.pager instead"}
 
 
 ADAPTER = Codex

@@ -45,18 +45,22 @@ class _Log:
         return log
 
 
-def reported(claim: Claim, response: object) -> Receipt:
-    """The receipt of a call that got a PostToolUse."""
+def reported(claim: Claim, response: object, *, is_ephemeral: bool) -> Receipt:
+    """The receipt of a call that got a PostToolUse. An ephemeral session keeps no transcript."""
     if not isinstance(response, str):
         return Receipt.of_return(response)
-    if claim.tool == "Bash" and os.path.exists(claim.transcript or ""):
+    is_logged = os.path.exists(claim.transcript or "")
+    if claim.tool == "Bash" and is_logged:
         stop_at = time.monotonic() + _TRANSCRIPT_SECONDS
         while not (item := _Log.of(claim).item) and time.monotonic() < stop_at:
             time.sleep(0.05)
         if isinstance(code := item.get("exit_code"), int):
             return _of_exit_code(code, response)
-    stated = _EXIT_CODE.match(response) if claim.tool in ("Bash", "apply_patch") else None
-    return _of_exit_code(int(stated[1]) if stated else 0, response)
+    if claim.tool in ("Bash", "apply_patch") and (stated := _EXIT_CODE.match(response)):
+        return _of_exit_code(int(stated[1]), response)
+    if claim.tool == "Bash" and (is_logged or is_ephemeral):
+        return in_doubt(f"The command ended, but Codex logged no exit code for it. {response}".strip())
+    return Receipt.of_return(response)
 
 
 def unreported(claim: Claim, event_name: str, turn: Turn) -> Receipt | None:
