@@ -81,7 +81,7 @@ export class Gate {
     if (!this.suspends) return false;
     const run = await this.#open(undefined);
     const submit = async (callId: string) => {
-      const call = run.begin(proposalOf(tool, args, {}), callId, undefined);
+      const call = run.begin(proposalOf(tool, modelArguments(args), {}), callId, undefined);
       try {
         await run.submit(call, { claim: false });
       } finally {
@@ -140,6 +140,10 @@ export class Gate {
   }
 }
 
+function modelArguments(parsed: unknown): JsonObject {
+  return objectCopy(parsed, "arguments", { wasParsed: true });
+}
+
 /** What the protocol runs: the framework's tool, with its output turned into a receipt. */
 class Execution<Answer> {
   readonly call: FrameworkCall<Answer>;
@@ -154,7 +158,7 @@ class Execution<Answer> {
   }
 
   get asked(): JsonObject {
-    this.#asked ??= objectCopy(this.call.arguments, "arguments");
+    this.#asked ??= modelArguments(this.call.arguments);
     return this.#asked;
   }
 

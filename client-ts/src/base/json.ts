@@ -30,16 +30,17 @@ export function mapValues<From, To>(
 /**
  * A copy made of JSON's own types, which later changes to `value` cannot reach. Undefined properties are left out.
  * With `convert`, it accepts what `JSON.stringify` has a faithful form for, such as a Date.
+ * With `wasParsed`, it came from `JSON.parse`, so even a number with an exponent may be a rounded integer.
  */
-export function plain(value: unknown, path: string, { convert = false } = {}, depth = 0): Json {
-  const inner = (item: unknown, step: string) => plain(item, path + step, { convert }, depth + 1);
+export function plain(value: unknown, path: string, { convert = false, wasParsed = false } = {}, depth = 0): Json {
+  const inner = (item: unknown, step: string) => plain(item, path + step, { convert, wasParsed }, depth + 1);
   if (depth > MAX_DEPTH) throw new NotJson(`${path.slice(0, 60)}... is nested too deeply, or contains itself`);
   if (value === null || typeof value === "boolean" || typeof value === "bigint") return value;
   if (value === undefined && convert) return null;
   if (typeof value === "string") return checkedText(value, path);
   if (typeof value === "number") {
     if (!Number.isFinite(value)) throw new NotJson(`${path} is ${value}, which JSON cannot hold`);
-    if (!convert && Math.abs(value) < FIRST_WITH_EXPONENT && isUnsafeInteger(value)) {
+    if (!convert && (wasParsed || Math.abs(value) < FIRST_WITH_EXPONENT) && isUnsafeInteger(value)) {
       throw new NotJson(`${path} is an integer past 2^53, which may have lost digits. Give it as a string or a bigint`);
     }
     return value;

@@ -68,11 +68,11 @@ export function toolNameOf(tool: unknown, given: string | undefined): string {
   return name;
 }
 
-export function objectCopy(value: unknown, name: string): JsonObject {
+export function objectCopy(value: unknown, name: string, { wasParsed = false } = {}): JsonObject {
   if (!isObject(value)) throw new InvalidCall(`${name} must be an object.`);
   let copy: Json;
   try {
-    copy = plain(value, name);
+    copy = plain(value, name, { wasParsed });
   } catch (error) {
     throw error instanceof NotJson ? new InvalidCall(`${error.message}.`) : error;
   }

@@ -133,6 +133,8 @@ def test_a_tools_exception_is_recorded_as_one_and_masked(agent, node, desk):
     assert (by_call_id(desk)["b"].message in unknown, "hunter2" in failed, "2^53" in rounded) == (True, False, True)
     assert "hunter2" not in "".join(agent(calls).do().told)
     assert len(node.ran) == 2
+    (huge,) = agent([call("lookup", "d", id=1.5e22)]).do().told
+    assert ("2^53" in huge, len(node.ran)) == (True, 2)
 
 
 def test_a_model_that_reuses_an_id_gets_each_call_run(agent, node, desk, framework):
