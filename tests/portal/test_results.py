@@ -15,7 +15,7 @@ def test_a_page_that_is_open_offers_the_error_when_the_call_fails_and_shows_it_a
     asked = running(acme)
     page = visit("bo", asked.url, viewport=PHONE)
     expect(page.locator("#open-result")).to_have_count(0)
-    acme.agent.receipt(asked, "failed", result={"error": f"Card <b>declined</b>\n  with {TOKEN}"})
+    acme.agent.receipt(asked, "failed", result={"error": f"Card <b>declined</b>\n  with {TOKEN}", "origin": {}})
     page.get_by_role("button", name="Open the error").click()
     expect(page.locator("#result")).to_contain_text("Card <b>declined</b> with ⟦masked")
     assert TOKEN not in page.content()

@@ -89,7 +89,7 @@ class CallIdentity:
         if holder.status == "running":
             # Such as a parallel subagent's call, whose receipt will tell.
             holder = yield from self._protocol.wait_for(holder)
-        if "origin" in stored_result(holder):
+        if {"origin", "output"} <= stored_result(holder).keys():
             return self._is_foreign(holder)
         return holder.status in ("denied", "expired", "failed")
 

@@ -192,7 +192,10 @@ class _Execution:
     def _raised(self, error: Exception, note: str | None) -> Receipt:
         if output := self._call.raised(error, note):
             return self._receipt(output)
-        raise error
+        receipt = Receipt.of_error(error)
+        if receipt.outcome == "unknown":
+            raise error  # with no origin, no conversation repeats what may have happened
+        return replace(receipt, result={**receipt.result, "origin": self._identity.origin})
 
     def _receipt(self, output: ToolOutput) -> Receipt:
         if output.cause and Receipt.of_error(output.cause).outcome == "unknown":

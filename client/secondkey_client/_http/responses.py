@@ -78,7 +78,7 @@ def read_request(document: Document) -> Outcome:
     message = read_text(document, "message") or f"The call's status is {status}."
     # A person who reconciles a call says how it ended, but cannot supply what it returned.
     omitted = bool(document.get("result_omitted") or (document.get("reconciled") and result is None))
-    if status in ("failed", "unknown") and isinstance(result, dict) and list(result) == ["error"]:
+    if status in ("failed", "unknown") and isinstance(result, dict) and result.keys() - {"origin"} == {"error"}:
         message += f" {printable(str(result['error']))[:2100]}"
     return Outcome(
         id=_read_id(document),

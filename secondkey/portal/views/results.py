@@ -34,6 +34,6 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
 
 
 def _as_text(value: Any) -> str:
-    """The clients store an exception as `{"error": text}`."""
-    text = value["error"] if isinstance(value, dict) and list(value) == ["error"] else value
+    """The clients store an exception as `{"error": text}`. Their adapters add an `origin`, for their own use."""
+    text = value["error"] if isinstance(value, dict) and value.keys() - {"origin"} == {"error"} else value
     return text if isinstance(text, str) and text.strip() else json.dumps(value, ensure_ascii=False, indent=2)

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import anyio.to_thread
 import pytest
@@ -76,6 +77,17 @@ def test_a_second_conversation_in_the_run_gets_a_review_of_its_own(stage, chat, 
     stage.approve(call_id)
     assert [second.fork().resume().told for _ in range(2)] == [[["effect 2"]]] * 2
     assert stage.ran == [5, 5]
+
+
+@pytest.mark.parametrize("kind", ASYNC)
+def test_a_tools_exception_is_replayed_to_its_own_conversation_only(stage, chat, kind):
+    stage.raises(ValueError("No such order."))
+    for _ in range(2):
+        with suppress(Exception):  # some frameworks end the run on it
+            chat(kind, [LOOKUP]).say("Find order 7.")
+    assert stage.statuses() == {"call_0": "failed"}
+    stage.does = lambda: "Found."
+    assert (chat(kind, [LOOKUP]).say("Find order 8.").told, stage.ran) == ([["Found."]], ["lookup"] * 2)
 
 
 def test_a_call_whose_id_a_parallel_conversation_is_using_still_gets_its_request(stage, chat):
