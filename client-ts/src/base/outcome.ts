@@ -27,6 +27,8 @@ export interface Outcome {
   readonly error?: unknown;
   /** The reason given with the decision. */
   readonly reason: string | null;
+  /** The denial asks for changes, and invites a new call. */
+  readonly retry: boolean;
   readonly id: string;
   readonly callId: string | null;
   readonly tool: string;

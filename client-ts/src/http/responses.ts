@@ -80,6 +80,7 @@ export function readRequest(document: JsonObject): Outcome {
   }
   const expiry = readOptional(document, "expires_at", "string");
   if (expiry !== null && Number.isNaN(Date.parse(expiry))) throw unexpected("has no valid `expires_at`");
+  const decision = readOptional(document, "decision", "object");
   return {
     status,
     ok: status === "succeeded",
@@ -91,7 +92,8 @@ export function readRequest(document: JsonObject): Outcome {
     resultOmitted: Boolean(document.result_omitted || (document.reconciled && result === null)),
     recorded: true,
     edited: document.edited === true,
-    reason: readText(readOptional(document, "decision", "object"), "reason") || null,
+    reason: readText(decision, "reason") || null,
+    retry: decision?.retry === true,
     id: readId(document),
     callId: readOptional(document, "call_id", "string"),
     tool: read(document, "tool", "string"),

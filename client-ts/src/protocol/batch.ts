@@ -121,6 +121,7 @@ function notAsked({ call, proposal }: Member): Outcome {
     recorded: true,
     edited: false,
     reason: null,
+    retry: false,
     id: "",
     callId: call.callId,
     tool: proposal.tool,

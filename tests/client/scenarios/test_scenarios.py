@@ -66,6 +66,7 @@ def test_no_refusal_runs_the_tool(client, desk, clock):
     assert "today" in outcomes[0].reason
     assert "\x1b" not in outcomes[0].reason + outcomes[0].message
     assert "Ask for less." in outcomes[2].message
+    assert [each.retry for each in outcomes] == [False, False, True, False]
     assert client.ran == []
 
 
