@@ -128,7 +128,7 @@ def _submit_and_finish(
 
 def _submit_only(protocol: RunProtocol, tool: str, arguments: dict[str, Any], call_id: str) -> Steps[Outcome]:
     proposal = Proposal(tool=tool, call_id=call_id, arguments=arguments)
-    with twins.waiting(proposal) as twin:
+    with (yield from twins.waiting(proposal)) as twin:
         call = protocol.begin(replace(proposal, twin_group=twin.group))
         outcome = yield from call.submit(claim=False)
         twin.is_settled = True

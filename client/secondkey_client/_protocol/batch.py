@@ -63,7 +63,7 @@ def _submit_and_finish(run: RunProtocol, drafts: list[PreparedCall], until: floa
     twins: list[Twin] = []
     with ExitStack() as cleanup:
         for draft in drafts:
-            twins.append(cleanup.enter_context(waiting(draft.proposal)))
+            twins.append(cleanup.enter_context((yield from waiting(draft.proposal))))
             call = run.begin(replace(draft.proposal, twin_group=twins[-1].group, queued=True))
             cleanup.callback(run.note_settled, call)
             if not (yield from _submit_when_there_is_room(run, call, calls, until)):

@@ -225,7 +225,7 @@ class RunProtocol:
             thread_slot = cleanup.enter_context(ExitStack())
             if not is_async(draft.function):
                 thread_slot.callback((yield ReserveThread(until - time.monotonic())))
-            twin = cleanup.enter_context(twins.waiting(draft.proposal))
+            twin = cleanup.enter_context((yield from twins.waiting(draft.proposal)))
             call = self.begin(replace(draft.proposal, twin_group=twin.group))
             cleanup.callback(self.note_settled, call)
             yield from self.submit(call, claim=True)

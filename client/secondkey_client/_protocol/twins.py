@@ -10,15 +10,20 @@ import secrets
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from .._base.json import comparable, digest
+from .._http.effects import Sleep, Steps
 
 if TYPE_CHECKING:
     from asyncio import Task
 
     from .call import Proposal
+
+# anyio cancels a task for a few turns of the event loop whenever it ends a task group early, as on each new
+# connection. A cancellation that lasts this many turns is taken to be the caller's own.
+_TURNS_TO_UNCANCEL = 100
 
 
 class Twin:
@@ -28,18 +33,17 @@ class Twin:
         self.group = group
         #: Set once the caller has an answer that leaves no doubt. Leaving the block without one ends the group.
         self.is_settled = False
-        self._has_given_up = False
+        self.has_given_up = False
         self._task = _current_task()
         self._cancellations = self._task.cancelling() if self._task else 0
 
     def give_up(self) -> None:
         """The call is in doubt, so the next identical one may be a retry."""
-        self._has_given_up = True
+        self.has_given_up = True
 
     @property
-    def has_given_up(self) -> bool:
-        # A cancelled task can take long to unwind, and its retry may start meanwhile.
-        return self._has_given_up or (self._task is not None and self._task.cancelling() > self._cancellations)
+    def is_cancelled(self) -> bool:
+        return self._task is not None and self._task.cancelling() > self._cancellations
 
 
 _lock = threading.Lock()
@@ -47,10 +51,24 @@ _lock = threading.Lock()
 _groups: dict[str, list[Twin]] = {}
 
 
-@contextmanager
-def waiting(proposal: "Proposal") -> Iterator[Twin]:
-    """Keeps the caller in the call's twin group while it waits."""
+def waiting(proposal: "Proposal") -> Steps[AbstractContextManager[Twin]]:
+    """Gives a block that keeps the caller in the call's twin group while it waits."""
     key = digest([proposal.tool, comparable(proposal.arguments), dict(proposal.scope or {})])
+    # A cancelled task can take long to unwind, and its retry may start meanwhile.
+    with _lock:
+        cancelled = [each for each in _groups.get(key, ()) if each.is_cancelled]
+    for _ in range(_TURNS_TO_UNCANCEL):
+        if not cancelled:
+            break
+        yield Sleep(0)
+        cancelled = [each for each in cancelled if each.is_cancelled]
+    for each in cancelled:
+        each.give_up()
+    return _in_group(key)
+
+
+@contextmanager
+def _in_group(key: str) -> Iterator[Twin]:
     with _lock:
         members = _groups.get(key)
         if not members or any(each.has_given_up for each in members):

@@ -3,7 +3,9 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
+import anyio
 import pytest
 
 from secondkey_client import AsyncClient, Client
@@ -52,6 +54,28 @@ def test_a_twin_whose_caller_was_cancelled_holds_the_call_while_it_unwinds(clien
             return retry
 
     assert asyncio.run(script()).status == "pending"
+
+
+def test_a_twin_that_is_opening_a_connection_holds_nothing_though_anyio_cancels_its_task_to_do_so(client, desk):
+    async def script():
+        started, finished, server = asyncio.Event(), asyncio.Event(), urlsplit(desk.url)
+
+        async def lookup():
+            if not started.is_set():
+                started.set()
+                async with await anyio.connect_tcp(server.hostname, server.port):
+                    await finished.wait()
+
+        async with client.run("job") as run:
+            first = asyncio.create_task(run.call(lookup))
+            await started.wait()
+            while not first.cancelling():
+                await asyncio.sleep(0)
+            second = await run.call(lookup, wait=0)
+            finished.set()
+            return (await first).status, second.status
+
+    assert asyncio.run(script()) == ("succeeded", "succeeded")
 
 
 @pytest.mark.parametrize(("event", "status"), [("overdue", "succeeded"), ("cancelled", "pending")])
