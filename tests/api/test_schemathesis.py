@@ -3,6 +3,7 @@
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis.internal.conjecture import providers
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
@@ -23,7 +24,15 @@ QUICK = settings(
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
+FRAMING = ("content-length", "transfer-encoding")
 FOR_PEOPLE = ("/decision", "/edit", "/reconcile")
+
+
+@pytest.fixture(autouse=True)
+def same_cases_in_any_order(monkeypatch):
+    """Even when seeded, Hypothesis draws on the literals of whichever modules the earlier tests have imported."""
+    monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
+    monkeypatch.setattr(providers, "CONSTANTS_CACHE", {})
 
 
 @pytest.mark.once
@@ -55,6 +64,9 @@ def test_generated_requests_get_no_5xx_and_only_answers_that_the_description_all
                 case.path_parameters = {"id": target}
             if case.query:
                 case.query.pop("wait", None)  # it would only make the test wait
+            if case.headers:  # a made-up length breaks HTTP itself, and never reaches the API
+                for name in [name for name in case.headers if name.lower() in FRAMING]:
+                    del case.headers[name]
             response = case.call(base_url=acme.url, headers={"Authorization": f"Bearer {api.token}"})
             case.validate_response(response, checks=CHECKS)
             statuses.add(response.status_code)
