@@ -87,6 +87,12 @@ def lock(workspace: Workspace) -> None:
     list(Workspace.objects.select_for_update(no_key=True).filter(pk=workspace.pk).values_list("pk"))
 
 
+def new_revision(workspace_id: UUID) -> None:
+    """Make every process load the workspace's policy snapshot again."""
+    # Not through an instance: it may be a snapshot's, which would then pass for current.
+    Workspace.objects.filter(pk=workspace_id).update(revision=uuid4())
+
+
 @contextmanager
 def as_admin(user: User, workspace_id: UUID) -> Iterator[Member]:
     """Hold the workspace's lock for someone who is its admin now, not merely when their request began."""
@@ -223,8 +229,7 @@ def _record(part: Part, before: Fields | None, after: Fields | None, by: Actor) 
         after,
     )
     workspace = _workspace_of(part)
-    # Not through the instance: it may be a snapshot's, which would then pass for current.
-    Workspace.objects.filter(pk=workspace.pk).update(revision=uuid4())
+    new_revision(workspace.pk)
     data = {"name": change.name, "before": before, "after": after}
     events.record(EventName(f"{change.kind}.{change.action}"), data, workspace_id=workspace.id, by=by)
     return change

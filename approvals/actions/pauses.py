@@ -1,6 +1,6 @@
 """Pausing a workspace, a runner or a tool, and lifting a pause. `by` is None for the command line."""
 
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from django.db import transaction
 
@@ -79,7 +79,7 @@ def _runner_named(name: str, policy: Policy) -> Runner:
 
 def _record(name: EventName, pause: Pause, policy: Policy, by: Member | None, **more: str) -> None:
     # Pauses travel in the policy snapshot, so each process learns of this at its next transaction.
-    Workspace.objects.filter(pk=pause.workspace_id).update(revision=uuid4())
+    changes.new_revision(pause.workspace_id)
     data = {
         "pause": str(pause.id),
         "runner": pause.runner.name if pause.runner else None,

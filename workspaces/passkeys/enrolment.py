@@ -6,7 +6,6 @@ until it is confirmed there: by another admin, by the operator, or by a passkey 
 
 from datetime import timedelta
 from typing import Any
-from uuid import uuid4
 
 from allauth.mfa.models import Authenticator
 from django.db import transaction
@@ -151,7 +150,7 @@ def _withdraw(passkey: Passkey, member: Member) -> bool:
         return False
     passkey.confirmed_for.remove(member)
     grants.add(member, {grants.PASSKEYS})
-    Workspace.objects.filter(pk=member.workspace_id).update(revision=uuid4())
+    changes.new_revision(member.workspace_id)
     return True
 
 
