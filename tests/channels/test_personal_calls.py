@@ -4,7 +4,7 @@ import pytest
 
 from secondkey.channels.models import Delivery
 from tests.channels.delivering import deliver_due
-from tests.support.chat import LINKED, SLACK, slack  # noqa: F401
+from tests.support.chat import LINKED, SLACK, slack, telegram  # noqa: F401
 from tests.support.personal import DEE, ELI, FINANCE, KEYS, READS, agent_of, members_with
 
 pytestmark = pytest.mark.once
@@ -61,6 +61,16 @@ def test_a_room_that_holds_a_colleague_gets_no_card_and_no_room_a_link_to_a_priv
         assert ("payee" in text, DEE in text, private.id in text) == (is_shown, is_shown, False), teams
         assert is_shown or ("finance" if tool == "wire" else "Any reviewer") in text
     assert "It follows a call of read" in text
+
+
+def test_the_answer_to_a_vote_tells_the_room_nothing_that_its_card_withholds(acme, telegram):  # noqa: F811
+    telegram.apply(members=[*LINKED, {"email": DEE, "teams": ["eng"]}])
+    withheld = agent_of(acme, "dee").ask("wire")
+    telegram.deliver()
+    deny = f"deny {withheld.id[:8]}"
+    assert telegram.say("bo", deny) == "Your decision is recorded."
+    assert telegram.say("cy", deny) == "Too late: it is no longer waiting."
+    assert acme.dee.read(withheld).decision["by"] == ["bo@example.com"]
 
 
 def test_email_goes_to_the_person_and_to_those_asked(acme, clock, mailoutbox, settings):

@@ -56,7 +56,7 @@ def vote(
         return refusal(error.detail)
     if request.status == Status.PENDING:
         return "Your approval is counted. The call waits for others."
-    return safe(outcomes.in_a_sentence(request))
+    return "Your decision is recorded." if request.person else safe(outcomes.in_a_sentence(request))
 
 
 def _voter(channel: Channel, user: int | str, request: ApprovalRequest) -> Member:
@@ -80,4 +80,6 @@ def _find(channels: Sequence[Channel], data: str) -> tuple[tickets.Ticket, Appro
 
 
 def _too_late(request: ApprovalRequest) -> str:
+    if request.person:  # the whole room may read the answer, and only the card knows how much that room may see
+        return "Too late: it is no longer waiting."
     return f"Too late: it is {request.status}. {safe(outcomes.in_a_sentence(request))}"
