@@ -61,6 +61,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "secondkey.api.middleware.api_shortcut",
+    "secondkey.web.polls.shortcut",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "secondkey.portal.csp.content_security_policy",

@@ -106,6 +106,7 @@ def _approve(
     _cast(tx, request, member, vote, assertion)
     approvers = panel.approvers([*earlier, vote])
     if panel.missing(approvers):
+        tx.update(request)  # so that the inbox counts the vote as a change
         stages.follow_votes(tx, request)
     else:
         counted = [each for each in [vote, *earlier] if tx.policy.members.get(each.member_id) in approvers]

@@ -1,5 +1,6 @@
 from approvals.models.content import ContentBlob
 from approvals.models.identity import DatabaseIdentity
+from approvals.models.inbox import InboxCounter
 from approvals.models.memory import Backfill, Share, Subtotal, Total, Trace
 from approvals.models.owed import OutboxEntry, ResumeCommand
 from approvals.models.records import AskedTeam, Edit, EffectReceipt, Vote
@@ -15,6 +16,7 @@ __all__ = [
     "DatabaseIdentity",
     "Edit",
     "EffectReceipt",
+    "InboxCounter",
     "OutboxEntry",
     "Postponement",
     "ResumeCommand",

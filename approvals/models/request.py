@@ -7,6 +7,7 @@ from django.db import models
 from django.db.models import Q
 
 from approvals.models.content import ContentBlob, blob_by_id
+from approvals.models.inbox import CountInboxChange
 from approvals.states import CLAIMED, LAPSED, MOVES, OPEN, Decision, Refusal, Status, closed_as
 from core import django_internals, limits
 from core.triggers import Refuse, never_deleted
@@ -170,6 +171,8 @@ class ApprovalRequest(models.Model):
                 when="OLD.status IN ('succeeded', 'failed') AND OLD.result_id IS NOT NULL",
             ),
             *never_deleted("request"),
+            CountInboxChange(name="request_joins_inbox", on="INSERT"),
+            CountInboxChange(name="request_changes_inbox", on="UPDATE"),
         ]
         indexes = [
             models.Index(

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db.models import Count, Q, QuerySet
@@ -13,7 +13,9 @@ from approvals.rules import repeats
 from approvals.states import LAPSED, Status
 from core import clock
 
-_RECENT = timedelta(hours=24)
+PAGE_SIZE = 50
+LOOKALIKES_SHOWN = 3
+RECENT = timedelta(hours=24)
 _DISPUTED = timedelta(days=30)
 
 
@@ -62,6 +64,10 @@ def contradicted(requests: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalReques
     return requests.filter(created_at__gt=clock.now() - _DISPUTED, receipts__contradicts=True)
 
 
+def worth_knowing(since: datetime, now: datetime) -> Q:
+    recent = Q(changed_at__gt=since) & ~Q(status__in=[*LAPSED, Status.PENDING])
+    return recent | Q(status=Status.UNKNOWN) | Q(status=Status.PENDING, due_at__gt=now)
+
+
 def _worth_knowing() -> Q:
-    recent = Q(changed_at__gt=clock.now() - _RECENT) & ~Q(status__in=[*LAPSED, Status.PENDING])
-    return recent | Q(status=Status.UNKNOWN) | Q(status=Status.PENDING, due_at__gt=clock.now())
+    return worth_knowing(clock.now() - RECENT, clock.now())

@@ -2,22 +2,24 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import reduce
 from operator import or_
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Case, Q, QuerySet, When
 
 from approvals.models import ApprovalRequest, Vote
 from approvals.queries import current
-from approvals.rules import access
+from approvals.rules import access, escalation
 from approvals.rules.permissions import Permissions, could_approve, could_be_kept_for_later
 from approvals.rules.quorum import Panel
 from approvals.states import Status
 from workspaces.models import Member
 from workspaces.policy import staffing
 from workspaces.policy.snapshot import Policy
+
+_MOST_UNRECORDED = 100
 
 
 @dataclass(frozen=True)
@@ -60,3 +62,17 @@ def inbox_of(member: Member, policy: Policy, now: datetime) -> Inbox:
     mine = (could_approve(member, distinct, now) & ~Q(pk__in=done)) | Q(pk__in=needed)
     pending = pending.order_by("due_at", "id")
     return Inbox(pending.filter(mine), pending.exclude(mine), progress)
+
+
+def next_escalation(workspace_id: UUID, now: datetime) -> datetime | None:
+    """A time until which no escalation changes anyone's inbox."""
+    # The CASE keeps the planner on the index of escalations, and off all that is pending.
+    ours = Case(When(workspace_id=workspace_id, status=Status.PENDING, then=1))
+    escalating = ApprovalRequest.objects.alias(ours=ours).filter(ours=1, due_at__isnull=False).order_by("escalate_at")
+    times = list(escalating.filter(escalate_at__gt=now).values_list("escalate_at", flat=True)[:1])
+    # While the sweeps are stopped, `escalate_at` stays at a request's first escalation, and hides its later ones.
+    unrecorded = list(escalating.filter(escalate_at__lte=now)[:_MOST_UNRECORDED])
+    if len(unrecorded) == _MOST_UNRECORDED:
+        return now + timedelta.resolution
+    times += [at for each in unrecorded for at, _ in escalation.steps(each) if at > now]
+    return min(filter(None, times), default=None)

@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 from django.utils.deprecation import MiddlewareMixin
 
 from core.errors import DomainError
-from secondkey.accounts import joining, sessions
+from secondkey.accounts import joining, probe, sessions
 from secondkey.forms import once
 from secondkey.web.http import is_htmx
 from secondkey.web.membership import memberships
@@ -29,6 +29,7 @@ _WORKSPACE_PAGES = {"account_tokens", "account_chats"}
 
 class AccountGuard(MiddlewareMixin):
     def process_view(self, request: HttpRequest, *_: Any) -> HttpResponse | None:
+        probe.watch(request)  # it must cover whatever is checked here
         user = request.user
         if not isinstance(user, User):
             return None

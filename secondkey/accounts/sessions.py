@@ -1,6 +1,6 @@
 """What a browser's session knows about how it was signed in, and the record of attempts."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from allauth.mfa import signals
@@ -80,8 +80,12 @@ def note_method(request: HttpRequest, method: str) -> None:
     request.session[_SSO_UNTIL] = (clock.now() + life).timestamp() if life else 0
 
 
+def sso_until(request: HttpRequest) -> datetime:
+    return datetime.fromtimestamp(request.session.get(_SSO_UNTIL, 0), UTC)
+
+
 def meets_require_sso(request: HttpRequest) -> bool:
-    return bool(clock.now().timestamp() < request.session.get(_SSO_UNTIL, 0))
+    return clock.now() < sso_until(request)
 
 
 def record_failure(request: HttpRequest, user: User, cause: str) -> None:

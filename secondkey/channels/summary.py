@@ -2,9 +2,15 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
 
 from approvals.models import ApprovalRequest
-from secondkey.channels.models import Purpose, State
+from core.statements import prepared
+from secondkey.channels.models import Delivery, Purpose, State
 
 _MOST_FAILURES = 5
 
@@ -23,6 +29,12 @@ class Told:
     waiting: int
     failed: int
     failures: list[Failure]
+
+
+@prepared
+def probe(request_id: UUID, now: datetime) -> QuerySet[Any, Any]:
+    """Its rows change whenever the summary does."""
+    return Delivery.objects.filter(request_id=request_id).order_by("created_at", "id").values_list("state", "error")
 
 
 def of(request: ApprovalRequest) -> list[Told]:

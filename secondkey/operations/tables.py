@@ -14,6 +14,7 @@ from django.db import connection, connections, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import JSONField
 
+from approvals.models import InboxCounter
 from audit.models import Unsealed
 from core import limits
 from core.errors import SetupError
@@ -53,8 +54,9 @@ def models_at(migrations: Collection[Migration]) -> dict[str, Any]:
         raise SetupError(f"The data is from a newer Secondkey (it has had {'.'.join(unknown[0])}). Upgrade first.")
     found = loader.graph.make_state(nodes=sorted(migrations)).apps.get_models(include_auto_created=True)
     stored = [each for each in found if each._meta.managed and not each._meta.proxy]
-    # Loading an event queues it for sealing, so the true queue has to come later and replace that one.
-    stored.sort(key=lambda each: (each._meta.db_table == Unsealed._meta.db_table, each._meta.db_table))
+    # Triggers write to these while events and requests are loaded, so their true rows must come later and replace that.
+    last = (InboxCounter._meta.db_table, Unsealed._meta.db_table)
+    stored.sort(key=lambda each: (each._meta.db_table in last, each._meta.db_table))
     return {each._meta.db_table: each for each in stored if each._meta.db_table != OutOfService._meta.db_table}
 
 

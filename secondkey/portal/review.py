@@ -6,18 +6,21 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from uuid import UUID
 
+from django.http import HttpRequest
+
 from approvals.actions import lift_hold
 from approvals.content import observed
 from approvals.memory import wording
 from approvals.models import ApprovalRequest, EffectReceipt, StandingApproval, Vote
-from approvals.queries import current, history, offers
-from approvals.rules import access, extension
+from approvals.queries import current, history, offers, probes
+from approvals.rules import access, escalation, extension
 from approvals.rules.permissions import Permissions
 from approvals.states import Decision, Refusal, Status
 from core import clock
 from core.errors import DomainError, Unavailable
 from secondkey.channels import summary
 from secondkey.portal.more_time import MoreTime, offered
+from secondkey.web import polls
 from workspaces.models import Member
 from workspaces.passkeys import signatures
 from workspaces.policy import remembering, requirements, snapshot
@@ -198,7 +201,8 @@ class Review:
         """The call that this one repeats, and while it can still be stopped, other identical ones."""
         found = [self.approval.repeats] if self.approval.repeats else []
         if self.approval.status in (Status.PENDING, Status.APPROVED):
-            found += [each for each in history.lookalikes(self.approval)[:3] if each not in found]
+            others = history.lookalikes(self.approval)[: history.LOOKALIKES_SHOWN]
+            found += [each for each in others if each not in found]
         return [current.as_of(each, clock.now()) for each in found]
 
     @cached_property
@@ -228,6 +232,21 @@ class Review:
                 self.standing_state,
             ),
         ]
+
+    def watch(self, request: HttpRequest) -> None:
+        """For a poll, name what `state` depends on beside `probes.request`. Call it before reading `state`."""
+        if not polls.is_watching(request):
+            return
+        approval = self.approval
+        if approval.status in (Status.PENDING, Status.APPROVED):
+            since = polls.started_at(request) - history.RECENT
+            polls.watch(request, probes.lookalikes, approval.edited_fingerprint or approval.fingerprint, since)
+        if self.policy.has_channels:
+            polls.watch(request, summary.probe, approval.id)
+        escalations = [at for at, _ in escalation.steps(approval)]
+        deadlines = [each.due_at for each in self.lookalikes]
+        standing_until = self.made_standing and self.made_standing.expires_at
+        polls.changes_at(request, [self.held_until, approval.finish_by, standing_until, *escalations, *deadlines])
 
     def _need(self, need: Requirement) -> Need:
         panel, approvers = self.panel, self.may.approvers

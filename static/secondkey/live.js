@@ -8,6 +8,7 @@
 (() => {
   const CONTROL = "a[href], button, input:not([type=hidden]), select, textarea, summary";
   const IDLE_MS = 10_000;
+  const HIDDEN_POLL_MS = 30_000;
   // A shift of fewer pixels than this leaves the same control under a finger.
   const SLACK_PX = 4;
 
@@ -184,6 +185,16 @@
   }
   setInterval(() => latest.size && !isInUse() && tidy(), 1000);
   $("#held-back button").addEventListener("click", tidy);
+
+  // Polling. Nobody is reading a hidden tab, so it polls only to keep the count in its title roughly right.
+
+  let polledAt = performance.now();
+  document.addEventListener("htmx:beforeRequest", (event) => {
+    if (event.target.id !== "poll") return;
+    if (document.hidden && performance.now() - polledAt < HIDDEN_POLL_MS) event.preventDefault();
+    else polledAt = performance.now();
+  });
+  document.addEventListener("visibilitychange", () => document.hidden || $("#poll")?.dispatchEvent(new Event("live:shown")));
 
   // The connection
 

@@ -19,11 +19,10 @@ from approvals.states import Decision, Status
 from core.errors import DomainError, InvalidRequest
 from secondkey.portal.rows import Row, rows
 from secondkey.portal.views.actions import chosen, explained
-from secondkey.portal.views.lists import PAGE_SIZE
 from secondkey.web.decorators import member_required
 from workspaces.models import Member, Role
 
-_MOST_AT_ONCE = 4 * PAGE_SIZE
+_MOST_AT_ONCE = 4 * history.PAGE_SIZE
 # The latest results stay in the session, so that a reload or Back shows them without deciding again.
 _SESSION_KEY = "bulk_results"
 _RESULTS_KEPT = 10

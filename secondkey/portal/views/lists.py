@@ -12,6 +12,7 @@ from django.views.decorators.http import require_safe
 
 from approvals.models import ApprovalRequest
 from approvals.queries import current, history, search
+from approvals.queries.history import PAGE_SIZE
 from approvals.queries.inbox import inbox_of
 from approvals.rules import access
 from approvals.states import Status
@@ -24,13 +25,13 @@ from secondkey.web.decorators import member_required
 from workspaces.models import Member
 from workspaces.policy import snapshot
 
-PAGE_SIZE = 50
 _CALLS_FOR_TOOL_NAMES = 1000
 
 
 @require_safe
 @member_required()
 def inbox(request: HttpRequest, member: Member) -> HttpResponse:
+    live.watch_inbox(request, member)
     visible, now, policy = access.requests_for(member), clock.now(), snapshot.current(member.workspace_id)
     current.settle_some(visible)
     waiting, narrowed = inbox_of(member, policy, now), _narrowed(request)

@@ -1,5 +1,7 @@
 """What `notifications.js` polls, to raise a desktop notification for each request that waits for the person."""
 
+from urllib.parse import urlencode
+
 from django.http import HttpRequest, JsonResponse
 from django.urls import reverse
 from django.views.decorators.http import require_safe
@@ -8,6 +10,8 @@ from approvals import previews
 from approvals.queries.inbox import inbox_of
 from approvals.rules import access
 from core import clock
+from secondkey.portal import live
+from secondkey.web import polls
 from secondkey.web.decorators import member_required
 from secondkey.web.membership import memberships
 from workspaces.models import Member
@@ -20,8 +24,15 @@ _NEWEST = 100
 @member_required()
 def waiting(request: HttpRequest, member: Member) -> JsonResponse:
     """From all of the person's workspaces, as one tab polls for all of their tabs."""
-    found = [each for one in memberships(request) if access.may_decide_any(one) for each in _waiting_for(one)]
-    return JsonResponse({"person": str(member.user_id), "waiting": found})
+    found = []
+    for each in filter(access.may_decide_any, memberships(request)):
+        live.watch_inbox(request, each)
+        found += _waiting_for(each)
+    response = JsonResponse({"person": str(member.user_id), "waiting": found})
+    # Under one address only, so that nobody can fill the memory with copies.
+    query = urlencode({"workspace": member.workspace.name}) if request.GET else ""
+    polls.remember(request, query, response.content)
+    return response
 
 
 def _waiting_for(member: Member) -> list[dict[str, str]]:

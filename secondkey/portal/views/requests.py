@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from approvals.models import ApprovalRequest
-from approvals.queries import current, display, explanations, history
+from approvals.queries import current, display, explanations, history, probes
 from approvals.rules import access
 from core.errors import Unavailable
 from secondkey.portal import live
@@ -15,6 +15,7 @@ from secondkey.portal.differences import differences
 from secondkey.portal.review import Review
 from secondkey.portal.revision import revision_of
 from secondkey.portal.rows import rows
+from secondkey.web import polls
 from secondkey.web.decorators import signed_in
 from secondkey.web.membership import find
 from secondkey.web.passkeys import Place
@@ -25,10 +26,12 @@ _EARLIER_CALLS = 5
 @require_safe
 @signed_in
 def page(request: HttpRequest, id: UUID) -> HttpResponse:
+    polls.watch(request, probes.request, id)
     member, approval = find(request, ApprovalRequest, id)
     approval, is_poll = current.settled(approval), live.is_poll(request)
     # A poll brings news about the call, never the call: its digest stays the one of the arguments on the screen.
     review = Review(approval, member, seen_digest=request.GET.get("digest", "") if is_poll else None)
+    review.watch(request)
     context = {
         "approval": approval,
         "review": review,

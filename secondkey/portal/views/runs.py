@@ -1,6 +1,6 @@
 """A run's timeline, and cancelling the run."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
@@ -12,17 +12,20 @@ from django.views.decorators.http import require_POST, require_safe
 from approvals.actions import runs
 from approvals.content.story import Stories
 from approvals.models import ApprovalRequest
-from approvals.queries import current, history
-from approvals.rules import access
+from approvals.queries import current, history, probes
+from approvals.queries.history import PAGE_SIZE
+from approvals.rules import access, visibility
 from audit.models import Event
 from runs.models import Run, RunStatus
 from secondkey.portal import live
 from secondkey.portal.rows import rows
-from secondkey.portal.views.lists import PAGE_SIZE, before
+from secondkey.portal.views.lists import before
+from secondkey.web import polls
 from secondkey.web.decorators import signed_in
 from secondkey.web.membership import find, find_own_or
 from workspaces.models import Role
 
+_NEVER = datetime.max.replace(tzinfo=UTC)
 _TONES = {
     current.WAITING: "brass",
     RunStatus.RUNNING: "info",
@@ -34,10 +37,16 @@ _TONES = {
 @require_safe
 @signed_in
 def page(request: HttpRequest, id: UUID) -> HttpResponse:
+    polls.watch(request, probes.run, id)
     member, run = find(request, Run, id)
     run = current.settled_run(run)
+    polls.changes_at(request, [run.deadline])
     visible = access.requests_for(member).filter(run=run)
     status, stop = current.run_status(run), before(request, visible)
+    if visibility.plainly_sees(member, run.person):
+        polls.watch(request, probes.page_of_calls, id, stop.created_at if stop else _NEVER)
+    else:
+        polls.watch(request, probes.asked_calls, id)
     calls = history.page(visible, size=PAGE_SIZE, before=stop)
 
     def context() -> dict[str, Any]:
