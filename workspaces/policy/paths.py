@@ -1,6 +1,7 @@
 """Where a POSIX path leads, going by its text alone. The server cannot see links."""
 
 import re
+from functools import lru_cache
 
 from workspaces.policy.errors import CannotEvaluate
 
@@ -36,8 +37,19 @@ def _require_plain(path: str) -> None:
 def _lies_in(path: str, folder: str) -> bool:
     if path.startswith("/") and not folder.startswith("/"):
         raise CannotEvaluate("the path is absolute, and the folder is not")
-    outer, inner = _names(folder), _names(path if path.startswith("/") else f"{folder}/{path}")
+    outer = _names(folder)
+    # What lies deeper than the folder has no say, so each rule need not go through a long path again.
+    ups, names = _ups_and_names(path)
+    start = [] if path.startswith("/") else _names(folder + "/.." * min(ups, len(outer) + 1))
+    inner = start + names[: len(outer)]
     return inner[: len(outer)] == outer and ".." not in inner[len(outer) :]
+
+
+@lru_cache(maxsize=4)
+def _ups_and_names(path: str) -> tuple[int, list[str]]:
+    """How many `..` start it, and the names after them."""
+    names = _names(path)
+    return (ups := names.count("..")), names[ups:]
 
 
 def _names(path: str) -> list[str]:

@@ -11,10 +11,10 @@ import signal
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from core.errors import Unavailable
 
@@ -22,11 +22,15 @@ from core.errors import Unavailable
 SECONDS = 1.0
 MEMORY_BYTES = 2**30
 # Up to here a check without loops is quick whatever the call holds, and is not worth a child.
-_SMALL = 8192
+SMALL = 8192
+# Of a check's time, so that a step can be given up while the child still lives.
+_STEP_SHARE = 0.8
 _READY = b"+"
+# Sent before a job: it stands alone, starts a session, or goes on with the child's latest one.
+_ALONE, _FIRST, _NEXT = b"a", b"f", b"n"
 
 T = TypeVar("T")
-_idle: deque["subprocess.Popen[bytes]"] = deque()
+_idle: deque["_Child"] = deque()
 _is_child = False
 os.register_at_fork(after_in_child=_idle.clear)
 
@@ -35,28 +39,63 @@ class TooCostly(Exception):
     pass
 
 
-def is_small(value: Any) -> bool:
-    room, left = _SMALL, [value]
-    while left and room > 0:
+class _Child(subprocess.Popen[bytes]):
+    #: Stands for the session whose values it holds.
+    ticket: object = None
+
+
+class Session:
+    """Checks of one call. They go to one child if it is free, which then is sent no object twice.
+
+    The objects must not change meanwhile.
+    """
+
+    child: _Child | None = None
+    _ticket: object = None
+
+    def send(self, child: _Child, job: object) -> None:
+        assert child.stdin
+        if child is self.child and child.ticket is self._ticket:
+            child.stdin.write(_NEXT)
+        else:
+            child.stdin.write(_FIRST)
+            # A pickler remembers what it has sent, and from then on only refers to it.
+            self.child, self._pickler = child, pickle.Pickler(child.stdin)
+            child.ticket = self._ticket = object()
+        self._pickler.dump(job)
+
+
+def size(value: Any) -> int:
+    """About its length as JSON. Counting stops at `SMALL`."""
+    total, left = 0, [value]
+    while left and total < SMALL:
         item = left.pop()
-        room -= 1 + (len(item) if isinstance(item, str | list | dict) else 0)
-        if room > 0 and isinstance(item, list | dict):
+        total += 1 + (len(item) if isinstance(item, str | list | dict) else 0)
+        if total < SMALL and isinstance(item, list | dict):
             left += [*item, *item.values()] if isinstance(item, dict) else item
-    return room > 0
+    return total
 
 
-def run(function: Callable[..., T], *arguments: Any, imports: Sequence[str] = ()) -> T:
+def is_small(value: Any) -> bool:
+    return size(value) < SMALL
+
+
+def run(function: Callable[..., T], *arguments: Any, imports: Sequence[str] = (), session: Session | None = None) -> T:
     """Return or raise what the function does. Its module must load without Django.
 
     `imports` are modules that the function loads late. The child loads them before it starts to count time.
     """
     if _is_child:
         return function(*arguments)
-    child = _take()
+    child, job = _take(session and session.child), (function, arguments, imports)
     assert child.stdin
     assert child.stdout
     try:
-        pickle.dump((function, arguments, imports), child.stdin)
+        if session:
+            session.send(child, job)
+        else:
+            child.stdin.write(_ALONE)
+            pickle.dump(job, child.stdin)
         child.stdin.flush()
         error, value = pickle.load(child.stdout)
     except (EOFError, OSError, pickle.UnpicklingError):
@@ -71,13 +110,34 @@ def run(function: Callable[..., T], *arguments: Any, imports: Sequence[str] = ()
     return result
 
 
-def _take() -> "subprocess.Popen[bytes]":
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """In a child, raise TooCostly in a step that is about to use up the time, so that the next check can skip it."""
+    if not _is_child:
+        yield
+        return
+    signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS * _STEP_SHARE)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def _interrupt(*_: object) -> NoReturn:
+    raise TooCostly
+
+
+def _take(preferred: _Child | None) -> _Child:
+    if preferred and preferred.poll() is None:
+        with suppress(ValueError, IndexError):  # another thread has it, or is changing the queue
+            _idle.remove(preferred)
+            return preferred
     with suppress(IndexError):
         while (child := _idle.pop()).poll() is not None:
             _end(child)
         return child
     with suppress(OSError):
-        child = subprocess.Popen(
+        child = _Child(
             [sys.executable, "-P", "-c", f"import {__name__} as sandbox; sandbox.serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -91,7 +151,7 @@ def _take() -> "subprocess.Popen[bytes]":
     raise Unavailable("The process that checks costly calls could not start. Repeat the request.")
 
 
-def _end(child: "subprocess.Popen[bytes]") -> int:
+def _end(child: _Child) -> int:
     with suppress(OSError), child:  # closing its input ends it
         pass
     return child.wait()
@@ -107,11 +167,11 @@ def serve() -> None:
     jobs, answers = sys.stdin.buffer, sys.stdout.buffer
     answers.write(_READY)
     answers.flush()
-    while True:
-        try:
-            function, arguments, imports = pickle.load(jobs)
-        except EOFError:
-            return
+    signal.signal(signal.SIGVTALRM, _interrupt)
+    while kind := jobs.read(1):
+        if kind == _FIRST:
+            session = pickle.Unpickler(jobs)
+        function, arguments, imports = pickle.load(jobs) if kind == _ALONE else session.load()
         for name in imports:
             import_module(name)
         signal.setitimer(signal.ITIMER_PROF, SECONDS)  # its signal kills, even inside a library

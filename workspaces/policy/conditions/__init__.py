@@ -13,7 +13,7 @@ from typing import Any
 from workspaces.policy import sandbox, sql
 from workspaces.policy.conditions import cost, interpreter, kinds, library, mistakes, syntax, values
 from workspaces.policy.conditions.mistakes import RUN_FIELDS
-from workspaces.policy.conditions.parsers import Parsed
+from workspaces.policy.conditions.parsers import TOO_COSTLY, Parsed
 from workspaces.policy.errors import CannotEvaluate
 
 __all__ = ["RUN_FIELDS", "CannotEvaluate", "Parsed", "check", "check_value", "is_true", "uses_now", "value"]
@@ -65,15 +65,18 @@ def value(source: str, facts: dict[str, Any]) -> Any:
     """
     program, parsed = _program(source), facts["parsed"] if "parsed" in facts else Parsed()
     read = {name: facts[name] for name in program.facts if name in facts}
+    parts = list(read.values())
     if "args" in read and program.arguments is not None:
-        read["args"] = {name: read["args"][name] for name in program.arguments if name in read["args"]}
-    if program.has_linear_steps and sandbox.is_small(read):
+        named = {name: read["args"][name] for name in program.arguments if name in read["args"]}
+        parts = [*(fact for name, fact in read.items() if name != "args"), *named.values()]
+        read["args"] = named
+    if program.has_linear_steps and sum(map(parsed.size, parts)) < sandbox.SMALL:
         with suppress(cost.Exceeded):
             return _evaluate(source, read, parsed, cost.Budget())
     try:
-        return sandbox.run(_evaluate, source, read, parsed, None, imports=program.imports)
+        return sandbox.run(_evaluate, source, read, parsed, None, imports=program.imports, session=parsed.session)
     except sandbox.TooCostly:
-        raise CannotEvaluate("it takes too much time or memory") from None
+        raise CannotEvaluate(TOO_COSTLY) from None
 
 
 @lru_cache(maxsize=4096)

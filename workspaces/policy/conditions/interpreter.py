@@ -6,11 +6,12 @@ Each node becomes a Python closure once, so a loop over thousands of entries doe
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
 from core.clock import rfc3339
-from workspaces.policy import paths
+from workspaces.policy import paths, sandbox
 from workspaces.policy.conditions import cost, library, optionals, parsers, values
 from workspaces.policy.conditions.syntax import Call, Constant, Has, Loop, Name, Node, walk
 from workspaces.policy.conditions.values import Optional, Record, Time, TypeName
@@ -27,6 +28,9 @@ _ON_TWO_TEXTS: dict[str, Callable[[str, str], Any]] = {
     "_+_": operator.add,
     "within": paths.within,
 }
+# They copy a text, and many rules may ask for the same copy.
+_COPYING = {"lowerAscii", "upperAscii", "trim", "split", "replace"}
+_LONG = sandbox.SMALL
 _NUMBERS = (int, float)
 _TYPE_NAMES = {
     type(None): "null_type",
@@ -43,8 +47,7 @@ _TYPE_NAMES = {
 }
 # The call's facts and the variables of the loops around a node. No variable can have the names below.
 _Scope = dict[str, Any]
-_FACTS, _ITERATIONS, _MEMBERSHIP = "#facts", "#iterations", "#membership"
-_PARSED, _BUDGET = "#parsed", "#budget"
+_FACTS, _ITERATIONS, _PARSED, _BUDGET = "#facts", "#iterations", "#parsed", "#budget"
 Step = Callable[[_Scope], Any]
 
 
@@ -55,7 +58,8 @@ class _TooManySteps(Exception):
 def run(program: Step, facts: dict[str, Any], parsed: parsers.Parsed, budget: cost.Budget | None) -> Any:
     if "now" in facts:
         facts = {**facts, "now": library.call("timestamp", [rfc3339(facts["now"])])}
-    scope = {_FACTS: facts, _ITERATIONS: count(1), _MEMBERSHIP: values.Membership(), _PARSED: parsed, _BUDGET: budget}
+    parsed.membership.trim()
+    scope = {_FACTS: facts, _ITERATIONS: count(1), _PARSED: parsed, _BUDGET: budget}
     try:
         return program(scope)
     except _TooManySteps:
@@ -178,7 +182,7 @@ def _special_form(node: Call) -> Step | None:
             return lambda scope: values.equal(left(scope), right(scope), node.function) == wanted
         case "@in", _:
             value, container = map(_compared, node.arguments)
-            return lambda scope: scope[_MEMBERSHIP].contains(container(scope), value(scope))
+            return lambda scope: scope[_PARSED].membership.contains(container(scope), value(scope))
         case "_[_]", (_, written):
             (container, key), is_written = map(build, node.arguments), isinstance(written, Constant)
             return lambda scope: _entry(container(scope), key(scope), is_written)
@@ -349,6 +353,17 @@ def _is_written_as_decimal(node: Node) -> bool:
 
 
 def _apply(node: Call, arguments: list[Any]) -> Any:
+    if node.function in _COPYING and set(map(type, arguments)) == {str} and len(arguments[0]) > _LONG:
+        return _apply_to_long_text(node, *arguments)
+    return _compute(node, arguments)
+
+
+@lru_cache(maxsize=4)
+def _apply_to_long_text(node: Call, *texts: str) -> Any:
+    return _compute(node, list(texts))
+
+
+def _compute(node: Call, arguments: list[Any]) -> Any:
     match node.function, arguments:
         case "[]", _:
             return arguments

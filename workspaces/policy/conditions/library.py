@@ -11,6 +11,7 @@ import re2
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
 
+from workspaces.policy import sandbox
 from workspaces.policy.conditions import syntax, values
 from workspaces.policy.conditions.values import Time
 from workspaces.policy.errors import CannotEvaluate
@@ -137,7 +138,10 @@ def matcher(pattern: str) -> Callable[[str], bool] | None:
         search = re2.compile(pattern.encode(), options).search
     except re2.error:
         return None
-    return lambda text: search(text.encode()) is not None
+    return lambda text: search(_encode_long(text) if len(text) > sandbox.SMALL else text.encode()) is not None
+
+
+_encode_long = lru_cache(maxsize=4)(str.encode)
 
 
 def _pass(name: str, value: Any, data: dict[str, Any]) -> str:

@@ -1,11 +1,9 @@
 """The functions that parse part of a call, such as `shell` and `url`, and what their results offer."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
-from uuid import UUID, uuid4
 
-from workspaces.policy import emails, shell, sql, urls
+from workspaces.policy import emails, sandbox, shell, sql, urls
 from workspaces.policy.conditions import values
 from workspaces.policy.conditions.values import Record
 from workspaces.policy.errors import CannotEvaluate
@@ -34,7 +32,7 @@ FIELDS = {
     "email address": {"address": "text", "domain": "text"},
 }
 RESULTS = {"shell": "command line", "sql": "SQL", "url": "URL", "emails": "list of email address"}
-
+TOO_COSTLY = "it takes too much time or memory"
 
 _PARSERS: dict[str, Callable[..., Any]] = {
     "shell": shell.parse,
@@ -45,37 +43,53 @@ _PARSERS: dict[str, Callable[..., Any]] = {
 
 
 class Parsed:
-    """What has been parsed for one call, so that its rules share the work."""
+    """What has been measured, parsed or sent to the sandbox for one call, so that its rules share the work."""
 
     def __init__(self) -> None:
-        self._results: dict[tuple[str, str], Any] = {}
-        self._id: UUID | None = None
+        self.session = sandbox.Session()
+        self.membership = values.Membership()
+        self._results: dict[tuple[Any, ...], Any] = {}
+        # By the id of a list or an object, which is kept so that no other can get that id.
+        self._sizes: dict[int, tuple[Any, int]] = {}
+        self._spellings: dict[int, tuple[Any, tuple[str]]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The results are not sent to the sandbox, which keeps its own for the latest call."""
-        self._id = self._id or uuid4()
-        return _in_sandbox, (self._id,)
+        """The sandbox starts an empty one, and keeps it for the session."""
+        return Parsed, ()
+
+    def size(self, value: Any) -> int:
+        if not isinstance(value, list | dict):
+            return 1 + len(value) if isinstance(value, str) else 1
+        if id(value) not in self._sizes:
+            self._sizes[id(value)] = value, sandbox.size(value)
+        return self._sizes[id(value)][1]
 
     def has(self, function: str, arguments: list[Any]) -> bool:
-        return (function, repr(arguments)) in self._results
+        return self._key(function, arguments) in self._results
 
     def get(self, function: str, arguments: list[Any]) -> Any:
         if function != "emails" and not all(isinstance(each, str) for each in arguments):
             raise values.mismatch(function, *arguments)
-        key = function, repr(arguments)
+        key = self._key(function, arguments)
         if key not in self._results:
             try:
-                self._results[key] = _as_records(function, _PARSERS[function](*arguments))
+                with sandbox.interruptible():
+                    self._results[key] = _as_records(function, _PARSERS[function](*arguments))
             except CannotEvaluate as error:
                 self._results[key] = error
+            except sandbox.TooCostly:
+                self._results[key] = CannotEvaluate(TOO_COSTLY)
         if isinstance(result := self._results[key], CannotEvaluate):
             raise result.with_traceback(None)
         return result
 
+    def _key(self, function: str, arguments: list[Any]) -> tuple[Any, ...]:
+        return function, *(each if isinstance(each, str) else self._spelling(each) for each in arguments)
 
-@lru_cache(maxsize=1)
-def _in_sandbox(call: UUID) -> Parsed:
-    return Parsed()
+    def _spelling(self, value: Any) -> tuple[str]:
+        if id(value) not in self._spellings:
+            self._spellings[id(value)] = value, (repr(value),)
+        return self._spellings[id(value)][1]
 
 
 def _as_records(function: str, result: Any) -> Any:

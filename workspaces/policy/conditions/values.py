@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from decimal import Context, Decimal
+from heapq import nlargest
 from typing import Any
 
 from workspaces.policy.errors import CannotEvaluate
@@ -51,6 +52,7 @@ ARITHMETIC: dict[str, Callable[[Decimal, Decimal], Decimal]] = {
     "_/_": _DECIMALS.divide,
     "_%_": _DECIMALS.remainder,
 }
+_MOST_SETS = 16
 _KINDS = {
     type(None): "null",
     bool: "boolean",
@@ -127,11 +129,16 @@ def equal(left: Any, right: Any, function: str = "==") -> bool:
 
 
 class Membership:
-    """`value in container`, for one evaluation. A list becomes a set once, so a test inside a loop is not quadratic."""
+    """`value in container`, for one call. A list becomes a set once, so a test inside a loop is not quadratic."""
 
     def __init__(self) -> None:
         # By the list's id. The list is kept, so that no other can get that id.
         self._sets: dict[int, tuple[list[Any], str | None, frozenset[Any]]] = {}
+
+    def trim(self) -> None:
+        """Call between evaluations, or the lists that each one builds would pile up."""
+        if len(self._sets) > _MOST_SETS:
+            self._sets = dict(nlargest(_MOST_SETS // 2, self._sets.items(), key=lambda each: len(each[1][0])))
 
     def contains(self, container: Any, value: Any) -> bool:
         if isinstance(container, dict):
