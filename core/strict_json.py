@@ -3,9 +3,13 @@
 import json
 import math
 import re
+from codecs import BOM_UTF8
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
+
+import msgspec
 
 from core import limits
 from core.errors import InvalidRequest
@@ -16,6 +20,8 @@ _TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING} levels."
 _SCAN_ABOVE = 65_536
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_TOO_MANY_DIGITS = b"0" * (limits.INTEGER_DIGITS + 1)
 
 
 @dataclass(frozen=True)
@@ -27,18 +33,17 @@ class _Refused:
 
 def loads(raw: bytes | str, *, name: str = "", depth: int = limits.NESTING) -> Any:
     """Parse untrusted JSON. An error names the path to the fault, starting from `name`."""
-    if len(raw) > _SCAN_ABOVE and _deeper(raw if isinstance(raw, bytes) else raw.encode(errors="replace"), depth):
+    data = raw.removeprefix(BOM_UTF8) if isinstance(raw, bytes) else raw.encode(errors="surrogatepass")
+    too_deep = data.count(b"[") + data.count(b"{") > depth and _deeper(data, depth)
+    if too_deep and len(raw) > _SCAN_ABOVE:
         raise InvalidRequest(name or "body", _TOO_DEEP)
-    try:
-        value = _DECODER.decode(raw.decode("utf-8-sig") if isinstance(raw, bytes) else raw)
-    except UnicodeDecodeError as error:
-        raise InvalidRequest(name or "body", f"is not UTF-8 (at byte {error.start}).") from None
-    except json.JSONDecodeError as error:
-        raise InvalidRequest(name or "body", f"is not valid JSON: {error}.") from None
-    except RecursionError:
-        raise InvalidRequest(name or "body", _TOO_DEEP) from None
-    _check(value, (name,) if name else (), depth)
-    return value
+    if not too_deep and _TOO_MANY_DIGITS not in data.translate(_DIGITS_TO_ZERO):
+        # msgspec refuses every other fault but a duplicate key, which it drops, so that fewer strings come back.
+        with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            value = msgspec.json.decode(data)
+            if _count_strings(msgspec.json.encode(value)) == _count_strings(data):
+                return value
+    return _loads_naming_the_fault(raw, name, depth)
 
 
 def dumps(value: Any) -> bytes:
@@ -51,9 +56,31 @@ def canonical(value: Any) -> bytes:
     return dumps(_normal(value))
 
 
+def _loads_naming_the_fault(raw: bytes | str, name: str, depth: int) -> Any:
+    """Many times slower than msgspec, as it runs Python for each value."""
+    try:
+        value = _DECODER.decode(raw.decode("utf-8-sig") if isinstance(raw, bytes) else raw)
+    except UnicodeDecodeError as error:
+        raise InvalidRequest(name or "body", f"is not UTF-8 (at byte {error.start}).") from None
+    except json.JSONDecodeError as error:
+        raise InvalidRequest(name or "body", f"is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise InvalidRequest(name or "body", _TOO_DEEP) from None
+    _check(value, (name,) if name else (), depth)
+    return value
+
+
+def _without_escaped_quotes(raw: bytes) -> bytes:
+    return raw.replace(b"\\\\", b"").replace(b'\\"', b"")
+
+
+def _count_strings(raw: bytes) -> int:
+    return _without_escaped_quotes(raw).count(b'"') // 2
+
+
 def _deeper(raw: bytes, depth: int) -> bool:
     """Follows the brackets outside strings, and builds no value."""
-    marks = raw.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
+    marks = _without_escaped_quotes(raw).translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
     steps = memoryview(b"".join(marks.split(b'"')[::2])).cast("b")
     return any(map(depth.__lt__, accumulate(steps)))
 
