@@ -20,6 +20,7 @@ from playwright.sync_api import expect, sync_playwright
 from approvals.transaction import rewinds
 from core import clock as real_clock
 from secondkey import startup
+from secondkey.api.direct import with_direct_routes
 from secondkey.server.application import Application
 from tests.support import services, store
 from tests.support.api import CountingTool
@@ -101,7 +102,7 @@ def db(django_db_setup):
 @pytest.fixture(scope="session")
 def application(django_db_setup):
     """The real server, in a thread. Its sweeps are stopped: a test that wants a pass runs one."""
-    app = Application(get_wsgi_application(), sweep=False)
+    app = Application(with_direct_routes(get_wsgi_application()), sweep=False)
     config = uvicorn.Config(app, port=settings.TEST_SERVER_PORT, log_config=None, ws="none", timeout_keep_alive=600)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, daemon=True)

@@ -2,8 +2,7 @@
 
 from uuid import UUID
 
-from django.http import HttpResponse
-from rest_framework.request import Request
+from django.http import HttpRequest, HttpResponse
 
 from approvals.actions import continuations, receipts
 from approvals.actions.cancel import cancel_request
@@ -32,7 +31,7 @@ class Action(ApiView):
 
 class Decide(Action):
     @route("decide", "Approve, deny or ask for changes (reviewer or requester)", APPROVAL, body=inputs.Decide)
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         found, member = self.find_to_review(id)
         body = self.body(inputs.Decide)
         found = decide(found, Decision(body.pop("decision")), by=member, **body)
@@ -41,14 +40,14 @@ class Decide(Action):
 
 class Edit(Action):
     @route("edit", "Change the arguments of a pending request (reviewer or requester)", APPROVAL, body=inputs.Edit)
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         found, member = self.find_to_review(id)
         return answer(answers.approval(edit(found, by=member, **self.body(inputs.Edit)), member))
 
 
 class Extend(Action):
     @route("extend", "Give a pending request more time (whoever may deny it)", APPROVAL, body=inputs.Extend)
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         found, member = self.find_to_review(id)
         found = extend(found, self.body(inputs.Extend)["expires_at"], by=member)
         return answer(answers.approval_as_far_as_readable(found, member))
@@ -56,7 +55,7 @@ class Extend(Action):
 
 class Claim(Action):
     @route("claim", "Take the one grant to run an approved call", APPROVAL, body=inputs.Claim)
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         found, runner = self.find(id), access.require_runner(self.principal)
         found, grant = claim(found, by=runner, **self.body(inputs.Claim))
         return answer(answers.approval(found, runner, grant))
@@ -64,7 +63,7 @@ class Claim(Action):
 
 class Continue(Action):
     @route("continue_call", "Record the answer to a running tool's question", APPROVAL, body=inputs.Continue)
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         found, runner = self.find(id), access.require_runner(self.principal)
         body = self.body(inputs.Continue)
         attempt = body.pop("attempt")
@@ -74,7 +73,7 @@ class Continue(Action):
 
 class Receipt(Action):
     @route("send_receipt", "Store what happened", APPROVAL, body=inputs.SendReceipt)
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         found, runner = self.find(id), access.require_runner(self.principal)
         body = self.body(inputs.SendReceipt)
         receipt = receipts.Receipt(outcome=Outcome(body.pop("outcome")), **body)
@@ -83,7 +82,7 @@ class Receipt(Action):
 
 class Cancel(Action):
     @route("cancel", "Cancel a request (its runner, whoever may deny it, or an admin)", APPROVAL)
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         found = self.find(id)
         self.body()
         return answer(answers.approval_as_far_as_readable(cancel_request(found, by=self.principal), self.principal))
@@ -93,7 +92,7 @@ class Reconcile(Action):
     @route(
         "reconcile", "Record what became of an unknown outcome (reviewer or requester)", APPROVAL, body=inputs.Reconcile
     )
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         found, member = self.find_to_review(id)
         body = self.body(inputs.Reconcile)
         found = receipts.reconcile(found, Outcome(body["outcome"]), by=member, note=body["note"])
@@ -104,7 +103,7 @@ class OpenResult(ApiView):
     """A POST, because it is audited."""
 
     @route("open_result", "Open a failed call's error, or a shared result (whoever could have denied it)", RESULT)
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         found = access.request_for(self.principal, id)
         member = access.require_own_or_role(self.principal, found, Role.REVIEWER)
         self.body()

@@ -1,12 +1,10 @@
 """Submitting and reading approval requests."""
 
 from itertools import accumulate
-from typing import Any
 from uuid import UUID
 
 from django.db.models import F, prefetch_related_objects
-from django.http import HttpResponse
-from rest_framework.request import Request
+from django.http import HttpRequest, HttpResponse
 
 from approvals.actions.submit import Submission, submit
 from approvals.content.calls import Call, Context
@@ -19,12 +17,12 @@ from secondkey.api import answers, inputs, paging
 from secondkey.api.base import ApiView, answer
 from secondkey.api.schema import APPROVAL, APPROVALS, route
 from secondkey.web.waiting import waiter_of
-from workspaces.models import Member
+from workspaces.models import Member, Principal
 
 
 class Submit(ApiView):
     @route("submit", "Submit a call, or find its request", APPROVAL, body=inputs.Submit, creates=True)
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         run = access.run_for(self.principal, id)
         runner, body = access.require_runner(self.principal), self.body(inputs.Submit)
         submission = Submission(
@@ -45,14 +43,14 @@ class Submit(ApiView):
 
 
 class OneApproval(ApiView):
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+    def authenticate(self, request: HttpRequest) -> Principal:
         # Subscribe before the first query, or a change just after it would wake nobody.
         if waiter := waiter_of(request):
-            waiter.subscribe(wakeups.request_topic(kwargs["id"]))
-        super().initial(request, *args, **kwargs)
+            waiter.subscribe(wakeups.request_topic(self.kwargs["id"]))
+        return super().authenticate(request)
 
     @route("get_approval", "Read a request, or wait for its status to change", APPROVAL, query=inputs.Wait)
-    def get(self, request: Request, id: UUID) -> HttpResponse:
+    def get(self, request: HttpRequest, id: UUID) -> HttpResponse:
         wait, waiter = self.query(inputs.Wait)["wait"], waiter_of(request)
         found, due = current.watch(access.request_for(self.principal, id))
         should_wait = found.status in AWAITED
@@ -64,7 +62,7 @@ class OneApproval(ApiView):
 
 class Approvals(ApiView):
     @route("list_approvals", "List requests, newest first", APPROVALS, query=inputs.ListApprovals)
-    def get(self, request: Request) -> HttpResponse:
+    def get(self, request: HttpRequest) -> HttpResponse:
         visible, query = access.requests_for(self.principal), self.query(inputs.ListApprovals)
         visible = visible.filter(run=query["run"]) if "run" in query else visible
         current.settle_some(visible)  # of every tool: one call's expiry can end the run of another

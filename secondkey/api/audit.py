@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.request import Request
 
 from approvals.queries import evidence
 from approvals.rules import access
@@ -48,28 +47,28 @@ class AuditView(ApiView):
 
 class Key(AuditView):
     @_route("audit_key", "The workspace's current verifier key, in signed-note form", "text/plain")
-    def get(self, request: Request) -> HttpResponse:
+    def get(self, request: HttpRequest) -> HttpResponse:
         member, _ = self.auditor()
         return HttpResponse(signing.signers(member.workspace_id)[0].verifier_key, content_type=TEXT)
 
 
 class Keys(AuditView):
     @_route("audit_keys", "The current verifier key and the earlier ones, one a line", "text/plain")
-    def get(self, request: Request) -> HttpResponse:
+    def get(self, request: HttpRequest) -> HttpResponse:
         member, _ = self.auditor()
         return HttpResponse(signing.verifier_keys(member.workspace_id), content_type=TEXT)
 
 
 class Checkpoint(AuditView):
     @_route("audit_checkpoint", "Seal what has committed, and get its signed checkpoint", "text/plain")
-    def get(self, request: Request) -> HttpResponse:
+    def get(self, request: HttpRequest) -> HttpResponse:
         member, _ = self.auditor()
         return HttpResponse(sealing.checkpoint(member.workspace_id).note, content_type=TEXT)
 
 
 class Log(AuditView):
     @_route("audit_log", "The sealed events, one leaf a line", "application/jsonl", Part)
-    def get(self, request: Request) -> HttpResponseBase:
+    def get(self, request: HttpRequest) -> HttpResponseBase:
         member, query = self.auditor(Part)
         size, after = query.get("size"), query["after"]
         return streamed(
@@ -79,7 +78,7 @@ class Log(AuditView):
 
 class Spreadsheet(AuditView):
     @_route("audit_csv", "Events for a spreadsheet", "text/csv", Filters)
-    def get(self, request: Request) -> HttpResponseBase:
+    def get(self, request: HttpRequest) -> HttpResponseBase:
         member, query = self.auditor(Filters)
         chosen = filters.parse(query)
         return streamed(lambda: exports.selection(member.workspace_id, chosen, "csv", by=member.actor), "events.csv")
@@ -87,7 +86,7 @@ class Spreadsheet(AuditView):
 
 class Evidence(AuditView):
     @_route("audit_evidence", "The evidence file for one approval request", "application/json")
-    def get(self, request: Request, id: UUID) -> HttpResponseBase:
+    def get(self, request: HttpRequest, id: UUID) -> HttpResponseBase:
         found = access.find(access.requests_for(self.principal), id)
         member, _ = self.auditor()
         return evidence_file(evidence.take(found, by=member.actor))

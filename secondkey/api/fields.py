@@ -1,15 +1,15 @@
 """Serializer fields that take exactly one JSON type. DRF's own would turn `5` into "5" and "yes" into true."""
 
 import base64
-from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 from django.core.validators import ProhibitNullCharactersValidator, validate_email
 from django.utils.dateparse import parse_datetime
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
+from rest_framework.fields import empty
 from rest_framework.validators import ProhibitSurrogateCharactersValidator
 
 from core import limits, strict_json
@@ -20,14 +20,24 @@ from workspaces import validators
 class Strict(serializers.Serializer[Any]):
     """An object with no unknown fields. An optional field that is null counts as left out."""
 
-    def to_internal_value(self, data: Any) -> Any:
-        if not isinstance(data, Mapping):
+    def run_validation(self, data: Any = None) -> dict[str, Any]:
+        """Stops at the first fault, which is all that an answer names, and so takes half of DRF's time."""
+        if data is None:
+            self.fail("null")
+        if not isinstance(data, dict):
             raise ValidationError({"": "must be a JSON object."})
-        fields = self.fields
+        fields, valid = self.fields.fields, {}
         if unknown := [name for name in data if name not in fields]:
             raise ValidationError({unknown[0]: f"is not a known field. The fields are: {', '.join(fields)}."})
-        given = {name: value for name, value in data.items() if value is not None or fields[name].required}
-        return super().to_internal_value(given)
+        for name, field in fields.items():
+            if field.required or data.get(name) is not None:
+                try:
+                    valid[name] = field.run_validation(data.get(name, empty))
+                except ValidationError as error:
+                    raise ValidationError({name: error.detail}) from None
+            elif (default := field.default) is not empty:
+                valid[name] = default() if callable(default) else default
+        return cast("dict[str, Any]", self.validate(valid))
 
 
 class Text(serializers.CharField):

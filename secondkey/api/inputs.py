@@ -154,10 +154,10 @@ class Pause(Strict):
 class Wait(Strict):
     wait = serializers.FloatField(default=0, min_value=0, help_text="Seconds to hold, cut to 60.")
 
-    def validate_wait(self, seconds: float) -> float:
-        if math.isnan(seconds):
-            raise ValidationError("must be a number of seconds.")
-        return min(seconds, limits.WAIT_SECONDS)
+    def validate(self, data: dict[str, Any]) -> dict[str, Any]:
+        if math.isnan(data["wait"]):
+            raise ValidationError({"wait": "must be a number of seconds."})
+        return data | {"wait": min(data["wait"], limits.WAIT_SECONDS)}
 
 
 class Page(Strict):

@@ -3,6 +3,7 @@ from django.urls import resolve
 
 from secondkey.web.http import Handler
 
+HEADERS = (("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff"))
 _MONITORING = ("/healthz", "/readyz", "/metrics")
 
 
@@ -17,10 +18,8 @@ def api_shortcut(get_response: Handler) -> Handler:
             return get_response(request)
         match = request.resolver_match = resolve(request.path_info)
         response: HttpResponseBase = match.func(request, **match.kwargs)
-        if render := getattr(response, "render", None):
-            render()
-        response["Cache-Control"] = "no-store"
-        response["X-Content-Type-Options"] = "nosniff"
+        for name, value in HEADERS:
+            response[name] = value
         return response
 
     return middleware

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
-from rest_framework.request import Request
+from django.http import HttpRequest
 
 from approvals.models import ApprovalRequest, ResumeCommand
 from core.errors import InvalidRequest
@@ -39,13 +39,13 @@ def after(rows: QuerySet[M], cursor: str, *, newest_first: bool) -> QuerySet[M]:
     return rows.filter(beyond, **{f"created_at__{past}e": at})
 
 
-def page(request: Request, rows: Sequence[M], results: list[Any]) -> Page:
+def page(request: HttpRequest, rows: Sequence[M], results: list[Any]) -> Page:
     """`results` are the first of `rows`, rendered. If rows are left over, there is a next page."""
     if len(rows) == len(results):
         return {"results": results, "next": None}
     last = rows[len(results) - 1]
     cursor = f"{(last.created_at - _EPOCH) // _MICROSECOND}.{last.id.hex}"
-    query = {name: value for name, value in request.query_params.items() if name != "wait"} | {"cursor": cursor}
+    query = {name: value for name, value in request.GET.items() if name != "wait"} | {"cursor": cursor}
     # The link must work from where the caller is, which may be a private address.
     host = request.META.get("HTTP_HOST")
     is_public = not host or host == urlsplit(settings.PUBLIC_URL).netloc

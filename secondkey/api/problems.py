@@ -53,10 +53,10 @@ def respond(error: DomainError, approval: ApprovalRequest | None = None) -> Http
 
 
 def handle(error: Exception, context: Mapping[str, Any]) -> HttpResponse:
-    """DRF's exception handler."""
+    """It is also DRF's exception handler, for the page that shows the API's description."""
     if isinstance(error, RequestConflict):
         try:
-            return respond(error, approval=answers.approval(error.request, context["request"].user))
+            return respond(error, approval=answers.approval(error.request, context["view"].principal))
         except Exception as second:
             error = second
     return respond(_as_domain_error(error))

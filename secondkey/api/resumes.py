@@ -1,7 +1,6 @@
 from uuid import UUID
 
-from django.http import HttpResponse
-from rest_framework.request import Request
+from django.http import HttpRequest, HttpResponse
 
 from approvals.actions import resumes
 from approvals.queries import current, poll
@@ -15,7 +14,7 @@ from secondkey.web.waiting import waiter_of
 
 class Resumes(ApiView):
     @route("list_resumes", "List resume commands, oldest first, or wait for one", RESUMES, query=inputs.ListResumes)
-    def get(self, request: Request) -> HttpResponse:
+    def get(self, request: HttpRequest) -> HttpResponse:
         runner, query = access.require_runner(self.principal), self.query(inputs.ListResumes)
         if waiter := query["wait"] and waiter_of(request):
             waiter.subscribe(wakeups.resumes_topic(runner.pk, runner.person))
@@ -30,7 +29,7 @@ class Resumes(ApiView):
 
 class Acknowledge(ApiView):
     @route("acknowledge_resume", "Take a resume command off the list", RESUME)
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         command = access.find(access.resumes_for(self.principal).select_related("request__run"), id)
         runner = access.require_runner(self.principal)
         self.body()

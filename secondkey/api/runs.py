@@ -1,7 +1,6 @@
 from uuid import UUID
 
-from django.http import HttpResponse
-from rest_framework.request import Request
+from django.http import HttpRequest, HttpResponse
 
 from approvals.actions import runs, submit
 from approvals.content.calls import Call
@@ -30,7 +29,7 @@ class RunView(ApiView):
 
 class Runs(RunView):
     @route("open_run", "Open a run, or find it by its key", RUN, body=inputs.OpenRun, creates=True)
-    def post(self, request: Request) -> HttpResponse:
+    def post(self, request: HttpRequest) -> HttpResponse:
         runner, body = self.runner, self.body(inputs.OpenRun)
         body["title"] = storable(body.get("title", ""), TITLE_CHARS)
         run, created = runs.start_run(Opening(**body), by=runner)
@@ -39,21 +38,21 @@ class Runs(RunView):
 
 class OneRun(RunView):
     @route("get_run", "Read a run", RUN)
-    def get(self, request: Request, id: UUID) -> HttpResponse:
+    def get(self, request: HttpRequest, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
         return answer(answers.run_for_its_runner(current.settled_run(run), runner))
 
 
 class Heartbeat(RunView):
     @route("heartbeat", "Show that a run is alive", RUN, body=inputs.Heartbeat)
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
         return answer(answers.run_for_its_runner(runs.heartbeat(run, **self.body(inputs.Heartbeat)), runner))
 
 
 class Check(RunView):
     @route("check", "Check that a call is valid and its id free, without submitting it", RUN, body=inputs.Submit)
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
         body = self.body(inputs.Submit)
         call = Call(body["tool"], body["arguments"], body["scope"])
@@ -63,7 +62,7 @@ class Check(RunView):
 
 class End(RunView):
     @route("end_run", "End a run and close its open requests", RUN, body=inputs.EndRun)
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         run, principal = self.find(id), self.principal
         if isinstance(principal, Member):
             access.require_own_or_role(principal, run, Role.REVIEWER, Role.ADMIN)
@@ -77,7 +76,7 @@ class End(RunView):
 
 class Restart(RunView):
     @route("restart_run", "Start a run over as a new attempt", RUN, body=inputs.RestartRun)
-    def post(self, request: Request, id: UUID) -> HttpResponse:
+    def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
         return answer(
             answers.run_for_its_runner(runs.restart_run(run, by=runner, **self.body(inputs.RestartRun)), runner)

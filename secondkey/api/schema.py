@@ -4,7 +4,6 @@ from collections.abc import Callable
 from types import NoneType
 from typing import Annotated, Any, NotRequired, TypeVar, get_args, get_origin, is_typeddict
 
-from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiResponse, extend_schema
 
@@ -97,11 +96,12 @@ def route(
 
 
 def add_components(result: Json, **_: Any) -> Json:
-    """A post-processing hook: adds the answers' schemas, and says that bodies take no unknown fields."""
+    """A post-processing hook: adds the token and the answers' schemas, and says that bodies take no unknown fields."""
     schemas = result["components"]["schemas"]
     for schema in schemas.values():
         schema["additionalProperties"] = False
     schemas.update({each.__name__: _object(each) for each in _COMPONENTS})
+    result["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     return result
 
 
@@ -112,10 +112,5 @@ class Schema(AutoSchema):
     def map_renderers(self, attribute: str) -> list[Any]:
         return ["application/json" if attribute == "media_type" else "json"]
 
-
-class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
-    target_class = "secondkey.api.base.BearerAuthentication"
-    name = "token"
-
-    def get_security_definition(self, auto_schema: AutoSchema) -> Json:
-        return {"type": "http", "scheme": "bearer"}
+    def get_auth(self) -> list[Any]:
+        return [{"token": []}]

@@ -9,8 +9,8 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
     return problems.respond(NotFound("There is no such route. Ids are UUIDs, and paths have no trailing slash."))
 
 
-urlpatterns = [
-    # They are tried in order, so the busiest come first.
+# The server finds these itself, in `direct.py`. Each is an ApiView that takes at most an id, and does not stream.
+direct = [
     path("approvals/<uuid:id>", approvals.OneApproval.as_view()),
     path("runs/<uuid:id>/approvals", approvals.Submit.as_view()),
     path("approvals/<uuid:id>/receipt", actions.Receipt.as_view()),
@@ -33,6 +33,9 @@ urlpatterns = [
     path("resumes/<uuid:id>/ack", resumes.Acknowledge.as_view()),
     path("pauses", pauses.Pauses.as_view()),
     path("pauses/<uuid:id>/lift", pauses.Lift.as_view()),
+]
+urlpatterns = [
+    *direct,
     path("audit/", include("secondkey.api.audit")),
     path("openapi.json", description.openapi, name="openapi"),
     re_path("", no_such_route),

@@ -11,7 +11,7 @@ from redis import Redis
 
 from approvals.transaction import wakeups
 from audit.events import COMMAND_LINE
-from secondkey.api.base import BearerAuthentication
+from secondkey.api.base import ApiView
 from secondkey.server import background
 from tests.support.gate import approved, rule, running
 from tests.support.ports import eventually
@@ -74,15 +74,15 @@ def test_a_hint_wakes_a_wait_on_each_change_of_status_and_waiting_never_claims(a
 
 
 def test_a_wait_has_subscribed_before_its_first_query_so_it_misses_no_change(acme, no_recheck, monkeypatch):
-    request, bo, authenticate = acme.agent.ask(), acme.bo, BearerAuthentication.authenticate
+    request, bo, authenticate = acme.agent.ask(), acme.bo, ApiView.authenticate
 
     def then_approve(*arguments):
-        monkeypatch.setattr(BearerAuthentication, "authenticate", authenticate)
+        monkeypatch.setattr(ApiView, "authenticate", authenticate)
         principal = authenticate(*arguments)  # on PostgreSQL, this has fetched the request too
         assert bo.approve(request).status == "approved"
         return principal
 
-    monkeypatch.setattr(BearerAuthentication, "authenticate", then_approve)
+    monkeypatch.setattr(ApiView, "authenticate", then_approve)
     waiting = Wait(acme.agent, f"/approvals/{request.id}?wait=60")
     with waiting.socket:
         assert waiting.answer()["status"] == "approved"
