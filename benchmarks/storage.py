@@ -75,7 +75,9 @@ def store(sent: list[dict[str, Any]]) -> Iterator[None]:
     runner, numbers = Runner.objects.get(), count()
 
     def open_run() -> Any:
-        return runs.start_run(Opening(str(uuid4()), title="Claude Code in project", runtime="claude-code"), by=runner)[0]
+        return runs.start_run(Opening(str(uuid4()), title="Claude Code in project", runtime="claude-code"), by=runner)[
+            0
+        ]
 
     def read(text: str) -> tuple[Call, Context]:
         body = json.loads(text.replace("/home/USER", f"/home/u{next(numbers)}"))

@@ -85,8 +85,8 @@ def _require_acceptable(edited: Call, evaluation: Evaluation) -> Evaluation:
 def _store(tx: Locked, request: ApprovalRequest, edited: Call, weighed: Weighed, member: Member) -> None:
     evaluation = weighed.evaluation
     paths = masking.paths(request, tx.policy)
-    frozen = calls.freeze(edited, calls.read_context(request), request.context, tx.policy, paths)
-    ContentBlob.objects.bulk_create([frozen.content, frozen.preview])
+    frozen = calls.freeze(edited, calls.read_context(request), tx.policy, paths, request.context)
+    ContentBlob.objects.bulk_create(frozen.new_blobs)
     record = Edit.objects.create(
         request=request,
         member_id=member.pk,

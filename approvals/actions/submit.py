@@ -62,8 +62,7 @@ def submit(run: Run, submission: Submission, *, by: Runner) -> Submitted:
 def _submit(run: Run, submission: Submission, by: Runner, policy: Policy) -> Submitted:
     call, context = submission.call, submission.context
     # Redacting, encrypting and parsing megabytes is slow, so it happens before the lock is taken.
-    context_blob = calls.freeze_context(context, run.workspace_id)
-    frozen = calls.freeze(call, context, context_blob, policy)
+    frozen = calls.freeze(call, context, policy)
     request = ApprovalRequest(
         workspace_id=run.workspace_id,
         runner_id=run.runner_id,
@@ -74,7 +73,7 @@ def _submit(run: Run, submission: Submission, by: Runner, policy: Policy) -> Sub
         tool=call.tool,
         original=frozen.content,
         content=frozen.content,
-        context=context_blob,
+        context=frozen.context,
         preview=frozen.preview,
         has_changes=bool(context.changes),
         fingerprint=call.fingerprint(run),
@@ -113,7 +112,7 @@ def _submit(run: Run, submission: Submission, by: Runner, policy: Policy) -> Sub
         grant = None
         if submission.claim_id and request.status == Status.APPROVED:
             grant = claim.start(tx, request, call, submission.claim_id)
-        statements.insert(filter(None, [frozen.content, frozen.preview, context_blob]))
+        statements.insert(frozen.new_blobs)
         statements.insert([request])
         visibility.record_asked(request)
         weighed.store(tx, request)

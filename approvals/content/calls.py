@@ -1,20 +1,22 @@
 """Freezing a call: storing it as encrypted blobs, and computing the digests that identify it.
 
 `content` holds what a claim needs. `context` holds what only reviewers read, which can be far larger.
-`preview` holds the redacted form of both.
+`preview` holds the redacted form of both. What redaction leaves unchanged is stored only once: the preview's blob is
+then also the context's, and for a call without a context, the content's blob is also the preview's.
 """
 
 import hashlib
 import hmac
+import json
 import secrets
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
-from uuid import UUID
 
 from approvals import previews
 from approvals.models import ApprovalRequest, ContentBlob
 from core import clock, crypto, strict_json
+from core.django_internals import is_stored
 from core.errors import Unavailable
 from runs.models import Run
 from workspaces.policy import requirements
@@ -86,33 +88,40 @@ class Paths:
 
 @dataclass(frozen=True)
 class Frozen:
-    """A call's blobs, yet to be stored."""
+    """A call's blobs, yet to be stored. Two of them may be one."""
 
     content: ContentBlob
+    context: ContentBlob | None
     preview: ContentBlob
-    # SHA-256 of the preview blob's bytes, which hold a salt. Anyone given those bytes can check it.
+    # SHA-256 of the `preview_bytes`, which hold a salt. Anyone given those bytes can check it.
     preview_hash: str
 
-
-def freeze_context(context: Context, workspace_id: UUID) -> ContentBlob | None:
-    return ContentBlob.of(vars(context), workspace_id) if context != Context() else None
+    @property
+    def new_blobs(self) -> list[ContentBlob]:
+        distinct = dict.fromkeys([self.content, self.context, self.preview])
+        return [blob for blob in distinct if blob and not is_stored(blob)]
 
 
 def freeze(
-    call: Call, context: Context, context_blob: ContentBlob | None, policy: Policy, paths: Paths | None = None
+    call: Call, context: Context, policy: Policy, paths: Paths | None = None, context_blob: ContentBlob | None = None
 ) -> Frozen:
-    """For an edit, pass the previous version's `paths`, so that what was masked stays masked."""
+    """For an edit, pass the previous version's `paths`, so that what was masked stays so, and its `context_blob`."""
     paths = paths or Paths(policy.secret_paths(call.tool), policy.public_paths(call.tool))
-    content = {
-        "arguments": call.arguments,
-        "scope": call.scope,
-        "preconditions": call.preconditions,
-        "context": context_blob and context_blob.digest,
-    }
-    preview = {"salt": secrets.token_hex(16), "preview": paths.preview(call, context), "public_paths": paths.public}
+    workspace_id, has_context = policy.workspace.id, context != Context()
+    content = {"arguments": call.arguments, "scope": call.scope, "preconditions": call.preconditions}
+    salt, shown = secrets.token_hex(16), paths.preview(call, context)
+    preview = {"salt": salt, "preview": shown, "public_paths": paths.public}
+    salted = content | {"salt": salt, "public_paths": paths.public}
+    if not has_context and preview == (unmasked := _unmasked_preview(salted)):
+        blob = ContentBlob.of(salted, workspace_id)
+        return Frozen(blob, None, blob, hashlib.sha256(_spelled(unmasked)).hexdigest())
+    preview_blob = ContentBlob.of(preview, workspace_id)
+    if has_context and not context_blob:
+        context_blob = preview_blob if _context_in(shown) == context else ContentBlob.of(vars(context), workspace_id)
     return Frozen(
-        ContentBlob.of(content, policy.workspace.id),
-        ContentBlob.of(preview, policy.workspace.id),
+        ContentBlob.of(content | {"context": context_blob and context_blob.digest}, workspace_id),
+        context_blob,
+        preview_blob,
         hashlib.sha256(strict_json.dumps(preview)).hexdigest(),
     )
 
@@ -156,10 +165,38 @@ def _remembered(request: ApprovalRequest, policy: Policy) -> list[Match]:
 
 
 def read_context(request: ApprovalRequest) -> Context:
-    return Context(**request.context.read()) if request.context else Context()
+    stored = request.context.read() if request.context else vars(Context())
+    return _context_in(stored.get("preview", stored))
+
+
+def _context_in(fields: dict[str, Any]) -> Context:
+    return Context(fields["prompt"], fields["reason"], fields["changes"])
 
 
 def read_preview(request: ApprovalRequest) -> dict[str, Any]:
     """The preview as stored. To show one, use `masking.preview`, which also masks paths declared secret since."""
-    preview: dict[str, Any] = request.preview.read()["preview"]
+    preview: dict[str, Any] = stored_preview(request.preview)["preview"]
     return preview
+
+
+def stored_preview(blob: ContentBlob) -> dict[str, Any]:
+    """The `preview` that this blob holds or stands for, with its `salt` and `public_paths`."""
+    stored: dict[str, Any] = blob.read()
+    return stored if "preview" in stored else _unmasked_preview(stored)
+
+
+def preview_bytes(blob: ContentBlob) -> bytes:
+    """The `stored_preview`, exactly as its hash in the audit log covers it."""
+    plain = blob.read_bytes()
+    return plain if plain.startswith(b'{"salt":') else _spelled(_unmasked_preview(json.loads(plain)))
+
+
+# The audit log holds hashes of what these two give, so that must never change.
+def _unmasked_preview(content: dict[str, Any]) -> dict[str, Any]:
+    shown = {"arguments": content["arguments"], "scope": content["scope"], "prompt": None, "reason": None}
+    shown |= {"changes": [], "warnings": []}
+    return {"salt": content["salt"], "preview": shown, "public_paths": content["public_paths"]}
+
+
+def _spelled(preview: dict[str, Any]) -> bytes:
+    return json.dumps(preview, ensure_ascii=False, separators=(",", ":")).encode()

@@ -36,7 +36,7 @@ class Version:
 
     @classmethod
     def latest(cls, request: ApprovalRequest) -> Self:
-        return cls(request, request.preview.read(), request.content_id)
+        return cls(request, calls.stored_preview(request.preview), request.content_id)
 
     def paths(self, policy: Policy) -> Paths:
         public = self._still_public(policy)

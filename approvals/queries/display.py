@@ -55,7 +55,7 @@ def show_result(request: ApprovalRequest, policy: Policy) -> MaskedResult:
 
 def show_edits(request: ApprovalRequest, first: Edit, policy: Policy) -> Edited:
     asked, edited = calls.read(request, original=True), calls.read(request)
-    then = masking.Version(request, first.previous_preview.read(), request.original_id).paths(policy)
+    then = masking.Version(request, calls.stored_preview(first.previous_preview), request.original_id).paths(policy)
     return _compared(asked, then, edited, masking.paths(request, policy))
 
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from django.db import transaction
 
-from approvals.content import masking
+from approvals.content import calls, masking
 from approvals.models import ApprovalRequest, ContentBlob
 from approvals.queries.current import settled
 from audit import events, merkle, proofs
@@ -123,7 +123,7 @@ def _previews(request: ApprovalRequest, told: list[Event]) -> list[Preview]:
     contents = [request.original_id, *(content for _, content in edits)]
     blobs = ContentBlob.objects.in_bulk(versions[: len(hashes)])
     previews = [
-        Preview(named, None if blobs[pk].erased_at else blobs[pk].read_bytes())
+        Preview(named, None if blobs[pk].erased_at else calls.preview_bytes(blobs[pk]))
         for named, pk in zip(hashes, versions, strict=False)
     ]
     altered = any(each.content is not None and sha256(each.content).hexdigest() != each.hash for each in previews)

@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 
 from approvals import previews
 from approvals.content import masking
-from approvals.content.calls import Call, Context, Paths
+from approvals.content.calls import Call, Context, Paths, stored_preview
 from approvals.content.story import Stories, Story
 from approvals.models import ApprovalRequest, ContentBlob
 from approvals.queries import history
@@ -68,7 +68,7 @@ def _about(story: Story) -> Iterator[str]:
 def _content(request: ApprovalRequest, preview: ContentBlob, policy: Policy) -> Iterator[str]:
     # Erased or damaged content matches nothing, and the rest of the search goes on.
     with suppress(Unavailable):
-        latest = masking.Version(request, preview.read(), request.content_id)
+        latest = masking.Version(request, stored_preview(preview), request.content_id)
         shown = latest.preview(policy)
         yield from _texts([shown["arguments"], shown["scope"], shown["prompt"] or "", shown["reason"] or ""])
         yield from (change["path"] for change in shown["changes"])
@@ -83,7 +83,7 @@ def _earlier_arguments(request: ApprovalRequest, latest: masking.Version, policy
     edits = request.edits.filter(version__lte=request.version).select_related("previous_preview").order_by("version")
     contents = [request.original, *(edit.content for edit in list(edits)[:-1])]
     earlier = [
-        masking.Version(request, edit.previous_preview.read(), content.id)
+        masking.Version(request, stored_preview(edit.previous_preview), content.id)
         for edit, content in zip(edits, contents, strict=True)
     ]
     paths = [version.paths(policy) for version in [*earlier, latest]]

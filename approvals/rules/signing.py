@@ -3,6 +3,7 @@
 from hashlib import sha256
 from typing import Any
 
+from approvals.content import calls
 from approvals.models import ApprovalRequest
 from audit.models import Event
 from audit.names import EventName
@@ -36,4 +37,4 @@ def _statement(request: ApprovalRequest, preview_hash: str) -> list[str]:
 
 
 def _preview_hash(request: ApprovalRequest) -> str:
-    return sha256(request.preview.read_bytes()).hexdigest()
+    return sha256(calls.preview_bytes(request.preview)).hexdigest()

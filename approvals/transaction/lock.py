@@ -210,7 +210,10 @@ def locked(request: ApprovalRequest, *, claiming: bool = False) -> Iterator[tupl
     with _transaction(request.run_id, lock, partial(prefetch.with_request_lock, request.id)) as tx:
         [request] = prepared_queries.request_by_id(request.id)
         for blob in prepared_queries.blobs_still_needed(request.id):
-            setattr(request, "content" if blob.pk == request.content_id else "preview", blob)
+            if blob.pk == request.content_id:
+                request.content = blob
+            if blob.pk == request.preview_id:
+                request.preview = blob
         yield tx, request
 
 

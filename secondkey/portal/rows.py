@@ -11,7 +11,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from approvals import previews
-from approvals.content import masking, messages, observed, outcomes
+from approvals.content import calls, masking, messages, observed, outcomes
 from approvals.content.story import Stories
 from approvals.models import ApprovalRequest, ContentBlob
 from approvals.queries import current, history
@@ -127,7 +127,7 @@ def _gists_of(requests: list[ApprovalRequest]) -> dict[UUID, Gist]:
         request = unread[blob.id]
         policy = policies[request.workspace_id]
         try:
-            preview = masking.Version(request, blob.read(), request.content_id).preview(policy)
+            preview = masking.Version(request, calls.stored_preview(blob), request.content_id).preview(policy)
             gists[blob.id] = cached_gists[_key(request, policy)] = _gist(preview)
         except Unavailable:
             gists[blob.id] = _UNREADABLE

@@ -13,6 +13,8 @@ from audit.models import Event
 from core import keys, statements
 from tests.support.gate import approved, damage, on_run, rule, running, stored
 
+# Without a context or a mask, one blob holds both a call and its preview.
+OWN_PREVIEW = {"prompt": "Refund it."}
 UNAVAILABLE = (503, "unavailable")
 
 
@@ -56,7 +58,7 @@ def test_a_frozen_call_and_its_state_cannot_be_rewritten(acme):
     def row(request):
         return ApprovalRequest.objects.filter(pk=request.id)
 
-    pending, ready, claimed = row(acme.agent.ask()), row(approved(acme)), row(running(acme))
+    pending, ready, claimed = row(acme.agent.ask(**OWN_PREVIEW)), row(approved(acme, **OWN_PREVIEW)), row(running(acme))
     for fields in ({"tool": "wipe"}, {"call_id": "x"}, {"digest": "x"}, {"content": F("preview")}):
         assert refused(pending.update, **fields), fields
     assert refused(pending.update, status="approved")
@@ -101,7 +103,8 @@ def test_a_damaged_call_gives_503_and_changes_nothing(acme):
 
 
 def test_a_damaged_preview_stops_an_approval_and_never_hides_a_change_behind_a_503(acme):
-    denied, cancelled, unknown = acme.agent.ask(), acme.agent.ask(), acme.agent.receipt(running(acme), "unknown")
+    denied, cancelled = acme.agent.ask(**OWN_PREVIEW), acme.agent.ask(**OWN_PREVIEW)
+    unknown = acme.agent.receipt(running(acme, **OWN_PREVIEW), "unknown")
     for request in (denied, cancelled, unknown):
         damage(request, "preview")
     assert (acme.bo.approve(denied).problem, stored(denied)) == (UNAVAILABLE, ["pending"])

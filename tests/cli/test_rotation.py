@@ -122,7 +122,7 @@ def test_channel_secrets_and_authenticators_move_too_and_retiring_waits_for_stra
     Signer(acme, "cy")  # a passkey holds no secret, so there is nothing to move
 
     new_key()
-    assert sum(moved for moved, _ in rotation.reencrypt()) == 5
+    assert sum(moved for moved, _ in rotation.reencrypt()) == 4
     assert sum(moved for moved, _ in rotation.reencrypt()) == 0
     with pytest.raises(SetupError, match="may still be writing"):
         rotation.retire(by=COMMAND_LINE)
@@ -138,6 +138,7 @@ def test_channel_secrets_and_authenticators_move_too_and_retiring_waits_for_stra
 
 
 def test_a_damaged_blob_is_named_and_does_not_stop_the_rest(acme, new_key):
+    acme.agent.ask()
     acme.agent.ask()
     damaged = ContentBlob.objects.order_by("pk").first()
     ContentBlob.objects.filter(pk=damaged.pk).update(key_id="lost", ciphertext=b"x" * 40)

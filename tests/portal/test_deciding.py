@@ -138,8 +138,7 @@ def test_the_page_says_why_review_is_needed_and_who_must_still_vote(acme):
 
 def test_a_call_that_cannot_be_read_offers_no_approval(acme):
     asked = acme.agent.ask()
-    damage(asked)
-    damage(asked, "preview")
+    damage(asked)  # which is its preview too, as nothing in it is masked
     bo = Visitor(acme, "bo")
     answer = bo.get(asked.url)
     assert "This call cannot be shown" in answer.text
