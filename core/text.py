@@ -9,5 +9,5 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 def storable(text: str, limit: int = limits.REASON_CHARS) -> str:
     """Cut text to `limit` characters, visibly, and replace what PostgreSQL would refuse."""
-    text = _UNSTORABLE.sub("\ufffd", text.strip())
+    text = _UNSTORABLE.sub("\ufffd", text.strip()[: limit + 1])
     return text if len(text) <= limit else text[: limit - 1] + "…"

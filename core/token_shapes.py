@@ -175,7 +175,8 @@ _MARKED_INSIDE = [
 # Every token lies within one of these. Most text has few, so the long search below reads little of it.
 # With every character of a word turned into x, finding them is a search for a literal, which is far faster.
 _AS_X = bytes(ord("x" if re.match(r"[\w.:~+/=-]", chr(code), re.ASCII) else " ") for code in range(256))
-_LONG_WORD = re.compile(b"x" * 15 + b"x*")
+_SHORTEST = 15
+_LONG_WORD = re.compile(b"x" * _SHORTEST + b"x*")
 _BEARER = re.compile(r"Bearer ((?=[\w.~+/-]{0,64}\d)[\w.~+/-]{16,}=*)", re.ASCII)
 
 
@@ -203,6 +204,8 @@ _INSIDE = [(kind, marker, re.compile(pattern, re.ASCII)) for kind, marker, patte
 
 def find_tokens(text: str) -> Iterator[Found]:
     """Finds can overlap, and come in no particular order."""
+    if len(text) < _SHORTEST:
+        return
     for word in _LONG_WORD.finditer(text.encode("ascii", "replace").translate(_AS_X)):
         search, kinds = _search()
         for match in search.finditer(text, *word.span()):

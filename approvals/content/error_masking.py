@@ -6,6 +6,9 @@ from approvals import previews
 from core.errors import InvalidRequest
 from workspaces.policy.evaluation import Evaluation
 
+# Masking takes time, and a key that is cut first might no longer be recognised as a secret.
+_LONGEST_KEY = 10_000
+
 
 def violation(evaluation: Evaluation) -> str:
     """How the call breaks its tool's schema, fit to show and to store."""
@@ -22,4 +25,5 @@ def masked(message: str, keys: tuple[str, ...]) -> str:
 
 
 def invalid_request(error: InvalidRequest) -> InvalidRequest:
-    return InvalidRequest([previews.mask_text(key) for key in error.path], error.problem)
+    keys = (key if len(key) <= _LONGEST_KEY else f"(a key of {len(key)} characters)" for key in error.path)
+    return InvalidRequest(list(map(previews.mask_text, keys)), error.problem)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -98,6 +98,12 @@ _PORTS = re.compile(r"(?:[\d.]{7,15}:)?\d{1,5}:\d{1,5}")
 _ACCOUNT = re.compile(_USER)
 
 
+@lru_cache(maxsize=256)
+def _as_listed(program: str) -> str:
+    name = program.removesuffix(".exe")
+    return next((family for family in _FAMILIES if name.startswith(family[:-1])), name)
+
+
 @cache
 def _before_password(program: str) -> re.Pattern[str]:
     leads = []
@@ -117,9 +123,8 @@ def _password_at(text: str, start: int) -> tuple[int, int]:
 def _in_options(text: str) -> Iterator[tuple[int, int, Secrecy]]:
     position = 0
     while program := _PROGRAM.search(text, position):
-        position, name = program.end(), program[0].removesuffix(".exe")
-        listed = next((family for family in _FAMILIES if name.startswith(family[:-1])), name)
-        while lead := _before_password(listed).match(text, position):
+        position, before_password = program.end(), _before_password(_as_listed(program[0]))
+        while lead := before_password.match(text, position):
             start, position = _password_at(text, lead.end())
             # In `docker run --name mongo -p 27017:27017` the program's name is only an argument.
             if _PORTS.fullmatch(text, start, position):

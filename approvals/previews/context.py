@@ -32,6 +32,7 @@ _NAMED_ITEMS = re.compile(r"(?i:headers|env|environ|environment|params|query|var
 _FLAG = re.compile(r"--?+(?!no-)[\w-]{1,64}")
 _ASSIGNMENT = re.compile(r"(-{0,2})[\w-]{1,64}=")
 _LONGEST_ARGV = 200
+_SCALARS = frozenset({int, float, bool, type(None)})
 
 
 def arguments_context(secret_paths: Sequence[str], public_paths: Sequence[str] = ()) -> Context:
@@ -65,6 +66,15 @@ def _step(parent: Context, step: str | int, own: Context) -> Context:
     return own._replace(paths=paths, public=public)
 
 
+def is_unremarkable(value: Any, context: Context) -> bool:
+    """Whether it has no text and stands under no secret's name, so that it is shown as it is: `5`, `[1, 2]` or `{}`."""
+    if context.kind or isinstance(value, str):
+        return False
+    if isinstance(value, list) and not context.paths:
+        return _SCALARS.issuperset(map(type, value))
+    return not value or not isinstance(value, dict | list)
+
+
 def entries(value: dict[str, Any], context: Context) -> Iterator[tuple[str, Any, Context]]:
     for key, child in value.items():
         own = named(key)
@@ -73,7 +83,7 @@ def entries(value: dict[str, Any], context: Context) -> Iterator[tuple[str, Any,
             own = next((named(name) for name in names if isinstance(name, str) and secret_kind(name)), ORDINARY)
         elif own.kind and key.lower() == "pwd" and isinstance(child, str) and child.startswith("/"):
             own = ORDINARY  # the working directory
-        if isinstance(child, list):
+        if isinstance(child, list) and child:
             programs = (value.get(each) for each in _PROGRAM_KEYS if key in _ARGV_KEYS)
             program = next((each[-200:] for each in programs if isinstance(each, str)), "")
             own = own._replace(named_items=bool(_NAMED_ITEMS.search(key)), program=program)
@@ -101,10 +111,14 @@ def _named_by_neighbour(value: list[Any], index: int, named_items: bool) -> Cont
 def items(value: list[Any], context: Context) -> Iterator[tuple[int, Any, Context]]:
     may_be_argv = not context.kind and len(value) + bool(context.program) > 1 and isinstance(value[0], str)
     passwords = passwords_in_argv(value[:_LONGEST_ARGV], context.program) if may_be_argv else {}
+    is_text = False
     for index, child in enumerate(value):
+        follows_text, is_text = is_text, isinstance(child, str)
         if index in passwords:
             shown, secrecy = passwords[index]
             own = Context("password", shown=shown, guess=secrecy == Secrecy.GUESS)
+        elif context.kind or not (is_text or follows_text or context.named_items):
+            own = ORDINARY
         else:
-            own = ORDINARY if context.kind else _named_by_neighbour(value, index, context.named_items)
+            own = _named_by_neighbour(value, index, context.named_items)
         yield index, child, _step(context, index, own)

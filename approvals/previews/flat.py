@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from approvals.previews.binary import describe_binary
-from approvals.previews.context import ORDINARY, Context, arguments_context, entries, items
+from approvals.previews.context import ORDINARY, Context, arguments_context, entries, is_unremarkable, items
 from approvals.previews.redaction import (
     Repeats,
     are_crlf_files,
@@ -17,22 +17,43 @@ from approvals.previews.redaction import (
 from approvals.previews.spans import MASK_TEXT, Caution
 
 
-def _redact(value: Any, context: Context, repeats: Repeats, warnings: set[Caution]) -> Any:
-    if isinstance(value, str):
-        return as_text(value, find_hidden(value, context, repeats), warnings, crlf=is_crlf_text(value))
-    if isinstance(value, list):
-        return [_redact(child, place, repeats, warnings) for _, child, place in items(value, context)]
-    if isinstance(value, dict):
+class _Redactor:
+    """Walks a call's JSON. It remembers the texts that it has seen, as rows repeat their keys and values."""
+
+    def __init__(self, repeats: Repeats, warnings: set[Caution]) -> None:
+        self._repeats, self._warnings = repeats, warnings
+        self._keys: dict[str, str] = {}
+        self._texts: dict[str, str] = {}
+
+    def redact(self, value: Any, context: Context) -> Any:
+        if isinstance(value, str):
+            if context.kind:
+                return self._text(value, context)
+            if value not in self._texts:
+                self._texts[value] = self._text(value, ORDINARY)
+            return self._texts[value]
+        if is_unremarkable(value, context):
+            return value
+        if isinstance(value, list):
+            return [self.redact(child, place) for _, child, place in items(value, context)]
+        if isinstance(value, dict):
+            return self._object(value, context)
+        hidden = find_hidden(value, context)
+        return as_text(spelling(value), hidden, self._warnings) if hidden else value
+
+    def _text(self, text: str, context: Context) -> str:
+        return as_text(text, find_hidden(text, context, self._repeats), self._warnings, crlf=is_crlf_text(text))
+
+    def _object(self, value: dict[str, Any], context: Context) -> dict[str, Any]:
         shown: dict[str, Any] = {}
         for key, child, place in entries(value, context):
-            name = as_text(key, find_hidden(key), warnings)
-            if name in shown:
+            if key not in self._keys:
+                self._keys[key] = as_text(key, find_hidden(key), self._warnings)
+            if (name := self._keys[key]) in shown:
                 # Two masked keys can read alike. No key of the runner's keeps a bare `⟦`.
                 name += f"⟦key {len(shown) + 1}⟧"
-            shown[name] = _redact(child, place, repeats, warnings)
+            shown[name] = self.redact(child, place)
         return shown
-    hidden = context.kind and find_hidden(value, context)
-    return as_text(spelling(value), hidden, warnings) if hidden else value
 
 
 def _text(text: str | None, repeats: Repeats, warnings: set[Caution], *, crlf: bool = False) -> str | None:
@@ -67,9 +88,10 @@ def preview(
     warnings: set[Caution] = set()
     context = arguments_context(secret_paths, public_paths)
     repeats, repeats_in_words = find_repeats(arguments, context)
+    redactor = _Redactor(repeats, warnings)
     return {
-        "arguments": _redact(arguments, context, repeats, warnings),
-        "scope": _redact(scope, ORDINARY, repeats, warnings),
+        "arguments": redactor.redact(arguments, context),
+        "scope": redactor.redact(scope, ORDINARY),
         "prompt": _text(prompt, repeats_in_words, warnings),
         "reason": _text(reason, repeats_in_words, warnings),
         "changes": [_change(change, repeats, warnings) for change in changes],

@@ -71,6 +71,8 @@ def uses_crlf(text: str) -> bool:
 
 def make_visible(text: str, warnings: set[Caution], *, crlf: bool = False) -> str:
     """Return the text with visible escapes, and add what it calls for to `warnings`. With `crlf`, line ends stay."""
+    if text.isascii() and text.isprintable():
+        return text
     if not text.isascii() and any(find_lookalikes(text)):
         warnings.add(Caution.LOOKALIKE_LETTERS)
     parts = (_SUSPECT_IN_CRLF if crlf else _SUSPECT).split(text)

@@ -8,7 +8,7 @@ from typing import Any
 
 from approvals.previews.assignments import AUTH_SCHEME, find_assignments, follows_a_scheme
 from approvals.previews.commands import find_in_commands
-from approvals.previews.context import ORDINARY, Context, entries, items
+from approvals.previews.context import ORDINARY, Context, entries, is_unremarkable, items
 from approvals.previews.invisible import make_visible, uses_crlf, visible_spans
 from approvals.previews.pem_and_urls import find_private_keys, find_url_passwords
 from approvals.previews.shell import hidden_in
@@ -68,7 +68,8 @@ def _whole_secret(value: Any, context: Context) -> Hidden | None:
 def _whole_secrets(value: Any, context: Context) -> Iterator[tuple[str, str]]:
     for _, child, place in entries(value, context) if isinstance(value, dict) else items(value, context):
         if isinstance(child, dict | list):
-            yield from _whole_secrets(child, place)
+            if not is_unremarkable(child, place):
+                yield from _whole_secrets(child, place)
         elif place.kind and (whole := _whole_secret(child, place)):
             secret = spelling(child)[whole[0] :]
             # Beside a real secret, `credentials` often holds a user, a region or a type.

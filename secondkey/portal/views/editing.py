@@ -20,7 +20,7 @@ from approvals.queries import current
 from approvals.rules.permissions import Permissions, require
 from approvals.states import Decision, Status
 from approvals.transaction.lock import RequestConflict
-from core import limits, strict_json
+from core import json_size, limits, strict_json
 from core.errors import Forbidden, InvalidRequest, TooLarge
 from secondkey.portal.differences import differences
 from secondkey.portal.views.actions import confirmed, explained
@@ -45,12 +45,14 @@ class Editor:
 
     def parse(self, text: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments as typed, and with the values behind their masks put back."""
+        room = limits.ARGUMENTS_BYTES + len(self.text.encode())  # a mask can be longer than the value behind it
+        _require_fit(json_size.at_least(text.encode(errors="replace")) <= room)
         typed = strict_json.loads(text, name="arguments")
         if not isinstance(typed, dict):
             raise InvalidRequest("arguments", "must be a JSON object.")
+        _require_fit(not json_size.exceeds(typed, room))
         arguments = previews.restore_masks(typed, original=self.call.arguments, **self.paths)
-        if len(strict_json.dumps(arguments)) > limits.ARGUMENTS_BYTES:
-            raise TooLarge("arguments", limits.ARGUMENTS_BYTES)
+        _require_fit(not json_size.exceeds(arguments, limits.ARGUMENTS_BYTES))
         return typed, arguments
 
     def forecast(self, text: str) -> dict[str, Any]:
@@ -80,6 +82,11 @@ class Editor:
         """A signature is of one version, which does not exist until the edit is saved."""
         panel = replace(self.may.panel, needed=[*self.may.panel.needed, *added])
         return any(each.passkey for each in panel.counts_for(self.member))
+
+
+def _require_fit(fits: bool) -> None:
+    if not fits:
+        raise TooLarge("arguments", limits.ARGUMENTS_BYTES)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -1,0 +1,25 @@
+"""How large JSON is once it is written compactly, which is what the API's limits count."""
+
+from typing import Any
+
+import msgspec
+
+from core import strict_json
+
+# Whitespace may be layout, and `1.000E+0` is `1.0`.
+_MAY_BE_SPARE = b" \t\r\n0123456789+-eE"
+
+
+def at_least(raw: bytes) -> int:
+    """A lower bound for JSON text, found without parsing it."""
+    # `\u004a` would count as three bytes and `\/` as two, though each is one.
+    return len(raw.translate(None, _MAY_BE_SPARE)) - 2 * raw.count(b"\\u") - raw.count(b"\\/")
+
+
+def exceeds(value: Any, limit: int) -> bool:
+    """Whether `strict_json.dumps` would give more than `limit` bytes."""
+    # msgspec is many times faster, and differs only in how it spells a float: `0.00001` for `1e-05`.
+    about = len(msgspec.json.encode(value))
+    if about * 1.5 < limit or about > limit * 1.5:
+        return about > limit
+    return len(strict_json.dumps(value)) > limit
