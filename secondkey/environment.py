@@ -169,7 +169,8 @@ def database(*, pool_size: int) -> dict[str, Any]:
     if not given["NAME"]:
         raise SetupError(f"{PREFIX}DATABASE_URL names no database, as in postgresql://user@host/secondkey.")
     # By default the pool's pauses between attempts to reconnect grow to minutes, and would outlast the outage.
-    pool = {"min_size": 1, "max_size": pool_size, "timeout": 5, "reconnect_timeout": 5}
+    # A caller waits for several of its time-outs: see `core.postgres.base`.
+    pool = {"min_size": 1, "max_size": pool_size, "timeout": 1, "reconnect_timeout": 5}
     # Without these, a server that vanishes from the network holds a thread for a quarter of an hour or more.
     network = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10, "keepalives_interval": 2}
     options = {**network, **given.get("OPTIONS", {}), "pool": pool}

@@ -106,10 +106,24 @@ def _alone(migrate: bool) -> AbstractContextManager[None]:
 def _advisory_lock() -> Iterator[None]:
     # On a connection of its own, whose end frees the lock however the migration ends.
     # And in a transaction, as a pooler would keep a session's lock after we had gone.
-    with _connect() as holder, holder.transaction():
-        holder.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
-        holder.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
-        yield
+    connection.ensure_connection()  # only this one gives up on a frozen server behind a pooler
+    with connection.wrap_database_errors, _connect() as holder:
+        while True:
+            with holder.transaction():
+                holder.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+                if holder.execute("SELECT pg_try_advisory_xact_lock(%s)", [_MIGRATION_LOCK]).fetchone() == (True,):
+                    _require_second_connection()
+                    yield
+                    return
+            time.sleep(0.2)  # those who waited in the server could fill a pooler's pool, and starve the holder
+
+
+def _require_second_connection() -> None:
+    connection.close()
+    try:
+        connection.ensure_connection()
+    except OperationalError as error:
+        raise OperationalError(f"{error} Through a pooler, migrating needs two server connections.") from None
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Keeps a connection's pipeline in step with everything else that Django does on that connection."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,10 +8,13 @@ from django.db import InternalError
 from django.db.backends.postgresql import base
 from psycopg import Error
 from psycopg.pq import TransactionStatus
+from psycopg_pool import ConnectionPool, PoolTimeout
 
 from core.postgres.pipeline import Pipeline, Statement
 from core.postgres.session import Session
+from core.postgres.silence import SET_UP_SECONDS, WORK_SECONDS, NoAnswer, Probe, Watch, WatchedConnection
 
+_POOL_SECONDS = 5
 _Django: Any = base.DatabaseWrapper  # its type stubs leave out the methods that a backend overrides
 
 
@@ -19,6 +23,7 @@ class DatabaseWrapper(_Django):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
         self._unsent: list[Statement] = []
         self._prefetched: dict[tuple[Any, ...], Statement] = {}
+        self._silence_seconds: float | None = WORK_SECONDS
 
     def read(self, sql: str, parameters: Sequence[Any], *, locks: bool) -> list[list[Any]]:
         """`locks` says that the statement locks or writes rows, so that what was read before it is out of date."""
@@ -63,8 +68,15 @@ class DatabaseWrapper(_Django):  # type: ignore[misc]
         self._unsent.clear()
         self._prefetched.clear()
 
+    def wait_for_answers(self, seconds: float | None) -> None:
+        """How long the server may be silent, from now on. None outwaits even a frozen server, once connected."""
+        self._silence_seconds = seconds
+        if self.connection is not None:
+            self.connection.watch = Watch(seconds, self._probe)
+
     def get_new_connection(self, conn_params: Any) -> Any:
         self._forget()
+        self._probe = _probe_of(self.pool, conn_params)
         connection = self._working_connection(conn_params)
         try:
             connection.autocommit = True  # a rollback must not undo the settings
@@ -74,25 +86,40 @@ class DatabaseWrapper(_Django):  # type: ignore[misc]
                 connection.statements = Pipeline(connection, Session(connection))
         except BaseException:
             connection.close()
-            if self.pool:  # Django does not hold it yet, so nothing else would free its place
-                self.pool.putconn(connection)
+            self.pool.putconn(connection)  # Django does not hold it yet, so nothing else would free its place
             raise
+        connection.watch = Watch(self._silence_seconds, self._probe)
         self._pipeline: Pipeline = connection.statements
         self.session: Session = self._pipeline.session
         return connection
 
-    def _working_connection(self, conn_params: Any) -> Any:
+    def _working_connection(self, conn_params: Any) -> WatchedConnection:
         """After a restart all are dead, and the pool's own health check would pause for seconds between them."""
-        connection = super().get_new_connection(conn_params)
-        if not self.pool:
-            return connection
+        connection = self._from_pool(conn_params)
         try:
             self.pool.check_connection(connection)
-        except Error:
+        except Error as error:
             self.pool.drain()
             self.pool.putconn(connection)
-            return super().get_new_connection(conn_params)
+            if isinstance(error, NoAnswer):  # the caller has waited long enough
+                raise
+            return self._from_pool(conn_params)
         return connection
+
+    def _from_pool(self, conn_params: Any) -> WatchedConnection:
+        """Waits in turns of the pool's own short time-out, so that a probe's verdict can end the wait."""
+        give_up_at = time.monotonic() + _POOL_SECONDS
+        while time.monotonic() < give_up_at:
+            self._probe.require_service()
+            try:
+                connection: WatchedConnection = super().get_new_connection(conn_params)
+            except PoolTimeout:
+                self._probe.start()
+            else:
+                connection.watch = Watch(SET_UP_SECONDS, self._probe)
+                return connection
+        self._probe.pool_is_starved = True
+        raise PoolTimeout(f"No connection to PostgreSQL could be had in {_POOL_SECONDS} s.")
 
     def create_cursor(self, name: Any = None) -> Any:
         self._prefetched.clear()
@@ -136,3 +163,12 @@ class DatabaseWrapper(_Django):  # type: ignore[misc]
         if not self.in_atomic_block:
             self._forget()
         super().close_if_unusable_or_obsolete()
+
+
+def _probe_of(pool: ConnectionPool[Any], parameters: dict[str, Any]) -> Probe:
+    """Django makes the pool, and opens it for the first connection."""
+    if "probe" not in vars(pool):
+        pool.connection_class = WatchedConnection
+        vars(pool).setdefault("probe", Probe(pool, parameters))
+    probe: Probe = vars(pool)["probe"]
+    return probe

@@ -14,11 +14,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from psycopg import Connection, OperationalError, abc, adapters, errors, pq
+from psycopg import OperationalError, abc, adapters, errors, pq
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.types.datetime import TimestamptzLoader
 
 from core.postgres.session import Session
+from core.postgres.silence import TICK_SECONDS, WatchedConnection
 
 _DONE = (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK)
 _TEXT, _BINARY, _END = PyFormat.TEXT, PyFormat.BINARY, pq.ExecStatus.PIPELINE_SYNC
@@ -36,11 +37,11 @@ class Statement:
 
 
 class Pipeline:
-    def __init__(self, connection: Connection[Any], session: Session) -> None:
+    def __init__(self, connection: WatchedConnection, session: Session) -> None:
         self.session = session
         self._connection, self._link = connection, connection.pgconn
         self._known: dict[str, tuple[bytes, abc.Transformer]] = {}
-        self._execute: Callable[..., Any] = self._link.exec_params if session.is_pooled else self._link.exec_prepared
+        self._socket = select.poll()
         self._queue: Callable[..., None] = (
             self._link.send_query_params if session.is_pooled else self._link.send_query_prepared
         )
@@ -57,31 +58,38 @@ class Pipeline:
 
     def begin(self) -> None:
         """Start a transaction that has the session's settings, for an ordinary cursor to go on with."""
-        self._require_done(self._link.exec_("; ".join(["BEGIN", *self.session.as_commands()]).encode()))
+        commands = "; ".join(["BEGIN", *self.session.as_commands()]).encode()
+        self._require_done(self._exchange(self._link.send_query, commands)[-1])
 
     def run(self, statements: list[Statement]) -> None:
         """Raises the first error. The server skips what follows it, a COMMIT included."""
         if self.session.needs_settings:
             statements = [self.statement(self.session.as_query()), *statements]
-        try:
-            results = self._exchange(statements)
-        except BaseException:
-            self._connection.close()  # answers may still be on their way, and would be taken for those of others
-            raise
-        for statement, result in zip(statements, results, strict=True):
+        for statement, result in zip(statements, self._exchange(self._send, statements), strict=True):
             self._require_done(result)
             statement.rows = _rows(result, statement.converter) if result.ntuples else []
 
-    def _exchange(self, statements: list[Statement]) -> list[Any]:
-        link = self._link
-        if len(statements) == 1:
-            return [self._execute(statements[0].command, statements[0].values, param_formats=statements[0].formats)]
-        link.enter_pipeline_mode()
+    def _send(self, statements: list[Statement]) -> None:
+        if are_several := len(statements) > 1:
+            self._link.enter_pipeline_mode()
         for each in statements:
             self._queue(each.command, each.values, param_formats=each.formats)
-        link.pipeline_sync()
-        while link.flush():
-            self._wait(select.POLLIN | select.POLLOUT)
+        if are_several:
+            self._link.pipeline_sync()
+
+    def _exchange(self, send: Callable[..., None], *arguments: Any) -> list[Any]:
+        """One round trip. libpq's blocking calls would do the same, but cannot give up on a frozen server."""
+        try:
+            send(*arguments)
+            while self._link.flush():
+                self._wait(select.POLLIN | select.POLLOUT)
+            return self._results()
+        except BaseException:
+            self._connection.close()  # answers may still be on their way, and would be taken for those of others
+            raise
+
+    def _results(self) -> list[Any]:
+        link = self._link
         results: list[Any] = []
         while True:
             while link.is_busy():
@@ -93,11 +101,15 @@ class Pipeline:
                 results.append(result)
             elif link.status != pq.ConnStatus.OK:
                 raise OperationalError(link.get_error_message())
+            elif not link.pipeline_status:
+                return results
 
     def _wait(self, events: int) -> None:
-        watch = select.poll()
-        watch.register(self._link.socket, events)
-        watch.poll()
+        self._socket.register(self._link.socket, events)
+        silent_for = 0.0
+        while not self._socket.poll(TICK_SECONDS * 1000):
+            silent_for += TICK_SECONDS
+            self._connection.watch.check(silent_for)
         self._link.consume_input()
 
     def _prepare(self, sql: str, count: int) -> tuple[bytes, abc.Transformer]:
@@ -105,7 +117,7 @@ class Pipeline:
         if not self.session.is_pooled:
             # Named after its text, so that even a pooler that we failed to notice cannot run another in its place.
             command = b"secondkey_" + hashlib.sha256(numbered).hexdigest()[:32].encode()
-            self._require_done(self._link.prepare(command, numbered))
+            self._require_done(self._exchange(self._link.send_prepare, command, numbered)[0])
         context = self._connection.cursor()
         # Django's loader is Python, and only labels the time as UTC, which the session is in already.
         times = adapters.types["timestamptz"].oid

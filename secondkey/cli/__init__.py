@@ -12,11 +12,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import django
-from django.db import OperationalError
+from django.db import OperationalError, connection
 from django.utils.module_loading import import_string
 
 from core.errors import DomainError, SetupError
 from secondkey.cli.parser import build_parser
+
+# Their statements can take any time, and a stall of the database must not cost the work that they have done.
+_LONG_COMMANDS = ("migrate", "backup", "restore", "move", "keys", "audit")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             from secondkey import startup
 
             function = import_string(arguments.function)
+        if arguments.command in _LONG_COMMANDS and (wait_for_answers := getattr(connection, "wait_for_answers", None)):
+            wait_for_answers(None)
         try:
             if getattr(arguments, "prepare", True):
                 startup.prepare(migrate=arguments.command == "migrate")

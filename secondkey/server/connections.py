@@ -21,6 +21,8 @@ from core import django_internals
 _KEEP_SECONDS = 60
 # A frozen process must not keep a run locked, and a request must get its 503 before every thread waits behind it.
 TIMEOUTS_MS = {"lock_timeout": 10_000, "statement_timeout": 30_000, "idle_in_transaction_session_timeout": 60_000}
+# If the session itself is stuck, it cannot apply those.
+SILENCE_SECONDS = 35
 _thread = threading.local()
 
 
@@ -57,4 +59,5 @@ def _keep(connection: Any, **_: Any) -> None:
     if connection is kept:
         # Django gives a connection back at the edge of a request once this has passed, or after an error.
         connection.close_at = time.monotonic() + _KEEP_SECONDS
+        connection.wait_for_answers(SILENCE_SECONDS)
         connection.session.limit(**TIMEOUTS_MS)

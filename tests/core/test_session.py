@@ -15,7 +15,7 @@ SETTINGS = "SELECT current_setting('synchronous_commit'), current_setting('lock_
 
 @pytest.fixture(scope="module")
 def pgbouncer(postgres):
-    pooler = services.PgBouncer(postgres, reset=False)
+    pooler = services.PgBouncer(postgres)
     yield pooler
     pooler.remove()
 
@@ -35,7 +35,7 @@ def connect(url, postgres):
             for name, value in {"synchronous_commit": commit_level, **settings}.items():
                 admin.execute(f"ALTER DATABASE {address.path[1:]} SET {name} = '{value}'")
         made.append(ours := connection.copy(f"spare-{len(made)}"))
-        ours.settings_dict.update(NAME=address.path[1:], PORT=address.port, OPTIONS={})
+        ours.settings_dict.update(NAME=address.path[1:], PORT=address.port)
         connections[ours.alias] = ours
         ours.ensure_connection()
         return ours
@@ -43,6 +43,7 @@ def connect(url, postgres):
     yield open_one
     for each in made:
         each.close()
+        each.close_pool()
         del connections[each.alias]
 
 

@@ -84,7 +84,7 @@ def test_a_pool_full_of_dead_connections_gives_a_working_one_at_the_first_attemp
     pooled = type(connections["default"])(connection.settings_dict | {"NAME": database}, alias=database)
     try:
         pooled.pool.open()
-        for each in [pooled.pool.getconn() for _ in range(10)]:
+        for each in [pooled.pool.getconn(timeout=60) for _ in range(10)]:
             pooled.pool.putconn(each)
         with connection.cursor() as cursor:
             kill = "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE datname = %s"

@@ -195,7 +195,7 @@ def endpoint(installation):
 
 @pytest.fixture
 def pgbouncer(postgres):
-    pooler = services.PgBouncer(postgres)
+    pooler = services.PgBouncer(postgres, default_pool_size=2, server_reset_query_always=1)
     yield pooler
     pooler.remove()
 

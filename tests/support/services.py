@@ -7,8 +7,10 @@ import signal
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 import pytest
 
@@ -31,8 +33,27 @@ def postgres_folder():
     return next((Path(found).resolve().parent for found in candidates if found), None)
 
 
+@contextmanager
+def frozen(server):
+    """SIGSTOP every process of one of these servers, and give them."""
+    parent = psutil.Process(server.process.pid)
+    stopped = [parent]
+    try:
+        parent.suspend()
+        eventually(lambda: parent.status() == psutil.STATUS_STOPPED)  # from now on it starts no more children
+        for child in parent.children():
+            with suppress(psutil.NoSuchProcess):
+                child.suspend()
+                stopped.append(child)
+        yield stopped
+    finally:
+        for process in stopped:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
+
+
 class Postgres:
-    def __init__(self, port=None, *, durable=False):
+    def __init__(self, port=None, *, durable=False, replica_of=None):
         self._tuning = [] if durable else ["fsync=off", "full_page_writes=off"]
         self.bin = postgres_folder() or missing("PostgreSQL")
         self.port = port or free_port()
@@ -41,8 +62,11 @@ class Postgres:
         self._as = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
         if self._as:
             shutil.chown(self.folder, "nobody")
-        initdb = [self.bin / "initdb", "-D", self.folder, "-U", "secondkey", "-A", "trust", "-E", "UTF8", "--no-sync"]
-        subprocess.run([*initdb, "--no-locale"], check=True, capture_output=True, **self._as)
+        if replica_of:
+            fill = [self.bin / "pg_basebackup", "-d", replica_of.url(), "--write-recovery-conf", "--checkpoint=fast"]
+        else:
+            fill = [self.bin / "initdb", "-U", "secondkey", "-A", "trust", "-E", "UTF8", "--no-locale"]
+        subprocess.run([*fill, "-D", self.folder, "--no-sync"], check=True, capture_output=True, **self._as)
         self.start()
 
     def start(self):
@@ -108,26 +132,35 @@ class Redis:
 
 
 class PgBouncer:
-    """In transaction mode, in front of `postgres`. With `reset`, no session state outlives a transaction."""
+    """In transaction mode, in front of `postgres`, and otherwise with its defaults and these settings."""
 
-    def __init__(self, postgres, *, reset=True):
-        path = program("pgbouncer", "/usr/sbin/pgbouncer")
+    def __init__(self, postgres, **settings):
+        self._program = program("pgbouncer", "/usr/sbin/pgbouncer")
         self._postgres, self.port = postgres, free_port()
         self._folder = Path(tempfile.mkdtemp(prefix="secondkey-pgbouncer-"))
         self._folder.chmod(0o755)
         (self._folder / "pgbouncer.ini").write_text(
             f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=secondkey\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\nauth_type = any\n"
-            f"pool_mode = transaction\ndefault_pool_size = 4\nserver_reset_query_always = {reset:d}\n"
+            "pool_mode = transaction\n" + "".join(f"{name} = {value}\n" for name, value in settings.items())
         )
+        self.start()
+
+    def start(self):
         user = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}  # it refuses to run as root
-        self.process = subprocess.Popen([path, "--quiet", self._folder / "pgbouncer.ini"], **user)
+        self.process = subprocess.Popen([self._program, "--quiet", self._folder / "pgbouncer.ini"], **user)
         eventually(lambda: is_listening(self.port))
 
-    def new_database(self):
-        return self._postgres.new_database().replace(f":{self._postgres.port}/", f":{self.port}/")
+    def url(self, database="postgres"):
+        return f"postgresql://secondkey@127.0.0.1:{self.port}/{database}"
 
-    def remove(self):
+    def new_database(self):
+        return self.url(self._postgres.new_database().rpartition("/")[2])
+
+    def stop(self):
         self.process.kill()
         self.process.wait()
+
+    def remove(self):
+        self.stop()
         shutil.rmtree(self._folder)

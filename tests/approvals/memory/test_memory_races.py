@@ -45,6 +45,7 @@ def test_64_refunds_in_64_runs_through_two_web_processes_never_pass_the_cap(acme
 
 
 @pytest.mark.postgresql
+@pytest.mark.usefixtures("either_route")
 def test_edits_claims_denials_and_sweeps_over_shared_totals_neither_deadlock_nor_lose_a_share(acme, clock):
     by_key = [cap(key, per=[f"args.{key}"], max=10**6) for key in ("a", "b")]
     acme.apply(rules=[*by_key, rule("all", editable=True), rule("quick", when="args.amount == 1", review_seconds=5)])
@@ -71,6 +72,7 @@ def test_edits_claims_denials_and_sweeps_over_shared_totals_neither_deadlock_nor
 
 
 @pytest.mark.postgresql
+@pytest.mark.usefixtures("either_route")
 def test_of_two_calls_in_different_runs_that_each_bar_the_other_one_is_denied(acme, monkeypatch):
     once = {"tools": ["deploy"], "across": "runner", "seconds": 60}
     acme.apply(rules=[rule("once", "deny", tools=["deploy"], after=once)])

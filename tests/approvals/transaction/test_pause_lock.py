@@ -12,7 +12,7 @@ from approvals.transaction import lock
 from tests.support.gate import approved, at_once, rule
 from tests.support.ports import eventually
 
-pytestmark = pytest.mark.postgresql
+pytestmark = [pytest.mark.postgresql, pytest.mark.usefixtures("either_route")]
 CLAIMERS = 16
 
 

@@ -13,7 +13,7 @@ from runs import opening
 from tests.support.gate import approved, at_once, later, on_run, rule, stored
 from tests.support.stages import FIRST, SECOND, staff
 
-pytestmark = pytest.mark.postgresql
+pytestmark = [pytest.mark.postgresql, pytest.mark.usefixtures("either_route")]
 ROUNDS = range(4)
 
 
