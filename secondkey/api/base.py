@@ -14,6 +14,7 @@ from core import limits, strict_json
 from core.errors import InvalidRequest, Unauthenticated
 from secondkey.api import problems
 from secondkey.api.fields import Strict
+from secondkey.web.http import AUTHENTICATED
 from workspaces import tokens
 from workspaces.models import Principal
 
@@ -29,6 +30,7 @@ class ApiView(APIView):
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         try:
             self.principal = self.authenticate(request)
+            request.META[AUTHENTICATED] = True
             name = str(request.method).lower()
             if name == "options" or name not in self.http_method_names or not hasattr(self, name):
                 response = problems.respond(problems.WrongMethod(f'Method "{request.method}" not allowed.'))

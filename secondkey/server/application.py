@@ -15,7 +15,7 @@ from django.conf import settings
 
 from approvals import uptime
 from approvals.transaction import wakeups
-from core.errors import DomainError, SetupError
+from core.errors import DomainError, SetupError, Unavailable
 from secondkey import startup
 from secondkey.api import health, problems
 from secondkey.channels.courier import Courier
@@ -23,6 +23,8 @@ from secondkey.operations import logs, readiness
 from secondkey.operations.models import require_in_service
 from secondkey.server import background, bridge, caller_limits, connections, open_files
 from secondkey.server.bridge import Answer, Receive, Scope, Send
+from secondkey.server.buffers import Buffers, Room
+from secondkey.server.scheduler import Scheduler
 from secondkey.server.threads import Threads
 from secondkey.server.tracing import Trace
 from secondkey.web.waiting import ENVIRON_KEY, Hub, Waiter
@@ -31,9 +33,9 @@ _LONG_POLL = re.compile(rb"(?:^|&)wait=(?!0(?:&|$))")
 
 
 class Application:
-    def __init__(self, django: bridge.Wsgi, *, sweep: bool | None = None) -> None:
+    def __init__(self, django: bridge.Wsgi, *, sweep: bool | None = None, workers: bool = True) -> None:
         """By default the server sweeps and delivers unless there is a Redis, and so a Celery, to do it."""
-        self._django = django
+        self.django, self._uses_workers = django, workers
         self._sweep = not settings.REDIS_URL if sweep is None else sweep
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -48,19 +50,39 @@ class Application:
                 await self._serve(scope, receive, Trace(scope, send))
 
     async def _serve(self, scope: Scope, receive: Receive, trace: Trace) -> None:
+        room = Room(self._buffers, scope)
         try:
-            body = await bridge.read_body(scope, receive, self._require_known_caller)
+            answer = await self._read_and_answer(scope, receive, trace, room)
+        finally:
+            room.give_back()
+        if answer and len(answer.body) > bridge.LARGE_BYTES:
+            await self._send_large(answer, trace, room)
+        elif answer:
+            await (trace.quoted_in(answer) if answer.status == 500 else answer).send(trace.send)
+
+    async def _read_and_answer(self, scope: Scope, receive: Receive, trace: Trace, room: Room) -> Answer | None:
+        try:
+            body = await bridge.read_body(scope, receive, self._require_known_caller, room.for_body)
         except DomainError as error:
+            room.give_back()
             await _refusal(error).send_early(receive, trace.send)
-            return
+            return None
         try:
             with self._waiter_slots.long_poll() if _LONG_POLL.search(scope["query_string"]) else nullcontext():
                 answer = await self._answer(scope, body, receive, trace)
         except DomainError as error:
             answer = _refusal(error)
             answer.headers.append(("Connection", "close"))  # or a refused waiter would still hold an open file
-        if answer:
-            await (trace.quoted_in(answer) if answer.status == 500 else answer).send(trace.send)
+        return answer
+
+    async def _send_large(self, answer: Answer, trace: Trace, room: Room) -> None:
+        try:
+            room.for_answer(len(answer.body))
+            await answer.send_and_wait(trace.send)
+        except Unavailable as error:
+            await _refusal(error).send(trace.send)
+        finally:
+            room.give_back()
 
     async def _answer(self, scope: Scope, body: bytes, receive: Receive, trace: Trace) -> Answer | None:
         """Call the view, and again after each wait that it asks for. None if it streamed its answer."""
@@ -69,14 +91,15 @@ class Application:
             while True:
                 waiter.reset()
                 environ = bridge.environ(scope, body) | {ENVIRON_KEY: waiter}
-                answer = await self.threads.run(partial(self._call, environ, trace, receive, loop))
+                view = partial(self._call, environ, trace, receive, loop)
+                answer = await self.scheduler.call(view, environ, receive, trace.id)
                 if answer and answer.status == 503:
                     readiness.doubt()
                 if waiter.park_seconds <= 0:
                     return answer
                 if slot is None:
                     slot = self._waiter_slots.take(caller_limits.token_of(environ))
-                del environ, answer  # a parked caller should cost as little as possible
+                del environ, view, answer  # a parked caller should cost as little as possible
                 await _sleep_while_connected(waiter, receive)
         finally:
             self.hub.discard(waiter)
@@ -84,14 +107,15 @@ class Application:
                 self._waiter_slots.give_back(slot)
 
     async def _require_known_caller(self, scope: Scope) -> None:
-        await self.threads.run(partial(caller_limits.require_known, bridge.environ(scope, b"")))
+        environ = bridge.environ(scope, b"")
+        await self.threads.run(partial(caller_limits.require_known, environ), caller=self.scheduler.caller_of(environ))
 
     def _call(
         self, environ: bridge.Environ, trace: Trace, receive: Receive, loop: asyncio.AbstractEventLoop
     ) -> Answer | None:
         logs.request_id.set(trace.id)
         connections.drop_if_broken()
-        return bridge.call(self._django, environ, partial(bridge.send_while_connected, trace.send, receive), loop)
+        return bridge.call(self.django, environ, partial(bridge.send_while_connected, trace.send, receive), loop)
 
     async def _lifespan(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -109,7 +133,10 @@ class Application:
         self.hub = Hub()
         self._waiter_slots = caller_limits.WaiterSlots(open_files.connection_limit())
         self.threads = Threads(settings.THREADS, connections.adopt_thread)
+        self.scheduler, self._buffers = Scheduler(self.threads), Buffers()
         async with self.threads, AsyncExitStack() as stack:
+            if self._uses_workers:
+                await stack.enter_async_context(self.scheduler.using_workers())
             background_threads = stack.enter_context(ThreadPoolExecutor(2, thread_name_prefix="background"))
             await background.in_thread(background_threads, startup.prepare)
             await background.in_thread(background_threads, require_in_service)

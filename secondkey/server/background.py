@@ -60,7 +60,7 @@ async def sweep(threads: Executor) -> None:
 
 
 async def note_serving(hub: Hub, request_threads: Threads) -> None:
-    """Tell Celery's sweeps that heartbeats can arrive. It queues as one would, so an overload counts as an outage."""
+    """Tell Celery's sweeps that heartbeats can arrive. It queues behind them, so an overload counts as an outage."""
 
     def note(starting: bool) -> None:
         connections.drop_if_broken()
@@ -74,7 +74,8 @@ async def note_serving(hub: Hub, request_threads: Threads) -> None:
     starting = True
     while not hub.draining:
         try:
-            await request_threads.run(partial(note, starting))
+            await request_threads.catch_up()
+            await request_threads.run(partial(note, starting), caller=note, urgent=True)
             starting = False
         except Exception as error:
             log.warning("The store cannot be written to, so missed heartbeats go unnoticed: %s", error)

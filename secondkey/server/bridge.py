@@ -24,6 +24,7 @@ Send = Callable[[Message], Awaitable[None]]
 Wsgi = Callable[[Any, Any], Iterable[bytes]]
 
 STALLED_SECONDS = 60
+LARGE_BYTES = limits.MIB // 8
 _STRANGER_BYTES = limits.MIB // 2
 _LINGER_SECONDS = 10
 
@@ -45,6 +46,12 @@ class Answer:
         await send({"type": "http.response.start", "status": self.status, "headers": headers})
         await send({"type": "http.response.body", "body": self.body, "more_body": more})
 
+    async def send_and_wait(self, send: Send) -> None:
+        """Return once the caller has read most of it, or gone. The server holds back a last, empty part till then."""
+        headers = [each for each in self.headers if each[0].lower() != "content-length"]
+        await replace(self, headers=[*headers, ("Content-Length", str(len(self.body)))]).send(send, more=True)
+        await send({"type": "http.response.body"})
+
     async def send_early(self, receive: Receive, send: Send) -> None:
         """Answer a caller that is still sending. Hanging up on unread bytes would reset the answer away."""
         headers = [*self.headers, ("Content-Length", str(len(self.body))), ("Connection", "close")]
@@ -56,13 +63,21 @@ class Answer:
         await send({"type": "http.response.body"})
 
 
-async def read_body(scope: Scope, receive: Receive, vet: Callable[[Scope], Awaitable[None]]) -> bytes:
-    """Refuses an oversized body before buffering it, announced or chunked. `vet` may refuse a large one's sender."""
+async def read_body(
+    scope: Scope, receive: Receive, vet: Callable[[Scope], Awaitable[None]], make_room: Callable[[int], Awaitable[None]]
+) -> bytes:
+    """Refuses an oversized body before buffering it, announced or chunked.
+
+    For a large one, `make_room` may wait for memory, and `vet` may refuse its sender.
+    """
     announced = next((value for name, value in scope["headers"] if name == b"content-length"), b"0")
     if int(announced) > limits.BODY_BYTES:
         raise TooLarge("body", limits.BODY_BYTES)
-    body, vetted = bytearray(), False
+    body, vetted, has_room = bytearray(), False, False
     while True:
+        if not has_room and max(int(announced), len(body)) > LARGE_BYTES:
+            await make_room(int(announced) or limits.BODY_BYTES)
+            has_room = True
         if not vetted and max(int(announced), len(body)) > _STRANGER_BYTES:
             await vet(scope)
             vetted = True

@@ -18,7 +18,7 @@ from django.utils.cache import add_never_cache_headers
 
 from core.errors import DomainError
 from secondkey.operations import faults
-from secondkey.web.http import View, is_htmx, page_above
+from secondkey.web.http import AUTHENTICATED, View, is_htmx, page_above
 from secondkey.web.membership import enter, requested_member
 from workspaces.models import Role
 
@@ -36,6 +36,7 @@ def signed_in(view: View) -> View:
     def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         try:
             if request.user.is_authenticated:
+                request.META[AUTHENTICATED] = True
                 _tell_of_unsent_form(request)
                 response = view(request, **kwargs)
             else:

@@ -9,6 +9,9 @@ from django.utils.http import urlencode
 View = Callable[..., HttpResponseBase]
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
+# A door sets this in `request.META` once it has accepted a token or a session, which then gets a queue of its own.
+AUTHENTICATED = "secondkey.authenticated"
+
 
 def is_htmx(request: HttpRequest) -> bool:
     return bool(request.htmx)  # type: ignore[attr-defined]  # set by django-htmx's middleware

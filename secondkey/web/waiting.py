@@ -20,7 +20,7 @@ ENVIRON_KEY = "secondkey.waiter"
 class Waiter:
     def __init__(self, hub: "Hub") -> None:
         self._hub = hub
-        self._arrived = time.monotonic()
+        self.arrived = time.monotonic()
         self._woken = asyncio.Event()
         self.topic: str | None = None
         # The state that the view saw when it asked to be parked, in the form that `approvals.queries.poll` gives.
@@ -34,7 +34,7 @@ class Waiter:
 
     def park(self, seen: str, *, wait: float, due: datetime | None) -> bool:
         """Ask to be called again on a change, at `due`, or `wait` seconds after the caller arrived."""
-        left = 0.0 if self._hub.draining else self._arrived + wait - time.monotonic()
+        left = 0.0 if self._hub.draining else self.arrived + wait - time.monotonic()
         if left > 0 and due:
             left = min(left, max((due - clock.now()).total_seconds(), 0.01))
         self.seen, self.park_seconds = seen, left

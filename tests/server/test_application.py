@@ -50,7 +50,7 @@ def test_the_server_says_it_is_alive_while_every_thread_waits_for_the_store(http
     waiting = threading.Barrier(settings.THREADS + 1)
 
     async def stall():
-        await application.threads.run(lambda: (waiting.wait(), store_answers.wait()))
+        await application.threads.run(lambda: (waiting.wait(), store_answers.wait()), caller=object())
 
     stalled = [asyncio.run_coroutine_threadsafe(stall(), application.hub.loop) for _ in range(settings.THREADS)]
     try:

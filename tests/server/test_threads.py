@@ -29,7 +29,7 @@ async def threads_used(pool, *, together, rounds=1):
         everyone.wait(HUNG)
         return threading.get_ident()
 
-    return len(set(await asyncio.gather(*(pool.run(job) for _ in range(together * rounds)))))
+    return len(set(await asyncio.gather(*(pool.run(job, caller=object()) for _ in range(together * rounds)))))
 
 
 def test_a_job_that_fails_tells_its_caller_and_keeps_its_thread_and_slot(monkeypatch):

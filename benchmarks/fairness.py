@@ -1,0 +1,182 @@
+"""How much one runner's load slows everyone else.
+
+    python -m benchmarks.fairness [--embedded] [--seconds 2] [LOAD ...]
+
+For each load in `benchmarks/loads.py`, it times another runner's small call and its receipt, a decision in the API and
+in the portal, and a pause: first alone, then under the load. It prints each as "median ratio (worst ratio)", where the
+first compares the medians, and the second the slowest under load with the median alone.
+"""
+
+import asyncio
+import json
+import multiprocessing
+import os
+import re
+import time
+from argparse import ArgumentParser
+from collections import defaultdict
+from http.client import HTTPConnection
+from multiprocessing.connection import Connection as Pipe
+from pathlib import Path
+from statistics import median
+from typing import Any
+from urllib.parse import urlencode
+from uuid import uuid4
+
+import httpx2
+import uvloop
+import yaml
+
+from benchmarks.loads import LOADS, Sender
+from benchmarks.stack import REVIEWER, WORKSPACE, Stack
+
+STARTER = Path(__file__).parent.parent / "examples/workspaces/coding-agent.yaml"
+PASSWORD = "only for this benchmark"
+MEASURES = ("call", "receipt", "decision", "portal", "pause")
+GAP_SECONDS = 0.005
+PAUSES = 3
+
+
+class Busy(Stack):
+    """Has the coding starter's rules too, 150 conditions on one tool, and a second runner."""
+
+    def apply(self, **keys: object) -> None:
+        starter = yaml.safe_load(STARTER.read_text())
+        ruled = [
+            {"name": f"r{n}", "tools": ["ruled"], "when": f"args.amount > {n + 1}", "level": "deny"} for n in range(150)
+        ]
+        super().apply(
+            runners=[{"name": name, "tools": ["*"]} for name in ("agent", "coding-agent")],
+            tools=[*WORKSPACE["tools"], *starter["tools"]],
+            rules=[*WORKSPACE["rules"], *starter["rules"], *ruled],
+        )
+
+
+class Others:
+    """The runner and the reviewer who must not notice. They send one request at a time."""
+
+    def __init__(self, stack: Stack) -> None:
+        self._stack, self._http = stack, HTTPConnection("127.0.0.1", stack.port, timeout=120)
+        self._times: defaultdict[str, list[float]] = defaultdict(list)
+        self._run = f"/runs/{self._api(stack.runner, '/runs', key='others')['id']}"
+        stack.run("password", REVIEWER, input=PASSWORD)
+        with httpx2.Client(base_url=f"http://127.0.0.1:{stack.port}", trust_env=False) as browser:
+            form = {"login": REVIEWER, "password": PASSWORD, "csrfmiddlewaretoken": _csrf(browser, "/accounts/login/")}
+            browser.post("/accounts/login/", data=form)
+            self._csrf = _csrf(browser, "/")
+            self._cookies = "; ".join(f"{name}={value}" for name, value in browser.cookies.items())
+
+    def measure(self, seconds: float) -> dict[str, list[float]]:
+        self._times, stop_at = defaultdict(list), time.monotonic() + seconds
+        while time.monotonic() < stop_at:
+            self._round()
+        for _ in range(PAUSES):  # last, as each makes every process read the policy again
+            made = self._api(self._stack.reviewer, "/pauses", "pause", reason="Timing", tool="unused")
+            self._api(self._stack.reviewer, f"/pauses/{made['id']}/lift")
+        return self._times
+
+    def _round(self) -> None:
+        runner, claim_id = self._stack.runner, uuid4().hex
+        granted = self._submit(5, "call", claim_id=claim_id)
+        self._api(runner, f"/approvals/{granted['id']}/receipt", "receipt", claim_id=claim_id, outcome="succeeded")
+        asked = self._submit(5000)
+        path = f"/approvals/{asked['id']}/decision"
+        self._api(self._stack.reviewer, path, "decision", decision="approve", digest=asked["digest"])
+        asked = self._submit(5000)
+        form = urlencode({"decision": "approve", "digest": asked["digest"], "csrfmiddlewaretoken": self._csrf})
+        headers = {"Cookie": self._cookies, "Content-Type": "application/x-www-form-urlencoded"}
+        self._post(f"/requests/{asked['id']}/decide/", form, headers, "portal")
+        assert self._api(runner, f"/approvals/{asked['id']}/claim", claim_id=uuid4().hex)["grant"]
+
+    def _submit(self, amount: int, measure: str = "", **more: str) -> Any:
+        call = {"call_id": uuid4().hex, "tool": "refund", "arguments": {"amount": amount, "order": uuid4().hex}}
+        return self._api(self._stack.runner, f"{self._run}/approvals", measure, **call, **more)
+
+    def _api(self, token: str, path: str, measure: str = "", **body: Any) -> Any:
+        return json.loads(self._post(f"/api/v1{path}", json.dumps(body), {"Authorization": f"Bearer {token}"}, measure))
+
+    def _post(self, path: str, body: str, headers: dict[str, str], measure: str) -> bytes:
+        time.sleep(GAP_SECONDS)
+        began = time.perf_counter()
+        self._http.request("POST", path, body.encode(), headers)
+        reply = self._http.getresponse()
+        answer = reply.read()
+        self._times[measure].append(time.perf_counter() - began)
+        assert reply.status < 400, (path, reply.status, answer)
+        return answer
+
+
+def _csrf(browser: httpx2.Client, path: str) -> str:
+    return re.findall(r'name="csrfmiddlewaretoken" value="(\w+)"', browser.get(path).text)[0]
+
+
+def _send_load(name: str, port: int, token: str, pipe: Pipe) -> None:
+    """Runs in a process of its own, at a lower priority, as a real runner would not share the server's cores."""
+
+    async def main() -> None:
+        sender = Sender(port, token)
+        loops = await LOADS[name](sender)
+        pipe.send("prepared")
+        pipe.recv()
+        running = asyncio.gather(*loops)
+        await asyncio.to_thread(pipe.recv)
+        if running.done():
+            running.result()
+        running.cancel()
+        await asyncio.wait([running])
+        running.exception()
+        pipe.send(dict(sender.statuses))
+
+    os.nice(5)
+    uvloop.run(main())
+
+
+def _wait_until_idle(stack: Stack) -> None:
+    """A heavy request that has begun runs to its end."""
+    for _ in range(300):
+        before = stack.cpu_seconds()["web"]
+        time.sleep(0.2)
+        if stack.cpu_seconds()["web"] - before < 0.06:
+            return
+
+
+def compare(stack: Stack, others: Others, name: str, token: str, seconds: float) -> float:
+    """Prints the load's row, and returns its largest median ratio."""
+    pipe, theirs = multiprocessing.Pipe()
+    load = multiprocessing.Process(target=_send_load, args=[name, stack.port, token, theirs], daemon=True)
+    load.start()
+    theirs.close()
+    pipe.recv()
+    _wait_until_idle(stack)
+    alone = {measure: median(times) for measure, times in others.measure(seconds / 4).items()}
+    pipe.send("start")
+    time.sleep(0.1)
+    loaded = others.measure(seconds)
+    pipe.send("stop")
+    statuses = pipe.recv()
+    load.join()
+    ratios = [(median(loaded[each]) / alone[each], max(loaded[each]) / alone[each]) for each in MEASURES]
+    cells = "".join(f"{f'{middle:.1f} ({worst:.0f})':>13}" for middle, worst in ratios)
+    print(f"{name:16}{cells}{1000 * alone['call']:9.1f}   {statuses}", flush=True)
+    return max(middle for middle, _ in ratios)
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("loads", nargs="*", metavar="LOAD", help=f"by default all: {', '.join(LOADS)}")
+    parser.add_argument("--seconds", type=float, default=2, help="under each load")
+    parser.add_argument("--embedded", action="store_true", help="measure SQLite instead of PostgreSQL")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.loads) - set(LOADS):
+        parser.error(f"there is no load {unknown.pop()}")
+    # One web process, so that the load and the others always meet in it.
+    with Busy(workers=1, embedded=arguments.embedded) as stack:
+        token, others = stack.run("token", "create", "--workspace", "bench", "--runner", "coding-agent"), Others(stack)
+        others.measure(0.5)
+        print(f"{'load':16}{''.join(f'{each:>13}' for each in MEASURES)} alone ms   the load's answers")
+        worst = max([compare(stack, others, name, token, arguments.seconds) for name in arguments.loads or LOADS])
+    print(f"The largest median ratio is {worst:.1f}.")
+
+
+if __name__ == "__main__":
+    main()

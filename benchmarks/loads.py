@@ -1,0 +1,161 @@
+"""What one runner's token can send within the limits, for `benchmarks.fairness`.
+
+Bodies are encoded once and answers are not parsed, so that a load takes little of the cores that it shares.
+"""
+
+import asyncio
+import json
+import random
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+from benchmarks.wire import Connection, read_message
+from core import limits
+
+ROOM = limits.ARGUMENTS_BYTES - 1000
+PENDING = 1000
+
+
+def encoded(**fields: Any) -> bytes:
+    return json.dumps(fields, separators=(",", ":")).encode()
+
+
+def rows(size: int) -> list[dict[str, Any]]:
+    return [{"id": 100_000 + n, "name": "pen"} for n in range(size // 27)]
+
+
+def secrets(size: int) -> str:
+    draw = random.Random(1)
+    return "".join(f"password={draw.randbytes(12).hex()} " for _ in range(size // 34))
+
+
+def lines(size: int, word: str) -> str:
+    return "".join(f"{word} {n:08} = compute(a, b, c) + 1\n" for n in range(size // 40))
+
+
+class Sender:
+    """The heavy runner. Each load prepares what it needs, and returns the loops to run at once."""
+
+    def __init__(self, port: int, token: str) -> None:
+        self._port, self._token = port, token
+        self._api = Connection(port, token)
+        self.statuses: Counter[int] = Counter()
+
+    async def calls(self, at_once: int, *, runs: int | None = None, **fields: Any) -> list[Awaitable[None]]:
+        opened, rest = [await self._run() for _ in range(runs or at_once)], encoded(**fields)[1:]
+
+        async def submit(send: Callable[..., Awaitable[bytes]], run: str) -> None:
+            await send("POST", f"{run}/approvals", b'{"call_id":"%s",' % uuid4().hex.encode(), rest)
+
+        return [self._repeat(partial(submit, run=opened[n % len(opened)])) for n in range(at_once)]
+
+    async def results(self) -> list[Awaitable[None]]:
+        run, receipt = await self._run(), encoded(claim_id="c" * 32, outcome="succeeded", result=rows(4 * ROOM))
+
+        async def call(send: Callable[..., Awaitable[bytes]]) -> None:
+            asked = encoded(call_id=uuid4().hex, tool="refund", arguments={"amount": 1}, claim_id="c" * 32)
+            granted = json.loads(await send("POST", f"{run}/approvals", asked))
+            await send("POST", f"/approvals/{granted['id']}/receipt", receipt)
+
+        return [self._repeat(call) for _ in range(4)]
+
+    async def reading(self, what: str, *, at_once: int = 24, reads: bool = True) -> list[Awaitable[None]]:
+        """Small requests about one large call."""
+        run, claim = await self._run(), {"claim_id": uuid4().hex}
+        asked = await self._api.post(
+            f"{run}/approvals", tool="refund", arguments={"amount": 1, "rows": rows(ROOM)}, **claim
+        )
+        path = f"/approvals/{asked['id']}"
+        if what != "claim":
+            await self._api.post(f"{path}/receipt", outcome="succeeded", result=rows(4 * ROOM), **claim)
+        request = {
+            "claim": ("POST", f"{path}/claim", encoded(**claim)),
+            "get": ("GET", f"{path}?wait=30"),
+            "list": ("GET", f"/approvals?run={run.removeprefix('/runs/')}"),
+        }[what]
+        if not reads:
+            return [self._stall(self._head(*request, 0)) for _ in range(at_once)]
+        return [self._repeat(lambda send: send(*request)) for _ in range(at_once)]
+
+    async def ending(self) -> list[Awaitable[None]]:
+        run = await self._run()
+        for n in range(PENDING):
+            await self._api.post(f"{run}/approvals", tool="refund", arguments={"amount": 5000 + n})
+
+        async def end(send: Callable[..., Awaitable[bytes]]) -> None:
+            await asyncio.sleep(0.3)
+            await send("POST", f"{run}/end", encoded(status="cancelled"))
+
+        return [self._repeat(end)]
+
+    async def made_up_tokens(self) -> list[Awaitable[None]]:
+        return [self._repeat(lambda send: send("GET", "/approvals", token=uuid4().hex)) for _ in range(300)]
+
+    async def slow_senders(self) -> list[Awaitable[None]]:
+        start = self._head("POST", f"{await self._run()}/approvals", limits.BODY_BYTES) + b" " * 1000
+        return [self._stall(start) for _ in range(300)]
+
+    async def _run(self) -> str:
+        return f"/runs/{(await self._api.post('/runs', key=uuid4().hex))['id']}"
+
+    def _head(self, method: str, path: str, size: int, token: str = "") -> bytes:
+        headers = f"Host: 127.0.0.1\r\nAuthorization: Bearer {token or self._token}\r\nContent-Length: {size}"
+        return f"{method} /api/v1{path} HTTP/1.1\r\n{headers}\r\n\r\n".encode()
+
+    async def _repeat(self, step: Callable[..., Awaitable[object]]) -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", self._port, limit=2**20)
+
+        async def send(method: str, path: str, *parts: bytes, token: str = "") -> bytes:
+            writer.writelines([self._head(method, path, sum(map(len, parts)), token), *parts])
+            head, body = await read_message(reader)
+            self.statuses[int(head[9:12])] += 1
+            return body
+
+        try:
+            while True:
+                await step(send)
+        finally:
+            writer.transport.abort()
+
+    async def _stall(self, start: bytes) -> None:
+        _, writer = await asyncio.open_connection("127.0.0.1", self._port)
+        try:
+            writer.write(start)
+            await asyncio.Event().wait()
+        finally:
+            writer.transport.abort()
+
+
+def _changes() -> list[dict[str, str]]:
+    side = limits.CHANGE_SIDE_BYTES * 9 // 10
+    return [{"path": f"{n}.py", "before": lines(side, "old"), "after": lines(side, "new")} for n in range(2)]
+
+
+def _allowed(**more: Any) -> dict[str, Any]:
+    return {"tool": "refund", "arguments": {"amount": 1, **more}}
+
+
+LOADS: dict[str, Callable[[Sender], Awaitable[list[Awaitable[None]]]]] = {
+    "24-of-250-KB": lambda by: by.calls(24, **_allowed(rows=rows(250_000))),
+    "24-of-100-KB": lambda by: by.calls(24, **_allowed(text="word " * 20_000)),
+    "long-string": lambda by: by.calls(8, **_allowed(text="word " * (ROOM // 5))),
+    "many-rows": lambda by: by.calls(8, **_allowed(rows=rows(ROOM))),
+    "secrets": lambda by: by.calls(8, **_allowed(text=secrets(ROOM))),
+    "shell": lambda by: by.calls(8, tool="Bash", arguments={"command": "ls -l a | wc -l; " * (ROOM // 17)}),
+    "150-conditions": lambda by: by.calls(8, tool="ruled", arguments={"amount": 1, "rows": rows(ROOM)}),
+    "changes": lambda by: by.calls(8, tool="Write", arguments={}, changes=_changes()),
+    "prompt": lambda by: by.calls(8, **_allowed(), prompt="word " * 3_000_000),
+    "results": Sender.results,
+    "get-large": lambda by: by.reading("get"),
+    "claim-large": lambda by: by.reading("claim"),
+    "list-large": lambda by: by.reading("list"),
+    "end-a-full-run": Sender.ending,
+    "small-flood": lambda by: by.calls(300, **_allowed()),
+    "one-run-flood": lambda by: by.calls(300, runs=1, **_allowed()),
+    "made-up-tokens": Sender.made_up_tokens,
+    "slow-senders": Sender.slow_senders,
+    "slow-readers": lambda by: by.reading("get", at_once=100, reads=False),
+}

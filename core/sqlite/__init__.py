@@ -1,0 +1,1 @@
+"""The SQLite backend: Django's own, with a queue for writers."""
