@@ -15,6 +15,7 @@ from core import limits
 from core.errors import InvalidRequest
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_WHOLE_FLOAT = re.compile(r"\.0(?![^,\]}])|e\+")
 _TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING} levels."
 # Shorter text is parsed at once, so that an error can name the field.
 _SCAN_ABOVE = 65_536
@@ -53,7 +54,9 @@ def dumps(value: Any) -> bytes:
 
 def canonical(value: Any) -> bytes:
     """The same bytes for equal values: key order and `1` against `1.0` aside, but `true` is not `1`."""
-    return dumps(_normal(value))
+    text = _SORTING_ENCODER.encode(value)
+    # Only a float that is a whole number needs the walk, and it is spelt like `1.0` or `1e+16`.
+    return dumps(_normal(value)) if _WHOLE_FLOAT.search(text) else text.encode()
 
 
 def _loads_naming_the_fault(raw: bytes | str, name: str, depth: int) -> Any:
@@ -136,3 +139,4 @@ def _float(text: str) -> float | _Refused:
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_int=_integer, parse_float=_float, parse_constant=_float)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+_SORTING_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), sort_keys=True)

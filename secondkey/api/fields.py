@@ -12,7 +12,7 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.fields import empty
 from rest_framework.validators import ProhibitSurrogateCharactersValidator
 
-from core import limits, strict_json
+from core import json_size, limits
 from core.errors import TooLarge
 from workspaces import validators
 
@@ -68,6 +68,15 @@ class Email(Text):
 
     def to_internal_value(self, data: Any) -> str:
         return super().to_internal_value(data).lower()
+
+
+class Items(serializers.ListField):
+    """A list whose length is checked before its entries are."""
+
+    def run_child_validation(self, data: list[Any]) -> Any:
+        if self.max_length is not None and len(data) > self.max_length:
+            self.fail("max_length", max_length=self.max_length)
+        return super().run_child_validation(data)
 
 
 class Choice(serializers.ChoiceField):
@@ -149,6 +158,6 @@ class Side(serializers.Field[Any, Any, Any, Any]):
 
 
 def within(limit: int, name: str, value: Any) -> Any:
-    if len(strict_json.dumps(value)) > limit:
+    if json_size.exceeds(value, limit):
         raise TooLarge(name, limit)
     return value

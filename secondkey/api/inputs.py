@@ -16,6 +16,7 @@ from secondkey.api.fields import (
     Email,
     Flag,
     Identifier,
+    Items,
     Result,
     Side,
     Strict,
@@ -46,7 +47,7 @@ class OpenRun(Strict):
     title = Text(required=False)
     runtime = Identifier(required=False)
     on_behalf_of = Email(required=False)
-    tools = serializers.ListField(
+    tools = Items(
         child=Text(allow_blank=False, validators=[validators.tool_pattern]),
         required=False,
         max_length=MAX_RUN_TOOLS,
@@ -86,7 +87,7 @@ class Submit(Strict):
     scope = Strings(default=dict, help_text="Where the call acts. Policy sees it.")
     prompt = Text(default=None, allow_null=True)
     reason = Text(default=None, allow_null=True)
-    changes = serializers.ListField(child=Change(), default=list, max_length=MAX_CHANGES)
+    changes = Items(child=Change(), default=list, max_length=MAX_CHANGES)
     preconditions = Strings(default=dict, help_text="To be stated again at the claim.")
     attempt = attempt()
     claim_id = Identifier(required=False, help_text="Claims at once if policy allows a new call.")
@@ -121,7 +122,7 @@ class Continue(Strict):
     claim_id = Identifier()
     attempt = attempt()
     question = Whole(min_value=1, max_value=MAX_QUESTIONS, help_text="The question's number within the call.")
-    kinds = serializers.ListField(child=Choice(["elicitation", "sampling"]), default=list, max_length=2)
+    kinds = Items(child=Choice(["elicitation", "sampling"]), default=list, max_length=2)
     answer_digest = Identifier(help_text="A digest of the question and its answer.")
 
 
