@@ -6,14 +6,13 @@ import msgspec
 
 from core import strict_json
 
-# Whitespace may be layout, and `1.000E+0` is `1.0`.
-_MAY_BE_SPARE = b" \t\r\n0123456789+-eE"
+# Whitespace may be layout, `1.000E+0` is `1.0`, and `\u004a` is `J`.
+_MAY_BE_SPARE = b" \t\r\n+-0123456789abcdefABCDEF"
 
 
 def at_least(raw: bytes) -> int:
     """A lower bound for JSON text, found without parsing it."""
-    # `\u004a` would count as three bytes and `\/` as two, though each is one.
-    return len(raw.translate(None, _MAY_BE_SPARE)) - 2 * raw.count(b"\\u") - raw.count(b"\\/")
+    return len(raw.translate(None, _MAY_BE_SPARE)) - raw.count(b"\\u") - raw.count(b"\\/")
 
 
 def exceeds(value: Any, limit: int) -> bool:
