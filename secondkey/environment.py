@@ -192,7 +192,7 @@ def _sqlite(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise SetupError(f"Cannot write to {path.parent} ({error.strerror}). Set {PREFIX}DATA_DIR.") from None
     return {
-        "ENGINE": "django.db.backends.sqlite3",
+        "ENGINE": "core.sqlite",
         "NAME": str(path),
         "CONN_MAX_AGE": None,
         "OPTIONS": {
