@@ -18,6 +18,8 @@ from django.db.models import F, Max, Q, QuerySet
 from approvals import uptime
 from approvals.actions import retention, standing
 from approvals.models import ApprovalRequest, Postponement, SweeperClock
+from approvals.models.open_index import OPEN_ANYWHERE
+from approvals.queries import spot_checks
 from approvals.rules import authority, escalation
 from approvals.states import Status
 from approvals.transaction.lock import Busy, Locked, check_for_rewind, locked_run
@@ -108,7 +110,7 @@ def _mend(sweep: Sweep, run_id: UUID) -> bool:
 
 
 def _open_requests() -> QuerySet[ApprovalRequest]:
-    return ApprovalRequest.objects.filter(due_at__isnull=False).annotate(target=F("run_id"))
+    return ApprovalRequest.objects.filter(OPEN_ANYWHERE).annotate(target=F("run_id"))
 
 
 def _open_runs() -> QuerySet[Run]:
@@ -119,6 +121,11 @@ def _runs_due_too_late(now: datetime) -> QuerySet[Run]:
     """Runs whose next heartbeat is due more than a period from now: the clock has gone back since their last."""
     horizon, too_late = clock.horizon(now), Q(pk__in=[])
     ahead = Run.objects.filter(ended_at=None, heartbeat_due__gt=horizon)
+    # All are read only if the sweeps saw the clock step, or one of the latest shows that it did.
+    last = ahead.order_by("-heartbeat_due").values_list("heartbeat_due", "heartbeat_seconds")[: spot_checks.SAMPLE]
+    is_steady = SweeperClock.objects.filter(steady_since__lt=now - uptime.GAP)
+    if not last or (all(due <= horizon + timedelta(seconds=each) for due, each in last) and is_steady.exists()):
+        return _open_runs().none()
     for seconds, latest in ahead.values_list("heartbeat_seconds").annotate(Max("heartbeat_due")):
         if latest > (limit := horizon + timedelta(seconds=seconds)) and len(too_late) < BATCH:
             too_late |= Q(heartbeat_seconds=seconds, heartbeat_due__gt=limit)
@@ -183,8 +190,8 @@ SWEEPS = (
     Sweep("deadlines", lambda now: _open_runs().filter(deadline__lte=now)),
     Sweep("clock", _runs_due_too_late, _restart_period),
     Sweep("heartbeats", _silent_runs, _abandon),
-    Sweep("orphans", lambda now: _open_requests().filter(run__ended_at__isnull=False), _cancel_orphans),
-    Sweep("authority", lambda now: _open_requests().exclude(checked_revision=F("workspace__revision")), _recheck),
+    Sweep("orphans", lambda now: spot_checks.orphans().annotate(target=F("run_id")), _cancel_orphans),
+    Sweep("authority", lambda now: spot_checks.unchecked().annotate(target=F("run_id")), _recheck),
     Sweep("escalation", _escalating, _escalate),
     Sweep("standing", lambda now: standing.unchecked(now).annotate(target=F("source__run_id")), _recheck_standing),
     Sweep("retention", lambda now: retention.due(now).annotate(target=F("run_id")), retention.erase_due),

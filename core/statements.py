@@ -11,7 +11,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cache, cached_property, lru_cache
-from itertools import islice
+from itertools import chain, islice
 from types import NoneType
 from typing import Any, Generic, NoReturn, ParamSpec, TypeVar
 from uuid import UUID
@@ -40,6 +40,23 @@ class _Placeholder(Expression):
         raise TypeError("A prepared query cannot format its arguments. It may only pass them on to lookups.")
 
 
+class _Fields:
+    """The fields that a write takes its values from."""
+
+    def __init__(self, fields: list[Any]) -> None:
+        self._names = [field.attname for field in fields]
+        self._all = list(enumerate(fields))
+        self._json = [(position, field) for position, field in self._all if isinstance(field, JSONField)]
+
+    def values(self, row: Model, connection: Any) -> list[Any]:
+        values = list(map(vars(row).__getitem__, self._names))
+        # PostgreSQL takes every type but JSON as Python has it.
+        for position, field in self._json if connection.vendor == "postgresql" else self._all:
+            if values[position] is not None:
+                values[position] = field.get_db_prep_save(values[position], connection)
+        return values
+
+
 class prepared(Generic[P, T]):
     """Decorates a function that builds a query set. Calling the result gives that query's rows.
 
@@ -58,7 +75,7 @@ class prepared(Generic[P, T]):
             rows = connection.read(query.sql, parameters, locks=query.locks)
         else:
             rows = _execute(connection, query.sql, [_plain(each, connection) for each in parameters])
-        return query.results(rows, connection)
+        return query.results(rows, connection) if rows else []
 
     def prefetch(self, *values: P.args, **named: P.kwargs) -> None:
         """Say that this call is coming, so that it can share a round trip with the next query.
@@ -70,12 +87,21 @@ class prepared(Generic[P, T]):
         if _has_pipeline(connection):
             connection.prefetch(query.sql, self._parameters(values, named), locks=query.locks)
 
-    def _parameters(self, values: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+    def _parameters(self, values: tuple[Any, ...], named: Mapping[str, Any]) -> list[Any]:
         if named or len(values) != len(self._placeholders):
             raise TypeError(f"{self._build.__name__} takes {len(self._placeholders)} values, by position.")
         if NoneType in map(type, values):
             raise TypeError(f"{self._build.__name__} cannot take None: its SQL would compare with NULL.")
-        return [values[each.position] if type(each) is _Placeholder else each for each in self._compiled.parameters]
+        constants, sources = self._sources
+        return list(map((values + constants).__getitem__, sources))
+
+    @cached_property
+    def _sources(self) -> tuple[tuple[Any, ...], list[int]]:
+        """The SQL's parameters, and where each is found in the caller's values followed by those."""
+        given, parameters = len(self._placeholders), tuple(self._compiled.parameters)
+        return parameters, [
+            each.position if type(each) is _Placeholder else given + n for n, each in enumerate(parameters)
+        ]
 
     @cached_property
     def _compiled(self) -> django_internals.CompiledQuery:
@@ -86,12 +112,17 @@ class prepared(Generic[P, T]):
         return first
 
 
-def insert(rows: Iterable[Model], *, numbered: bool = False) -> None:
-    """Store new rows of one model. With `numbered`, each learns the primary key that the database gave it."""
+def insert(rows: Iterable[Model], *, numbered: bool = False, unless_stored: bool = False) -> None:
+    """Store new rows of one model.
+
+    With `numbered`, each learns the primary key that the database gave it. With `unless_stored`, a row whose key is
+    taken is left out.
+    """
     connection, rest = _connection(), iter(rows)
     while batch := list(islice(rest, _ROWS_IF_PREPARED if _has_pipeline(connection) else _ROWS_OTHERWISE)):
         sql, fields = _insertion(type(batch[0]), len(batch))
-        values = [value for row in batch for value in _values(row, fields, connection)]
+        values = list(chain.from_iterable(fields.values(row, connection) for row in batch))
+        sql += " ON CONFLICT DO NOTHING" if unless_stored else ""
         if numbered:
             for row, pk in zip(batch, _insert_numbered(connection, sql, values, batch), strict=True):
                 row.pk = pk
@@ -107,15 +138,24 @@ def update(row: Model, names: Iterable[str]) -> None:
         raise RuntimeError(f"{row._meta.label} {row.pk} is not stored.")
     connection = _connection()
     sql, fields = _update(type(row), tuple(names))
-    _write(connection, sql, _values(row, fields, connection))
+    _write(connection, sql, fields.values(row, connection))
+
+
+def increment(row: Model, name: str) -> None:
+    """Add one to what the database holds in this field, which may be more than the row says."""
+    meta: Any = row._meta
+    connection = _connection()
+    column, key = (field.column for field in (meta.get_field(name), meta.pk))
+    sql = f'UPDATE "{meta.db_table}" SET "{column}" = "{column}" + 1 WHERE "{key}" = %s'
+    _write(connection, sql, [meta.pk.get_db_prep_value(row.pk, connection)])
 
 
 @cache
-def _insertion(model: Any, count: int) -> tuple[str, list[Any]]:
+def _insertion(model: Any, count: int) -> tuple[str, _Fields]:
     meta = model._meta
     fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
     columns, slots = ", ".join(f'"{field.column}"' for field in fields), f"({', '.join(['%s'] * len(fields))})"
-    return f'INSERT INTO "{meta.db_table}" ({columns}) VALUES {", ".join([slots] * count)}', fields
+    return f'INSERT INTO "{meta.db_table}" ({columns}) VALUES {", ".join([slots] * count)}', _Fields(fields)
 
 
 def _insert_numbered(connection: Any, sql: str, values: list[Any], batch: list[Model]) -> Sequence[int]:
@@ -125,22 +165,11 @@ def _insert_numbered(connection: Any, sql: str, values: list[Any], batch: list[M
 
 
 @lru_cache(maxsize=512)
-def _update(model: Any, names: tuple[str, ...]) -> tuple[str, list[Any]]:
+def _update(model: Any, names: tuple[str, ...]) -> tuple[str, _Fields]:
     meta = model._meta
     fields = list(dict.fromkeys(map(meta.get_field, names)))
     changes = ", ".join(f'"{field.column}" = %s' for field in fields)
-    return f'UPDATE "{meta.db_table}" SET {changes} WHERE "{meta.pk.column}" = %s', [*fields, meta.pk]
-
-
-def _values(row: Model, fields: list[Any], connection: Any) -> list[Any]:
-    # PostgreSQL takes every type but JSON as Python has it.
-    as_is, stored = connection.vendor == "postgresql", vars(row)
-    return [
-        stored[field.attname]
-        if as_is and type(field) is not JSONField
-        else field.get_db_prep_save(stored[field.attname], connection)
-        for field in fields
-    ]
+    return f'UPDATE "{meta.db_table}" SET {changes} WHERE "{meta.pk.column}" = %s', _Fields([*fields, meta.pk])
 
 
 def _connection() -> Any:

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from approvals.models import ApprovalRequest
+from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.states import Status
 from approvals.transaction.lock import Locked
 from approvals.transaction.rewind_recovery import end_standing_approvals, spend_claim
@@ -29,7 +30,7 @@ Voided = Counter[str]
 def void_runs() -> defaultdict[UUID, Voided]:
     """Close every open request and run, in a transaction for each run. Returns the counts by workspace."""
     counts: defaultdict[UUID, Voided] = defaultdict(Counter)
-    with_requests = ApprovalRequest.objects.filter(due_at__isnull=False).values("run_id")
+    with_requests = ApprovalRequest.objects.filter(OPEN_ANYWHERE).values("run_id")
     for run_id in list(Run.objects.filter(Q(ended_at=None) | Q(pk__in=with_requests)).values_list("pk", flat=True)):
         with transaction.atomic():
             # Not `locked_run`, which would first expire what is overdue, and so record that it never ran.

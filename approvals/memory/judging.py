@@ -12,12 +12,13 @@ from decimal import Decimal
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Case, OuterRef, QuerySet, Subquery, When
 
 from approvals.content.calls import Call
 from approvals.memory import backfill, totals, traces
 from approvals.memory.totals import Tally
 from approvals.models import ApprovalRequest
+from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.states import UNCOUNTED
 from approvals.transaction import prefetch
 from approvals.transaction.lock import Locked, locked_run
@@ -202,8 +203,9 @@ def _lock_runner(runner_id: int) -> QuerySet[Runner, int]:
 @prepared
 def _overdue_runs_that_count(workspace_id: UUID, now: datetime) -> QuerySet[ApprovalRequest, UUID]:
     """The overdue call need not be the one that counts: its expiry can end its run, and so cancel the others."""
-    still_open = ApprovalRequest.objects.filter(due_at__isnull=False)
-    counting = still_open.filter(run_id=OuterRef("run_id"), is_counted=True, claimed_at=None)
-    # Through the runner, so that the planner takes the index of deadlines, and not one of the workspace's history.
-    overdue = still_open.filter(Exists(counting), runner__workspace_id=workspace_id, due_at__lte=now)
+    requests = ApprovalRequest.objects.all()
+    counting = requests.filter(run_id=OuterRef("run_id"), due_at__isnull=False, is_counted=True, claimed_at=None)
+    # The CASE keeps the planner on the index of deadlines: off the workspace's history, and off all that counts.
+    ours = Case(When(workspace_id=workspace_id, then=Subquery(counting.values("attempt")[:1])))
+    overdue = requests.alias(ours=ours).filter(OPEN_ANYWHERE, ours__isnull=False, due_at__lte=now)
     return overdue.values_list("run_id", flat=True)

@@ -3,6 +3,7 @@ from approvals.models.identity import DatabaseIdentity
 from approvals.models.inbox import InboxCounter
 from approvals.models.memory import Backfill, Share, Subtotal, Total, Trace
 from approvals.models.owed import OutboxEntry, ResumeCommand
+from approvals.models.pending import PendingCount
 from approvals.models.records import AskedTeam, Edit, EffectReceipt, Vote
 from approvals.models.request import ApprovalRequest
 from approvals.models.standing import StandingApproval
@@ -18,6 +19,7 @@ __all__ = [
     "EffectReceipt",
     "InboxCounter",
     "OutboxEntry",
+    "PendingCount",
     "Postponement",
     "ResumeCommand",
     "Share",

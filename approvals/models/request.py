@@ -8,6 +8,7 @@ from django.db.models import Q
 
 from approvals.models.content import ContentBlob, blob_by_id
 from approvals.models.inbox import CountInboxChange
+from approvals.models.open_index import OpenIndex
 from approvals.states import CLAIMED, LAPSED, MOVES, OPEN, Decision, Refusal, Status, closed_as
 from core import django_internals, limits
 from core.triggers import Refuse, never_deleted
@@ -199,9 +200,9 @@ class ApprovalRequest(models.Model):
                 name="request_escalating",
             ),
             models.Index(fields=["claim_hash"], condition=Q(claim_hash__isnull=False), name="request_by_claim"),
-            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="request_open"),
-            models.Index(fields=["run", "due_at"], condition=Q(due_at__isnull=False), name="request_open_in_run"),
-            models.Index(fields=["runner", "due_at"], condition=Q(due_at__isnull=False), name="request_open_of_runner"),
+            OpenIndex(fields=["due_at"], within="workspace", name="request_open"),
+            OpenIndex(fields=["run", "due_at"], within="run", name="request_open_in_run"),
+            OpenIndex(fields=["runner", "person", "status", "due_at"], within="runner", name="request_open_of_runner"),
         ]
 
     def __str__(self) -> str:

@@ -11,6 +11,7 @@ from uuid import UUID
 from django.db.models import Case, Exists, F, Func, IntegerField, QuerySet, Subquery, When
 
 from approvals.models import ApprovalRequest, AskedTeam, InboxCounter
+from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.queries import history
 from approvals.rules import repeats
 from approvals.states import Status
@@ -30,7 +31,7 @@ def inbox(workspace_id: UUID, since: datetime, now: datetime) -> QuerySet[Any, A
     changes = counters.values(sum=Func(F("changes"), function="SUM", output_field=IntegerField()))
     # The CASE keeps the planner on the index of deadlines, where few have passed, and off the workspace's history.
     ours = ApprovalRequest.objects.alias(ours=Case(When(workspace_id=workspace_id, then=1))).filter(ours=1)
-    passed = ours.filter(due_at__gt=since, due_at__lte=now).order_by("-due_at").values("due_at")[:1]
+    passed = ours.filter(OPEN_ANYWHERE, due_at__gt=since, due_at__lte=now).order_by("-due_at").values("due_at")[:1]
     return Workspace.objects.filter(pk=workspace_id).order_by().values_list(Subquery(changes), Subquery(passed))
 
 

@@ -48,7 +48,7 @@ def rule(tx: Locked, request: ApprovalRequest, call: Call, evaluation: Evaluatio
 def same_review(sent_back: ApprovalRequest, run: Run, evaluation: Evaluation) -> list[Requirement]:
     """Who must approve a call that comes back unchanged: those asked before, and any whom the rules now add."""
     before = requirements.load(sent_back.requirements) or evaluation.requirements
-    return sorted({*before, *evaluation.requirements}) or [Requirement(requester=bool(run.person))]
+    return sorted({*before, *evaluation.requirements}) or [Requirement.by_default(has_person=bool(run.person))]
 
 
 def barred(tool: str, run: Run, runner: Runner) -> allowlists.Barred | None:

@@ -35,9 +35,8 @@ class Panel:
 
     @classmethod
     def of(cls, request: ApprovalRequest, run: Run, policy: Policy, now: datetime | None = None) -> "Panel":
-        # Where policy let the call through, any reviewer may still stop it before its claim. If it is a person's, they
-        # alone see it.
-        needed = requirements.load(request.requirements) or [Requirement(requester=bool(run.person))]
+        # A call that policy let through can still be stopped before its claim.
+        needed = requirements.load(request.requirements) or [Requirement.by_default(has_person=bool(run.person))]
         # A request stops waiting when it is decided or ends, and so escalates no further.
         until = request.decided_at or ((now or clock.now()) if request.status == Status.PENDING else request.changed_at)
         waited = (min(until, request.expires_at) - request.created_at).total_seconds()

@@ -22,7 +22,7 @@ def earlier_call(tx: Locked, tool: str, fingerprint: str, twin_group: str | None
     """An identical call that a person just denied or sent back in this run, or else one whose effect is in doubt."""
     denied_since = tx.now - timedelta(seconds=tx.policy.workspace.repeat_seconds)
     found = prepared_queries.denied_or_in_doubt(
-        fingerprint, tx.run.id, tx.run.runner_id, tx.now, denied_since, tx.now - UNKNOWN_WINDOW
+        fingerprint, tx.run.id, tx.run.runner_id, tx.run.person, tx.now, denied_since, tx.now - UNKNOWN_WINDOW
     )
     found = [each for each in found if not _is_awaited_twin(each, twin_group)]
     earlier = max(found, key=lambda each: (denies_repeats(each), each.holds_repeats, each.created_at), default=None)

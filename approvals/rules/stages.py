@@ -24,7 +24,9 @@ def follow_votes(tx: Locked, request: ApprovalRequest) -> None:
     Call before and after each vote. Only a vote can meet a stage again, so the votes that its reopening clears are
     gone before they could count again.
     """
-    if request.status != Status.PENDING or not (panel := Panel.of(request, tx.run, tx.policy, tx.now)).is_staged:
+    if request.status != Status.PENDING or len(request.requirements) < 2:
+        return
+    if not (panel := Panel.of(request, tx.run, tx.policy, tx.now)).is_staged:
         return
     votes = list(request.votes.order_by("at"))
     stage = panel.open_stage(panel.approvers(votes))

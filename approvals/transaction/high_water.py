@@ -30,26 +30,26 @@ class Mark:
     at: datetime
 
 
-_in_memory: list[Mark] = []
+# At most one, with its record as the file would hold it.
+_in_memory: list[tuple[bytes, Mark]] = []
 
 
 def read() -> list[Mark]:
-    """This process's mark and the data folder's, where there are any."""
+    """This process's mark and the data folder's, where there are any and they differ."""
+    own = dict(_in_memory)
     with suppress(OSError, ValueError):
-        checksum, _, text = os.pread(_file(os.O_RDONLY), _RECORD_BYTES, 0).strip().partition(b" ")
-        # Processes read and write without a lock, so a read can catch half of a write.
-        if int(checksum) == zlib.crc32(text):
-            origin, after, event, at = text.decode().split()
-            return [*_in_memory, Mark(UUID(origin), int(after), UUID(event), datetime.fromisoformat(at))]
-    return list(_in_memory)
+        if (record := os.pread(_file(os.O_RDONLY), _RECORD_BYTES, 0)) not in own:
+            own[record] = _parse(record)
+    return list(own.values())
 
 
 def advance(mark: Mark) -> None:
     """Call once the event has committed, in a database that was found to hold the earlier marks."""
-    _in_memory[:] = [mark]
     text = f"{mark.origin} {mark.after} {mark.event} {mark.at.isoformat()}".encode()
+    record = (b"%d %s" % (zlib.crc32(text), text)).ljust(_RECORD_BYTES)
+    _in_memory[:] = [(record, mark)]
     with suppress(OSError):  # a read-only or full data folder leaves the mark in memory
-        os.pwrite(_file(_WRITING), (b"%d %s" % (zlib.crc32(text), text)).ljust(_RECORD_BYTES), 0)
+        os.pwrite(_file(_WRITING), record, 0)
 
 
 def forget() -> None:
@@ -57,6 +57,15 @@ def forget() -> None:
     _in_memory.clear()
     with suppress(OSError):
         os.ftruncate(_file(_WRITING), 0)
+
+
+def _parse(record: bytes) -> Mark:
+    checksum, _, text = record.strip().partition(b" ")
+    # Processes read and write without a lock, so a read can catch half of a write.
+    if int(checksum) != zlib.crc32(text):
+        raise ValueError("The record is torn.")
+    origin, after, event, at = text.decode().split()
+    return Mark(UUID(origin), int(after), UUID(event), datetime.fromisoformat(at))
 
 
 @cache

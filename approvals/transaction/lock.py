@@ -15,6 +15,7 @@ from uuid import UUID
 from django.db import transaction
 
 from approvals.models import ApprovalRequest, ResumeCommand
+from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.states import AWAITED, MOVES, Status, closed_as
 from approvals.transaction import counting, outbox, prefetch, prepared_queries, rewind_recovery, rewinds, wakeups
 from audit import events
@@ -207,13 +208,9 @@ def locked_run(run_id: UUID, *, wait: bool = True) -> AbstractContextManager[Loc
 def locked(request: ApprovalRequest, *, claiming: bool = False) -> Iterator[tuple[Locked, ApprovalRequest]]:
     """Lock a request's run, and read the request again: the one passed in may be out of date."""
     lock = prepared_queries.lock_run_to_release if claiming else prepared_queries.lock_run
-    with _transaction(request.run_id, lock, partial(prefetch.with_request_lock, request.id)) as tx:
+    with _transaction(request.run_id, lock, partial(prefetch.with_request_lock, request)) as tx:
         [request] = prepared_queries.request_by_id(request.id)
-        for blob in prepared_queries.blobs_still_needed(request.id):
-            if blob.pk == request.content_id:
-                request.content = blob
-            if blob.pk == request.preview_id:
-                request.preview = blob
+        prefetch.load_blobs(request)
         yield tx, request
 
 
@@ -289,9 +286,7 @@ def _recover_from_rewind() -> None:
         rewinds.lock()
         if sign := rewinds.inspect(rewinds.marks()).rewind:
             counts: defaultdict[UUID, Counter[str]] = defaultdict(Counter)
-            unclaimed = ApprovalRequest.objects.filter(
-                due_at__isnull=False, status__in=[Status.PENDING, Status.APPROVED]
-            )
+            unclaimed = ApprovalRequest.objects.filter(OPEN_ANYWHERE, status__in=[Status.PENDING, Status.APPROVED])
             runs = Run.objects.filter(pk__in=unclaimed.values("run_id")).select_related("workspace").order_by("pk")
             for run in runs.select_for_update(no_key=True, of=["self"]):
                 tx = Locked(run, run.workspace.revision)

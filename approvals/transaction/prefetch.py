@@ -6,6 +6,8 @@ Each function queues queries that are about to be called, so that they are sent 
 from datetime import datetime
 from uuid import UUID
 
+from approvals.models import ApprovalRequest
+from approvals.states import Status
 from approvals.transaction import prepared_queries
 from runs.models import Run
 
@@ -21,10 +23,23 @@ def with_token(resource: str, pk: UUID, *, to_change: bool) -> None:
         prepared_queries.next_deadline_in_same_run.prefetch(pk)
 
 
-def with_request_lock(request_id: UUID) -> None:
-    prepared_queries.request_by_id.prefetch(request_id)
-    prepared_queries.blobs_still_needed.prefetch(request_id)
-    prepared_queries.votes.prefetch(request_id)
+def with_request_lock(request: ApprovalRequest) -> None:
+    """Goes by the request as it was before the lock. If it has moved on since, the rest is read when it is needed."""
+    prepared_queries.request_by_id.prefetch(request.id)
+    if needed := _blobs_still_needed(request):
+        prepared_queries.two_blobs.prefetch(*needed)
+    if request.status == Status.PENDING:
+        prepared_queries.votes.prefetch(request.id)
+
+
+def load_blobs(request: ApprovalRequest) -> None:
+    """Give a request that was read under the lock what `with_request_lock` asked for."""
+    if needed := _blobs_still_needed(request):
+        for blob in prepared_queries.two_blobs(*needed):
+            if blob.pk == request.content_id:
+                request.content = blob
+            if blob.pk == request.preview_id:
+                request.preview = blob
 
 
 def with_call_lock(run_id: UUID, call_id: str | None) -> None:
@@ -35,4 +50,11 @@ def with_call_lock(run_id: UUID, call_id: str | None) -> None:
 def for_review(run: Run, tool: str, now: datetime) -> None:
     """What a new call needs once policy has asked for a review. An allowed call should not pay for the count."""
     prepared_queries.live_standing_approvals.prefetch(run.runner_id, tool, now)
-    prepared_queries.count_pending_of_runner.prefetch(run.runner_id, run.person, now)
+    prepared_queries.few_pending_of_runner.prefetch(run.runner_id, run.person, now)
+
+
+def _blobs_still_needed(request: ApprovalRequest) -> tuple[UUID, UUID] | None:
+    """Its call until it is claimed, and its preview until it is decided. Each can be megabytes."""
+    if request.status == Status.PENDING:
+        return request.content_id, request.preview_id
+    return (request.content_id, request.content_id) if request.status == Status.APPROVED else None

@@ -6,13 +6,16 @@ from uuid import UUID
 
 from django.db.models import Case, Func, IntegerField, Q, QuerySet, Subquery, When
 
-from approvals.models import ApprovalRequest, ContentBlob, StandingApproval, Vote
+from approvals.models import ApprovalRequest, ContentBlob, PendingCount, StandingApproval, Vote
 from approvals.models.request import has_fingerprint
 from approvals.states import Status
 from approvals.transaction import pause_lock
 from core.statements import prepared
 from runs.models import Run
 
+#: Up to this many pending requests are cheap to count.
+FEW = 25
+_COUNT = Func(template="COUNT(*)", output_field=IntegerField())
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
@@ -52,16 +55,14 @@ def request_by_id(request_id: UUID) -> QuerySet[ApprovalRequest]:
 @prepared
 def request_keys(request_id: UUID) -> QuerySet[ApprovalRequest]:
     """Only the fields that checking access and taking the lock need."""
-    return ApprovalRequest.objects.filter(pk=request_id).only("workspace", "runner", "run", "person")
+    return ApprovalRequest.objects.filter(pk=request_id).only(
+        "workspace", "runner", "run", "person", "status", "content", "preview"
+    )
 
 
 @prepared
-def blobs_still_needed(request_id: UUID) -> QuerySet[ContentBlob]:
-    """A request's call until it is claimed, and its preview until it is decided. Each can be megabytes."""
-    request = ApprovalRequest.objects.filter(pk=request_id)
-    call = request.filter(status__in=[Status.PENDING, Status.APPROVED]).values("content_id")
-    preview = request.filter(status=Status.PENDING).values("preview_id")
-    return ContentBlob.objects.filter(pk__in=[Subquery(call), Subquery(preview)])
+def two_blobs(one: UUID, other: UUID) -> QuerySet[ContentBlob]:
+    return ContentBlob.objects.filter(pk__in=[one, other])
 
 
 @prepared
@@ -103,18 +104,46 @@ def any_pending_in_run(run_id: UUID, now: datetime) -> QuerySet[Any, Any]:
 
 
 @prepared
+def few_pending_in_run(run_id: UUID, now: datetime) -> QuerySet[Any, int]:
+    return _pending(now).filter(run_id=run_id).order_by("due_at").values_list("attempt", flat=True)[:FEW]
+
+
+@prepared
+def few_pending_of_runner(runner_id: int, person: str, now: datetime) -> QuerySet[Any, int]:
+    """A row for each of the first `FEW`. The order keeps PostgreSQL from hoping to find them early in the table."""
+    theirs = _pending(now).filter(runner_id=runner_id, person=person)
+    return theirs.order_by("due_at").values_list("runner_id", flat=True)[:FEW]
+
+
+@prepared
 def count_pending_in_run(run_id: UUID, now: datetime) -> QuerySet[Any, int]:
-    return _count_pending(now).filter(run_id=run_id)
+    return _pending(now).filter(run_id=run_id).values_list(_COUNT, flat=True)
 
 
 @prepared
 def count_pending_of_runner(runner_id: int, person: str, now: datetime) -> QuerySet[Any, int]:
-    return _count_pending(now).filter(runner_id=runner_id, person=person)
+    return _pending(now).filter(runner_id=runner_id, person=person).values_list(_COUNT, flat=True)
+
+
+@prepared
+def pending_count(owner: str) -> QuerySet[PendingCount]:
+    return PendingCount.objects.filter(pk=owner)
+
+
+@prepared
+def lock_pending_count(owner: str) -> QuerySet[PendingCount]:
+    return PendingCount.objects.select_for_update().filter(pk=owner)
 
 
 @prepared
 def denied_or_in_doubt(
-    fingerprint: str, run_id: UUID, runner_id: int, now: datetime, denied_since: datetime, claimed_since: datetime
+    fingerprint: str,
+    run_id: UUID,
+    runner_id: int,
+    person: str,
+    now: datetime,
+    denied_since: datetime,
+    claimed_since: datetime,
 ) -> QuerySet[ApprovalRequest]:
     """The candidates for `rules.repeats.earlier_call`.
 
@@ -130,11 +159,11 @@ def denied_or_in_doubt(
     same = requests.alias(status_if_same=Case(When(has_fingerprint(fingerprint), then="status")))
     running = same.filter(status_if_same=Status.RUNNING, due_at__isnull=False)
     # Another run's lapsed claim is unknown even if nothing has stored that yet.
-    lapsed = running.filter(runner_id=runner_id, due_at__range=(claimed_since, now), claimed_at__gt=claimed_since)
+    theirs = running.filter(runner_id=runner_id, person=person, status=Status.RUNNING)
+    lapsed = theirs.filter(due_at__range=(claimed_since, now), claimed_at__gt=claimed_since)
     return ended.union(running.filter(run_id=run_id), lapsed, all=True)
 
 
-def _count_pending(now: datetime) -> QuerySet[Any, int]:
+def _pending(now: datetime) -> QuerySet[ApprovalRequest]:
     # Without an upper bound, PostgreSQL's generic query plan expects a third of the table to match.
-    pending = ApprovalRequest.objects.filter(status=Status.PENDING, due_at__gt=now, due_at__lt=_NEVER)
-    return pending.values_list(Func(template="COUNT(*)", output_field=IntegerField()), flat=True)
+    return ApprovalRequest.objects.filter(status=Status.PENDING, due_at__gt=now, due_at__lt=_NEVER)

@@ -13,8 +13,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import DatabaseError, connection, transaction
-from django.db.models import BooleanField, Case, CharField, Func, Q, QuerySet, Subquery, Value, When
-from django.db.models.lookups import IsNull
+from django.db.models import CharField, Func, QuerySet, Subquery
 
 from approvals.models import DatabaseIdentity
 from approvals.transaction import dump_loading, high_water
@@ -35,7 +34,8 @@ _TABLE = "(SELECT oid FROM pg_database WHERE datname = current_database()), tabl
 _SERVER = "(pg_control_system()).system_identifier"
 # A promotion starts a new timeline. `pg_control_checkpoint()` would only show it after the next checkpoint.
 _TIMELINE = "left(pg_walfile_name(pg_current_wal_lsn()), 8)"
-_LAST_POSITION = 2**62
+# A marked event is looked for among this many first, as the search for one that is absent reads to the end of the log.
+_NEARBY = 1000
 _NO_MARK = Mark(UUID(int=0), 0, UUID(int=0), datetime.min.replace(tzinfo=UTC))
 
 log = logging.getLogger(__name__)
@@ -61,21 +61,26 @@ class Inspection:
             transaction.on_commit(lambda: high_water.advance(mark))
 
 
-def marks() -> list[Any]:
-    """The arguments for `inspect`. Read them first: an event that is marked later may be too new for the query."""
-    first, second, *_ = [*dict.fromkeys(high_water.read()), _NO_MARK, _NO_MARK]
-    return [*vars(first).values(), *vars(second).values()]
+def marks() -> list[Mark]:
+    """The argument for `inspect`. Read them first: an event that is marked later may be too new for the query."""
+    return high_water.read()
 
 
-def prefetch_inspection(marked: list[Any]) -> None:
-    _inspection.prefetch(*marked)
+def prefetch_inspection(marked: list[Mark]) -> None:
+    _inspection.prefetch(*_searches(marked))
 
 
-def inspect(marked: list[Any]) -> Inspection:
-    for stored, found, origin, newest, *lost in _inspection(*marked):
+def inspect(marked: list[Mark]) -> Inspection:
+    for stored, found, newest, *positions in _inspection(*_searches(marked)):
+        origin: UUID | None
+        if marked and all(positions):
+            origin, is_lost = marked[0].origin, False
+        else:
+            origin = Event.objects.order_by("position").values_list("id", flat=True).first()
+            is_lost = any(_is_lost(mark) for mark in marked if mark.origin == origin)
         if stored != _location(found):
-            return Inspection(ELSEWHERE if stored else EVENTS_LOST if any(lost) else None, knows_location=bool(stored))
-        return Inspection(EVENTS_LOST if any(lost) else None, origin=origin, newest_position=newest or 0)
+            return Inspection(ELSEWHERE if stored else EVENTS_LOST if is_lost else None, knows_location=bool(stored))
+        return Inspection(EVENTS_LOST if is_lost else None, origin=origin, newest_position=newest or 0)
     return Inspection(None, knows_location=False)
 
 
@@ -100,7 +105,7 @@ def accept(*, voided: bool, warning: str = "") -> None:
     """Take the database as it is and where it is. With `voided`, what it may have lost has been dealt with."""
     with transaction.atomic():
         identity = lock()
-        [(_, found, *_)] = _inspection(*marks())
+        [(_, found, *_)] = _inspection(*_searches([]))
         identity.location = _location(found)
         if voided:
             # A mark from a clock that ran ahead would otherwise be found missing again and again.
@@ -145,25 +150,26 @@ def _location_sql() -> str:
     return f"concat_ws(' ', {', '.join(parts)})"
 
 
+def _searches(marked: list[Mark]) -> tuple[int, int, str, int, int, str]:
+    first, last = (marked[0], marked[-1]) if marked else (_NO_MARK, _NO_MARK)
+    return first.after, first.after + _NEARBY, first.event.hex, last.after, last.after + _NEARBY, last.event.hex
+
+
 @prepared
-def _inspection(
-    origin: UUID, after: int, event: UUID, at: datetime, origin_2: UUID, after_2: int, event_2: UUID, at_2: datetime
-) -> QuerySet[Any, Any]:
-    in_order = Event.objects.order_by("position")
+def _inspection(after: int, before: int, event: str, after_2: int, before_2: int, event_2: str) -> QuerySet[Any, Any]:
+    """Where the data was and is, the log's end, and the position of each marked event that is where it should be."""
+    positions = Event.objects.order_by("position").values("position")
     identity = DatabaseIdentity.objects.annotate(
         found=Func(template=_location_sql(), output_field=CharField()),
-        origin=Subquery(in_order.values("id")[:1]),
-        newest=Subquery(in_order.reverse().values("position")[:1]),
-        lost=_is_lost(origin, after, event, at),
-        lost_2=_is_lost(origin_2, after_2, event_2, at_2),
+        newest=Subquery(positions.reverse()[:1]),
+        marked=Subquery(positions.filter(position__gt=after, position__lt=before, id=event)[:1]),
+        marked_2=Subquery(positions.filter(position__gt=after_2, position__lt=before_2, id=event_2)[:1]),
     )
-    return identity.values_list("location", "found", "origin", "newest", "lost", "lost_2")
+    return identity.values_list("location", "found", "newest", "marked", "marked_2")
 
 
-def _is_lost(origin: UUID, after: int, event: UUID, at: datetime) -> Case:
-    counts = Q(origin=origin) & (Q(voided_at=None) | Q(voided_at__lt=at))
-    # Without an upper bound, PostgreSQL's generic query plan expects a third of the log to match, and scans it all.
-    later = Event.objects.filter(position__gt=after, position__lt=_LAST_POSITION)
-    position = later.filter(id=event).order_by("position").values("position")[:1]
-    # In a CASE, as the search for an event that is not there reads to the end of the log.
-    return Case(When(counts, then=IsNull(Subquery(position), True)), default=Value(False), output_field=BooleanField())
+def _is_lost(mark: Mark) -> bool:
+    """For a mark of this database. One from before the last rewind has been dealt with."""
+    if DatabaseIdentity.objects.filter(voided_at__gte=mark.at).exists():
+        return False
+    return not Event.objects.filter(position__gt=mark.after, id=mark.event).order_by("position").values("position")[:1]

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db.backends.utils import CursorWrapper
 
 from approvals.models import ApprovalRequest
-from approvals.transaction import prepared_queries
+from approvals.transaction.lock import check_for_rewind, locked
 from core.postgres.pipeline import Pipeline
 from secondkey.server import bridge
 from tests.support.factories import FinishedRequest
@@ -57,6 +57,7 @@ def trips_of(acme, monkeypatch):
     with httpx2.Client(base_url=f"{settings.PUBLIC_URL}/api/v1", trust_env=False, timeout=30) as client:
         for who in (acme.agent, acme.bo):  # a token's first use is noted, and policy is loaded once
             trips_of(who, "/approvals")
+        check_for_rewind()  # a server has a high-water mark after its first second
         yield trips_of
 
 
@@ -90,15 +91,15 @@ def reviewed_cycle(acme, count):
 
 
 def test_the_statements_of_a_reviewed_cycle(acme, count):
-    # On PostgreSQL the votes come with every lock on a request, whether or not they are then read.
-    votes = 1 if settings.TEST_DATABASE == "postgresql" else 0
-    expected = {"open": 4, "submit": 12, "read": 3, "approve": 11, "claim": 9 + votes, "receipt": 11 + votes}
+    expected = {"open": 4, "submit": 12, "read": 3, "approve": 11, "claim": 9, "receipt": 10}
     assert reviewed_cycle(acme, count) == expected
 
 
 def test_a_request_brings_its_call_until_it_is_claimed_and_its_preview_until_it_is_decided(acme):
     def loaded():
-        return {blob.pk for blob in prepared_queries.blobs_still_needed(row.pk)}
+        with locked(row) as (_, fresh):
+            keys = (ApprovalRequest.content.field, ApprovalRequest.preview.field)
+            return {getattr(fresh, key.attname) for key in keys if key.is_cached(fresh)}
 
     request = acme.agent.ask()
     row = ApprovalRequest.objects.get(pk=request.id)

@@ -14,6 +14,7 @@ from workspaces.policy.requirements import Requirement
 from workspaces.policy.snapshot import Policy
 
 Time = Literal["review_seconds", "start_seconds", "execution_seconds"]
+STRICTNESS = tuple(Level.values)
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ def _combine(matches: list[Match], default: str, has_person: bool) -> tuple[Leve
     else:
         stand_ins = [match for match in matches if match.rule.otherwise]
         floor = [] if stand_ins and not any(match.error for match in stand_ins) else [default]
-    level = Level(max([*floor, *(match.rule.level for match in matches)], key=Level.values.index))
+    level = Level(max([*floor, *(match.rule.level for match in matches)], key=STRICTNESS.index))
     needed = []
     if level == Level.REVIEW:
         needed = [Requirement()] if Level.REVIEW in floor else []

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from workspaces.models import Level, Runner
-from workspaces.policy.evaluation import Evaluation
+from workspaces.policy.evaluation import STRICTNESS, Evaluation
 
 _STOPPING = (Level.REVIEW, Level.DENY)
 
@@ -32,6 +32,6 @@ def would_be(runner: Runner, evaluation: Evaluation, got: str, *, at_least: Leve
     if runner.observe:
         # An observed rule that would allow the call must not hide that today's rules would stop it.
         candidates.append(evaluation)
-    strictest = max(candidates, key=lambda each: Level.values.index(each.level))
-    level = max(strictest.level, at_least, key=Level.values.index)
+    strictest = max(candidates, key=lambda each: STRICTNESS.index(each.level))
+    level = max(strictest.level, at_least, key=STRICTNESS.index)
     return None if level == got else WouldBe(level, [match.rule.name for match in strictest.deciding])

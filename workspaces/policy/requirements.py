@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from typing import Any
 
 from workspaces.models import Member, Role, Rule
@@ -32,12 +33,17 @@ class Requirement:
     @classmethod
     def of(cls, rule: Rule, *, has_person: bool) -> "Requirement":
         """What the rule asks for in a run that has a verified person, or in one that has none."""
-        stated = cls(rule.team, rule.quorum, rule.separate_duties, rule.escalate_to, rule.escalate_seconds or 0)
-        stated = replace(stated, passkey=rule.passkey, stage=rule.stage)
+        escalation = rule.escalate_to, rule.escalate_seconds or 0
+        stated = cls(rule.team, rule.quorum, rule.separate_duties, *escalation, passkey=rule.passkey, stage=rule.stage)
         if rule.approvers and has_person:
             return replace(stated, team="", requester=True)
         # Any reviewer may vote from the start, so there is nobody to escalate to.
         return stated if rule.team else replace(stated, escalate_to="", escalate_seconds=0)
+
+    @classmethod
+    def by_default(cls, *, has_person: bool) -> "Requirement":
+        """Who has a say in a call that no rule sent to review: any reviewer, or its person, who alone sees it."""
+        return cls(requester=has_person)
 
     def teams(self, waited: float = 0) -> list[str]:
         """The teams that may vote by now. An empty name stands for any reviewer."""
@@ -49,9 +55,7 @@ class Requirement:
 
     def described(self) -> dict[str, str | int | bool]:
         """Its fields by name. Those that are not `_ALWAYS_DESCRIBED` are left out while they have their default."""
-        values = ((field, getattr(self, field.name)) for field in fields(self))
-        stated = {*_ALWAYS_DESCRIBED, *(_POSITIONAL if self.escalate_to else ())}
-        return {field.name: value for field, value in values if field.name in stated or value != field.default}
+        return dict(_described(self))
 
     def includes(self, member: Member, waited: float = 0, person: str = "") -> bool:
         """Whether the member is asked, and so may deny. `person` is the run's."""
@@ -94,10 +98,18 @@ def for_hashing(requirements: Iterable[Requirement]) -> list[list[Any]]:
 
     A field that is not in `_POSITIONAL` is appended by name, and only if it differs from its default.
     """
-    rows = []
-    for each in requirements:
-        described = each.described()
-        others = (field for field in fields(each) if field.name not in _POSITIONAL)
-        changed = {field.name: value for field in others if (value := getattr(each, field.name)) != field.default}
-        rows.append([*(described[name] for name in _POSITIONAL if name in described), *sorted(changed.items())])
-    return rows
+    return [list(_for_hashing(each)) for each in requirements]
+
+
+@lru_cache(maxsize=1024)
+def _described(need: Requirement) -> tuple[tuple[str, Any], ...]:
+    values = ((field, getattr(need, field.name)) for field in fields(need))
+    stated = {*_ALWAYS_DESCRIBED, *(_POSITIONAL if need.escalate_to else ())}
+    return tuple((field.name, value) for field, value in values if field.name in stated or value != field.default)
+
+
+@lru_cache(maxsize=1024)
+def _for_hashing(need: Requirement) -> tuple[Any, ...]:
+    described = need.described()
+    others = sorted((name, value) for name, value in described.items() if name not in _POSITIONAL)
+    return *(described[name] for name in _POSITIONAL if name in described), *others
