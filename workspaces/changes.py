@@ -1,7 +1,7 @@
 """The one way to change a workspace and its members, runners, tools, rules, channels and examples."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 from uuid import UUID, uuid4
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from audit import events
 from audit.events import Actor
@@ -20,6 +21,7 @@ from workspaces import grants, leaving, tokens
 from workspaces.models import Channel, Example, Invitation, Member, Role, Rule, Runner, Token, Tool, User, Workspace
 
 Removable: TypeAlias = Member | Runner | Tool | Rule | Channel | Example
+Creatable: TypeAlias = Member | Tool | Rule | Example
 Part: TypeAlias = Workspace | Removable
 Fields: TypeAlias = dict[str, Any]
 
@@ -36,15 +38,17 @@ class Change:
     after: Fields | None
 
 
-def save(part: Part, *, by: Actor, settle: bool = True) -> Change | None:
+def save(part: Part, *, by: Actor, settle: bool = True, is_checked: bool = False) -> Change | None:
     """Validate, store and audit one part. Returns None if it is stored like this already.
 
     Without `settle`, the caller runs `leaving.settle` after its last change. A team can then be renamed in a member
-    and in a runner, without the member leaving the runner in between.
+    and in a runner, without the member leaving the runner in between. With `is_checked`, its values have passed
+    `check`, and the caller knows that no other part has its name.
     """
     with _locked(part):
         _normalise(part)
-        part.full_clean()
+        if not is_checked:
+            part.full_clean()
         before, after = _stored(part), describe(part)
         if before is not None and strict_json.canonical(before) == strict_json.canonical(after):
             return None
@@ -59,6 +63,26 @@ def save(part: Part, *, by: Actor, settle: bool = True) -> Change | None:
         if settle and may_shut_out(change):
             leaving.settle(_workspace_of(part), by=by)
         return change
+
+
+def check(part: Part) -> None:
+    """Validate a part by itself. That needs no lock, and leaves out conflicts with other rows."""
+    _normalise(part)
+    part.full_clean(exclude={"workspace", "user"}, validate_unique=False, validate_constraints=False)
+
+
+def create(parts: Sequence[Creatable], *, by: Actor) -> list[Change]:
+    """Store and audit new parts of one kind and workspace, much faster than `save`. They have passed `check`."""
+    model: Any = type(parts[0])
+    with _locked(parts[0]):
+        for part in parts:
+            _normalise(part)
+        model.objects.bulk_create(parts)
+        for part in parts:
+            if isinstance(part, Member):
+                _end_what_was_taken(part, None, describe(part), by)
+        new_revision(parts[0].workspace_id)
+        return [_audit(part, None, describe(part), by) for part in parts]
 
 
 def may_shut_out(change: Change) -> bool:
@@ -160,23 +184,30 @@ def differences(before: Fields | None, after: Fields | None) -> list[tuple[str, 
 
 
 def _save_member(member: Member, before: Fields | None, after: Fields, by: Actor) -> None:
-    held, holds = grants.held_by(before), grants.held_by(after)
     if before:
-        grants.add(member, holds - held)
+        grants.add(member, grants.held_by(after) - grants.held_by(before))
     member.save()
+    _end_what_was_taken(member, before, after, by)
+
+
+def _end_what_was_taken(member: Member, before: Fields | None, after: Fields, by: Actor) -> None:
+    held, holds = grants.held_by(before), grants.held_by(after)
     if not member.active:
         # Otherwise adding the person again would revive tokens that everyone took for dead.
         for token in member.tokens.filter(revoked_at=None):
             tokens.revoke(token, by=by)
     # Otherwise an open link would give back what was just taken away.
-    still_open = Invitation.objects.filter(workspace=member.workspace, expires_at__gt=clock.now())
     if held - holds or (before and before["active"] and not member.active):
-        for invitation in still_open.filter(email=member.email):
+        for invitation in _open_invitations(member).filter(email=member.email):
             invitation.revoke(by=by, cause="the member was removed, or lost a role or a team")
     # Also on regaining the role, which would revive a link that is merely void.
     if grants.role(Role.ADMIN) in held ^ holds:
-        for invitation in still_open.filter(invited_by=member.user):
+        for invitation in _open_invitations(member).filter(invited_by=member.user):
             invitation.revoke(by=by, cause="its maker stopped being an admin")
+
+
+def _open_invitations(member: Member) -> QuerySet[Invitation]:
+    return Invitation.objects.filter(workspace=member.workspace, expires_at__gt=clock.now())
 
 
 def _stand_in(secret: str) -> str:
@@ -220,6 +251,11 @@ def _stored(part: Part) -> Fields | None:
 
 
 def _record(part: Part, before: Fields | None, after: Fields | None, by: Actor) -> Change:
+    new_revision(_workspace_of(part).pk)
+    return _audit(part, before, after, by)
+
+
+def _audit(part: Part, before: Fields | None, after: Fields | None, by: Actor) -> Change:
     was, now = (fields is not None and fields.get("active", True) for fields in (before, after))
     change = Change(
         str(part._meta.model_name),
@@ -228,10 +264,8 @@ def _record(part: Part, before: Fields | None, after: Fields | None, by: Actor) 
         before,
         after,
     )
-    workspace = _workspace_of(part)
-    new_revision(workspace.pk)
     data = {"name": change.name, "before": before, "after": after}
-    events.record(EventName(f"{change.kind}.{change.action}"), data, workspace_id=workspace.id, by=by)
+    events.record(EventName(f"{change.kind}.{change.action}"), data, workspace_id=_workspace_of(part).id, by=by)
     return change
 
 

@@ -1,6 +1,7 @@
 """Pages for whatever the workspace file holds. Their fields come from its table of keys."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 from uuid import UUID
 
@@ -113,26 +114,34 @@ class PartAdmin(tenancy.TenantAdmin):
             raise Http404
         return part
 
-    def _locked(self, request: HttpRequest, object_id: str | None) -> Any:
-        """Lock before the row is read for the form, or its save would write back columns that changed meanwhile."""
-        if request.method != "POST":
-            return nullcontext()
-        workspace_id: UUID | None
-        if object_id is not None:
-            workspace_id = tenancy.workspace_id_of(self.find(request, object_id))
-        else:
-            chosen = request.POST.get("workspace")
-            workspace_id = next((pk for pk in tenancy.memberships(request) if str(pk) == chosen), None)
-        return tenancy.acting_in(request, workspace_id) if workspace_id else nullcontext()
+    @contextmanager
+    def _locked(self, request: HttpRequest, object_id: str | None) -> Iterator[None]:
+        """Lock before the row is read for the form, or its save would write back columns that changed meanwhile.
 
-    def _write(self, request: HttpRequest, change: Any, part: Any) -> None:
-        workspace_id = tenancy.workspace_id_of(part)
-        with tenancy.acting_in(request, workspace_id) as admin:
-            known, before = set(advice.warnings(admin.workspace)), snapshot.current(workspace_id)
-            change(part, by=admin.actor)
+        What a change leads to is worked out before and after the lock, as that goes through every rule and example.
+        """
+        if request.method != "POST" or not (workspace_id := self._workspace_id(request, object_id)):
+            yield
+            return
+        before = snapshot.current(workspace_id)
+        known = set(advice.warnings(before.workspace))
+        with tenancy.acting_in(request, workspace_id):
+            yield
+        if getattr(request, "has_saved_a_part", False):
             policy = snapshot.current(workspace_id)
             fresh = [warning for warning in advice.warnings(policy.workspace) if warning not in known]
             for warning in [*trials.broken_examples(policy).values(), *fresh][:10]:
                 messages.warning(request, warning)
             for note in totals.fresh_starts(before, policy):
                 messages.info(request, note)
+
+    def _workspace_id(self, request: HttpRequest, object_id: str | None) -> UUID | None:
+        if object_id is not None:
+            return tenancy.workspace_id_of(self.find(request, object_id))
+        chosen = request.POST.get("workspace")
+        return next((pk for pk in tenancy.memberships(request) if str(pk) == chosen), None)
+
+    def _write(self, request: HttpRequest, change: Any, part: Any) -> None:
+        with tenancy.acting_in(request, tenancy.workspace_id_of(part)) as admin:
+            change(part, by=admin.actor)
+        vars(request)["has_saved_a_part"] = True

@@ -1,8 +1,13 @@
 """Which audit events a webhook hears: the news of runs, requests and pauses, or else those that its `events` select."""
 
+from uuid import UUID
+
+from django.db.models import QuerySet
+
 from approvals.models import OutboxEntry
 from audit.models import Event
 from audit.names import EventName
+from core.statements import prepared
 from workspaces.models import Channel
 from workspaces.policy import patterns
 
@@ -23,5 +28,10 @@ def selects(webhook: Channel, name: str, *, by_default: bool) -> bool:
 
 def queue(event: Event, **_: object) -> None:
     """Transitions write their own outbox rows. Any other event that may be wanted gets one in its transaction."""
-    if Channel.objects.filter(workspace_id=event.workspace_id, options__has_key="events").exists():
+    if _selective_webhooks(event.workspace_id):
         OutboxEntry.objects.create(workspace_id=event.workspace_id, event=event)
+
+
+@prepared
+def _selective_webhooks(workspace_id: UUID) -> QuerySet[Channel, int]:
+    return Channel.objects.filter(workspace_id=workspace_id, options__has_key="events").values_list("pk", flat=True)[:1]

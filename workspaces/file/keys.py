@@ -6,6 +6,7 @@ A channel's options and secrets are listed in `workspaces.models.channel.SETTING
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from django.db import models
@@ -45,8 +46,11 @@ class Section:
 
     def field(self, key: str) -> "models.Field[Any, Any] | None":
         """The model's field behind a key, if it has one of its own."""
-        name = "name" if key == "workspace" else key
-        return next((field for field in self.model._meta.fields if field.name == name), None)
+        return self._fields.get("name" if key == "workspace" else key)
+
+    @cached_property
+    def _fields(self) -> "dict[str, models.Field[Any, Any]]":
+        return {field.name: field for field in self.model._meta.fields}
 
     def default(self, key: str) -> Any:
         field = self.field(key)

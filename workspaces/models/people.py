@@ -33,6 +33,11 @@ class UserManager(BaseUserManager["User"]):
         user, _ = self.get_or_create(email=self.normalize_email(email), defaults={"password": "!"})
         return user
 
+    def for_emails(self, emails: list[str]) -> dict[str, "User"]:
+        """Like `for_email`, for many addresses that are in lower case."""
+        self.bulk_create((self.model(email=email, password="!") for email in emails), ignore_conflicts=True)
+        return self.in_bulk(emails, field_name="email")
+
     def create_superuser(self, email: str, password: str | None = None, **fields: Any) -> "User":
         user = self.model(email=self.normalize_email(email), is_superuser=True, **fields)
         user.set_password(password)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from itertools import combinations
 
 from django.conf import settings
@@ -11,6 +12,26 @@ from workspaces.models import Level, Member, Rule, Runner, Workspace
 from workspaces.passkeys import signatures, webauthn
 from workspaces.policy import conditions, patterns, staffing
 from workspaces.policy.requirements import Requirement
+
+
+class _People:
+    """Counts among a workspace's members. Many rules ask the same, so each is made once."""
+
+    def __init__(self, members: list[Member]) -> None:
+        self._members = members
+        self.eligible, self.signers, self.suffice = cache(self._eligible), cache(self._signers), cache(self._suffice)
+
+    def _eligible(self, needed: Requirement, owner: str) -> int:
+        return sum(needed.counts(member, {owner}) for member in self._members)
+
+    def _signers(self, needed: Requirement | None) -> int:
+        """How many of those whom it asks have a confirmed passkey. None asks everyone."""
+        asked = filter(needed.includes, self._members) if needed else self._members
+        return sum(signatures.confirmed(member).exists() for member in asked)
+
+    def _suffice(self, *needed: Requirement) -> bool:
+        people = [{need for need in needed if need.includes(member, math.inf)} for member in self._members]
+        return staffing.are_enough({need: need.quorum for need in needed}, people)
 
 
 def warnings(workspace: Workspace) -> list[str]:
@@ -30,10 +51,10 @@ def warnings(workspace: Workspace) -> list[str]:
     found += _about_people(workspace, members, runners)
     if workspace.default == Level.REVIEW and not any(map(Requirement().includes, members)):
         found.append("Nobody can meet the default's quorum of 1: no member has the role reviewer.")
-    rules = list(workspace.rules.order_by("name"))
+    rules, people = list(workspace.rules.order_by("name")), _People(members)
     for rule in rules:
-        found += _about(rule, members, runners)
-    found += _about_stages([rule for rule in rules if rule.level == Level.REVIEW and not rule.approvers], members)
+        found += _about(rule, people, runners)
+    found += _about_stages([rule for rule in rules if rule.level == Level.REVIEW and not rule.approvers], people)
     channels = workspace.channels.order_by("name")
     found += [f"Channel {each}: {problem}" for each in channels if (problem := each.secret_problem)]
     return found
@@ -62,7 +83,7 @@ def _about_people(workspace: Workspace, members: list[Member], runners: list[Run
                 yield f"The tokens of {member} are suspended. {reason}"
 
 
-def _about(rule: Rule, members: list[Member], runners: list[Runner]) -> Iterator[str]:
+def _about(rule: Rule, people: _People, runners: list[Runner]) -> Iterator[str]:
     if rule.when:
         try:
             conditions.check(rule.when)
@@ -89,42 +110,33 @@ def _about(rule: Rule, members: list[Member], runners: list[Runner]) -> Iterator
         owners = {runner.owner for runner in covered} or {""}
         if rule.approvers and not any(runner.personal for runner in covered):
             yield f"Rule {rule} asks the requester, but covers no personal runner, so it needs {needed}."
-        eligible = min(sum(needed.counts(member, {owner}) for member in members) for owner in owners)
+        eligible = min(people.eligible(needed, owner) for owner in owners)
         if eligible < rule.quorum and not (rule.approvers and all(runner.personal for runner in covered)):
             yield f"Nobody can meet the quorum of rule {rule}: it needs {needed}, and {eligible} can approve."
         if rule.passkey:
-            yield from _about_signing(rule, members)
-        if rule.escalate_to and not any(map(Requirement(rule.escalate_to).includes, members)):
+            yield from _about_signing(rule, people)
+        if rule.escalate_to and not people.eligible(Requirement(rule.escalate_to), ""):
             yield f"Rule {rule} escalates to team {rule.escalate_to}, which has no reviewer."
         if rule.escalate_seconds and rule.escalate_seconds >= (rule.review_seconds or rule.workspace.review_seconds):
             yield f"Rule {rule} never escalates: its requests expire before escalate_seconds have passed."
 
 
-def _about_stages(rules: list[Rule], members: list[Member]) -> Iterator[str]:
-    def can_be_met(*these: Rule) -> bool:
-        needed = {Requirement.of(rule, has_person=False): rule.quorum for rule in these}
-        people = [{need for need in needed if need.includes(member, math.inf)} for member in members]
-        return staffing.are_enough(needed, people)
-
-    for one, other in combinations(rules, 2):
-        if (
-            one.stage != other.stage
-            and patterns.narrow(one.tools, other.tools)
-            and can_be_met(one)
-            and can_be_met(other)
-            and not can_be_met(one, other)
-        ):
+def _about_stages(rules: list[Rule], people: _People) -> Iterator[str]:
+    if len({rule.stage for rule in rules}) < 2:
+        return
+    asking = [(rule, Requirement.of(rule, has_person=False)) for rule in rules]
+    for (one, first), (other, second) in combinations([each for each in asking if people.suffice(each[1])], 2):
+        if one.stage != other.stage and not people.suffice(first, second) and patterns.narrow(one.tools, other.tools):
             yield (
                 f"Nobody can approve a call that matches both rule {one} and rule {other}: "
                 "their stages need different people, and there are too few."
             )
 
 
-def _about_signing(rule: Rule, members: list[Member]) -> Iterator[str]:
-    asked = members if rule.approvers else filter(Requirement(rule.team).includes, members)
+def _about_signing(rule: Rule, people: _People) -> Iterator[str]:
     if not webauthn.origin():
         yield f"Nobody can meet rule {rule}: passkeys need SECONDKEY_PUBLIC_URL to be https, with a host name."
-    elif (able := sum(signatures.confirmed(member).exists() for member in asked)) < rule.quorum:
+    elif (able := people.signers(None if rule.approvers else Requirement(rule.team))) < rule.quorum:
         yield f"Rule {rule} needs {rule.quorum} to sign, and {able} of those whom it asks have a confirmed passkey."
     if rule.standing:
         yield f"Rule {rule} needs a passkey for each call, so no standing approval covers one. Remove its `standing`."

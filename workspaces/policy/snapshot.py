@@ -1,9 +1,11 @@
 """One consistent view of a workspace's policy, shared by every thread until the policy changes."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from operator import attrgetter
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -15,6 +17,8 @@ from workspaces.models.policy import Results
 from workspaces.policy import patterns
 
 _latest: dict[UUID, "Policy"] = {}
+_MOST_ALIKE_REVISIONS = 100
+_RULE_VALUES = attrgetter(*(field.attname for field in Rule._meta.fields))
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,20 @@ class Policy:
     former_secrets: Sequence[FormerSecret]
     #: Those in force, oldest first.
     pauses: Sequence[Pause]
+    #: Earlier revisions with the same `judging_key`, as far as this process has seen them.
+    alike_revisions: tuple[UUID, ...] = ()
+
+    @cached_property
+    def judging_key(self) -> bytes:
+        """Equal for policies that judge and mask every call alike. A pause or a member's change leaves it as it is."""
+        parts = [
+            self.workspace.default,
+            list(map(_RULE_VALUES, self.rules)),
+            [(tool.name, tool.schema, tool.secrets, tool.public, tool.formats) for tool in self.tools],
+            sorted((pk, runner.name, runner.observe) for pk, runner in self.runners.items()),
+            sorted((each.tool, each.path, each.dropped_at) for each in self.former_secrets),
+        ]
+        return hashlib.sha256(repr(parts).encode()).digest()
 
     @cached_property
     def remembering(self) -> list[Rule]:
@@ -70,10 +88,19 @@ def current(workspace_id: UUID) -> Policy:
 
 def at(workspace_id: UUID, revision: UUID) -> Policy:
     """For a caller that has just read the revision along with something else. The policy is that one, or later."""
-    policy = _latest.get(workspace_id)
-    if policy is None or policy.workspace.revision != revision:
-        policy = _latest[workspace_id] = _load(workspace_id)
+    if not (policy := loaded(workspace_id, revision)):
+        earlier, policy = _latest.get(workspace_id), _load(workspace_id)
+        if earlier and earlier.judging_key == policy.judging_key:
+            alike = (earlier.workspace.revision, *earlier.alike_revisions[:_MOST_ALIKE_REVISIONS])
+            policy = replace(policy, alike_revisions=alike)
+        _latest[workspace_id] = policy
     return policy
+
+
+def loaded(workspace_id: UUID, revision: UUID) -> Policy | None:
+    """That revision's policy, if this process has it at hand."""
+    policy = _latest.get(workspace_id)
+    return policy if policy and policy.workspace.revision == revision else None
 
 
 @prepared

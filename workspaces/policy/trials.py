@@ -1,5 +1,6 @@
 """Asking policy about a call that nobody made, or asking a policy that is not saved yet."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -45,9 +46,10 @@ def try_call(policy: Policy, call: Example) -> Trial:
     return Trial(evaluation.level, evaluation.grounds, evaluation)
 
 
-def broken_examples(policy: Policy) -> dict[str, str]:
-    """What is wrong with each stored example that this policy disagrees with, by its name."""
-    examples = Example.objects.filter(workspace_id=policy.workspace.id).order_by("name")
+def broken_examples(policy: Policy, examples: Iterable[Example] | None = None) -> dict[str, str]:
+    """What is wrong with each example that this policy disagrees with, by its name. By default, the stored ones."""
+    if examples is None:
+        examples = Example.objects.filter(workspace_id=policy.workspace.id).order_by("name")
     return {example.name: problem for example in examples if (problem := disagreement(policy, example))}
 
 

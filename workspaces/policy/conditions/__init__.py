@@ -29,6 +29,7 @@ class _Program:
     imports: list[str]
 
 
+@lru_cache(maxsize=4096)
 def check(source: str) -> None:
     """Raise ValueError, with the reason, unless this condition may be saved."""
     check_value(source)
@@ -36,6 +37,7 @@ def check(source: str) -> None:
         raise ValueError("A condition must be true or false, such as `args.amount > 100`.")
 
 
+@lru_cache(maxsize=4096)
 def check_value(source: str) -> None:
     """Like `check`, for an expression that may give any value."""
     tree = library.parse(source)
