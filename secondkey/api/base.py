@@ -12,7 +12,7 @@ from rest_framework.views import APIView
 from approvals.transaction import prefetch
 from core import limits, strict_json
 from core.errors import InvalidRequest, Unauthenticated
-from secondkey.api import problems
+from secondkey.api import oversize, problems
 from secondkey.api.fields import Strict
 from secondkey.web.http import AUTHENTICATED
 from workspaces import tokens
@@ -51,8 +51,14 @@ class ApiView(APIView):
 
     def body(self, serializer: type[Strict] = Strict) -> dict[str, Any]:
         """By default the body may have no field."""
+        raw = self.request.body or b"{}"
+        if len(raw) > limits.ARGUMENTS_BYTES:
+            texts = oversize.split(raw)
+            if not all(name in _instance(serializer).fields for name in texts):
+                _validate(serializer, dict.fromkeys(texts))  # which names the unknown field
+            oversize.refuse(texts)
         # Arguments and results lie one level down in the body.
-        return _validate(serializer, strict_json.loads(self.request.body or b"{}", depth=limits.NESTING + 1))
+        return _validate(serializer, strict_json.loads(raw, depth=limits.NESTING + 1))
 
     def query(self, serializer: type[Strict]) -> dict[str, Any]:
         given = self.request.GET
