@@ -15,7 +15,7 @@ from typing import Any
 
 from approvals import previews
 from approvals.models import ApprovalRequest, ContentBlob
-from core import clock, crypto, strict_json
+from core import clock, crypto, limits, strict_json
 from core.django_internals import is_stored
 from core.errors import Unavailable
 from runs.models import Run
@@ -67,6 +67,12 @@ class Context:
     prompt: str | None = None
     reason: str | None = None
     changes: list[dict[str, Any]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        """Words that are too long are cut, as refusing them would fail a call for what is only its background."""
+        for name in ("prompt", "reason"):
+            if text := getattr(self, name):
+                object.__setattr__(self, name, text[: limits.WORDS_KEPT_CHARS])
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ A value that was ever declared secret stays masked: removing a secret path does 
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 from uuid import UUID
@@ -41,6 +42,8 @@ class Version:
     def paths(self, policy: Policy) -> Paths:
         public = self._still_public(policy)
         declared = Paths(self._declared(policy), public)
+        if not _DECLARED_MASK.search(json.dumps(self._stored["arguments"], ensure_ascii=False)):
+            return declared
         today = declared.preview(Call(self._request.tool, self._call.arguments), Context())["arguments"]
         dropped = _masked_before(self._call.arguments, self._stored["arguments"], today, ())
         return Paths([*declared.secret, *dropped], public)
@@ -51,6 +54,14 @@ class Version:
         if not may_hide_a_guess and not self._may_show_a_secret(policy):
             return self._stored
         return self.paths(policy).preview(self._call, calls.read_context(self._request))
+
+    def warnings(self, policy: Policy) -> set[str]:
+        """With those that 0.1.0 did not know of, except about its files."""
+        found = set(self.preview(policy)["warnings"])
+        if not self._marks_guesses:
+            words = replace(calls.read_context(self._request), changes=[])
+            found.update(self.paths(policy).preview(self._call, words)["warnings"])
+        return found
 
     def shows_a_secret(self, policy: Policy) -> bool:
         """Whether the stored preview shows something that today's declarations mask."""

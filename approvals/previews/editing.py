@@ -11,11 +11,14 @@ from approvals.previews.context import ORDINARY, Context, arguments_context, ent
 from approvals.previews.invisible import visible_spans
 from approvals.previews.redaction import Repeats, find_hidden, find_repeats, spelling
 from approvals.previews.spans import MASK_TEXT, Escape, Lookalike, mask_label
+from core import limits
 
 # The steps to a value. For an object's key, the steps to the object and then None.
 Place = tuple[str | int | None, ...]
 
 _NUMBERED_MASK = re.compile(r"⟦masked [^⟦⟧]{1,200} #(\d{1,9})⟧")
+# Large arguments are indented less deeply, or deep nesting would multiply their size.
+_MOST_MARGINS = 200_000
 _ADVICE = "Leave each mask as it was and where it was, or replace all of it with a new value."
 
 
@@ -42,12 +45,21 @@ def _json_characters(text: str) -> str:
     )
 
 
+def _margins(value: Any, levels: int, depth: int = 1) -> int:
+    """The characters that indenting this many levels adds."""
+    if depth > levels or not isinstance(value, dict | list):
+        return 0
+    children = value.values() if isinstance(value, dict) else value
+    return (len(value) + 1) * (2 * depth + 1) + sum(_margins(child, levels, depth + 1) for child in children)
+
+
 class _Form:
     """The arguments as JSON text with numbered masks, and what each of those stands for."""
 
     def __init__(self, arguments: dict[str, Any], context: Context) -> None:
         self.originals: dict[str, _Original] = {}
         self._repeats = find_repeats(arguments, context)[0]
+        self._levels = next((n for n in (limits.NESTING + 1, 2) if _margins(arguments, n) <= _MOST_MARGINS), 0)
         self.text = self._write(arguments, context, ())
 
     def _write(self, value: Any, context: Context, place: Place) -> str:
@@ -64,6 +76,8 @@ class _Form:
             return self._scalar(value, context, place, self._repeats)
         if not lines:
             return brackets
+        if len(place) >= self._levels:
+            return brackets[0] + ", ".join(lines) + brackets[1]
         margin = "\n" + "  " * len(place)
         return brackets[0] + ",".join(f"{margin}  {line}" for line in lines) + margin + brackets[1]
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from approvals.previews import words
 from approvals.previews.binary import describe_binary
 from approvals.previews.context import ORDINARY, Context, arguments_context, entries, is_unremarkable, items
 from approvals.previews.redaction import (
@@ -60,6 +61,12 @@ def _text(text: str | None, repeats: Repeats, warnings: set[Caution], *, crlf: b
     return text and as_text(text, find_hidden(text, ORDINARY, repeats), warnings, crlf=crlf)
 
 
+def _words(text: str | None, repeats: Repeats, warnings: set[Caution]) -> str | None:
+    return text and as_text(*words.shown_part(text, repeats), warnings) + (
+        words.CUT_NOTICE if words.is_cut(text) else ""
+    )
+
+
 def _change(change: dict[str, Any], repeats: Repeats, warnings: set[Caution]) -> dict[str, Any]:
     crlf = are_crlf_files(change)
     sides = {part: _side(change.get(part), repeats, warnings, crlf=crlf) for part in ("before", "after")}
@@ -92,8 +99,8 @@ def preview(
     return {
         "arguments": redactor.redact(arguments, context),
         "scope": redactor.redact(scope, ORDINARY),
-        "prompt": _text(prompt, repeats_in_words, warnings),
-        "reason": _text(reason, repeats_in_words, warnings),
+        "prompt": _words(prompt, repeats_in_words, warnings),
+        "reason": _words(reason, repeats_in_words, warnings),
         "changes": [_change(change, repeats, warnings) for change in changes],
         "warnings": sorted(warning.value for warning in warnings),
     }

@@ -1,6 +1,8 @@
 """Finds characters that a reader cannot see or would misread, and makes them visible."""
 
+import heapq
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from approvals.previews.lookalikes import find_lookalikes
@@ -91,11 +93,12 @@ def make_visible(text: str, warnings: set[Caution], *, crlf: bool = False) -> st
 
 def visible_spans(text: str, *, crlf: bool = False) -> list[Span]:
     suspects = (_SUSPECT_IN_CRLF if crlf else _SUSPECT).finditer(text)
-    marked: list[tuple[int, Span]] = [(match.start(), _span(match[0])) for match in suspects]
-    marked += [(match.start(), Lookalike(match[0])) for match in find_lookalikes(text)]
+    marked: Iterable[tuple[int, Span]] = ((match.start(), _span(match[0])) for match in suspects)
+    if words := [(match.start(), Lookalike(match[0])) for match in find_lookalikes(text)]:
+        marked = heapq.merge(marked, words, key=lambda each: each[0])
     spans: list[Span] = []
     position = 0
-    for start, span in sorted(marked, key=lambda each: each[0]):
+    for start, span in marked:
         if not isinstance(span, Plain):
             if start > position:
                 spans.append(Plain(text[position:start]))

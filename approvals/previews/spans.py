@@ -63,6 +63,10 @@ class Plain:
 
     text: str
 
+    @property
+    def length(self) -> int:
+        return len(self.text)
+
 
 @dataclass(frozen=True, slots=True)
 class Mask:
@@ -72,6 +76,10 @@ class Mask:
     value: str = field(repr=False)
     warnings: tuple[Caution, ...]
     address: str = field(compare=False)
+
+    @property
+    def length(self) -> int:
+        return len(self.value)
 
     @property
     def text(self) -> str:
@@ -84,6 +92,7 @@ class Escape:
 
     code_point: int
     warnings: tuple[Caution, ...]
+    length = 1
 
     @property
     def name(self) -> str:
@@ -118,6 +127,10 @@ class Lookalike:
     warnings = (Caution.LOOKALIKE_LETTERS,)
 
     @property
+    def length(self) -> int:
+        return len(self.text)
+
+    @property
     def name(self) -> str:
         """Its letters that are not plain Latin ones, by name."""
         letters = dict.fromkeys(each for each in self.text if not each.isascii())
@@ -135,6 +148,13 @@ class Text:
     literal: bool = False
     # Its lines end in CRLF, which is left unescaped. Whoever shows it says so once.
     crlf: bool = False
+    # The runner sent more than this.
+    is_cut: bool = False
+
+    @property
+    def length(self) -> int:
+        """In the runner's characters, so that a position holds whatever is masked."""
+        return sum(span.length for span in self.spans)
 
     @property
     def warnings(self) -> tuple[Caution, ...]:

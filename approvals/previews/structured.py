@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar, overload
 
+from approvals.previews import words
 from approvals.previews.binary import Binary, describe_binary
 from approvals.previews.context import ORDINARY, Context, arguments_context, entries, items
 from approvals.previews.redaction import (
@@ -22,15 +23,40 @@ from approvals.previews.redaction import (
 )
 from approvals.previews.spans import Caution, Mask, Text
 
+T = TypeVar("T")
+
+
+class _OnDemand(Sequence[T]):
+    """Children that are built when first read, as a page shows few of a large value's."""
+
+    def __init__(self, count: int, rest: Iterator[T]) -> None:
+        self._count, self._rest = count, rest
+        self._built: list[T] = []
+
+    def __len__(self) -> int:
+        return self._count
+
+    @overload
+    def __getitem__(self, index: int) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[T]: ...
+    def __getitem__(self, index: int | slice) -> T | list[T]:
+        if isinstance(index, slice):
+            return [self[each] for each in range(self._count)[index]]
+        index = range(self._count)[index]
+        while len(self._built) <= index:
+            self._built.append(next(self._rest))
+        return self._built[index]
+
 
 @dataclass(frozen=True, slots=True)
 class Object:
-    entries: tuple[tuple[Text, "Node"], ...]
+    entries: Sequence[tuple[Text, "Node"]]
 
 
 @dataclass(frozen=True, slots=True)
 class Array:
-    items: tuple["Node", ...]
+    items: Sequence["Node"]
 
 
 Node = Text | Object | Array
@@ -149,17 +175,26 @@ def _text(value: Any, context: Context, address: str, repeats: Repeats, *, crlf:
 def _node(value: Any, context: Context, address: str, repeats: Repeats) -> Node:
     if isinstance(value, list):
         children = items(value, context)
-        return Array(tuple(_node(child, place, f"{address}.{at}", repeats) for at, child, place in children))
+        nodes = (_node(child, place, f"{address}.{at}", repeats) for at, child, place in children)
+        return Array(_OnDemand(len(value), nodes))
     if not isinstance(value, dict):
         return _text(value, context, address, repeats, crlf=is_crlf_text(value))
     # Addresses go into URLs and the audit log, so they count keys rather than name them.
-    addresses = {key: f"{address}.{rank}" for rank, key in enumerate(sorted(value))}
-    return Object(
-        tuple(
-            (_text(key, ORDINARY, f"{addresses[key]}.key", {}), _node(child, place, addresses[key], repeats))
-            for key, child, place in entries(value, context)
+    ranks = {key: rank for rank, key in enumerate(sorted(value))}
+    pairs = (
+        (
+            _text(key, ORDINARY, f"{address}.{ranks[key]}.key", {}),
+            _node(child, place, f"{address}.{ranks[key]}", repeats),
         )
+        for key, child, place in entries(value, context)
     )
+    return Object(_OnDemand(len(value), pairs))
+
+
+def _words(text: str | None, address: str, repeats: Repeats) -> Text | None:
+    if text is None:
+        return None
+    return Text(as_spans(*words.shown_part(text, repeats), address), is_cut=words.is_cut(text))
 
 
 def _change(change: dict[str, Any], address: str, repeats: Repeats) -> Change:
@@ -190,8 +225,8 @@ def structured_preview(
     return StructuredPreview(
         arguments=_node(arguments, context, "arguments", repeats),
         scope=_node(scope, ORDINARY, "scope", repeats),
-        prompt=None if prompt is None else _text(prompt, ORDINARY, "prompt", repeats_in_words),
-        reason=None if reason is None else _text(reason, ORDINARY, "reason", repeats_in_words),
+        prompt=_words(prompt, "prompt", repeats_in_words),
+        reason=_words(reason, "reason", repeats_in_words),
         changes=tuple(_change(change, f"changes.{index}", repeats) for index, change in enumerate(changes)),
     )
 

@@ -1,6 +1,5 @@
 """A stored call as a page shows it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +13,7 @@ from workspaces.policy.snapshot import Policy
 @dataclass(frozen=True)
 class Shown:
     preview: StructuredPreview
-    # For the whole call, also where `preview` leaves the changes out.
+    # For the whole call, also for changes that `preview` leaves out, and for values that a page folds away.
     warnings: list[Caution]
 
 
@@ -41,7 +40,8 @@ def show(request: ApprovalRequest, policy: Policy, *, with_changes: bool = False
         secret_paths=paths.secret,
         public_paths=paths.public,
     )
-    return Shown(preview, sorted({*preview.warnings, *map(Caution, version.preview(policy)["warnings"])}))
+    # The warnings are not taken from `preview`, which would then have to build all of its spans.
+    return Shown(preview, sorted(map(Caution, version.warnings(policy))))
 
 
 def show_result(request: ApprovalRequest, policy: Policy) -> MaskedResult:
@@ -67,18 +67,17 @@ def compare(earlier: ApprovalRequest, later: ApprovalRequest, policy: Policy) ->
 def _compared(asked: calls.Call, then: calls.Paths, edited: calls.Call, now: calls.Paths) -> Edited:
     paths = calls.Paths(then.secret + now.secret, [path for path in now.public if path in then.public])
     before, after = (paths.preview(call, calls.Context())["arguments"] for call in (asked, edited))
-    old, new = dict(_leaves(asked.arguments, before)), dict(_leaves(edited.arguments, after))
-    hidden = any(old[path] != new[path] and old[path][1] == new[path][1] for path in old.keys() & new.keys())
-    return Edited(before, after, hidden)
+    return Edited(before, after, _hides_a_change(asked.arguments, before, edited.arguments, after))
 
 
-def _leaves(value: Any, shown: Any, path: tuple[object, ...] = ()) -> Iterator[tuple[object, tuple[str, str]]]:
-    """Each scalar's path, with its real value and its masked one."""
-    if isinstance(value, dict):
-        for (key, child), child_shown in zip(value.items(), shown.values(), strict=True):
-            yield from _leaves(child, child_shown, (*path, key))
-    elif isinstance(value, list):
-        for index, child in enumerate(value):
-            yield from _leaves(child, shown[index], (*path, index))
-    else:
-        yield path, (repr(value), repr(shown))
+def _hides_a_change(old: Any, old_shown: Any, new: Any, new_shown: Any) -> bool:
+    """Whether a scalar differs between two versions, and reads the same in both."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        before, after = (
+            dict(zip(real, shown.values(), strict=True)) for real, shown in ((old, old_shown), (new, new_shown))
+        )
+        return any(_hides_a_change(old[key], before[key], new[key], after[key]) for key in old.keys() & new.keys())
+    if isinstance(old, list) and isinstance(new, list):
+        return any(map(_hides_a_change, old, old_shown, new, new_shown))
+    are_scalars = not isinstance(old, dict | list) and not isinstance(new, dict | list)
+    return are_scalars and repr(old) != repr(new) and repr(old_shown) == repr(new_shown)

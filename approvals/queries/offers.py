@@ -14,6 +14,7 @@ from core import crypto, strict_json
 from workspaces.policy.snapshot import Policy
 
 HIDDEN = "⟦masked⟧"
+_LONGEST = 5000
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def for_request(request: ApprovalRequest, policy: Policy) -> list[Offer]:
     patterns = [*commands.propose(candidate, evaluation), *folders.propose(candidate)]
     found = [describe(pattern, candidate.call, request, policy) for pattern in patterns]
     # Nobody can judge a reach that they cannot read.
-    return [offer for offer in found if not any(HIDDEN in text for text in offer.texts)]
+    return [offer for offer in found if HIDDEN not in str(offer.texts) and sum(map(len, offer.texts)) <= _LONGEST]
 
 
 def describe(pattern: dict[str, Any], call: Call, request: ApprovalRequest, policy: Policy) -> Offer:

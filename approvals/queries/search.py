@@ -28,6 +28,7 @@ SEARCHED_REQUESTS = 2000
 SEARCHED_BYTES = 32 * limits.MIB
 # Each version of an edited call is masked afresh, which takes far longer than decrypting a stored preview.
 _COST_OF_A_VERSION = 20
+_KEY_CHARS = 100
 
 
 def page(requests: QuerySet[ApprovalRequest], query: str, *, size: int, before: ApprovalRequest | None) -> Page:
@@ -98,6 +99,8 @@ def _texts(value: Any, key: str = "") -> Iterator[str]:
     if isinstance(value, dict | list):
         yield key
         for name, child in value.items() if isinstance(value, dict) else ((key, each) for each in value):
-            yield from _texts(child, name)
+            if len(name) > _KEY_CHARS:  # given once, or it would be repeated for each item of a list
+                yield name
+            yield from _texts(child, name[-_KEY_CHARS:])
     else:
         yield f"{key} {value if isinstance(value, str) else json.dumps(value)}"

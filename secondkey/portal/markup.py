@@ -1,12 +1,14 @@
 """Previews as HTML. Every character of a runner's text reaches a page through `escape` in this module."""
 
 import re
+from collections.abc import Iterator
 from html import escape
 
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from approvals import previews
-from approvals.previews import MARKER, Array, Escape, Lookalike, Mask, Node, Object, Text
+from approvals.previews import MARKER, Escape, Lookalike, Mask, Span, Text
 
 _SHELL = re.compile(r"(&&|\|\||\$\(|[;|&`<>]+|\bsudo\b)")
 _SQL = re.compile(
@@ -17,32 +19,80 @@ _SQL = re.compile(
 _SQL_START = re.compile(r"\s*(?:select|insert|update|delete|drop|truncate|alter|create|grant|with)\s", re.IGNORECASE)
 _COMMAND_KEYS = {"command", "cmd", "script", "shell"}
 _SQL_KEYS = {"sql", "query", "statement"}
-_PROSE_KEYS = {"body", "message", "text", "subject", "description", "comment", "note", "summary"}
+PROSE_KEYS = {"body", "message", "text", "subject", "description", "comment", "note", "summary"}
 # Unquoted, such a string would pass for a number, a boolean, null or nothing, or its edges would not show.
 _NEEDS_QUOTES = re.compile(r"\A(?:|-?\d[\d.eE+-]*|true|false|null|\{\}|\[\])\Z|\A\s|[ \t]\Z")
 _MASK = re.compile(r"(⟦[^⟦⟧]*⟧)")
 _LINE_BREAK = re.compile(r"\r?\n")
-_LONG = 300
+_PIECE_CHARS = 500
+# It never parts a CRLF.
+_PIECE = re.compile(rf".{{1,{_PIECE_CHARS}}}(?:\Z|(?<=[ \n]))|.{{1,{_PIECE_CHARS}}}\n?", re.DOTALL)
+_SAID_ROOM = 20_000
 
 
 def spans(text: Text, *, revealable: bool = False, stress: re.Pattern[str] | None = None) -> SafeString:
     """With `revealable`, each mask is a button of the page's form `reveal`."""
+    return SafeString("".join(_span(span, revealable, stress) for span in text.spans))
+
+
+def spans_within(
+    text: Text, room: int, start: int = 0, *, revealable: bool = False, stress: re.Pattern[str] | None = None
+) -> tuple[SafeString, int | None]:
+    """The text from character `start` on, in about `room` characters of HTML. Also where it was cut, if it was."""
     parts = []
+    for position, span in _pieces(text, start):
+        if room <= 0:
+            return SafeString("".join(parts)), position
+        parts.append(_span(span, revealable, stress))
+        room -= len(parts[-1])
+    return SafeString("".join(parts)), None
+
+
+def start_of(text: Text, room: int) -> SafeString:
+    """For a text that can be read whole elsewhere."""
+    html, stop = spans_within(text, room)
+    return (
+        html
+        if stop is None
+        else format_html('{}<span class="cut">…⟦{} more characters⟧</span>', html, text.length - stop)
+    )
+
+
+def _pieces(text: Text, start: int) -> Iterator[tuple[int, Span]]:
+    """Each span with its position, and a long one in pieces that end between words where they can."""
+    position = 0
     for span in text.spans:
-        if isinstance(span, Mask):
-            parts.append(_mask(span, revealable))
-        elif isinstance(span, Escape | Lookalike):
-            parts.append(f'<span class="escape" title="{escape(span.name)}">{escape(span.text)}</span>')
+        if isinstance(span, Mask | Escape):
+            if position + span.length > start:
+                yield position, span
+        elif position >= start and span.length <= _PIECE_CHARS:
+            yield position, span
         else:
-            plain = span.text.replace("\r\n", "\n")
-            pieces = enumerate(stress.split(plain) if stress else [plain])
-            parts += [f"<b>{escape(piece)}</b>" if index % 2 else escape(piece) for index, piece in pieces]
-    return SafeString("".join(parts))
+            for piece in _PIECE.finditer(span.text, min(max(start - position, 0), span.length)):
+                yield position + piece.start(), type(span)(piece[0])
+        position += span.length
+
+
+def _span(span: Span, revealable: bool, stress: re.Pattern[str] | None) -> str:
+    if isinstance(span, Mask):
+        return _mask(span, revealable)
+    if isinstance(span, Escape | Lookalike):
+        return f'<span class="escape" title="{escape(span.name)}">{escape(span.text)}</span>'
+    plain = span.text.replace("\r\n", "\n")
+    pieces = enumerate(stress.split(plain) if stress else [plain])
+    return "".join(f"<b>{escape(piece)}</b>" if index % 2 else escape(piece) for index, piece in pieces)
 
 
 def said(text: str) -> SafeString:
     """Free text from outside the call, such as a run's title: masked, and unable to reorder what is around it."""
-    return SafeString(f"<bdi>{spans(previews.split_text(text))}</bdi>")
+    return SafeString(f"<bdi>{start_of(previews.split_text(text), _SAID_ROOM)}</bdi>")
+
+
+def revealed(secret: str) -> SafeString:
+    """All of it. Where marking each escape would take too much room, the later ones are plain text."""
+    text = previews.split_revealed(secret)
+    html, stop = spans_within(text, _SAID_ROOM)
+    return html if stop is None else SafeString(html + escape("".join(each.text for _, each in _pieces(text, stop))))
 
 
 def flat(text: str) -> SafeString:
@@ -71,52 +121,11 @@ def needs_quotes(text: str) -> bool:
     return _NEEDS_QUOTES.search(text) is not None
 
 
-def tree(node: Node, revealable: bool = False, key: str = "") -> SafeString:
-    """All of a value, laid out to be read. `key` only chooses a typeface and what to stress."""
-    if isinstance(node, Text):
-        return SafeString(_value(node, revealable, key))
-    if isinstance(node, Object) and node.entries:
-        rows = "".join(
-            f"<div><dt><bdi>{spans(name, revealable=revealable)}</bdi></dt>"
-            f"<dd>{tree(child, revealable=revealable, key=str(name).lower())}</dd></div>"
-            for name, child in node.entries
-        )
-        return SafeString(f'<dl class="tree">{rows}</dl>')
-    if isinstance(node, Array) and node.items:
-        is_words = all(isinstance(each, Text) and not _is_long(str(each), 80) for each in node.items)
-        items = "".join(f"<li>{tree(each, revealable=revealable)}</li>" for each in node.items)
-        return SafeString(f'<ol class="{"words" if is_words else "items"}">{items}</ol>')
-    return SafeString(f'<div class="value literal">{"{}" if isinstance(node, Object) else "[]"}</div>')
-
-
-def _is_long(text: str, limit: int) -> bool:
-    return len(text) > limit or "\n" in text
-
-
-def _value(text: Text, revealable: bool, key: str) -> str:
-    plain, classes, stress = str(text), ["value"], None
-    if text.literal:
-        classes.append("literal")
-    elif needs_quotes(plain):
-        classes.append("quoted")
+def stress_for(key: str, text: Text) -> re.Pattern[str] | None:
+    """What to set in bold in the value of this key."""
     if key in _COMMAND_KEYS:
-        stress = _SHELL
-    elif key in _SQL_KEYS and _SQL_START.match(plain):
-        stress = _SQL
-    is_prose = key in _PROSE_KEYS and not text.literal
-    if is_prose:
-        classes.append("prose")
-    if stress or _is_long(plain, 120):
-        classes.append("block")
-    html = spans(text, revealable=revealable, stress=stress)
-    lines, size = plain.count("\n") + 1, ""
-    if len(plain) > _LONG or lines > 8:
-        # Says up front how much there is, so that padding cannot make the start pass for the whole.
-        amount = f"{lines:,} lines" if lines > 1 else f"{len(plain):,} characters"
-        size = f'<p class="size">{amount}, all shown</p>'
-    if text.crlf:
-        size += '<p class="size">Lines end in CRLF.</p>'
-    return f'{size}<div class="{" ".join(classes)}" dir="{"auto" if is_prose else "ltr"}">{html}</div>'
+        return _SHELL
+    return _SQL if key in _SQL_KEYS and _SQL_START.match(str(text)) else None
 
 
 def _mask(mask: Mask, revealable: bool) -> str:

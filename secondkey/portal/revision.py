@@ -32,4 +32,4 @@ def revision_of(approval: ApprovalRequest, member: Member, policy: Policy) -> Re
         compared = display.compare(earlier, approval, policy)
     except Unavailable:  # damage to an earlier call must not keep this one from being decided
         return None
-    return Revision(rows([earlier])[0], list(differences(compared.before, compared.after)), compared.hides_a_change)
+    return Revision(rows([earlier])[0], differences(compared.before, compared.after), compared.hides_a_change)

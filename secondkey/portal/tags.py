@@ -1,5 +1,6 @@
 """`{% load portal %}`"""
 
+import html
 from datetime import UTC, datetime
 
 from django import template
@@ -15,11 +16,10 @@ from secondkey.portal.pauses import banner as pause_banner
 
 register = template.Library()
 register.filter("said", markup.said)
-register.filter("spans", markup.spans)
+register.filter("start_of", markup.start_of)
 register.filter("flat", markup.flat)
 register.filter("typed", markup.typed)
 register.filter("outcome", outcome_of)
-register.simple_tag(markup.tree)
 
 _UNITS = ((2 * 86400, 86400, "d"), (2 * 3600, 3600, "h"), (120, 60, "min"), (0, 1, "s"))
 
@@ -28,6 +28,12 @@ _UNITS = ((2 * 86400, 86400, "d"), (2 * 3600, 3600, "h"), (120, 60, "min"), (0, 
 def pauses_in_force(context: template.Context) -> dict[str, object]:
     request = context.get("request")
     return {"pauses": pause_banner.pauses_for(request) if request else []}
+
+
+@register.filter
+def in_textarea(text: str) -> SafeString:
+    """Quotes need no escape there, and JSON has many."""
+    return SafeString(html.escape(text, quote=False))
 
 
 @register.filter

@@ -25,6 +25,7 @@ urlpatterns = [
     path("notifications/", notifications.waiting, name="notifications"),
     path("decide/", bulk.decide_several, name="decide_several"),
     path("requests/<uuid:id>/", requests.page, name="request"),
+    path("requests/<uuid:id>/folded/", requests.folded, name="folded"),
     path("requests/<uuid:id>/decide/", actions.decide, name="decide"),
     path("requests/<uuid:id>/passkey/", signing.options, name="passkey-options"),
     path("requests/<uuid:id>/edit/", editing.edit, name="edit"),

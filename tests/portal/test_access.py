@@ -24,6 +24,7 @@ ROUTES = {
     "standing": ("GET", EVERYONE),
     "insights": ("GET", EVERYONE),
     "request": ("GET", EVERYONE),
+    "folded": ("GET", EVERYONE),
     "run": ("GET", EVERYONE),
     "edit": ("POST", {"bo"}),
     "passkey-options": ("GET", {"bo"}),
@@ -60,6 +61,8 @@ def address(name, asked):
 def visit(visitor, name, asked):
     if name == "passkey-options":
         return visitor.get(f"{address(name, asked)}&digest={asked.digest}")
+    if name == "folded":
+        return visitor.get(f"{address(name, asked)}&digest={asked.digest}&place=arguments&start=0")
     if ROUTES[name][0] == "GET":
         return visitor.get(address(name, asked))
     fields = {"decision": "approve", "digest": asked.digest, "pick": f"{asked.id}:{asked.digest}", "step": "save"}

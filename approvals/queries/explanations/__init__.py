@@ -155,7 +155,7 @@ def _read(
     room, deadline = _MOST_CHARACTERS, time.monotonic() + MOST_SECONDS
     for argument in arguments:
         for text, masked in argument.texts():
-            room -= len(text) if isinstance(text, str) else 0
+            room -= argument.name.length + (len(text) if isinstance(text, str) else 0)
             if room < 0 or len(explanation.parts) >= MOST_PARTS or time.monotonic() > deadline:
                 explanation.is_cut = True
                 return readings

@@ -80,7 +80,9 @@ def contents_of(subject: Subject, measure: Measure) -> Contents:
 
 
 def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=1)
+    compact = json.dumps(value, ensure_ascii=False)
+    # Indenting could make a large value many times larger, only for most of it to be cut.
+    return compact if len(compact) > 10 * ROOM else json.dumps(value, ensure_ascii=False, indent=1)
 
 
 def _changes(subject: Subject, stored: list[dict[str, Any]]) -> tuple[str, bool]:

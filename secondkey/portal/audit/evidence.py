@@ -12,6 +12,7 @@ from django.shortcuts import render
 from django.utils.safestring import SafeString
 from django.views.decorators.http import require_GET
 
+from approvals import previews
 from approvals.content import outcomes
 from approvals.content.story import Entry, Story, is_told
 from approvals.models import ApprovalRequest
@@ -29,6 +30,9 @@ from workspaces.models import Member, Role
 
 _VALUE_CHARS = 20_000
 _VALUES = 500
+_PATH_CHARS = 200
+# For all of a call's versions together.
+_PAGE_CHARS = 200_000
 _NOTED = {
     "on_behalf_of": "On behalf of",
     "runtime": "Runtime",
@@ -59,7 +63,9 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
         "approval": taken.request,
         "asked": versions[0],
         "outcome": outcomes.describe(told),
-        "versions": [_version(*each) for each in zip(versions, taken.previews, strict=True)],
+        "versions": [
+            _version(*each, _PAGE_CHARS // len(versions)) for each in zip(versions, taken.previews, strict=True)
+        ],
         "steps": [_step(each) for each in [*taken.passkeys, *taken.events]],
         "checkpoint": taken.checkpoint,
         "keys": signing.verifier_keys(taken.request.workspace_id),
@@ -92,20 +98,24 @@ def _time(stored: str) -> str:
     return stored[:19].replace("T", " ")
 
 
-def _version(event: dict[str, Any], preview: Preview) -> dict[str, Any]:
+def _version(event: dict[str, Any], preview: Preview, room: int) -> dict[str, Any]:
     shown = json.loads(preview.content)["preview"] if preview.content else preview.remasked or {}
-    values = [each for part, value in shown.items() if value for each in _values(part, value)]
-    return {
-        "event": event,
-        "preview": preview,
-        "values": [(markup.flat(path), _lines(text[:_VALUE_CHARS])) for path, text in values[:_VALUES]],
-        "is_cut": len(values) > _VALUES or any(len(text) > _VALUE_CHARS for _, text in values),
-    }
+    values: list[tuple[SafeString, SafeString]] = []
+    is_cut = False
+    for path, text in (each for part, value in shown.items() if value for each in _values(part, value)):
+        if room <= 0 or len(values) == _VALUES:
+            is_cut = True
+            break
+        start = previews.shorten(text, _VALUE_CHARS)
+        values.append((markup.flat(path), _lines(start)))
+        room, is_cut = room - sum(map(len, values[-1])), is_cut or start != text
+    return {"event": event, "preview": preview, "values": values, "is_cut": is_cut}
 
 
 def _values(path: str, value: Any) -> Iterator[tuple[str, str]]:
     if value and isinstance(value, dict):
-        for key, child in value.items():
+        for name, child in value.items():
+            key = previews.shorten(name, _PATH_CHARS)
             yield from _values(f"{path}.{key}" if key.isidentifier() else f'{path}["{key}"]', child)
     elif value and isinstance(value, list):
         for index, child in enumerate(value):

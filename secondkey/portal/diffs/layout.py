@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from approvals.content.diffs import Block, FileDiff
-from approvals.previews import Lines
+from approvals.previews import Lines, Plain
 
 CONTEXT = 3
 # Folding fewer lines than this would save no room.
 _FEWEST_FOLDED = 4
 LINE_CHARACTERS = 20_000
+# A mask, an escape or a marked word takes about this many characters of HTML, so a line shows only so many at a time.
+_MARK_CHARACTERS = 80
+LINE_MARKS = 500
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,10 @@ class SizeBudget:
                 return row
             for side, numbers in ((diff.change.before, block.old), (diff.change.after, block.new)):
                 if isinstance(side, Lines) and row < len(numbers):
+                    marks = sum(not isinstance(span, Plain) for span in side[numbers[row]].spans)
                     self.lines -= 1
                     self.characters -= min(len(side.unmasked[numbers[row]]), LINE_CHARACTERS)
+                    self.characters -= min(marks, LINE_MARKS) * _MARK_CHARACTERS
         return len(block)
 
 

@@ -1,22 +1,23 @@
 """One file's diff as HTML. A runner's text passes through `markup.spans`, and nothing else here is theirs."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from urllib.parse import urlencode
 
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from approvals.content.diffs import Block, FileDiff
-from approvals.previews import Lines, Plain, Span, Text
+from approvals.previews import Lines, Lookalike, Plain, Span, Text
 from secondkey.portal import markup
 from secondkey.portal.diffs import colours
-from secondkey.portal.diffs.layout import LINE_CHARACTERS, Gap, SizeBudget, lay_out
+from secondkey.portal.diffs.layout import LINE_CHARACTERS, LINE_MARKS, Gap, SizeBudget, lay_out
 
 # Past this, the rest of one answer goes without syntax colours.
 _COLOUR_SECONDS = 0.25
+_LONGEST_WORD = 50
 _SIGNS = {"del": "\N{MINUS SIGN}", "add": "+", "same": ""}
 
 
@@ -71,11 +72,11 @@ class FileRenderer:
 
     def _spans(self, side: str, number: int) -> tuple[Span, ...]:
         lines: Lines = getattr(self._diff.change, side)
-        return lines[number].spans
+        return tuple(piece for span in lines[number].spans for piece in _broken_up(span))
 
     def _code(self, side: str, number: int, spans: tuple[Span, ...], changed: set[int], start: int = 0) -> str:
         text = colours.flat(spans)
-        stop = min(len(text), start + LINE_CHARACTERS)
+        stop = min(len(text), start + LINE_CHARACTERS, *islice(_marks(spans, start), LINE_MARKS, LINE_MARKS + 1))
         lexer = self._lexer if time.monotonic() < self._context.colour_until else None
         classes = colours.syntax(text, lexer) if start == 0 and stop == len(text) else [""] * (stop - start)
         for at in changed:
@@ -89,6 +90,22 @@ class FileRenderer:
             label = f"This line goes on: show the next of {len(text) - stop:,} characters"
             html.append(self._button("gap unseen", {"side": side, "line": number, "start": stop}, label))
         return "".join(html)
+
+
+def _broken_up(span: Span) -> Iterable[Span]:
+    """A marked word takes one position however long it is, so a long one is taken as several."""
+    if not isinstance(span, Lookalike):
+        return (span,)
+    return (Lookalike(span.text[at : at + _LONGEST_WORD]) for at in range(0, len(span.text), _LONGEST_WORD))
+
+
+def _marks(spans: tuple[Span, ...], start: int) -> Iterator[int]:
+    """The positions of the spans that are not plain text, from `start` on."""
+    at = 0
+    for span in spans:
+        if at >= start and not isinstance(span, Plain):
+            yield at
+        at += len(span.text) if isinstance(span, Plain) else 1
 
 
 def _pieces(spans: tuple[Span, ...], classes: list[str], start: int) -> Iterator[tuple[str, Span]]:

@@ -28,6 +28,8 @@ from workspaces.policy import snapshot
 # Changes above this size take long enough that they load after the page, one at a time in each process.
 LARGE_BYTES = 1_500_000
 large_diff_lock = threading.Lock()
+# Characters of HTML for the paths of one answer.
+_PATHS_ROOM = 100_000
 
 
 class Part(forms.Form):
@@ -42,25 +44,36 @@ def is_large(approval: ApprovalRequest) -> bool:
     return ContentBlob.objects.filter(pk=approval.context_id or UUID(int=0), size__gt=LARGE_BYTES).exists()
 
 
-def files(approval: ApprovalRequest, member: Member) -> dict[str, Any]:
-    """The context of `portal/diff/files.html`."""
+def files(approval: ApprovalRequest, member: Member, start: int = 0) -> dict[str, Any]:
+    """The context of `portal/diff/files.html`, for the files from number `start` on."""
     found, context = _compare(approval, member)
-    shown = [
-        {
-            "diff": diff,
-            "path": markup.spans(diff.change.path, revealable=context.revealable),
-            "rows": _renderer(approval, found, index, context).rows(),
-        }
-        for index, diff in enumerate(found)
-    ]
-    return {"files": shown, "added": sum(each.added for each in found), "removed": sum(each.removed for each in found)}
+    shown: list[dict[str, Any]] = []
+    room = _PATHS_ROOM
+    for index in range(start, len(found)):
+        if room <= 0:
+            break
+        path = markup.spans(found[index].change.path, revealable=context.revealable)
+        shown.append({"diff": found[index], "path": path, "rows": _renderer(approval, found, index, context).rows()})
+        room -= len(path)
+    return {
+        "files": shown,
+        "count": 0 if start else len(found),
+        "added": sum(each.added for each in found),
+        "removed": sum(each.removed for each in found),
+        "left": max(len(found) - start - len(shown), 0),
+        "next_url": reverse("changes", args=[approval.id], query={"start": start + len(shown)}),
+    }
 
 
 @signed_in
 @require_safe
 def changes(request: HttpRequest, id: UUID) -> HttpResponse:
     member, approval = find(request, ApprovalRequest, id)
-    return _in_turn(request, approval, lambda: render(request, "portal/diff/files.html", files(approval, member)))
+    form = Part(request.GET)
+    start = form.cleaned_data["start"] if form.is_valid() else 0
+    return _in_turn(
+        request, approval, lambda: render(request, "portal/diff/files.html", files(approval, member, start))
+    )
 
 
 @signed_in

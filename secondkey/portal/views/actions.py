@@ -12,7 +12,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from approvals import previews
 from approvals.actions import decide as decide_action
 from approvals.actions import extend as extend_action
 from approvals.actions import lift_hold, receipts
@@ -134,7 +133,7 @@ def reveal(request: HttpRequest, id: UUID) -> HttpResponse:
     once.only_reads(request)
     member, approval = find_own_or(request, ApprovalRequest, id, Role.REVIEWER)
     mask = reveal_mask(approval, request.POST.get("address", ""), by=member, digest=request.POST.get("digest", ""))
-    context = {"approval": approval, "mask": mask, "value": markup.spans(previews.split_revealed(mask.value))}
+    context = {"approval": approval, "mask": mask, "value": markup.revealed(mask.value)}
     return render(request, "portal/revealed.html", context)
 
 

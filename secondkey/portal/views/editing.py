@@ -58,7 +58,7 @@ class Editor:
     def forecast(self, text: str) -> dict[str, Any]:
         """What saving would change, and what policy would then ask for. Saving judges it again."""
         typed, arguments = self.parse(text)
-        if not (changed := list(differences(json.loads(self.text), typed))):
+        if not (changed := differences(json.loads(self.text), typed)):
             raise InvalidRequest("arguments", "are the same as before.")
         evaluation = edit_action.forecast(self.approval, replace(self.call, arguments=arguments), self.policy)
         added = set(evaluation.requirements) - set(requirements.load(self.approval.requirements))

@@ -3,14 +3,16 @@
 from typing import Any
 from uuid import UUID
 
+from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from approvals.models import ApprovalRequest
 from approvals.queries import current, display, explanations, history, probes
 from approvals.rules import access
-from core.errors import Unavailable
-from secondkey.portal import live
+from approvals.rules.permissions import Permissions
+from core.errors import NotFound, Unavailable
+from secondkey.portal import folding, live
 from secondkey.portal.differences import differences
 from secondkey.portal.review import Review
 from secondkey.portal.revision import revision_of
@@ -19,8 +21,16 @@ from secondkey.web import polls
 from secondkey.web.decorators import signed_in
 from secondkey.web.membership import find
 from secondkey.web.passkeys import Place
+from workspaces.policy import snapshot
 
 _EARLIER_CALLS = 5
+_EDITED = '<span class="gap unseen failed" role="alert">This call was edited. Reload the page to read it.</span>'
+
+
+class Gap(forms.Form):
+    digest = forms.CharField()
+    place = forms.CharField()
+    start = forms.IntegerField(min_value=0)
 
 
 @require_safe
@@ -48,6 +58,21 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
     )
 
 
+@require_safe
+@signed_in
+def folded(request: HttpRequest, id: UUID) -> HttpResponse:
+    """What a gap in a call's values hides. It never mixes two versions of the call on one page."""
+    member, approval = find(request, ApprovalRequest, id)
+    if not (gap := Gap(request.GET)).is_valid():
+        raise NotFound("There is no such part of this call.")
+    if gap.cleaned_data["digest"] != approval.digest:
+        return HttpResponse(_EDITED)
+    policy = snapshot.current(approval.workspace_id)
+    revealable = not Permissions.of(member, approval, policy).why_no_say() and "plain" not in request.GET
+    folder = folding.Folder(approval, display.show(approval, policy).preview, revealable=revealable)
+    return HttpResponse(folder.rest(gap.cleaned_data["place"], gap.cleaned_data["start"]))
+
+
 def _the_call(review: Review) -> dict[str, Any]:
     approval = review.approval
     in_run = access.requests_for(review.member).filter(run=approval.run_id)
@@ -59,10 +84,14 @@ def _the_call(review: Review) -> dict[str, Any]:
     try:
         if edits:
             edited = display.show_edits(approval, edits[0], review.policy)
-            context |= {"differences": list(differences(edited.before, edited.after)), "edited": edited}
+            context |= {"differences": differences(edited.before, edited.after), "edited": edited}
         context["revision"] = revision_of(approval, review.member, review.policy)
         shown = display.show(approval, review.policy)
         context |= {"shown": shown, "explanation": explanations.explain(approval, shown.preview, review.policy)}
+        folder = folding.Folder(approval, shown.preview, revealable=review.is_on_panel)
+        sides = [name for name in ("scope", "prompt", "reason") if getattr(shown.preview, name)]
+        context["parts"] = {name: folder.whole(name, folding.SIDE_ROOM) for name in sides}
+        context["parts"]["arguments"] = folder.whole("arguments", folding.ROOM)
     except Unavailable as error:
         # Nobody approves what they could not read, also after a live update.
         context["unreadable"], review.seen_digest = error.detail, ""

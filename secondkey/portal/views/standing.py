@@ -1,6 +1,7 @@
 """Making, listing and revoking standing approvals."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -10,21 +11,22 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
+from django.utils.safestring import SafeString
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from approvals.actions import standing
 from approvals.content import calls
 from approvals.models import ApprovalRequest, StandingApproval
-from approvals.previews import Node, Object, StructuredPreview, Text
 from approvals.queries import current, display, offers
 from approvals.queries.offers import Offer
 from approvals.rules import access
 from approvals.rules.permissions import Permissions, require
 from approvals.states import Status
 from approvals.transaction.lock import RequestConflict
-from core import clock
+from core import clock, django_internals
 from core.errors import InvalidRequest, Unavailable
 from secondkey.forms import once
+from secondkey.portal import folding
 from secondkey.portal.views.actions import explained
 from secondkey.web.decorators import member_required, signed_in
 from secondkey.web.membership import find_own_or
@@ -35,13 +37,16 @@ from workspaces.policy.snapshot import Policy
 _LIVES = {900: "15 minutes", 3600: "1 hour", 8 * 3600: "8 hours", 86_400: "24 hours", 7 * 86_400: "7 days"}
 _USUAL_LIFE = 3600
 _ENDED_SHOWN = 20
+# Only this many arguments can be unpinned. Any after them are shown as they are on the request's page.
+_MOST_UNPINNABLE = 100
+_ROOM_IN_A_LIST = 5000
 
 
 @dataclass(frozen=True)
 class Argument:
     place: int
-    name: Text
-    value: Node
+    name: SafeString
+    value: SafeString
     pinned: bool
 
 
@@ -54,11 +59,11 @@ class Reach(forms.Form):
         label="In", choices=[("all", "Any of its runs"), ("this", "This run only")], required=False
     )
 
-    def __init__(self, data: Any, *, arguments: int, longest: int, offered: list[Offer]) -> None:
+    def __init__(self, data: Any, *, places: list[int], longest: int, offered: list[Offer]) -> None:
         self.offered = {offer.key: offer for offer in offered}
         self.lives = {seconds: name for seconds, name in _LIVES.items() if seconds <= longest}
         self.lives.setdefault(longest, f"{longest:,} seconds")
-        self.places = range(arguments)
+        self.places = places
         usual = {"seconds": min(_USUAL_LIFE, longest), "pinned": list(self.places)}
         # An offer covers far more calls than the same arguments do, so it starts with the fewest runs.
         super().__init__(data or usual | ({"offer": offered[0].key, "runs": "this"} if offered else {}))
@@ -108,7 +113,7 @@ def make(request: HttpRequest, id: UUID) -> HttpResponse:
     digest, call = given.get("digest", ""), calls.read(approval)
     chosen = given if request.method == "POST" or "seconds" in given else None
     offered = offers.for_request(approval, policy)
-    reach = Reach(chosen, arguments=len(call.arguments), longest=policy.workspace.standing_seconds, offered=offered)
+    reach = Reach(chosen, places=_places(call), longest=policy.workspace.standing_seconds, offered=offered)
     try:
         if reach.is_valid() and request.method == "POST":
             standing.make(approval, by=member, digest=digest, **reach.terms)
@@ -124,10 +129,10 @@ def make(request: HttpRequest, id: UUID) -> HttpResponse:
             messages.error(request, conflict.detail)
         return redirect("request", id)
     shown = display.show(approval, policy)
-    arguments = _arguments(call, shown.preview, reach.free)
-    page = {"approval": approval, "shown": shown, "arguments": arguments, "reach": reach, "scope": call.scope}
+    page = {"approval": approval, "shown": shown, "reach": reach}
+    page |= _parts(call, folding.Folder(approval, shown.preview), reach.free, folding.ROOM)
     page |= {"offers": offered, "place": call.scope.get("project") and "the project"}
-    page["pinned_scope"] = _pinned_scope(shown.preview)
+    page["scope"] = call.scope
     status = InvalidRequest.status if request.method == "POST" else 200
     return render(request, "portal/standing/make.html", page, status=status)
 
@@ -141,7 +146,8 @@ def listing(request: HttpRequest, member: Member) -> HttpResponse:
     every = access.standing_for(member).select_related(*related).order_by("-created_at")
     is_live = Q(pk__in=StandingApproval.live(now).values("pk"))
     groups = {"active": every.filter(is_live), "ended": every.exclude(is_live)[:_ENDED_SHOWN]}
-    page: dict[str, Any] = {name: [_row(each, member, policy) for each in rows] for name, rows in groups.items()}
+    # A few at a time, as each call can take megabytes.
+    page = {name: [_row(each, member, policy) for each in rows.iterator(chunk_size=4)] for name, rows in groups.items()}
     return render(request, "portal/standing/list.html", page)
 
 
@@ -161,24 +167,32 @@ def _row(each: StandingApproval, member: Member, policy: Policy) -> dict[str, An
         offer = each.pattern and offers.describe(each.pattern, call, each.source, policy)
     except Unavailable:  # it must stay revocable, whatever became of its call
         return row | {"is_unreadable": True}
-    return row | {
-        "offer": offer,
-        "arguments": _arguments(call, preview, each.free),
-        "scope": call.scope and _pinned_scope(preview),
-    }
+    finally:
+        for blob in ("content", "preview", "context"):
+            django_internals.forget_related(each.source, blob)
+    return row | {"offer": offer} | _parts(call, folding.Folder(each.source, preview), each.free, _ROOM_IN_A_LIST)
 
 
-def _pinned_scope(preview: StructuredPreview) -> Node:
-    """Without the subagent and the permission mode, which may differ in a covered call."""
-    if not isinstance(preview.scope, Object):
-        return preview.scope
-    return Object(tuple(entry for entry in preview.scope.entries if str(entry[0]) not in calls.AGENT_SCOPE))
+def _places(call: calls.Call) -> list[int]:
+    """For each argument that can be unpinned, its place among the sorted keys."""
+    ranks = {key: rank for rank, key in enumerate(sorted(call.arguments))}
+    return [ranks[key] for key in islice(call.arguments, _MOST_UNPINNABLE)]
 
 
-def _arguments(call: calls.Call, preview: StructuredPreview, free: list[int]) -> list[Argument]:
-    assert isinstance(preview.arguments, Object)
-    places = {key: place for place, key in enumerate(sorted(call.arguments))}
-    return [
-        Argument(places[key], name, value, places[key] not in free)
-        for key, (name, value) in zip(call.arguments, preview.arguments.entries, strict=True)
+def _parts(call: calls.Call, folder: folding.Folder, free: list[int], room: int) -> dict[str, Any]:
+    places = _places(call)
+    share = max(room // max(len(places), 1), 1)
+    arguments = [
+        Argument(
+            place,
+            folder.whole(f"arguments.{index}.key", min(share, folding.LEAST_ROOM)),
+            folder.whole(f"arguments.{index}", share),
+            pinned=place not in free,
+        )
+        for index, place in enumerate(places)
     ]
+    return {
+        "arguments": arguments,
+        "further_arguments": folder.entries_from("arguments", len(places), room // 5),
+        "pinned_scope": folder.whole("pinned_scope", room // 5) if call.scope else "",
+    }
