@@ -10,7 +10,8 @@ from uuid import UUID, uuid4
 from django.db import connection
 from django.dispatch import Signal
 
-from audit.models import Event
+from audit import packing
+from audit.models import Event, SharedText
 from audit.names import EventName
 from core import clock, statements
 
@@ -24,6 +25,8 @@ class Actor:
 POLICY = Actor("system", "policy")
 CLOCK = Actor("system", "clock")
 COMMAND_LINE = Actor("system", "command line")
+
+_ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
 
 #: Sent by `record`, inside the event's transaction, with the stored `event`.
 recorded = Signal()
@@ -45,17 +48,9 @@ def build(
     `person` is the verified person of its run, if that has one.
     """
     event_id, at = uuid4(), at or clock.now()
-    record = {
-        "id": str(event_id),
-        "at": clock.rfc3339(at),
-        "event": name,
-        "actor": {"type": by.type, "name": by.name},
-        "run": run_id and str(run_id),
-        "approval": approval_id and str(approval_id),
-        **({"person": person} if person else {}),
-        "data": data,
-    }
-    return Event(
+    # ASCII only, so that no reader finds a line break (U+2028, NEL) inside an exported line.
+    rest = _ENCODER.encode({"person": person, "data": data} if person else {"data": data}).removeprefix("{")
+    event = Event(
         id=event_id,
         workspace_id=workspace_id,
         at=at,
@@ -64,15 +59,23 @@ def build(
         actor_name=by.name,
         run_id=run_id,
         approval_id=approval_id,
-        # ASCII only, so that no reader finds a line break (U+2028, NEL) inside an exported line.
-        leaf=json.dumps(record, separators=(",", ":"), allow_nan=False).encode(),
     )
+    # The database searches a packed event's actor in its column, where it can fold the case only of ASCII.
+    if run_id and approval_id and by.name.isascii() and (packed := packing.pack(name, rest)):
+        event.layout, event.body, event.digests, shared = packed
+        if shared:
+            event.shared = SharedText(packing.id_of_text(shared), shared)
+    else:
+        event.body = (packing.opening(event_id, at, name, by.type, by.name, run_id, approval_id) + rest).encode()
+    return event
 
 
 def store(events: Sequence[Event], *, numbered: bool = True) -> None:
     """Unless `numbered`, they do not learn their positions, which saves a round trip."""
     if not connection.in_atomic_block:
         raise RuntimeError("An audit event must commit together with its change.")
+    # Every time, as a failover can lose a text that this process has stored before.
+    statements.insert([each.shared for each in events if each.shared_id and each.shared], unless_stored=True)
     statements.insert(events, numbered=numbered)
 
 

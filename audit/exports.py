@@ -10,7 +10,7 @@ from django.db import transaction
 from audit import events, leaves, sealing, spreadsheet
 from audit.events import Actor
 from audit.filters import Filter
-from audit.models import Event, Seal
+from audit.models import Event
 from audit.names import EventName
 from audit.sentences import parse, printable, sentence
 from core.errors import InvalidRequest
@@ -71,8 +71,8 @@ def sealed_log(workspace_id: UUID, size: int | None, *, by: Actor, after: int = 
 
 def _holds_more_than_polls(workspace_id: UUID, after: int, size: int) -> bool:
     """If a poll that brings only records of exports were recorded, the next poll would bring that one, without end."""
-    seals = Seal.objects.filter(workspace_id=workspace_id, index__gte=after, index__lt=size)
-    return seals.exclude(event__name=EventName.AUDIT_EXPORTED).exists()
+    others = Event.objects.exclude(name=EventName.AUDIT_EXPORTED)
+    return any(others.filter(pk__in=page).exists() for page in leaves.sealed_pages(workspace_id, size, after))
 
 
 def selection(workspace_id: UUID, chosen: Filter, form: str, *, by: Actor) -> Export:

@@ -14,8 +14,8 @@ from uuid import UUID
 
 from django.db.models import Func, Q, QuerySet, TextField
 
-from audit import sentences
-from audit.models import Event
+from audit import packing, sentences
+from audit.models import Event, SharedText
 from audit.names import EventName
 from core import periods, search
 from core.errors import InvalidRequest
@@ -32,7 +32,7 @@ FIELDS = {
 }
 _LONGEST = 254
 # A leaf spells other characters than ASCII as escapes, whose case the database cannot fold.
-_HAS_ESCAPES = Q(text__contains="\\u")
+_ESCAPE = "\\u"
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,9 @@ class Filter:
     terms: list[str]
 
     def candidates(self, workspace_id: UUID) -> QuerySet[Event]:
-        return Event.objects.alias(text=_AsText("leaf")).filter(self.condition, workspace_id=workspace_id)
+        return Event.objects.alias(text=_AsText("body"), hex=_AsHex("digests")).filter(
+            self.condition, workspace_id=workspace_id
+        )
 
     def fits(self, leaf: bytes) -> bool:
         """Whether a candidate is chosen."""
@@ -69,6 +71,13 @@ class _AsText(Func):
         return self.as_sql(compiler, connection, template="convert_from(%(expressions)s, 'UTF8')", **more)
 
 
+class _AsHex(Func):
+    function, output_field = "hex", TextField()
+
+    def as_postgresql(self, compiler: Any, connection: Any, **more: Any) -> Any:
+        return self.as_sql(compiler, connection, template="encode(%(expressions)s, 'hex')", **more)
+
+
 def parse(values: Mapping[str, Any]) -> Filter:
     given = {name: text for name in FIELDS if (text := (values.get(name) or "").strip())}
     for name, text in given.items():
@@ -86,7 +95,7 @@ def parse(values: Mapping[str, Any]) -> Filter:
     if event := given.get("event", "").lower():
         condition &= Q(name__startswith=event[:-1]) if event.endswith("*") else Q(name=event)
     if words := set(re.findall(r"[^\W_]+", " ".join(terms))):
-        condition &= Q(*map(_may_hold, sorted(words))) | _HAS_ESCAPES
+        condition &= Q(*map(_may_hold, sorted(words))) | Q(text__contains=_ESCAPE) | _shares(_ESCAPE)
     return Filter(given, zone, condition, terms)
 
 
@@ -94,7 +103,29 @@ def _may_hold(word: str) -> Q:
     """Each word of a sentence comes from the event's JSON, from its wording, or from the name of a system actor."""
     by_system = Q(actor_type="system") if sentences.may_name_the_system(word) else Q()
     of_a_person = Q(text__contains='"person":') if word in "for" else Q()  # as in "(for dee@example.com)"
-    return Q(name__in=sentences.worded_with(word)) | by_system | of_a_person | Q(text__icontains=word)
+    in_json = Q(text__icontains=word) | Q(_was_packed_away(word), layout__isnull=False)
+    return Q(name__in=sentences.worded_with(word)) | by_system | of_a_person | in_json
+
+
+def _was_packed_away(word: str) -> Q:
+    """The word may be in a part of the leaf that a packed event keeps outside its `body`."""
+    layouts = [
+        (number, f"{packing.OPENING_KEYS} {each.name} {each.text}") for number, each in enumerate(packing.LAYOUTS)
+    ]
+    found = Q(layout__in=[number for number, text in layouts if word in text]) | _shares(word)
+    found |= Q(actor_type__contains=word) | Q(actor_name__icontains=word)
+    if re.fullmatch("[0-9a-f]+", word):
+        found |= (
+            Q(hex__icontains=word) | Q(id__contains=word) | Q(run_id__contains=word) | Q(approval_id__contains=word)
+        )
+    if re.fullmatch("[0-9tz]+", word):
+        # The database spells a time without T and Z, and PostgreSQL also without the last zeros.
+        found |= Q(*(Q(at__contains=digits.rstrip("0")) for digits in re.split("[tz]", word)))
+    return found
+
+
+def _shares(text: str) -> Q:
+    return Q(shared__in=SharedText.objects.filter(text__icontains=text))
 
 
 def _texts(event: Mapping[str, Any]) -> list[str]:

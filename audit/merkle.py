@@ -1,6 +1,6 @@
 """The Merkle tree of RFC 6962, grown a leaf at a time.
 
-A perfect subtree never changes, so its hash is kept with its last leaf. Every root and proof is made of at most
+A perfect subtree never changes, so its hash can be kept with its last leaf. Every root and proof is made of at most
 two of these for each level.
 """
 
@@ -41,6 +41,15 @@ class Frontier:
 
 def leaf_hash(leaf: bytes) -> bytes:
     return sha256(b"\x00" + leaf).digest()
+
+
+def subtree_hash(subtree: Subtree, known: Mapping[Subtree, bytes]) -> bytes:
+    """Its own hash if that is known, or else that of its halves. Raises KeyError if a leaf's is missing."""
+    if subtree in known or not subtree.height:
+        return known[subtree]
+    height = subtree.height - 1
+    left, right = Subtree(subtree.last - (1 << height), height), Subtree(subtree.last, height)
+    return _parent(subtree_hash(left, known), subtree_hash(right, known))
 
 
 def subtrees(start: int, stop: int) -> list[Subtree]:

@@ -1,7 +1,10 @@
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from django.db import models
 
+from audit import packing
 from audit.queueing import QueueForSealing
 from audit.sentences import parse
 from core.triggers import append_only
@@ -19,8 +22,26 @@ class Bytes(models.BinaryField):
         return name, "django.db.models.BinaryField", arguments, options
 
 
+class SharedText(models.Model):
+    """A part of many events' leaves, stored once under its hash: what policy said of a call."""
+
+    id = models.UUIDField(primary_key=True)
+    text = models.TextField()
+
+    class Meta:
+        constraints = append_only("audit_shared_text")
+
+    @property
+    def checked(self) -> str | None:
+        """None if the text was changed."""
+        return self.text if isinstance(self.text, str) and packing.id_of_text(self.text) == self.id else None
+
+
 class Event(models.Model):
-    """One thing that happened. `leaf` is the record; the other columns only find it."""
+    """One thing that happened. `leaf` is the record."""
+
+    #: The fields that `packing.opening` takes.
+    OPENING = ("id", "at", "name", "actor_type", "actor_name", "run_id", "approval_id")
 
     position = models.BigAutoField(primary_key=True)
     id = models.UUIDField()
@@ -31,7 +52,13 @@ class Event(models.Model):
     actor_name = models.CharField(max_length=254)
     run_id = models.UUIDField(null=True)
     approval_id = models.UUIDField(null=True)
-    leaf = Bytes()
+    # The whole leaf, unless the event has a `layout`. See `audit/packing.py`.
+    body = Bytes(db_column="leaf")
+    layout = models.SmallIntegerField(null=True)
+    digests = Bytes(null=True)
+    shared = models.ForeignKey(
+        SharedText, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
+    )
 
     class Meta:
         verbose_name = "audit event"
@@ -45,9 +72,19 @@ class Event(models.Model):
     def __str__(self) -> str:
         return f"{self.name} by {self.actor_name}"
 
+    @cached_property
+    def leaf(self) -> bytes:
+        if self.layout is None:
+            return bytes(self.body)
+        shared = None
+        with suppress(SharedText.DoesNotExist):
+            shared = self.shared.checked if self.shared else None
+        opening = packing.opening(*(getattr(self, name) for name in self.OPENING))
+        return packing.unpack(opening, packing.Packed(self.layout, bytes(self.body), self.digests or b"", shared))
+
     @property
     def data(self) -> dict[str, Any]:
-        data: dict[str, Any] = parse(bytes(self.leaf))["data"]
+        data: dict[str, Any] = parse(self.leaf)["data"]
         return data
 
 
@@ -62,12 +99,13 @@ class Unsealed(models.Model):
 
 
 class Seal(models.Model):
-    """An event's place in its workspace's tree."""
+    """The place in their workspace's tree of `event` and of those that follow it. See `audit/seals.py`."""
 
-    event = models.OneToOneField(Event, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="seal")
+    event = models.OneToOneField(Event, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="+")
     workspace_id = models.UUIDField()
     index = models.PositiveBigIntegerField()
-    # The leaf's hash, and then that of each larger perfect subtree that ends with it.
+    # How many events it covers. Null in rows from before a seal could cover more than one.
+    count = models.SmallIntegerField(null=True)
     hashes = Bytes()
 
     class Meta:
@@ -75,6 +113,14 @@ class Seal(models.Model):
             models.UniqueConstraint(fields=["workspace_id", "index"], name="seal_once_per_index"),
             *append_only("audit_seal"),
         ]
+
+    @property
+    def positions(self) -> range:
+        return range(self.event_id, self.event_id + (self.count or 1))
+
+    @property
+    def indexes(self) -> range:
+        return range(self.index, self.index + (self.count or 1))
 
 
 class Checkpoint(models.Model):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from audit import merkle, sealing, signing
-from audit.models import Checkpoint, Event, Seal
+from audit import merkle, sealing, seals, signing
+from audit.models import Checkpoint, Event
 from audit.sentences import parse
 from core.errors import Unavailable
 
@@ -25,14 +25,14 @@ class Proven:
 def prove(workspace_id: UUID, events: Sequence[Event]) -> tuple[Checkpoint, list[Proven]]:
     """Seal these committed events, and prove each against one checkpoint. It hands out no proof that fails."""
     head = sealing.checkpoint(workspace_id)
-    seals = Seal.objects.filter(workspace_id=workspace_id, pk__in=[each.pk for each in events], index__lt=head.size)
-    indexes = dict(seals.values_list("pk", "index"))
+    found = seals.indexes(workspace_id, [each.pk for each in events])
+    indexes = {position: index for position, index in found.items() if index < head.size}
     needed = {each for index in indexes.values() for each in merkle.needed_for_proof(index, head.size)}
     hashes, proven = sealing.stored_hashes(workspace_id, needed), []
     for event in events:
         if event.pk not in indexes:
             raise Unavailable(f"The audit log is damaged: event {event.id} was kept from being sealed.")
-        leaf, index = bytes(event.leaf), indexes[event.pk]
+        leaf, index = event.leaf, indexes[event.pk]
         proof = merkle.inclusion_proof(index, head.size, hashes)
         root = merkle.proven_root(leaf, index, head.size, proof)
         if not head.note.startswith(signing.checkpoint_text(workspace_id, head.size, root)):

@@ -12,8 +12,8 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.db.models import Max, Min
 
-from audit import leaves, merkle, signing
-from audit.merkle import HASH_BYTES, Frontier, Subtree
+from audit import leaves, merkle, seals, signing
+from audit.merkle import Frontier, Subtree
 from audit.models import Checkpoint, Seal, Unsealed
 from core import clock, statements
 from core.errors import Unavailable
@@ -76,12 +76,10 @@ def latest(workspace_id: UUID) -> Checkpoint | None:
 
 
 def stored_hashes(workspace_id: UUID, wanted: Collection[Subtree]) -> dict[Subtree, bytes]:
-    seals = Seal.objects.filter(workspace_id=workspace_id, index__in={each.last for each in wanted})
-    stored = dict(seals.values_list("index", "hashes"))
-    found = {each: bytes(stored.get(each.last, b""))[each.height * HASH_BYTES :][:HASH_BYTES] for each in wanted}
-    if any(len(each) != HASH_BYTES for each in found.values()):
-        raise Damaged
-    return found
+    try:
+        return seals.hashes(workspace_id, wanted)
+    except KeyError:
+        raise Damaged from None
 
 
 def _seal_batch(workspace_id: UUID, *, wait: bool) -> int | None:
@@ -90,12 +88,8 @@ def _seal_batch(workspace_id: UUID, *, wait: bool) -> int | None:
     head = latest(workspace_id)
     tree, is_current = _resume(workspace_id, head)
     queue = Unsealed.objects.filter(workspace_id=workspace_id)
-    taken, seals = [], []
-    for position, leaf in leaves.read(queue.order_by("pk"), BATCH):
-        taken.append(position)
-        if leaf:
-            index, hashes = tree.size, b"".join(tree.append(leaf))
-            seals.append(Seal(event_id=position, workspace_id=workspace_id, index=index, hashes=hashes))
+    taken, size = list(queue.order_by("pk").values_list("pk", flat=True)[:BATCH]), tree.size
+    made = seals.grow(workspace_id, tree, ((position, leaf) for position, leaf in leaves.at(taken) if leaf))
     if not taken and is_current:
         return 0
     note = signing.sign(workspace_id, tree.size, tree.root)
@@ -103,9 +97,9 @@ def _seal_batch(workspace_id: UUID, *, wait: bool) -> int | None:
         if not _lock(workspace_id, wait) or latest(workspace_id) != head:
             return None
         locked_at = time.monotonic()
-        store_seals(workspace_id, seals, taken)
+        store_seals(workspace_id, made, taken)
         Checkpoint.objects.create(workspace_id=workspace_id, size=tree.size, note=note, at=clock.now())
-    if lost := len(taken) - len(seals):
+    if lost := len(taken) - (tree.size - size):
         log.error("Workspace %s: %s audit events were deleted before they could be sealed.", workspace_id, lost)
     if len(taken) == BATCH and connection.vendor == "sqlite":
         # Writers poll for SQLite's one lock, so a backlog must leave it free for as long as it held it.
@@ -141,6 +135,6 @@ def _lock(workspace_id: UUID, wait: bool) -> bool:
         return wait or bool(cursor.fetchone()[0])
 
 
-def store_seals(workspace_id: UUID, seals: list[Seal], taken: list[int]) -> None:
-    statements.insert(seals)
+def store_seals(workspace_id: UUID, made: list[Seal], taken: list[int]) -> None:
+    statements.insert(made)
     Unsealed.objects.filter(workspace_id=workspace_id, pk__in=taken).delete()

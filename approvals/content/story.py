@@ -152,9 +152,9 @@ class Stories:
     @cached_property
     def _entries(self) -> dict[UUID | None, list[Entry]]:
         found = defaultdict(list)
-        for approval_id, at, leaf in self._events().order_by("position").values_list("approval_id", "at", "leaf"):
-            if is_told(event := sentences.parse(bytes(leaf))):
-                found[approval_id].append(Entry(at, event))
+        for stored in self._events().order_by("position"):
+            if is_told(event := sentences.parse(stored.leaf)):
+                found[stored.approval_id].append(Entry(stored.at, event))
         return found
 
     def _events(self) -> QuerySet[Event]:

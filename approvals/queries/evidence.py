@@ -91,7 +91,7 @@ def take(request: ApprovalRequest, *, by: Actor) -> Evidence:
 def require_own_events(request: ApprovalRequest, told: list[Event]) -> None:
     """Check each event's sealed bytes: the columns used to find it are not sealed, and could have been changed."""
     for each in told:
-        event = parse(bytes(each.leaf))
+        event = parse(each.leaf)
         expected = None if event["event"] == EventName.RUN_OPENED else str(request.id)
         if (event["run"], event["approval"]) != (str(request.run_id), expected):
             raise Unavailable(f"The audit log is damaged: event {each.id} is not about this call.")
@@ -104,7 +104,7 @@ def _passkey_events(request: ApprovalRequest, told: list[Event]) -> list[Event]:
 
 
 def _hash(listed: list[Event]) -> str:
-    return sha256(b"".join(merkle.leaf_hash(bytes(each.leaf)) for each in listed)).hexdigest()
+    return sha256(b"".join(merkle.leaf_hash(each.leaf) for each in listed)).hexdigest()
 
 
 def _entries(proven: list[Proven]) -> list[dict[str, Any]]:
@@ -115,7 +115,7 @@ def _entries(proven: list[Proven]) -> list[dict[str, Any]]:
 
 
 def _previews(request: ApprovalRequest, told: list[Event]) -> list[Preview]:
-    hashes = [found for each in told if (found := parse(bytes(each.leaf))["data"].get("preview_hash"))]
+    hashes = [found for each in told if (found := parse(each.leaf)["data"].get("preview_hash"))]
     # Read the request before its edits, so that a concurrent edit can only add versions after the ones we need.
     current = ApprovalRequest.objects.values_list("preview_id", flat=True).get(pk=request.pk)
     edits = list(request.edits.order_by("version").values_list("previous_preview_id", "content_id"))

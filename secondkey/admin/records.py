@@ -116,6 +116,7 @@ class EventAdmin(RecordAdmin):
     blurb = "Everything that happened, with who did it. Read-only."
     list_display = ("at", "name", "actor_name", "about")
     fields = ("id", "at", "name", "actor_type", "actor_name", "run_id", "approval_id", "details")
+    list_select_related = ("shared",)
     ordering = ("-position",)
     search_fields = ("^name", "=actor_name")
     search_help_text = "The start of an event's name, such as rule. or approval.denied, or a person's email."

@@ -26,7 +26,7 @@ class PauseNews:
     @classmethod
     def of(cls, message: Message) -> Self:
         assert message.event
-        event, policy = sentences.parse(bytes(message.event.leaf)), message.policy
+        event, policy = sentences.parse(message.event.leaf), message.policy
         if message.event.name == EventName.PAUSE_LIFTED:
             title = "Pause lifted"
             state = "Calls may still be paused: another pause is in force." if policy.pauses else "Nothing is paused."

@@ -91,7 +91,7 @@ def reviewed_cycle(acme, count):
 
 
 def test_the_statements_of_a_reviewed_cycle(acme, count):
-    expected = {"open": 4, "submit": 12, "read": 3, "approve": 11, "claim": 9, "receipt": 10}
+    expected = {"open": 4, "submit": 13, "read": 3, "approve": 11, "claim": 9, "receipt": 10}
     assert reviewed_cycle(acme, count) == expected
 
 
@@ -121,7 +121,7 @@ def test_a_call_that_policy_allows_is_submitted_and_claimed_at_once(acme, count)
     run, _ = count(acme.agent, "/runs", {"key": "one"})
     call = {"call_id": "1", "tool": "refund", "arguments": {}, "claim_id": "c"}
     request, statements = count(acme.agent, f"/runs/{run['id']}/approvals", call)
-    assert (request["status"], statements) == ("running", 10)
+    assert (request["status"], statements) == ("running", 11)
 
 
 def test_a_list_takes_the_same_number_however_many_rows_it_has(acme, count):

@@ -9,7 +9,7 @@ from django.db.models import F
 
 from approvals import sweeps
 from approvals.models import ApprovalRequest, ContentBlob, EffectReceipt, OutboxEntry, ResumeCommand
-from audit.models import Event
+from audit.models import Event, SharedText
 from core import keys, statements
 from tests.support.gate import approved, damage, on_run, rule, running, stored
 
@@ -42,11 +42,12 @@ def refused(write, *arguments, **fields):
 def test_the_record_cannot_be_changed_or_deleted(acme):
     acme.agent.receipt(running(acme), result=1)
     before = dump()
-    assert refused(Event.objects.update, leaf=b"{}")
+    assert refused(Event.objects.update, body=b"{}")
+    assert refused(SharedText.objects.update, text="")
     assert refused(Event.objects.update, actor_name="somebody")
     assert refused(EffectReceipt.objects.update, outcome="failed")
     with connection.cursor() as cursor:
-        for model in (Event, ContentBlob, EffectReceipt, ApprovalRequest):
+        for model in (Event, SharedText, ContentBlob, EffectReceipt, ApprovalRequest):
             with pytest.raises(IntegrityError, match="refused by"):
                 cursor.execute(f"DELETE FROM {model._meta.db_table}")
             if connection.vendor == "postgresql":

@@ -116,7 +116,7 @@ def test_no_evidence_is_given_from_a_store_that_was_changed(acme):
     damage(damaged, "preview")
     with without_triggers():
         event = Event.objects.get(approval_id=altered.id)
-        Event.objects.filter(pk=event.pk).update(leaf=bytes(event.leaf).replace(b"refund", b"lookup"))
+        Event.objects.filter(pk=event.pk).update(body=bytes(event.body).replace(b"refund", b"lookup"))
         ApprovalRequest.objects.filter(pk=swapped.id).update(preview=ApprovalRequest.objects.get(pk=altered.id).preview)
     for request in (altered, damaged, swapped):
         answer = fetch(acme.au, f"evidence/{request.id}")

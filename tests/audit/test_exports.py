@@ -101,15 +101,16 @@ def test_no_cell_is_a_formula_or_too_long_whichever_separator_a_spreadsheet_expe
 
 def test_downloads_are_limited_hold_no_transaction_and_always_give_their_place_back(acme, monkeypatch):
     monkeypatch.setattr(downloads, "streams", threading.BoundedSemaphore(1))
-    auditor, read, seen = acme.au, leaves.read, []
+    auditor, read, seen = acme.au, leaves.of, []
 
     def meanwhile(*arguments):
-        yield from read(*arguments)
+        yield next(rest := read(*arguments))
         seen.append((connection.in_atomic_block, fetch(auditor, "events.csv").status_code, acme.agent.ask().http))
+        yield from rest
 
     assert fetch(auditor, "events.jsonl", size=10**6).status_code == 400
     with monkeypatch.context() as patch:
-        patch.setattr(leaves, "read", meanwhile)
+        patch.setattr(leaves, "of", meanwhile)
         assert len(rows(auditor)) > 0
     assert seen == [(False, 503, 201)]
     eventually(lambda: fetch(auditor, "events.csv").status_code == 200)

@@ -9,9 +9,9 @@ from django.db import IntegrityError, connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from approvals import sweeps
-from audit import leaves, sealing
+from audit import leaves, merkle, proofs, sealing, seals, signing
 from audit.models import Checkpoint, Event, Seal, Unsealed
-from tests.support.audit import head_of, naive_root, without_triggers, write
+from tests.support.audit import head_of, naive_path, naive_root, without_triggers, write
 from tests.support.gate import at_once
 
 
@@ -43,6 +43,24 @@ def test_a_pass_seals_each_workspace_into_its_own_tree_and_signs_only_what_is_ne
     assert (Checkpoint.objects.count(), Event.objects.count(), Unsealed.objects.count()) == (before, 32, 0)
 
 
+def test_every_event_has_its_proof_however_the_log_falls_into_seals(log):
+    written, tree = write(log, 5), merkle.Frontier()
+    for event in Event.objects.order_by("pk"):  # as the last release sealed them
+        index, hashes = tree.size, b"".join(tree.append(event.leaf))
+        Seal.objects.create(event=event, workspace_id=log, index=index, hashes=hashes)
+    Checkpoint.objects.create(workspace_id=log, size=5, note=signing.sign(log, 5, tree.root), at=event.at)
+    Unsealed.objects.all().delete()
+    for count in (1, 70, 3, 2, 21):
+        written += write(log, count)
+        write(uuid4())
+    _, proven = proofs.prove(log, list(Event.objects.filter(workspace_id=log).order_by("pk")))
+    assert [(each.index, each.proof) for each in proven] == [(n, naive_path(n, written)) for n in range(102)]
+    assert Seal.objects.count() == 5 + 8
+    for after, size in [(0, 102), (4, 7), (31, 33), (40, 41), (75, 99)]:
+        assert list(leaves.sealed(log, size, after)) == written[after:size]
+    assert seals.indexes(log, Event.objects.exclude(workspace_id=log).values_list("pk", flat=True)) == {}
+
+
 def test_an_empty_log_has_a_checkpoint(log):
     assert head_of(sealing.checkpoint(log).note) == (0, naive_root([]))
 
@@ -61,7 +79,7 @@ def test_sealing_reads_no_more_of_a_long_log_than_of_a_short_one(log):
     sealing.checkpoint(log)
     with without_triggers():  # all but the right edge of the tree
         Event.objects.all().delete()
-        Seal.objects.exclude(index__in=[1023, 1087, 1103]).delete()
+        Seal.objects.filter(index__lt=1000).delete()
     assert (queries_to_seal_one(), head(log)[0]) == (short, 1105)
 
 
@@ -82,7 +100,7 @@ def test_rival_sealers_and_writers_make_one_history(log, monkeypatch, caplog):
     at_once(*writers, sealing.sweep, sealing.sweep, *[lambda: sealing.checkpoint(log)] * 3)
     assert sealing.checkpoint(log).size == 100
     sealed = list(leaves.sealed(log, 100))
-    assert sorted(sealed) == sorted(map(bytes, Event.objects.values_list("leaf", flat=True)))
+    assert sorted(sealed) == sorted(each.leaf for each in Event.objects.all())
     for checkpoint in Checkpoint.objects.all():
         assert head_of(checkpoint.note) == (checkpoint.size, naive_root(sealed[: checkpoint.size]))
     assert caplog.records == []
@@ -152,7 +170,7 @@ def test_sealing_and_the_other_sweeps_survive_each_others_failure(log, monkeypat
 def test_a_backlog_is_left_for_the_next_pass_when_the_time_is_up(log, monkeypatch):
     monkeypatch.setattr(sealing, "BATCH", 2)
     # Only this module's clock: the server's threads use `time` too.
-    spent_by_seals = Mock(monotonic=lambda: Seal.objects.count() * sealing.BUDGET_SECONDS / 4)
+    spent_by_seals = Mock(monotonic=lambda: Seal.objects.count() * sealing.BUDGET_SECONDS / 2)
     monkeypatch.setattr(sealing, "time", spent_by_seals)
     quiet = uuid4()
     write(log, 20)

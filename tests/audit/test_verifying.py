@@ -8,7 +8,7 @@ from django.db import connection
 from django.db.models import Value
 
 from approvals import sweeps
-from audit import merkle, sealing
+from audit import leaves, merkle, sealing, seals
 from audit.models import Checkpoint, Event, Seal, Unsealed
 from core import keys
 from secondkey.models import KeyRecord
@@ -25,7 +25,7 @@ def kept(acme, tool):
 
 def alter_the_vote():
     vote = Event.objects.filter(name="vote.cast")
-    vote.update(leaf=Value(bytes(vote.get().leaf).replace(b"bo@", b"cy@")))
+    vote.update(body=Value(vote.get().leaf.replace(b"bo@", b"cy@")))
 
 
 def test_an_export_is_the_leaves_of_its_checkpoint_and_a_later_one_only_grew(acme, globex, kept, verify):
@@ -68,7 +68,7 @@ def test_a_dropped_tail_fails_against_a_checkpoint_kept_elsewhere(acme, kept, ve
     acme.bo.deny(acme.agent.ask())
     later, size = export(acme.au), head_of(kept["checkpoint"])[0]
     with without_triggers():
-        Event.objects.exclude(seal__index__lt=size).delete()
+        Event.objects.exclude(pk__in=seals.positions(acme.workspace.id, 0, size)).delete()
         Seal.objects.filter(index__gte=size).delete()
         Checkpoint.objects.filter(size__gt=size).delete()
         Unsealed.objects.all().delete()
@@ -96,8 +96,9 @@ def test_the_server_signs_nothing_on_top_of_a_tree_that_was_rewritten(acme, glob
     tree = merkle.Frontier()
     with without_triggers():
         alter_the_vote()
-        for seal in Seal.objects.filter(workspace_id=acme.workspace.id).order_by("index"):
-            Seal.objects.filter(pk=seal.pk).update(hashes=b"".join(tree.append(bytes(seal.event.leaf))))
+        sealed = seals.positions(acme.workspace.id, 0, sealing.latest(acme.workspace.id).size)
+        Seal.objects.filter(workspace_id=acme.workspace.id).delete()
+        Seal.objects.bulk_create(seals.grow(acme.workspace.id, tree, leaves.at(sealed)))
         old, new = (base64.b64encode(root).decode() for root in (head_of(kept["checkpoint"])[1], tree.root))
         Checkpoint.objects.update(note=kept["checkpoint"].decode().replace(old, new))
     sweeps.run_pass()

@@ -60,7 +60,7 @@ class Tenant:
         """The audit log as it is stored, or one request's part of it."""
         rows = Event.objects.filter(workspace_id=self.workspace.id).order_by("position")
         rows = rows.filter(approval_id=request["id"]) if request else rows
-        return [json.loads(bytes(row.leaf)) for row in rows]
+        return [json.loads(row.leaf) for row in rows]
 
     def event_names(self, request=None):
         return [event["event"] for event in self.events(request)]

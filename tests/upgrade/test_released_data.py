@@ -118,6 +118,10 @@ def test_a_released_database_and_its_backup_open_whole(release, installations, t
     assert agent.claim(calls["running"]).grant["idempotency_key"] == old.grant["idempotency_key"]
     assert agent.receipt(calls["unknown"], result=1).status == "succeeded"
     assert audit.verify(tmp_path, **audit.export(old.au), earlier=old.log["checkpoint"]).returncode == 0
+    assert audit.export(old.au)["file"].startswith(old.log["file"])
+    for name in ("finished", "edited"):
+        anew = audit.body(old.au, f"evidence/{calls[name].id}")
+        assert audit.verify(tmp_path, file=anew, key=old.log["key"]).returncode == 0
     assert audit.verify(tmp_path, file=old.evidence, key=old.log["key"]).returncode == 0
     assert stored.rows(upgraded, "SELECT 1 FROM audit_event WHERE name = 'store.rewound'") == []
 

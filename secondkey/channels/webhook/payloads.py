@@ -22,7 +22,7 @@ def payload(message: Message) -> dict[str, Any]:
         return _body("channel.test", message.delivery.created_at, workspace | {"channel": message.channel.name})
     about: dict[str, Any] = {**workspace, "actor": {"type": event.actor_type, "name": event.actor_name}}
     if "events" in message.channel.options:
-        about["event"] = sentences.parse(bytes(event.leaf))
+        about["event"] = sentences.parse(event.leaf)
     if not subscriptions.is_news(event):
         return _body(event.name, event.at, about)
     if subject := message.subject:
@@ -30,7 +30,7 @@ def payload(message: Message) -> dict[str, Any]:
         about["remembered"] = answers.remembered(subject.request, message.policy)
         return _body(event.name, event.at, {**answers.public(subject.request), "preview": subject.preview, **about})
     if event.name in subscriptions.PAUSES:
-        pause = Pause.objects.get(pk=sentences.parse(bytes(event.leaf))["data"]["pause"])
+        pause = Pause.objects.get(pk=sentences.parse(event.leaf)["data"]["pause"])
         return _body(
             event.name, event.at, {**answers.pause(pause), "reason": previews.mask_text(pause.reason), **about}
         )

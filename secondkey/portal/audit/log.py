@@ -4,12 +4,12 @@ import json
 from datetime import tzinfo
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.http import require_GET, require_safe
 
-from audit import exports, filters, sealing, signing
+from audit import exports, filters, sealing, seals, signing
 from audit.models import Checkpoint, Event
 from audit.names import EventName
 from audit.sentences import parse, printable, sentence
@@ -34,7 +34,7 @@ def search(request: HttpRequest, member: Member) -> HttpResponse:
     context: dict[str, Any] = {"given": given, "names": _EVENT_CHOICES, "zones": periods.zones().values()}
     try:
         chosen = filters.parse(given)
-        found = chosen.candidates(member.workspace_id).annotate(index=F("seal__index")).order_by("-position")
+        found = chosen.candidates(member.workspace_id).select_related("shared").order_by("-position")
         if before := request.GET.get("before"):
             if not before.isdecimal() or len(before) > 18:
                 raise InvalidRequest("before", "must be a whole number.")
@@ -42,10 +42,11 @@ def search(request: HttpRequest, member: Member) -> HttpResponse:
     except InvalidRequest as error:
         return render(request, "portal/audit/search.html", context | {"error": error}, status=400)
     page, older = _page(found, chosen)
+    indexes = seals.indexes(member.workspace_id, [event.position for event in page])
     context |= {
         "zone": str(chosen.zone),
         "is_filtered": bool(chosen.given.keys() - {"tz"}),
-        "rows": [_row(event, chosen.zone) for event in page],
+        "rows": [_row(event, indexes.get(event.position), chosen.zone) for event in page],
         "older": older,
     }
     return render(request, "portal/audit/search.html", context)
@@ -103,7 +104,7 @@ def _page(candidates: QuerySet[Event], chosen: filters.Filter) -> tuple[list[Eve
     rest, size = candidates, PAGE_SIZE + 1
     for _ in range(SEARCHED_BATCHES):
         batch = list(rest[:size])
-        page += (event for event in batch if chosen.fits(bytes(event.leaf)))
+        page += (event for event in batch if chosen.fits(event.leaf))
         if len(page) > PAGE_SIZE:
             return page[:PAGE_SIZE], page[PAGE_SIZE - 1].position
         if len(batch) < size:
@@ -112,8 +113,8 @@ def _page(candidates: QuerySet[Event], chosen: filters.Filter) -> tuple[list[Eve
     return page, batch[-1].position
 
 
-def _row(stored: Any, zone: tzinfo) -> dict[str, Any]:
-    event = parse(bytes(stored.leaf))
+def _row(stored: Event, index: int | None, zone: tzinfo) -> dict[str, Any]:
+    event = parse(stored.leaf)
     detail = "\n".join(map(printable, json.dumps(event, indent=2, ensure_ascii=False).split("\n")))
     return {
         "stored": stored,
@@ -121,5 +122,5 @@ def _row(stored: Any, zone: tzinfo) -> dict[str, Any]:
         "sentence": sentence(event),
         "detail": detail[:_DETAIL_CHARS],
         "is_cut": len(detail) > _DETAIL_CHARS,
-        "line": None if stored.index is None else stored.index + 1,
+        "line": None if index is None else index + 1,
     }
