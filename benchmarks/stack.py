@@ -13,7 +13,7 @@ import psutil
 import yaml
 
 from tests.support.ports import eventually, free_port, is_listening
-from tests.support.services import Postgres, Redis
+from tests.support.services import PgBouncer, Postgres, Redis
 
 BIN = Path(sys.executable).parent
 _SETTINGS = ("SECONDKEY_", "DJANGO_")
@@ -33,11 +33,16 @@ WORKSPACE = {
 
 
 class Stack(ExitStack):
-    """PostgreSQL has its default settings, fsync included. `embedded` leaves it out, with Redis and Celery."""
+    """PostgreSQL has its default settings, fsync included. `embedded` leaves it out, with Redis and Celery.
 
-    def __init__(self, *, workers: int = 2, celery: bool = True, embedded: bool = False, **variables: str) -> None:
+    `pooled` puts PgBouncer in front of it, in transaction mode.
+    """
+
+    def __init__(
+        self, *, workers: int = 2, celery: bool = True, embedded: bool = False, pooled: bool = False, **variables: str
+    ) -> None:
         super().__init__()
-        self.embedded = embedded
+        self.embedded, self.pooled = embedded, pooled
         self._workers, self._celery, self._variables = workers, celery, variables
         self.processes: list[subprocess.Popen] = []
 
@@ -60,6 +65,10 @@ class Stack(ExitStack):
             self.redis = Redis()
             self.callback(self.redis.stop)
             self.environ |= {"SECONDKEY_DATABASE_URL": self.postgres.url(), "SECONDKEY_REDIS_URL": self.redis.url}
+        if self.pooled:
+            self.pooler = PgBouncer(self.postgres)
+            self.callback(self.pooler.remove)
+            self.environ["SECONDKEY_DATABASE_URL"] = self.pooler.url()
         self.migrate()
         self.apply()
         self.runner = self.run("token", "create", "--workspace", "bench", "--runner", "agent")
@@ -102,6 +111,7 @@ class Stack(ExitStack):
         return {
             "web": _cpu(self.web),
             "postgres": _cpu(self.postgres.process),
+            **({"pgbouncer": _cpu(self.pooler.process)} if self.pooled else {}),
             "celery and redis": sum(map(_cpu, others)),
             "load": sum(os.times()[:2]),
         }

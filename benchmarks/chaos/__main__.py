@@ -22,8 +22,13 @@ def main() -> int:
     parser.add_argument("--calls", type=count, default=Storm.calls, help="at least this many (default: %(default)s)")
     parser.add_argument("--kills", type=count, default=Storm.kills, help="this many (default: %(default)s)")
     parser.add_argument("--sqlite", dest="embedded", action="store_true", help="storm the embedded server instead")
-    parser.add_argument("--break-claim", dest="broken", action="store_true", help="give a grant to anyone who asks")
+    parser.add_argument("--pgbouncer", dest="pooled", action="store_true", help="connect through PgBouncer")
+    parser.add_argument("--failovers", type=count, default=0, help="promote a lagging replica this many times")
+    for fault, effect in (("claim", "give a grant to anyone who asks"), ("rewind", "never notice a failover")):
+        parser.add_argument(f"--break-{fault}", dest="broken", action="store_const", const=fault, help=effect)
     storm = Storm(**vars(parser.parse_args()))
+    if storm.embedded and (storm.pooled or storm.failovers):
+        parser.error("--pgbouncer and --failovers need PostgreSQL, so leave out --sqlite")
     # The processes have sessions of their own, so nothing else would stop them.
     for name in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(name, signal.default_int_handler)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from benchmarks.chaos import plan
 from benchmarks.chaos.journal import Entry
+from benchmarks.chaos.losses import Failover
 from benchmarks.chaos.plan import Fate
 
 LEAST_SUCCESS = 0.9
@@ -23,6 +24,7 @@ class Kill:
 class Record:
     calls_wanted: int
     kills: list[Kill]
+    failovers: list[Failover]
     # Written down outside Secondkey.
     effects: list[Entry]
     answers: list[Entry]
@@ -45,14 +47,31 @@ class Record:
         return defaultdict(dict, {request["call_id"]: request for request in self.requests})
 
     def decided(self, decision: str) -> dict[str, Entry]:
-        return {entry["call"]: entry for entry in self.decisions if entry["decision"] == decision}
+        """Less the decisions that a failover lost."""
+        made = (entry for entry in self.decisions if entry["decision"] == decision)
+        return {entry["call"]: entry for entry in made if not any(each.lost_decision(entry) for each in self.failovers)}
 
     def approved(self) -> list[Entry]:
         """By a person or by policy, and not denied afterwards."""
         return [each for each in self.requests if (each["decision"] or {}).get("verdict") == "approve"]
 
+    def effects_by_call(self) -> dict[str, list[Entry]]:
+        found = defaultdict(list)
+        for effect in self.effects:
+            found[effect["call"]].append(effect)
+        return found
+
+    def lost_grants(self, call: str) -> int:
+        """How often the call may run again."""
+        return sum(failover.may_repeat(call) for failover in self.failovers)
+
+    def rewound(self, known_as: str) -> list[str]:
+        """The calls that a failover took back to this state."""
+        return [call for each in self.failovers for call in each.rewound_calls if each.known_as(call) == known_as]
+
     def success(self) -> float:
-        approved = self.approved()
+        in_doubt = {*self.rewound("approved"), *self.rewound("claimed")}  # a failover must leave these unknown
+        approved = [request for request in self.approved() if request["call_id"] not in in_doubt]
         return sum(request["status"] == "succeeded" for request in approved) / max(len(approved), 1)
 
     def kills_before_receipt(self, kind: str | None = None) -> int:
@@ -60,15 +79,40 @@ class Record:
 
 
 def no_effect_twice(record: Record) -> Iterator[str]:
-    for call, count in Counter(effect["call"] for effect in record.effects).items():
-        if count > 1:
-            yield f"{call} ran {count} times"
+    for call, effects in record.effects_by_call().items():
+        if len(effects) > 1 + record.lost_grants(call):
+            yield f"{call} ran {len(effects)} times"
+
+
+def a_repeat_has_its_first_idempotency_key(record: Record) -> Iterator[str]:
+    owners: dict[str, str] = {}
+    for call, effects in record.effects_by_call().items():
+        if len(keys := {effect["key"] for effect in effects}) > 1:
+            yield f"{call} ran under {len(keys)} keys"
+        if (owner := owners.setdefault(effects[0]["key"], call)) != call:
+            yield f"{call} has the key of {owner}"
+
+
+def every_failover_is_noticed_once(record: Record) -> Iterator[str]:
+    stored, noticed = record.by_call(), sum(event["event"] == "store.rewound" for event in record.events)
+    if noticed != len(record.failovers):
+        yield f"the log has {noticed} rewinds, after {len(record.failovers)} failovers"
+    for failover in record.failovers:
+        for call, known in failover.survivor.requests.items():
+            if known.status == "approved" and (status := stored[call].get("status")) != "unknown":
+                yield f"{call} was approved on the survivor, and is {status}"
 
 
 def no_effect_without_its_approval(record: Record) -> Iterator[str]:
     approvals, denials, stored = record.decided("approve"), record.decided("deny"), record.by_call()
+    seen = Counter[str]()
     for effect in record.effects:
         call = effect["call"]
+        seen[call] += 1
+        if seen[call] <= record.lost_grants(call):  # its approval was lost with the grant, so the plan must tell
+            if effect["arguments"] != plan.approved_arguments(call):
+                yield f"{call} ran with {effect['arguments']}, which nobody approves"
+            continue
         by_policy = {"arguments": plan.arguments(call), "sent_at": 0} if plan.fate(call) == Fate.ALLOW else None
         approval = approvals.get(call, by_policy)
         if call in denials:
@@ -85,6 +129,8 @@ def no_acknowledged_write_lost(record: Record) -> Iterator[str]:
     stored, denials = record.by_call(), record.decided("deny")
     for answer in record.answers:
         call, request = answer["call"], stored[answer["call"]]
+        if any(each.lost_answer(answer) for each in record.failovers):
+            continue
         if request.get("id") != answer["id"]:
             yield f"the request {answer['id']} for {call} is gone"
         elif answer["status"] in _FINAL and _outcome(answer) != _outcome(request):
@@ -148,8 +194,12 @@ def the_audit_log_verifies_and_is_complete(record: Record) -> Iterator[str]:
 
 
 def no_error_but_an_outage(record: Record) -> Iterator[str]:
-    yield from (entry["error"] for entry in record.errors)
-    yield from (f"{answer['call']}: no receipt was stored" for answer in record.answers if not answer["recorded"])
+    for entry in record.errors:
+        if not any(failover.explains_error(entry) for failover in record.failovers):
+            yield entry["error"]
+    for answer in record.answers:
+        if not answer["recorded"] and not any(each.explains_unrecorded(answer) for each in record.failovers):
+            yield f"{answer['call']}: no receipt was stored"
     for status, count in record.replies.items():
         if status >= 500 and status != 503:
             yield f"{count} replies were HTTP {status}"
@@ -169,10 +219,19 @@ def the_storm_was_hard_enough(record: Record) -> Iterator[str]:
         yield "no reply was lost"
     if not record.decided("approve") or not record.decided("deny"):
         yield "the reviewers did not both approve and deny"
+    effects = record.effects_by_call()
+    for failover in record.failovers:
+        ran = {failover.known_as(call) for call in failover.rewound_calls if call in effects}
+        for state in sorted({"approved", "pending", "nothing"} - ran):
+            yield f"a failover lost no grant of a call that the survivor knew as {state}"
+    if record.failovers and all(len(each) == 1 for each in effects.values()):
+        yield "no call was repeated after a failover"
 
 
 CHECKS: list[Callable[[Record], Iterator[str]]] = [
     no_effect_twice,
+    a_repeat_has_its_first_idempotency_key,
+    every_failover_is_noticed_once,
     no_effect_without_its_approval,
     no_acknowledged_write_lost,
     every_outcome_is_true,

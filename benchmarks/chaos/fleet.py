@@ -28,13 +28,15 @@ PATIENCE_SECONDS = 180
 class Fleet(Stack):
     """A process is named by its kind and a number, as in ("web", 1)."""
 
-    def __init__(self, *, embedded: bool, broken: bool, runners: int, threads: int, grant_seconds: int) -> None:
+    def __init__(
+        self, *, embedded: bool, pooled: bool, broken: str | None, runners: int, threads: int, grant_seconds: int
+    ) -> None:
         # Built first: during a slow install, the other runners would be making calls that nobody reviews.
         self._typescript_runner = typescript.program("test/storm-runner") if runners > 1 else []
-        super().__init__(embedded=embedded, PYTHONPATH=str(ROOT))
+        super().__init__(embedded=embedded, pooled=pooled, PYTHONPATH=str(ROOT))
         self._broken, self._threads, self._grant_seconds = broken, threads, grant_seconds
         others = {"web": 1} if embedded else {"web": 2, "worker": 1, "beat": 1, "redis": 1, "postgres": 1}
-        self.sizes = {"runner": runners, **others}
+        self.sizes = {"runner": runners, **others, **({"pooler": 1} if pooled else {})}
         self._running: dict[tuple[str, int], subprocess.Popen] = {}
         self._started_at: dict[tuple[str, int], float] = {}
 
@@ -83,7 +85,7 @@ class Fleet(Stack):
         def sweeps_have_passed() -> bool:
             return any(at.timestamp() > since for (at,) in self.query("SELECT passed_at FROM approvals_sweeperclock"))
 
-        if kind == "postgres":  # a web process that starts without its database exits, and says why
+        if kind in ("postgres", "pooler"):  # a web process that starts without its database exits, and says why
             self.wait_for_all("web", "worker")
         else:
             self.wait_until({"web": web_answers, "runner": runner_has_an_answer}.get(kind, sweeps_have_passed))
@@ -94,14 +96,16 @@ class Fleet(Stack):
     def kill(self, kind: str, number: int) -> None:
         if kind == "postgres":
             self._kill_postgres()
-        elif kind == "redis":
-            self.redis.stop()
+        elif kind in ("redis", "pooler"):
+            getattr(self, kind).stop()
         else:
             kill(self._running.pop((kind, number)))
 
     def revive(self, kind: str, number: int) -> None:
-        if kind in ("postgres", "redis"):
+        if kind in ("postgres", "redis", "pooler"):
             getattr(self, kind).start()
+            if self.pooled and kind != "redis":  # PgBouncer refuses clients for a while after its server was down
+                self.wait_until(self.pooler.answers)
         else:
             command = self._command(kind, number)
             streams = {"stdin": subprocess.PIPE, "stdout": self._output, "stderr": self._output}
@@ -131,10 +135,11 @@ class Fleet(Stack):
             return [*self._typescript_runner, json.dumps(settings)]
         if kind == "runner":
             return ["python", "-m", "benchmarks.chaos.runner", ".", str(number), str(self._threads), self.proxy.url]
+        fault = ["python", "-m", "benchmarks.chaos.broken", self._broken] if self._broken else []
         if kind == "web":
-            program = ["python", "-m", "benchmarks.chaos.broken"] if self._broken else ["secondkey"]
-            return [*program, "serve", "--port", str(self.ports[number]), "--workers", "1"]
-        return ["celery", "-A", "secondkey", "--quiet", kind, *(["--concurrency", "1"] if kind == "worker" else [])]
+            return [*fault, "secondkey", "serve", "--port", str(self.ports[number]), "--workers", "1"]
+        options = ["--concurrency", "1"] if kind == "worker" else []
+        return [*fault, "celery", "-A", "secondkey", "--quiet", kind, *options]
 
     def _kill_postgres(self) -> None:
         """Every process at once, so that none can write a checkpoint."""

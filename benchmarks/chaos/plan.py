@@ -50,6 +50,11 @@ def call_ids(key: str) -> list[str]:
     return [f"{key}.{place}" for place in range(CALLS_IN_A_RUN)]
 
 
+def run_of(call_id: str) -> str:
+    key, _, place = call_id.rpartition(".")
+    return key if place.isdigit() else call_id
+
+
 def forsaken(key: str) -> str:
     """The key, and the one call id, of a run that its runner walks away from."""
     return f"{key}.forsaken"
@@ -62,6 +67,13 @@ def fate(call_id: str) -> Fate:
 
 def arguments(call_id: str) -> dict[str, Any]:
     return {"order": call_id, "amount": _AMOUNTS.get(fate(call_id), 500)}
+
+
+def approved_arguments(call_id: str) -> dict[str, Any] | None:
+    asked = arguments(call_id)
+    if fate(call_id) == Fate.EDIT:
+        return asked | {"amount": asked["amount"] - EDITED_BY}
+    return asked if fate(call_id) in (Fate.ALLOW, Fate.APPROVE, Fate.REGRET) else None
 
 
 def for_typescript() -> dict[str, Any]:

@@ -14,6 +14,7 @@ def report(record: Record) -> str:
         "Calls": _tally(request["status"] for request in record.requests),
         "Kills": _tally(kill.kind for kill in record.kills),
         "Kills between an effect and its receipt": before_receipt,
+        **_failovers(record),
         "Replies lost": f"{record.replies_lost:,} of {record.replies.total():,}",
         "Replies that were 503": f"{record.replies[503]:,}",
         "Decisions acknowledged": _tally(entry["decision"] for entry in record.decisions),
@@ -29,6 +30,18 @@ def report(record: Record) -> str:
         lines.append(f"FAILED  {name} ({len(found):,})" if found else f"ok      {name}")
         lines += [f"          {each}" for each in found[:_EXAMPLES]]
     return "\n".join(lines)
+
+
+def _failovers(record: Record) -> dict[str, str]:
+    """The calls that went back in time, by what the survivor knew of them."""
+    if not record.failovers:
+        return {}
+    counts, effects = {"Failovers": str(len(record.failovers))}, record.effects_by_call()
+    for state in ("claimed", "approved", "pending", "nothing"):
+        runs = [len(effects.get(call, ())) for call in record.rewound(state)]
+        ran, again = sum(count > 0 for count in runs), sum(count > 1 for count in runs)
+        counts[f"  The survivor knew: {state}"] = f"{len(runs):,} calls, of which {ran:,} ran, and {again:,} ran again"
+    return counts
 
 
 def _tally(names: Iterable[str]) -> str:

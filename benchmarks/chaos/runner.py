@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks.chaos import plan
 from benchmarks.chaos.journal import Journal, Trap
-from secondkey_client import Client, Outcome, SecondkeyError, Unavailable
+from secondkey_client import Client, Outcome, SecondkeyError, Unavailable, current_grant
 
 FORSAKEN_AFTER = timedelta(seconds=plan.FORSAKEN_SECONDS)
 
@@ -39,14 +39,14 @@ class Runner:
             except Unavailable:  # a client gives up early on a server that has never answered it
                 done = False
             except SecondkeyError as error:
-                self._errors.add(error=f"Run {key}: {error}")
+                self._errors.add(error=f"Run {key}: {error}", run=key, code=error.code)
                 done = True
             if not done:
                 self._later.append(key)
 
     def refund(self, order: str, amount: int) -> dict[str, str]:
-        result = {"transfer": secrets.token_hex(8)}
-        self._effects.add(call=order, arguments={"order": order, "amount": amount}, result=result, sync=True)
+        result, key = {"transfer": secrets.token_hex(8)}, current_grant().idempotency_key
+        self._effects.add(call=order, arguments={"order": order, "amount": amount}, result=result, key=key, sync=True)
         self._trap.hold(order)
         return result
 

@@ -14,16 +14,19 @@ from typing import Any
 import httpx2
 
 from benchmarks.chaos.checks import Kill, Record
+from benchmarks.chaos.failover import fail_over
 from benchmarks.chaos.fleet import Fleet
 from benchmarks.chaos.journal import Journal, Trap
+from benchmarks.chaos.losses import Failover
 from benchmarks.chaos.reviewers import Reviewers
 from benchmarks.stack import BIN
 from tests.support.api import Api
 
-# A starred kill waits until a tool is held between its effect and its receipt. The first nine cover every kind.
+# A starred kill waits until a tool is held between its effect and its receipt. The first nine cover every kind that
+# all stacks on PostgreSQL have.
 _VICTIMS = (
     "runner* worker web* runner* runner redis postgres* beat web runner* "
-    "runner web* runner* runner redis* postgres worker* runner* web runner"
+    "runner web* runner* pooler* runner redis* postgres worker* runner* web runner"
 )
 _OPEN = """
 SELECT 'request ' || call_id || ' is ' || status FROM approvals_approvalrequest
@@ -38,29 +41,36 @@ class Storm:
 
     calls: int = 10_000
     kills: int = 100
+    # They take at least two runners.
+    failovers: int = 0
     runners: int = 3
     threads: int = 6
     grant_seconds: int = 10
     embedded: bool = False
-    broken: bool = False
+    pooled: bool = False
+    # One of the faults in `broken.py`.
+    broken: str | None = None
 
     def run(self, say: Callable[[str], None] = lambda line: None) -> Record:
         started = time.monotonic()
         sizes = {"runners": self.runners, "threads": self.threads, "grant_seconds": self.grant_seconds}
-        with Fleet(embedded=self.embedded, broken=self.broken, **sizes) as fleet:
+        with Fleet(embedded=self.embedded, pooled=self.pooled, broken=self.broken, **sizes) as fleet:
             try:
-                with closing(Reviewers(Api(fleet.proxy.url, fleet.reviewer), fleet.folder)):
-                    kills = list(self._rage(fleet, say))
+                with closing(Reviewers(Api(fleet.proxy.url, fleet.reviewer), fleet.folder)) as reviewers:
+                    kills, failovers = self._rage(fleet, reviewers, say)
                     (fleet.folder / "stop").touch()
                     fleet.wait_until(fleet.runners_have_left)
                 say("The runners have finished. Checking.")
-                return _gather(fleet, self, kills, started)
+                return _gather(fleet, self, kills, failovers, started)
             except Exception:
                 errors = [entry["error"] for entry in Journal(fleet.folder, "errors").read()]
                 print(fleet.log.read_text()[-8000:], *errors[:20], sep="\n", file=sys.stderr)
                 raise
 
-    def _rage(self, fleet: Fleet, say: Callable[[str], None]) -> Iterator[Kill]:
+    def _rage(
+        self, fleet: Fleet, reviewers: Reviewers, say: Callable[[str], None]
+    ) -> tuple[list[Kill], list[Failover]]:
+        kills, failovers = list[Kill](), list[Failover]()
         progress, turns = _Progress(fleet), Counter[str]()
         victims = (each for each in itertools.cycle(_VICTIMS.split()) if each.rstrip("*") in fleet.sizes)
         for count, victim in enumerate(itertools.islice(victims, self.kills), start=1):
@@ -72,8 +82,12 @@ class Storm:
             turns[kind] += 1
             kill = _strike(fleet, kind, number, hold=victim.endswith("*"))
             say(f"Kill {count}, after {len(progress.calls):,} calls: {kind}" + (", a tool held" if kill.held else ""))
-            yield kill
+            kills.append(kill)
+            while len(failovers) < min(self.failovers, (self.failovers + 1) * count // self.kills):
+                failovers.append(fail_over(fleet, reviewers, len(failovers), progress.advance))
+                say(f"Failover {len(failovers)}: {len(failovers[-1].rewound_calls):,} calls went back in time")
         progress.reach(self.calls)
+        return kills, failovers
 
 
 class _Progress:
@@ -85,6 +99,10 @@ class _Progress:
         self._count_new_calls()
         while len(self.calls) < target:
             self._fleet.wait_until(self._count_new_calls)
+
+    def advance(self, calls: int) -> None:
+        self._count_new_calls()
+        self.reach(len(self.calls) + calls)
 
     def _count_new_calls(self) -> int:
         before, entries = len(self.calls), self._answers.read()
@@ -119,7 +137,7 @@ def _keep_checkpoint(fleet: Fleet) -> None:
     (fleet.folder / "earlier.txt").write_bytes(fleet.wait_until(checkpoint))
 
 
-def _gather(fleet: Fleet, storm: Storm, kills: list[Kill], started: float) -> Record:
+def _gather(fleet: Fleet, storm: Storm, kills: list[Kill], failovers: list[Failover], started: float) -> Record:
     fleet.wait_for_all("web", "worker", "beat", "redis")
     left_open = _left_open(fleet)
     fleet.run("audit", "export", "export")
@@ -131,6 +149,7 @@ def _gather(fleet: Fleet, storm: Storm, kills: list[Kill], started: float) -> Re
     return Record(
         calls_wanted=storm.calls,
         kills=kills,
+        failovers=failovers,
         **journals,
         ended_runs={entry["key"] for entry in itertools.chain(*ended) if entry["ended"]},
         runs=dict(fleet.query("SELECT key, status FROM runs_run")),

@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { appendFileSync, existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
-import { Client, type Outcome, SecondkeyError, Unavailable } from "secondkey-client";
+import { Client, currentGrant, type Outcome, SecondkeyError, Unavailable } from "secondkey-client";
 
 /** From benchmarks/chaos/plan.py, which alone decides what is asked. */
 interface Plan {
@@ -53,7 +53,7 @@ function note<T extends Outcome>(outcome: T): T {
 
 async function refund(args: { order: string; amount: number }) {
   const result = { transfer: randomBytes(8).toString("hex") };
-  add("effects", { call: args.order, arguments: args, result }, { flush: true });
+  add("effects", { call: args.order, arguments: args, result, key: currentGrant().idempotencyKey }, { flush: true });
   const [set, sprung] = [`trap-${plan.runner}.set`, `trap-${plan.runner}.sprung`];
   if (existsSync(set)) {
     renameSync(set, sprung);
@@ -105,8 +105,8 @@ async function work(): Promise<void> {
     } catch (error) {
       // A client gives up early on a server that has never answered it.
       if (error instanceof Unavailable) later.push(key);
-      else if (error instanceof SecondkeyError) add("errors", { error: `Run ${key}: ${error.message}` });
-      else throw error;
+      else if (!(error instanceof SecondkeyError)) throw error;
+      else add("errors", { error: `Run ${key}: ${error.message}`, run: key, code: error.code });
     }
   }
 }

@@ -1,16 +1,22 @@
-"""The crash storm's short form, on the database of this pass. `make chaos` is the long one."""
+"""The crash storm's short form, on the database of this pass. `make chaos` is the long one.
+
+On PostgreSQL it goes through PgBouncer, and has a failover.
+"""
 
 from copy import deepcopy
+from dataclasses import replace
+from functools import partial
 from unittest import mock
 
 import pytest
 from django.conf import settings
 
+from benchmarks import stack
 from benchmarks.chaos import checks
 from benchmarks.chaos.fleet import Fleet
 from benchmarks.chaos.report import report
 from benchmarks.chaos.storm import Storm
-from tests.support import store
+from tests.support import services, store
 
 # A slow machine makes the storm longer, and does not make it fail. `db` puts a test in both passes.
 pytestmark = [pytest.mark.timeout(600), pytest.mark.usefixtures("db")]
@@ -30,9 +36,13 @@ def _migrated_already():
 
 @pytest.fixture(scope="module")
 def record():
-    embedded = settings.TEST_DATABASE == "sqlite"
     # A kill costs each of the 6 threads at most its one call, and a runner's death only 3 of them.
-    return Storm(calls=250, kills=5 if embedded else 9, runners=2, threads=3, grant_seconds=8, embedded=embedded).run()
+    storm = partial(Storm, runners=2, threads=3, grant_seconds=8)
+    if settings.TEST_DATABASE == "sqlite":
+        return storm(calls=250, kills=5, embedded=True).run()
+    # By default, PgBouncer waits 15 s before it tries a server again.
+    with mock.patch.object(stack, "PgBouncer", partial(services.PgBouncer, server_login_retry=1)):
+        return storm(calls=250, kills=9, failovers=1, pooled=True).run()
 
 
 def test_the_promises_hold_while_every_kind_of_process_is_killed(record):
@@ -47,7 +57,7 @@ def test_the_promises_hold_while_every_kind_of_process_is_killed(record):
 @pytest.mark.once
 def test_the_storm_fails_on_a_claim_that_forgets_its_holder():
     # The grant must still be running when the killed runner is back, however long that takes.
-    record = Storm(calls=1, kills=1, runners=1, threads=1, grant_seconds=600, embedded=True, broken=True).run()
+    record = Storm(calls=1, kills=1, runners=1, threads=1, grant_seconds=600, embedded=True, broken="claim").run()
     assert f"{record.kills[0].held} ran 2 times" in checks.failures(record)["no_effect_twice"]
     assert "FAILED  no effect twice" in report(record)
 
@@ -90,6 +100,38 @@ FORGERIES = {
 @pytest.mark.once
 @pytest.mark.parametrize("complaint", FORGERIES)
 def test_the_checks_notice_a_forged_record(record, complaint):
-    forged = deepcopy(record)
-    FORGERIES[complaint](forged)
-    assert any(complaint in line for lines in checks.failures(forged).values() for line in lines)
+    assert complaint in complaints(record, FORGERIES[complaint])
+
+
+def complaints(record, forge):
+    forge(forged := deepcopy(record))
+    return "\n".join(line for lines in checks.failures(forged).values() for line in lines)
+
+
+def ran(record, known_as, times=1):
+    """The last effect of a call that the survivor knew so."""
+    effects = record.effects_by_call()
+    return next(effects[call][-1] for call in record.rewound(known_as) if len(effects.get(call, ())) == times)
+
+
+def lose_nothing(record):
+    record.failovers = [replace(each, survivor=each.primary) for each in record.failovers]
+
+
+@pytest.mark.postgresql
+def test_the_checks_notice_a_forged_failover(record):
+    forgeries = {
+        "ran 2 times": lambda record: record.effects.append(ran(record, "approved")),
+        "ran 3 times": lambda record: record.effects.append(ran(record, "pending", times=2)),
+        "ran under 2 keys": lambda record: ran(record, "pending", times=2).update(key="another"),
+        "was approved on the survivor": lambda record: record.by_call()[ran(record, "approved")["call"]].update(
+            status="succeeded"
+        ),
+        "0 rewinds, after 1": lambda record: record.events.remove(
+            next(each for each in record.events if each["event"] == "store.rewound")
+        ),
+        "lost no grant": lose_nothing,
+    }
+    for complaint, forge in forgeries.items():
+        assert complaint in complaints(record, forge)
+    assert "ran 2 times" in complaints(record, lambda record: record.effects.append(ran(record, "claimed")))

@@ -154,8 +154,16 @@ class PgBouncer:
     def url(self, database="postgres"):
         return f"postgresql://secondkey@127.0.0.1:{self.port}/{database}"
 
+    def url_for(self, direct_url):
+        return self.url(direct_url.rpartition("/")[2])
+
     def new_database(self):
-        return self.url(self._postgres.new_database().rpartition("/")[2])
+        return self.url_for(self._postgres.new_database())
+
+    def answers(self):
+        with suppress(psycopg.OperationalError), psycopg.connect(self.url(), autocommit=True) as connection:
+            return bool(connection.execute("SELECT 1"))
+        return False
 
     def stop(self):
         self.process.kill()
