@@ -1,32 +1,34 @@
 """What size does to the production stack: parked waiters, a mass expiry, a long history. And a delivery's delay.
 
-python -m benchmarks.scale [waiters] [expiry] [history] [delivery]
+python -m benchmarks.scale [waiters] [expiry] [history] [delivery] [--waiters 50000] [--workers 2]
 """
 
 import asyncio
+import itertools
 import json
 import os
 import resource
 import subprocess
-import sys
 import time
+from argparse import ArgumentParser
 from base64 import b64encode
-from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from statistics import median
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import httpx2
 import psutil
 import psycopg
 import uvloop
 
+from benchmarks.crowd import Crowd
 from benchmarks.cycles import ARGUMENTS, Pair
 from benchmarks.stack import BIN, REVIEWER, Stack
 from benchmarks.wire import Connection, read_message
 
 MANY = 10_000
-WAIT_SECONDS = 60
 PASSWORD = "only for this benchmark"
 TIME_A_PASS = """
 import django, statistics, timeit
@@ -46,8 +48,8 @@ async def typical(work: Callable[[], Awaitable[object]], times: int = 100) -> fl
     return round(1000 * median(took), 2)
 
 
-async def ask(runner: Connection, run: str, **options: object) -> dict:
-    return await runner.post(f"{run}/approvals", call_id=uuid4().hex, tool="refund", arguments=ARGUMENTS, **options)
+async def ask(runner: Connection, run: str, **arguments: object) -> dict:
+    return await runner.post(f"{run}/approvals", call_id=uuid4().hex, tool="refund", arguments=ARGUMENTS | arguments)
 
 
 async def ask_many(stack: Stack, **run_options: object) -> list[str]:
@@ -65,42 +67,78 @@ def database(stack: Stack) -> psycopg.Connection:
     return psycopg.connect(stack.postgres.url(), autocommit=True)
 
 
-async def waiters() -> dict[str, object]:
-    with Stack(workers=1) as stack, database(stack) as sql:
-        pair, web = Pair(stack), psutil.Process(stack.web.pid)
-        ids, run = await ask_many(stack), await pair.open_run()
+async def waiters(most: int, workers: int) -> dict[str, object]:
+    """As many as the hard limit on open files, up to `most`, with the server started under a soft limit of 1,024."""
+    count = min(most, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    with ExitStack() as held:
+        with open_file_limit(1024):
+            stack = held.enter_context(Stack(workers=workers))
+        sql, pair = held.enter_context(database(stack)), Pair(stack)
+        # Another runner's calls are the ones decided.
+        stack.apply(runners=[{"name": name, "tools": ["*"]} for name in ("agent", "other")])
+        other = Connection(stack.port, stack.run("token", "create", "--workspace", "bench", "--runner", "other"))
+        ids = pending_copies(sql, await ask(pair.runner, await pair.open_run()), count)
+        run = f"/runs/{(await other.post('/runs', key='other'))['id']}"
 
-        async def state() -> dict[str, float]:
-            connections = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'"
-            return {
-                "allowed_call_ms": await typical(lambda: pair.allowed_call(run), 300),
-                "cycle_ms": await typical(pair.cycle),
-                "threads": web.num_threads(),
-                "connections": sql.execute(connections).fetchone()[0],
-                "rss_mb": round(web.memory_info().rss / 2**20),
-            }
+        async def decisions(until: Callable[[], bool]) -> dict[str, float]:
+            took: list[float] = []
+            while len(took) < 20 or not until():
+                asked, reviewer = (
+                    await ask(other, run, amount=2000 + next(amounts)),
+                    Connection(stack.port, stack.reviewer),
+                )
+                started = time.perf_counter()
+                await reviewer.post(f"/approvals/{asked['id']}/decision", decision="approve", digest=asked["digest"])
+                took.append(1000 * (time.perf_counter() - started))
+                reviewer.close()
+                await asyncio.sleep(0.05)
+            return {"median": round(median(took), 1), "slowest": round(max(took), 1)}
 
-        async def park(ids: list[str]) -> list[Connection]:
-            parked = [Connection(stack.port, stack.runner) for _ in ids]
-            for index, each in enumerate(ids):
-                await parked[index].send("GET", f"/approvals/{each}?wait={WAIT_SECONDS}")
-                if index % 50 == 49:  # it queues behind them, so when it is answered they are parked
-                    await pair.runner.get(run)
-            return parked
+        def megabytes() -> int:
+            web = psutil.Process(stack.web.pid)
+            return sum(each.memory_info().rss for each in (web, *web.children())) // 2**20
 
-        sql.execute("VACUUM ANALYZE")
-        await state()  # the first measurement would also pay for the sealing that is left of the load
-        first = await park(ids[:1])
-        before, started = await state(), time.monotonic()
-        rest = await park(ids)
-        after = await state()
-        assert time.monotonic() - started < WAIT_SECONDS, "the first waits ended before the measurement did"
-        assert web.num_fds() > len(first + rest)
+        amounts = itertools.count()
+        await decisions(lambda: True)  # lets every process finish starting
+        times, memory = {"nobody waits": await decisions(lambda: True)}, megabytes()
+        crowd = held.enter_context(Crowd(stack.port, stack.runner, ids))
+        times["they arrive"] = await decisions(crowd.has_arrived)
+        waiting, memory, ends = crowd.waiting(), megabytes() - memory, time.monotonic() + 10
+        times["they wait"] = await decisions(lambda: time.monotonic() > ends)
+        # No hint is sent, so the recheck finds them all at once.
+        cancel = "UPDATE approvals_approvalrequest SET status = 'cancelled', due_at = NULL WHERE id = ANY(%s)"
+        sql.execute(cancel, [ids])
+        started = time.monotonic()
+        times["all wake"] = await decisions(lambda: not crowd.waiting())
         return {
-            "with 1": before,
-            "with 10,000": after,
-            "kib_each": round((after["rss_mb"] - before["rss_mb"]) * 1024 / MANY, 1),
+            "sent": count,
+            "waiting": waiting,
+            "kib_each": round(memory * 1024 / waiting, 1),
+            "decision_ms_while": times,
+            "answered": crowd.answered(),
+            "all_answered_in_s": round(time.monotonic() - started, 1),
         }
+
+
+@contextmanager
+def open_file_limit(soft: int) -> Iterator[None]:
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+
+
+def pending_copies(sql: psycopg.Connection, request: dict, count: int) -> list[UUID]:
+    """Copy a pending request into runs of their own."""
+    sql.execute("SET session_replication_role = replica")  # loading, so no triggers or foreign-key checks
+    copy(sql, "runs_run", request["run"], count, id="md5('run' || n)::uuid", key="'run' || n")
+    own = {"id": "md5('request' || n)::uuid", "run_id": "md5('run' || n)::uuid"}
+    copy(sql, "approvals_approvalrequest", request["id"], count, **own)
+    sql.execute("ANALYZE")
+    copies = sql.execute("SELECT id FROM approvals_approvalrequest WHERE id <> %s", [request["id"]])
+    return [each for (each,) in copies]
 
 
 async def expiry() -> dict[str, object]:
@@ -217,8 +255,14 @@ async def history() -> dict[str, object]:
 
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    measures = {each.__name__: each for each in (waiters, expiry, history, delivery)}
-    for name in sys.argv[1:] or measures:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--waiters", type=int, default=50_000)
+    parser.add_argument("--workers", type=int, default=2, help="web processes, for `waiters`")
+    arguments = parser.parse_args()
+    measures = {"waiters": partial(waiters, arguments.waiters, arguments.workers)}
+    measures |= {each.__name__: each for each in (expiry, history, delivery)}
+    for name in arguments.names or measures:
         print(json.dumps({name: uvloop.run(asyncio.wait_for(measures[name](), 900))}), flush=True)
 
 

@@ -11,12 +11,12 @@ async def read_message(stream: asyncio.StreamReader) -> tuple[bytes, bytes]:
 
 
 class Connection:
-    def __init__(self, port: int, token: str) -> None:
-        self._port, self._token = port, token
+    def __init__(self, port: int, token: str, source: str | None = None) -> None:
+        self._port, self._token, self._source = port, token, (source, 0) if source else None
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
 
     async def send(self, method: str, path: str, body: dict[str, Any] | None = None) -> None:
-        self._streams = self._streams or await asyncio.open_connection("127.0.0.1", self._port)
+        self._streams = self._streams or await asyncio.open_connection("127.0.0.1", self._port, local_addr=self._source)
         data = b"" if body is None else json.dumps(body).encode()
         head = f"{method} /api/v1{path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {self._token}\r\n"
         self._streams[1].write(

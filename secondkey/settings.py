@@ -25,7 +25,7 @@ PRIVATE_HOSTS = env.hosts("PRIVATE_HOSTS")
 SLACK_API = env.url("SLACK_API", "https", "http", default="https://slack.com/api")
 TELEGRAM_API = env.url("TELEGRAM_API", "https", "http", default="https://api.telegram.org")
 THREADS = env.number("THREADS", 8, most=256)
-WAITERS_PER_TOKEN = env.number("WAITERS_PER_TOKEN", 20_000, most=1_000_000)
+WAITERS_PER_TOKEN = env.number("WAITERS_PER_TOKEN", 50_000, most=1_000_000)
 METRICS_TOKEN = env.token("METRICS_TOKEN")
 SWEEP_SECONDS = 1.0
 TRUSTED_PROXIES = env.networks("TRUSTED_PROXIES", "127.0.0.1,::1")

@@ -68,12 +68,17 @@ class Application:
             await _refusal(error).send_early(receive, trace.send)
             return None
         try:
-            with self._waiter_slots.long_poll() if _LONG_POLL.search(scope["query_string"]) else nullcontext():
+            may_wait = _LONG_POLL.search(scope["query_string"])
+            with self._waiter_slots.long_poll(partial(self._known_token, scope)) if may_wait else nullcontext():
                 answer = await self._answer(scope, body, receive, trace)
         except DomainError as error:
             answer = _refusal(error)
             answer.headers.append(("Connection", "close"))  # or a refused waiter would still hold an open file
         return answer
+
+    def _known_token(self, scope: Scope) -> str | None:
+        environ = bridge.environ(scope, b"")
+        return caller_limits.token_of(environ) if self.scheduler.caller_of(environ) else None
 
     async def _send_large(self, answer: Answer, trace: Trace, room: Room) -> None:
         try:
@@ -86,7 +91,7 @@ class Application:
 
     async def _answer(self, scope: Scope, body: bytes, receive: Receive, trace: Trace) -> Answer | None:
         """Call the view, and again after each wait that it asks for. None if it streamed its answer."""
-        loop, waiter, slot = asyncio.get_running_loop(), Waiter(self.hub), None
+        loop, waiter, token = asyncio.get_running_loop(), Waiter(self.hub), None
         try:
             while True:
                 waiter.reset()
@@ -97,14 +102,15 @@ class Application:
                     readiness.doubt()
                 if waiter.park_seconds <= 0:
                     return answer
-                if slot is None:
-                    slot = self._waiter_slots.take(caller_limits.token_of(environ))
+                if token is None:
+                    token = caller_limits.token_of(environ)
+                    self._waiter_slots.take(token, waiter)
                 del environ, view, answer  # a parked caller should cost as little as possible
                 await _sleep_while_connected(waiter, receive)
         finally:
             self.hub.discard(waiter)
-            if slot is not None:
-                self._waiter_slots.give_back(slot)
+            if token is not None:
+                self._waiter_slots.give_back(token, waiter)
 
     async def _require_known_caller(self, scope: Scope) -> None:
         environ = bridge.environ(scope, b"")
@@ -170,7 +176,7 @@ def _refusal(error: DomainError) -> Answer:
 async def _sleep_while_connected(waiter: Waiter, receive: Receive) -> None:
     # The body has been read, so the only message still to come is the disconnection.
     gone = asyncio.ensure_future(receive())
-    gone.add_done_callback(lambda task: None if task.cancelled() else waiter.wake())
+    gone.add_done_callback(lambda task: None if task.cancelled() else waiter.wake_now())
     try:
         await waiter.sleep()
         if gone.done():
@@ -183,12 +189,11 @@ def _drain_on_signals(hub: Hub) -> None:
     """The server waits for open requests before it reports a shutdown, so we listen for its signals too."""
     if threading.current_thread() is not threading.main_thread():
         return
-    loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         if callable(servers := signal.getsignal(number)):
 
             def handle(number: int, frame: FrameType | None, servers: Any = servers) -> None:
-                loop.call_soon_threadsafe(hub.drain)
+                hub.drain()
                 servers(number, frame)
 
             signal.signal(number, handle)

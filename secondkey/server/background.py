@@ -121,9 +121,9 @@ async def listen(hub: Hub) -> None:
 
 
 async def recheck_once(hub: Hub, threads: Executor) -> None:
-    parked = [(waiter, waiter.topic, waiter.seen) for waiter in hub.waiters() if waiter.topic and waiter.seen]
-    if parked:
-        states = await in_thread(threads, lambda: poll.states({topic for _, topic, _ in parked}))
-        for waiter, topic, seen in parked:
-            if states.get(topic) != seen:
-                waiter.wake()
+    def look() -> None:
+        parked = [each for each in hub.waiters() if each.park_seconds > 0]
+        hub.wake(poll.changed((each.topic, each.seen) for each in parked if each.topic and each.seen))
+
+    if hub.waiters():
+        await in_thread(threads, look)

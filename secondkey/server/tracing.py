@@ -2,7 +2,7 @@
 
 import json
 import logging
-import os
+import random
 import time
 
 from core import strict_json
@@ -11,13 +11,15 @@ from secondkey.operations import logs
 from secondkey.server.bridge import Answer, Message, Scope, Send
 
 log = logging.getLogger("secondkey.access")
+# An id is no secret, and `os.urandom` would hand the interpreter to another thread.
+_random = random.Random()
 
 
 class Trace:
     __slots__ = ("_scope", "_send", "_started", "id")
 
     def __init__(self, scope: Scope, send: Send) -> None:
-        self.id, self._scope, self._send, self._started = os.urandom(8).hex(), scope, send, time.monotonic()
+        self.id, self._scope, self._send, self._started = _random.randbytes(8).hex(), scope, send, time.monotonic()
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":

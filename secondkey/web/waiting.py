@@ -5,6 +5,7 @@ waiter wakes, the view is called again from the start, so it authenticates and r
 """
 
 import asyncio
+import math
 import threading
 import time
 from collections.abc import Collection
@@ -13,8 +14,25 @@ from datetime import datetime
 from django.http import HttpRequest
 
 from core import clock
+from core.errors import Unavailable
 
 ENVIRON_KEY = "secondkey.waiter"
+WAKES_A_SECOND = 2000
+WAKES_AT_ONCE = 50
+# At a shutdown, there is time to call the view again for this many.
+ANSWERED_AT_SHUTDOWN = 2000
+
+
+class Pace:
+    """A leaky bucket for one token's wake-ups. Thousands at once would hold up the event loop for seconds."""
+
+    def __init__(self) -> None:
+        self._next_at = -math.inf
+
+    def delay(self) -> float:
+        now = time.monotonic()
+        self._next_at = max(self._next_at, now - WAKES_AT_ONCE / WAKES_A_SECOND) + 1 / WAKES_A_SECOND
+        return self._next_at - now
 
 
 class Waiter:
@@ -23,9 +41,12 @@ class Waiter:
         self.arrived = time.monotonic()
         self._woken = asyncio.Event()
         self.topic: str | None = None
-        # The state that the view saw when it asked to be parked, in the form that `approvals.queries.poll` gives.
+        # The state that the view saw when it asked to be parked, in the form that `approvals.queries.poll` takes.
         self.seen: str | None = None
         self.park_seconds = 0.0
+        self.pace: Pace | None = None
+        self._is_delayed = False
+        self._refusal: str | None = None
 
     def subscribe(self, topic: str) -> None:
         """Call before looking, or a change between the look and the parking would be missed."""
@@ -42,17 +63,35 @@ class Waiter:
 
     def reset(self) -> None:
         self.park_seconds = 0.0
-        self._woken.clear()
+        if not self._refusal:
+            self._woken.clear()
 
     def wake(self) -> None:
+        if self._is_delayed or self._woken.is_set():
+            return
+        if self.pace and (delay := self.pace.delay()) > 0:
+            self._is_delayed = True
+            self._hub.loop.call_later(delay, self.wake_now)
+        else:
+            self.wake_now()
+
+    def wake_now(self) -> None:
+        self._is_delayed = False
         self._woken.set()
 
+    def turn_away(self, reason: str) -> None:
+        """End its wait with a 503, without calling the view again."""
+        self._refusal = reason
+        self.wake_now()
+
     async def sleep(self) -> None:
-        timer = asyncio.get_running_loop().call_later(self.park_seconds, self.wake)
+        timer = self._hub.loop.call_later(self.park_seconds, self.wake)
         try:
             await self._woken.wait()
         finally:
             timer.cancel()
+        if self._refusal:
+            raise Unavailable(self._refusal)
 
 
 class Hub:
@@ -82,13 +121,25 @@ class Hub:
 
     def wake(self, topics: Collection[str] | None = None) -> None:
         """Safe from any thread."""
-        for waiter in self.waiters(topics):
-            self.loop.call_soon_threadsafe(waiter.wake)
+        if waiters := self.waiters(topics):
+            self.loop.call_soon_threadsafe(_wake_each, waiters)
 
     def drain(self) -> None:
-        """Answer every waiter now, so that a shutdown need not wait for them."""
+        """Answer every waiter now, so that a shutdown need not wait for them. Safe from any thread."""
         self.draining = True
-        self.wake()
+        self.loop.call_soon_threadsafe(self._end_all_waits)
+
+    def _end_all_waits(self) -> None:
+        waiters = self.waiters()
+        for waiter in waiters[ANSWERED_AT_SHUTDOWN:]:
+            waiter.turn_away("This server is shutting down. Repeat the request.")
+        for waiter in waiters[:ANSWERED_AT_SHUTDOWN]:
+            waiter.wake_now()
+
+
+def _wake_each(waiters: list[Waiter]) -> None:
+    for waiter in waiters:
+        waiter.wake()
 
 
 def waiter_of(request: HttpRequest) -> Waiter | None:

@@ -75,8 +75,8 @@ def test_under_a_hard_limit_waiters_are_refused_and_idle_connections_closed_befo
     request, bo, call = crowd(hard_limit=1024)
     assert {status_of(call("/healthz")) for _ in range(CALLERS)} == {200}  # each then idles on its connection
     callers = [call(f"/api/v1/approvals/{request.id}?wait=60") for _ in range(CALLERS)]
-    eventually(lambda: answered(callers) >= CALLERS - 700)
+    eventually(lambda: answered(callers) >= CALLERS - 800)
     assert approve_on_a_new_connection(bo, request) == "approved"
     statuses = Counter(map(status_of, callers))
-    assert (set(statuses), statuses[200] > 600) == ({200, 503}, True)
+    assert (set(statuses), statuses[200] > 750) == ({200, 503}, True)
     assert installation.log.read_text().count("may hold only 1024 open files") == 1

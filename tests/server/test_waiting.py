@@ -2,17 +2,20 @@ import asyncio
 import json
 import socket
 import threading
+from collections import Counter
 from contextlib import ExitStack
+from uuid import uuid4
 
 import pytest
 from django.conf import settings
 from django.db import connection
 from redis import Redis
 
+from approvals.queries import poll
 from approvals.transaction import wakeups
 from audit.events import COMMAND_LINE
 from secondkey.api.base import ApiView
-from secondkey.server import background
+from secondkey.server import background, caller_limits
 from tests.support.gate import approved, rule, running
 from tests.support.ports import eventually
 from workspaces import tokens
@@ -147,6 +150,52 @@ def test_a_token_revoked_during_a_wait_learns_nothing(acme, wait):
 def test_a_waiter_that_disconnects_is_dropped(acme, wait, application):
     wait(acme.agent, acme.agent.ask()).socket.close()
     eventually(lambda: not application.hub.waiters(), seconds=30)
+
+
+@pytest.mark.once
+def test_a_token_that_holds_every_slot_gives_one_up_to_another_but_takes_none_back(
+    acme, wait, application, monkeypatch
+):
+    monkeypatch.setattr(application, "_waiter_slots", caller_limits.WaiterSlots(connections=20))
+    request = acme.agent.ask()
+    assert acme.vi.read(request).status == "pending"
+    *kept, newest = [wait(acme.agent, request) for _ in range(16)]
+    assert acme.agent.read(request, wait=60).problem == (503, "unavailable")
+    other = Wait(acme.vi, f"/approvals/{request.id}?wait=60")
+    with other.socket:
+        assert "limit on open files" in newest.answer()["detail"]
+        assert acme.agent.read(request, wait=60).problem == (503, "unavailable")
+        acme.bo.deny(request)
+        assert [each.answer()["status"] for each in (*kept, other)] == ["denied"] * 16
+
+
+@pytest.mark.once
+def test_a_tokens_paced_wake_ups_do_not_hold_up_another_tokens(acme, wait, parked, monkeypatch, no_recheck):
+    monkeypatch.setattr("secondkey.web.waiting.WAKES_AT_ONCE", 1)
+    monkeypatch.setattr("secondkey.web.waiting.WAKES_A_SECOND", 1 / 3600)
+    request = acme.agent.ask()
+    for _ in range(5):
+        wait(acme.agent, request)
+    other = wait(acme.vi, request)
+    acme.bo.approve(request)
+    assert other.answer()["status"] == "approved"
+    eventually(lambda: len(parked()) == 4)
+
+
+@pytest.mark.once
+def test_at_a_shutdown_the_waiters_there_is_no_time_for_are_told_to_repeat(acme, wait, application, monkeypatch):
+    monkeypatch.setattr("secondkey.web.waiting.ANSWERED_AT_SHUTDOWN", 2)
+    monkeypatch.setattr(application.hub, "draining", False)  # so that it is undone
+    request = acme.agent.ask()
+    waits = [wait(acme.agent, request) for _ in range(3)]
+    application.hub.drain()
+    assert Counter(each.answer()["status"] for each in waits) == {"pending": 2, 503: 1}
+
+
+def test_the_recheck_names_exactly_the_topics_that_are_not_as_they_were_seen(acme):
+    same, moved = acme.agent.ask(), acme.bo.deny(acme.agent.ask(arguments={"other": 1}))
+    same, moved, missing = (wakeups.request_topic(each) for each in (same.id, moved.id, uuid4()))
+    assert poll.changed([(same, "pending"), (moved, "pending"), (missing, "running")]) == {moved, missing}
 
 
 def test_200_waiters_hold_no_thread_and_no_connection(acme, tool, parked, no_recheck):
