@@ -7,6 +7,7 @@ from django.db import models
 from audit import packing
 from audit.queueing import QueueForSealing
 from audit.sentences import parse
+from core.quick_rows import QuickRows
 from core.triggers import append_only
 
 
@@ -37,7 +38,7 @@ class SharedText(models.Model):
         return self.text if isinstance(self.text, str) and packing.id_of_text(self.text) == self.id else None
 
 
-class Event(models.Model):
+class Event(QuickRows, models.Model):
     """One thing that happened. `leaf` is the record."""
 
     #: The fields that `packing.opening` takes.

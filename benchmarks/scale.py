@@ -1,6 +1,6 @@
-"""What size does to the production stack: parked waiters, a mass expiry, a long history. And a delivery's delay.
+"""What size does to the production stack: waiters, a full inbox, a mass expiry, a long history. And a delivery's delay.
 
-python -m benchmarks.scale [waiters] [expiry] [history] [delivery] [--waiters 50000] [--workers 2]
+python -m benchmarks.scale [waiters] [pending] [expiry] [history] [delivery] [--waiters 50000] [--workers 2]
 """
 
 import asyncio
@@ -141,6 +141,37 @@ def pending_copies(sql: psycopg.Connection, request: dict, count: int) -> list[U
     return [each for (each,) in copies]
 
 
+def sweep_ms(stack: Stack) -> float:
+    environ = stack.environ | {"DJANGO_SETTINGS_MODULE": "secondkey.settings"}
+    return round(1000 * float(subprocess.check_output([BIN / "python", "-c", TIME_A_PASS], env=environ)), 2)
+
+
+async def pending() -> dict[str, object]:
+    """Two stacks in turns. The pending requests are of the runner whose cycles are measured."""
+
+    async def turn(stack: Stack) -> dict[str, float]:
+        pair, before = Pair(stack), stack.cpu_seconds()
+        for _ in range(50):
+            await pair.cycle()
+        after = stack.cpu_seconds()
+        cpu = sum(after[name] - before[name] for name in ("web", "postgres"))
+        return {"cycle_cpu_ms": round(1000 * cpu / 50, 1), "sweep_ms": sweep_ms(stack)}
+
+    with ExitStack() as both:
+        stacks = {size: both.enter_context(Stack(workers=1, celery=False)) for size in (10, MANY)}
+        for size, stack in stacks.items():
+            pair = Pair(stack)
+            with database(stack) as sql:
+                pending_copies(sql, await ask(pair.runner, await pair.open_run()), size - 1)
+            await turn(stack)
+        turns = [{size: await turn(stack) for size, stack in stacks.items()} for _ in range(5)]
+    figures: dict[str, object] = {}
+    for name in turns[0][MANY]:
+        figures[name] = {f"{size:,} pending": median(each[size][name] for each in turns) for size in stacks}
+        figures[f"{name}_ratio"] = round(median(each[MANY][name] / each[10][name] for each in turns), 2)
+    return figures
+
+
 async def expiry() -> dict[str, object]:
     with Stack() as stack, database(stack) as sql:
         pair = Pair(stack)
@@ -226,14 +257,13 @@ async def with_history(stack: Stack, browser: httpx2.Client, size: int) -> Calla
         browser.get(address).raise_for_status()
 
     async def times() -> dict[str, float]:
-        environ = stack.environ | {"DJANGO_SETTINGS_MODULE": "secondkey.settings"}
-        sweep = subprocess.check_output([BIN / "python", "-c", TIME_A_PASS], env=environ)
+        sweep = sweep_ms(stack)
         pair = Pair(stack)  # the old connections have idled out
         return {
             "inbox_ms": await typical(inbox, 20),
             "allowed_call_in_the_long_run_ms": await typical(lambda: pair.allowed_call(run), 50),
             "cycle_ms": await typical(pair.cycle, 20),
-            "sweep_ms": round(1000 * float(sweep), 2),
+            "sweep_ms": sweep,
         }
 
     return times
@@ -261,7 +291,7 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=2, help="web processes, for `waiters`")
     arguments = parser.parse_args()
     measures = {"waiters": partial(waiters, arguments.waiters, arguments.workers)}
-    measures |= {each.__name__: each for each in (expiry, history, delivery)}
+    measures |= {each.__name__: each for each in (pending, expiry, history, delivery)}
     for name in arguments.names or measures:
         print(json.dumps({name: uvloop.run(asyncio.wait_for(measures[name](), 900))}), flush=True)
 

@@ -10,8 +10,9 @@ from functools import partial
 from operator import itemgetter
 from typing import Any
 
+import msgspec
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Model
+from django.db.models import JSONField, Model
 from django.db.models.base import ModelState
 from django.db.models.fields.related_descriptors import ForwardManyToOneDescriptor
 from django.db.models.query import FlatValuesListIterable, ModelIterable, ValuesListIterable
@@ -53,6 +54,10 @@ def compile_query(queryset: Any) -> CompiledQuery:
     else:
         raise TypeError("A prepared query cannot use values() or named tuples. Use values_list().")
     converters = compiler.get_converters([column for column, _, _ in compiler.select])
+    if compiler.connection.vendor == "postgresql":
+        for position, (_, column) in converters.items():
+            if type(column.output_field) is JSONField:
+                converters[position] = [_from_jsonb], column
     return CompiledQuery(sql, parameters, query.select_for_update, list(converters.items()), make_result)
 
 
@@ -86,6 +91,11 @@ def forget_session_key(session: Any) -> None:
 def keep_connections_in_thread_locals() -> None:
     """For a process with no async views: `threading.local` is several times faster than asgiref's `Local`."""
     vars(connections)["_connections"] = threading.local()
+
+
+def _from_jsonb(text: str | None, expression: Any, connection: Any) -> Any:
+    """What `JSONField` would make of it, several times faster."""
+    return text and msgspec.json.decode(text)
 
 
 def _instance(model: Any, names: list[str], row: list[Any]) -> Any:

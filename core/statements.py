@@ -17,7 +17,7 @@ from typing import Any, Generic, NoReturn, ParamSpec, TypeVar
 from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Expression, Field, JSONField, Model, QuerySet
+from django.db.models import CharField, Expression, Field, Func, JSONField, Model, QuerySet
 
 from core import django_internals
 
@@ -38,6 +38,16 @@ class _Placeholder(Expression):
 
     def __str__(self) -> NoReturn:
         raise TypeError("A prepared query cannot format its arguments. It may only pass them on to lookups.")
+
+
+def literal(word: str) -> Func:
+    """A constant that is written into a prepared query's SQL. Any other is a parameter, which the planner never sees.
+
+    So only this lets it use a partial index on that value, or know that the value is rare.
+    """
+    if not word.isidentifier():
+        raise ValueError(f"{word!r} is not a single word.")
+    return Func(template=f"'{word}'", output_field=CharField())
 
 
 class _Fields:
@@ -110,6 +120,13 @@ class prepared(Generic[P, T]):
         if (first.sql, first.parameters) != (second.sql, second.parameters):
             raise TypeError(f"{self._build.__name__} uses a value that changes, such as the time. Pass it in.")
         return first
+
+
+def together(calls: Sequence[tuple[prepared[..., T], tuple[Any, ...]]]) -> list[list[T]]:
+    """The rows of each query for its values, in one round trip."""
+    for query, values in calls:
+        query.prefetch(*values)
+    return [query(*values) for query, values in calls]
 
 
 def insert(rows: Iterable[Model], *, numbered: bool = False, unless_stored: bool = False) -> None:

@@ -54,9 +54,8 @@ class Tally:
                 Total.objects.bulk_create([new], ignore_conflicts=True)
                 found = _lock_total(total_id)
             totals += found
-        for total in totals:
-            _ended_shares.prefetch(total.id)
-        return {total.id: cls(total, _ended_shares(total.id)) for total in totals}
+        shares = statements.together([(_ended_shares, (total.id,)) for total in totals])
+        return {total.id: cls(total, ended) for total, ended in zip(totals, shares, strict=True)}
 
     def used(self, seconds: int | None, now: datetime) -> Decimal:
         since = now - timedelta(seconds=seconds) if seconds else None

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from approvals.models import ApprovalRequest, Trace
 from approvals.states import Status
-from core import crypto, strict_json
+from core import crypto, statements, strict_json
 from core.statements import prepared
 from runs.models import Run
 from workspaces.policy.questions import Sighting
@@ -41,9 +41,8 @@ def latest(earlier: Earlier, run: Run, same: list[Any], *, now: datetime, beside
     """In the window, the latest claimed call and the latest waiting one, among both the sure and the doubtful."""
     keys = {False: _key(earlier, run, same), True: _key(earlier, run, None)}
     lookups = [(query, is_doubtful) for query in (_latest_claimed, _latest_waiting) for is_doubtful in keys]
-    for query, is_doubtful in lookups:
-        query.prefetch(keys[is_doubtful], besides)
-    found = [Found(*row, is_doubtful) for query, is_doubtful in lookups for row in query(keys[is_doubtful], besides)]
+    results = statements.together([(query, (keys[is_doubtful], besides)) for query, is_doubtful in lookups])
+    found = [Found(*row, is_doubtful) for (_, is_doubtful), rows in zip(lookups, results, strict=True) for row in rows]
     since = now - timedelta(seconds=earlier.seconds) if earlier.seconds else None
     return sorted(each for each in found if not (since and each.is_claimed and each.at < since))
 

@@ -8,11 +8,12 @@ from django.db.models import Q
 
 from core import crypto, strict_json
 from core.errors import Unavailable
+from core.quick_rows import QuickRows
 from core.statements import prepared
 from core.triggers import Refuse, changed, never_deleted
 
 
-class ContentBlob(models.Model):
+class ContentBlob(QuickRows, models.Model):
     """Frozen JSON, encrypted. It can be erased or encrypted under another key, and nothing else."""
 
     id = models.UUIDField(primary_key=True, default=uuid4, editable=False)

@@ -5,6 +5,7 @@ from django.db import models
 from approvals.models.content import ContentBlob
 from approvals.models.request import ApprovalRequest
 from approvals.states import Decision, Outcome
+from core.quick_rows import QuickRows
 from core.triggers import append_only
 from workspaces.models import Member
 
@@ -65,7 +66,7 @@ class Edit(models.Model):
         ]
 
 
-class EffectReceipt(models.Model):
+class EffectReceipt(QuickRows, models.Model):
     """The claim holder's word on what happened."""
 
     request = models.ForeignKey(ApprovalRequest, models.PROTECT, related_name="receipts", db_index=False)

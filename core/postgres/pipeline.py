@@ -12,6 +12,7 @@ import hashlib
 import select
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 from psycopg import OperationalError, abc, adapters, errors, pq
@@ -22,7 +23,8 @@ from core.postgres.session import Session
 from core.postgres.silence import TICK_SECONDS, WatchedConnection
 
 _DONE = (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK)
-_TEXT, _BINARY, _END = PyFormat.TEXT, PyFormat.BINARY, pq.ExecStatus.PIPELINE_SYNC
+_END = pq.ExecStatus.PIPELINE_SYNC
+_FORMATS = {bytes: PyFormat.BINARY}
 
 
 @dataclass(slots=True)
@@ -53,7 +55,8 @@ class Pipeline:
     def statement(self, sql: str, parameters: Sequence[Any] = ()) -> Statement:
         """`sql` has `%s` for each parameter."""
         command, converter = self._known.get(sql) or self._prepare(sql, len(parameters))
-        values = converter.dump_sequence(parameters, [_BINARY if type(each) is bytes else _TEXT for each in parameters])
+        formats = list(map(_FORMATS.get, map(type, parameters), repeat(PyFormat.TEXT)))
+        values = converter.dump_sequence(parameters, formats)
         return Statement(command, converter, values, converter.formats)
 
     def begin(self) -> None:
@@ -89,7 +92,7 @@ class Pipeline:
             raise
 
     def _results(self) -> list[Any]:
-        link = self._link
+        link, are_several = self._link, self._link.pipeline_status
         results: list[Any] = []
         while True:
             while link.is_busy():
@@ -99,9 +102,11 @@ class Pipeline:
                     link.exit_pipeline_mode()
                     return results
                 results.append(result)
+                if are_several and result.status in _DONE:
+                    link.get_result()  # the None that follows each statement's result, which never has to wait
             elif link.status != pq.ConnStatus.OK:
                 raise OperationalError(link.get_error_message())
-            elif not link.pipeline_status:
+            elif not are_several:
                 return results
 
     def _wait(self, events: int) -> None:
