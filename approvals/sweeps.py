@@ -9,11 +9,13 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from functools import partial
+from itertools import accumulate
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import F, Max, Q, QuerySet
+from django.db.models import F, Max, Model, Q, QuerySet
 
 from approvals import uptime
 from approvals.actions import retention, standing
@@ -23,17 +25,23 @@ from approvals.queries import spot_checks
 from approvals.rules import authority, escalation
 from approvals.states import Status
 from approvals.transaction.lock import Busy, Locked, check_for_rewind, locked_run
+from approvals.transaction.slow_work import along_with, retrying
 from audit import sealing
 from audit.events import CLOCK, POLICY
-from core import clock
+from core import clock, limits
 from core.errors import Unavailable
 from runs.models import Run, RunStatus
 from runs.opening import next_heartbeat
 
 BATCH = 200
+# The calls that one transaction rechecks are all in memory at once. The rest of their run waits for the next.
+_MOST_CALLS = 200
+_MOST_CALL_BYTES = 4 * limits.MIB
 # One sweep's share of a pass. A backlog in one then delays the others by no more than this.
 BUDGET_SECONDS = 2.0
 POSTPONE = timedelta(minutes=1)
+
+Row = TypeVar("Row", bound=Model)
 
 log = logging.getLogger(__name__)
 
@@ -96,8 +104,7 @@ def _batch(sweep: Sweep, skipped: Collection[UUID]) -> list[UUID]:
 
 def _mend(sweep: Sweep, run_id: UUID) -> bool:
     try:
-        with locked_run(run_id, wait=False) as tx:
-            done = sweep.mend(tx)
+        done = _mend_under_lock(sweep, run_id)
     except Busy:
         return False
     except Exception:
@@ -107,6 +114,12 @@ def _mend(sweep: Sweep, run_id: UUID) -> bool:
         until = clock.now() + POSTPONE
         Postponement.objects.update_or_create(sweep=sweep.name, run_id=run_id, defaults={"until": until})
     return done
+
+
+@retrying
+def _mend_under_lock(sweep: Sweep, run_id: UUID) -> bool:
+    with locked_run(run_id, wait=False) as tx:
+        return sweep.mend(tx)
 
 
 def _open_requests() -> QuerySet[ApprovalRequest]:
@@ -154,12 +167,23 @@ def _cancel_orphans(tx: Locked) -> bool:
     return True
 
 
+def _batch_of_calls(rows: QuerySet[Row], blob: str) -> list[Row]:
+    weighed = list(rows.annotate(weight=F(f"{blob}__size"))[:_MOST_CALLS])
+    return weighed[: max(1, sum(total <= _MOST_CALL_BYTES for total in accumulate(each.weight for each in weighed)))]
+
+
 def _recheck(tx: Locked) -> bool:
     revision, done, checked = tx.policy.workspace.revision, True, []
-    for request in tx.open_requests():
-        if request.checked_revision != revision:
+    unchecked = ApprovalRequest.objects.filter(run=tx.run, due_at__isnull=False).exclude(checked_revision=revision)
+    batch = [
+        (each, each.status == Status.APPROVED) for each in _batch_of_calls(unchecked.order_by("due_at"), "content")
+    ]
+    with along_with(
+        [partial(authority.prepare, each, tx.run, tx.policy, claiming=approved) for each, approved in batch]
+    ):
+        for request, approved in batch:
             try:
-                authority.recheck(tx, request, claiming=request.status == Status.APPROVED)
+                authority.recheck(tx, request, claiming=approved)
                 checked.append(request.pk)
             except Unavailable as error:  # raised before any write, so the run's other requests can go on
                 log.error("Request %s cannot be rechecked: %s", request.id, error)
@@ -179,8 +203,11 @@ def _escalate(tx: Locked) -> bool:
 
 
 def _recheck_standing(tx: Locked) -> bool:
-    for each in standing.unchecked(tx.now).filter(source__run=tx.run).order_by("created_at", "id"):
-        standing.recheck(tx, each)
+    unchecked = standing.unchecked(tx.now).filter(source__run=tx.run).order_by("created_at", "id")
+    batch = _batch_of_calls(unchecked, "source__content")
+    with along_with([partial(authority.prepare_standing, each, tx.policy) for each in batch]):
+        for each in batch:
+            standing.recheck(tx, each)
     return True
 
 

@@ -1,8 +1,10 @@
 """Releasing an approved call, once."""
 
 import hmac
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -12,6 +14,7 @@ from approvals.models import ApprovalRequest
 from approvals.rules import authority, pausing
 from approvals.states import Status
 from approvals.transaction.lock import Locked, RequestConflict, locked
+from approvals.transaction.slow_work import retrying
 from core import clock, crypto, strict_json
 from runs.models import Run
 from workspaces.models import Runner
@@ -21,10 +24,12 @@ from workspaces.models import Runner
 class Grant:
     arguments: dict[str, Any]
     scope: dict[str, str]
-    idempotency_key: str
     seconds: float
+    #: Called once the lock is released, as it hashes the whole call.
+    idempotency_key: Callable[[], str]
 
 
+@retrying
 def claim(
     request: ApprovalRequest, claim_id: str, *, by: Runner, attempt: int, preconditions: dict[str, str]
 ) -> tuple[ApprovalRequest, Grant]:
@@ -93,5 +98,6 @@ def _authorised(tx: Locked, request: ApprovalRequest, preconditions: dict[str, s
 
 def _grant(tx: Locked, request: ApprovalRequest, call: Call) -> Grant:
     assert request.finish_by is not None
-    key = idempotency_key(request, tx.run, tx.runner, calls.read(request, original=True) if request.edited else call)
-    return Grant(call.arguments, call.scope, key, (request.finish_by - tx.now).total_seconds())
+    submitted = calls.read(request, original=True) if request.edited else call
+    key = partial(idempotency_key, request, tx.run, tx.runner, submitted)
+    return Grant(call.arguments, call.scope, (request.finish_by - tx.now).total_seconds(), key)

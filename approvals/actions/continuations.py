@@ -7,6 +7,7 @@ from approvals.models import ApprovalRequest
 from approvals.rules import authority
 from approvals.states import Status
 from approvals.transaction.lock import RequestConflict, locked
+from approvals.transaction.slow_work import retrying
 from audit.models import Event
 from audit.names import EventName
 from core import crypto, strict_json
@@ -22,6 +23,7 @@ class Continuation:
     answer_digest: str
 
 
+@retrying
 def record(request: ApprovalRequest, continuation: Continuation, *, by: Runner, attempt: int) -> ApprovalRequest:
     """One event for each question. It gives no grant and no more time, and a repeat changes nothing."""
     number = continuation.question

@@ -10,6 +10,7 @@ from approvals.rules.permissions import Permissions, require
 from approvals.states import Decision, Refusal, Status
 from approvals.transaction import prepared_queries
 from approvals.transaction.lock import Locked, locked
+from approvals.transaction.slow_work import retrying
 from audit.names import EventName
 from core import statements
 from core.errors import InvalidRequest
@@ -24,6 +25,7 @@ class ReasonRequired(InvalidRequest):
     """A reviewer asked for changes without saying which."""
 
 
+@retrying
 def decide(
     request: ApprovalRequest,
     decision: Decision,
@@ -102,7 +104,7 @@ def _approve(
     # Voting again without a passkey does not undo a signature that still counts.
     signed_before = [each for each in may.approvers.get(member, ()) if each.passkey]
     vote.counts_for, vote.grants_seen = requirements.dump([*may.counts_for, *signed_before]), len(member.grants)
-    calls.read_preview(request)  # raises if what reviewers are shown is damaged
+    calls.verify_preview(request)
     _cast(tx, request, member, vote, assertion)
     approvers = panel.approvers([*earlier, vote])
     if panel.missing(approvers):

@@ -4,76 +4,66 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any, get_args
-from uuid import UUID
 
 from approvals import previews
 from approvals.content import calls, error_masking, masking
-from approvals.content.calls import Call
+from approvals.content.calls import Call, Frozen
 from approvals.memory import judging
-from approvals.memory.judging import Judged, Weighed
+from approvals.memory.judging import Weighed
 from approvals.models import ApprovalRequest, ContentBlob, Edit
 from approvals.rules import authority, escalation, extension, stages
-from approvals.rules.access import is_own, require_own_or_role
+from approvals.rules.access import require_own_or_role
 from approvals.rules.permissions import Permissions, require
-from approvals.states import Status
 from approvals.transaction import counting
 from approvals.transaction.lock import Locked, locked
+from approvals.transaction.slow_work import outside_lock, retrying
 from audit.names import EventName
 from core import clock, limits
 from core.errors import InvalidRequest
 from workspaces.models import Level, Member, Role
-from workspaces.policy import observing, requirements, snapshot
+from workspaces.policy import observing, requirements
 from workspaces.policy.evaluation import Evaluation, Time
 from workspaces.policy.snapshot import Policy
 
 
+@retrying
 def edit(request: ApprovalRequest, arguments: dict[str, Any], *, by: Member, digest: str) -> ApprovalRequest:
-    return judging.retrying(partial(_edit, request, arguments, by, digest), snapshot.current(request.workspace_id))
-
-
-def forecast(request: ApprovalRequest, edited: Call, policy: Policy) -> Evaluation:
-    """What policy would say about the edited call. Raises InvalidRequest if the edit could not be saved."""
-    judged = judging.prepare(edited, policy, request.run, request.submitted_at)
-    return _require_acceptable(edited, judging.forecast(judged, request))
-
-
-def _edit(
-    request: ApprovalRequest, arguments: dict[str, Any], by: Member, digest: str, policy: Policy
-) -> ApprovalRequest:
-    judged = _prepare(request.id, arguments, by, policy)
+    has_mask = outside_lock("has a mask", lambda: previews.contains_mask(arguments))
     with locked(request) as (tx, request):
         member = require_own_or_role(tx.current(by), request, Role.REVIEWER)
         authority.recheck(tx, request)
         if request.erased_at:
             require(Permissions.under_lock(tx, member, request).why_not_edit(digest))
-        call = calls.read(request)
-        edited = replace(call, arguments=arguments)
-        fingerprint = edited.fingerprint(request)
+        edited = replace(calls.read(request), arguments=arguments)
+        fingerprint = outside_lock("fingerprint", partial(edited.fingerprint, request))
         if request.edits.filter(member=member, previous_digest=digest, fingerprint=fingerprint).exists():
             return request
         require(Permissions.under_lock(tx, member, request).why_not_edit(digest))
-        weighed = judging.weigh(tx, edited, judged, request)
-        _require_acceptable(edited, weighed.evaluation)
+        weighed = judging.weigh(tx, edited, request)
+        _require_acceptable(weighed.evaluation, has_mask=has_mask)
         if request.is_extended and (timed := extension.timed_rule(request, tx.run, tx.policy, edited)):
             problem = f"would be judged by the time of the call, in rule {timed}, and this request was given more time."
             raise InvalidRequest("arguments", problem)
+        key = "frozen", request.preview_id, tx.policy.judging_key
+        frozen = outside_lock(key, partial(_freeze, request, edited, tx.policy))
         counting.release(request, tx.now)
-        _store(tx, request, edited, weighed, member)
+        _store(tx, request, frozen, fingerprint, weighed, member)
         weighed.store(tx, request)
         return request
 
 
-def _prepare(request_id: UUID, arguments: dict[str, Any], by: Member, policy: Policy) -> Judged | None:
-    """Judge the edit before the lock is taken, unless it is plain that it will be refused."""
-    request = ApprovalRequest.objects.select_related("run").get(pk=request_id)
-    member = policy.members.get(by.pk, by)
-    if request.status != Status.PENDING or not (member.has(Role.REVIEWER) or is_own(member, request)):
-        return None
-    return judging.prepare(replace(calls.read(request), arguments=arguments), policy, request.run, request.submitted_at)
+def forecast(request: ApprovalRequest, edited: Call, policy: Policy) -> Evaluation:
+    """What policy would say about the edited call. Raises InvalidRequest if the edit could not be saved."""
+    judged = judging.prepare(edited, policy, request.run, request.submitted_at)
+    return _require_acceptable(judging.forecast(judged, request), has_mask=previews.contains_mask(edited.arguments))
 
 
-def _require_acceptable(edited: Call, evaluation: Evaluation) -> Evaluation:
-    if previews.contains_mask(edited.arguments):
+def _freeze(request: ApprovalRequest, edited: Call, policy: Policy) -> Frozen:
+    return calls.freeze(edited, calls.read_context(request), policy, masking.paths(request, policy), request.context)
+
+
+def _require_acceptable(evaluation: Evaluation, *, has_mask: bool) -> Evaluation:
+    if has_mask:
         raise InvalidRequest("arguments", "holds a redaction mask, which would reach the tool as plain text.")
     if evaluation.violation:
         raise InvalidRequest("arguments", f"do not fit the tool's schema: {error_masking.violation(evaluation)}")
@@ -82,10 +72,10 @@ def _require_acceptable(edited: Call, evaluation: Evaluation) -> Evaluation:
     return evaluation
 
 
-def _store(tx: Locked, request: ApprovalRequest, edited: Call, weighed: Weighed, member: Member) -> None:
+def _store(
+    tx: Locked, request: ApprovalRequest, frozen: Frozen, fingerprint: str, weighed: Weighed, member: Member
+) -> None:
     evaluation = weighed.evaluation
-    paths = masking.paths(request, tx.policy)
-    frozen = calls.freeze(edited, calls.read_context(request), tx.policy, paths, request.context)
     ContentBlob.objects.bulk_create(frozen.new_blobs)
     record = Edit.objects.create(
         request=request,
@@ -94,7 +84,7 @@ def _store(tx: Locked, request: ApprovalRequest, edited: Call, weighed: Weighed,
         previous_digest=request.digest,
         previous_preview_id=request.preview_id,
         content=frozen.content,
-        fingerprint=edited.fingerprint(request),
+        fingerprint=fingerprint,
         at=tx.now,
     )
     escalations = escalation.steps(request)

@@ -6,6 +6,7 @@ from approvals.models import ApprovalRequest
 from approvals.rules import authority, extension
 from approvals.rules.permissions import Permissions, require
 from approvals.transaction.lock import locked
+from approvals.transaction.slow_work import retrying
 from audit.names import EventName
 from core import clock
 from core.errors import InvalidRequest
@@ -20,6 +21,7 @@ class DeadlineRefused(InvalidRequest):
         self.for_people = for_people
 
 
+@retrying
 def extend(request: ApprovalRequest, expires_at: datetime, *, by: Member) -> ApprovalRequest:
     """Move the deadline. The call, its digest and its votes stay as they are."""
     with locked(request) as (tx, request):

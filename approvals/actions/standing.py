@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -21,6 +22,7 @@ from approvals.rules.reach.candidate import Candidate
 from approvals.states import Decision, Status
 from approvals.transaction import prepared_queries
 from approvals.transaction.lock import Locked, RequestConflict, locked, locked_run
+from approvals.transaction.slow_work import outside_lock, retrying
 from audit.events import Actor
 from audit.names import EventName
 from core import clock
@@ -37,6 +39,7 @@ _TOOL_IDENTITY = ("tool_definition", "upstream", "upstream_settings")
 _ACTOR = Actor("system", "standing approval")
 
 
+@retrying
 def make(
     request: ApprovalRequest,
     *,
@@ -66,7 +69,11 @@ def make(
             raise RequestConflict("not_pending", "This call already has a standing approval.", request)
         call = calls.read(request)
         _check_reach(call, seconds, max_uses, free, tx.policy)
-        pattern = _offered(request, offer, free, tx.policy) if offer else None
+        key = "reach", request.content_id, calls.judging_key(tx.run, tx.policy)
+        pattern, fingerprint = outside_lock(
+            key, partial(_reach, Candidate(call, request, tx.run, tx.policy), offer, free)
+        )
+        rules = reach.review_rules(calls.evaluation(request, tx.run, tx.policy))
         decide.vote(tx, request, Decision.APPROVE, member=member, digest=digest, reason=reason)
         assert request.status == Status.APPROVED, "A vote that is enough on its own must approve the call."
         standing = StandingApproval.objects.create(
@@ -78,9 +85,9 @@ def make(
             source=request,
             free=sorted(set(free)),
             pattern=pattern,
-            rules=reach.review_rules(call.judge(tx.policy, tx.run, request)),
+            rules=rules,
             run_id=request.run_id if this_run else None,
-            fingerprint=reach.fingerprint(Candidate(call, request, tx.run, tx.policy), free, pattern) or "",
+            fingerprint=fingerprint,
             verdict=request.verdict,
             checked_revision=tx.policy.workspace.revision,
             created_at=tx.now,
@@ -111,9 +118,15 @@ def revoke(standing: StandingApproval, *, by: Member) -> None:
         )
     # A claim would find them stale too. Closing them now keeps them from reading as approved until then.
     for covered in ApprovalRequest.objects.filter(standing=standing, status=Status.APPROVED):
-        with suppress(Unavailable), locked(covered) as (tx, covered):
-            if covered.status == Status.APPROVED:
-                authority.recheck(tx, covered, claiming=True)
+        with suppress(Unavailable):
+            _recheck_covered(covered)
+
+
+@retrying
+def _recheck_covered(request: ApprovalRequest) -> None:
+    with locked(request) as (tx, request):
+        if request.status == Status.APPROVED:
+            authority.recheck(tx, request, claiming=True)
 
 
 def unchecked(now: datetime) -> QuerySet[StandingApproval]:
@@ -124,8 +137,14 @@ def unchecked(now: datetime) -> QuerySet[StandingApproval]:
 def settle(workspace_id: UUID) -> None:
     """Call before listing, so that one that has lapsed shows so while the sweeps are stopped."""
     for each in unchecked(clock.now()).filter(workspace_id=workspace_id).select_related("source"):
-        with suppress(Unavailable), locked_run(each.source.run_id) as tx:
-            recheck(tx, each)
+        with suppress(Unavailable):
+            _settle(each)
+
+
+@retrying
+def _settle(standing: StandingApproval) -> None:
+    with locked_run(standing.source.run_id) as tx:
+        recheck(tx, standing)
 
 
 def recheck(tx: Locked, standing: StandingApproval) -> bool:
@@ -136,20 +155,34 @@ def recheck(tx: Locked, standing: StandingApproval) -> bool:
     return holds
 
 
+def within_reach(candidate: Candidate, evaluation: Evaluation, now: datetime) -> list[tuple[StandingApproval, bool]]:
+    """The live ones that include this new call, each with whether it `_does_the_same` as their reviewed call."""
+    call, request, run = candidate.call, candidate.request, candidate.run
+    if not (live := prepared_queries.live_standing_approvals(run.runner_id, call.tool, now)):
+        return []
+
+    def compare() -> dict[UUID, bool]:
+        included = (each for each in live if reach.includes(each, candidate, evaluation))
+        return {each.pk: _does_the_same(request, call, each) for each in included}
+
+    ids = tuple(each.pk for each in live)
+    key = "within reach", ids, tuple(reach.review_rules(evaluation)), calls.judging_key(run, candidate.policy)
+    found = outside_lock(key, compare)
+    return [(each, found[each.pk]) for each in live if each.pk in found]
+
+
 def take(tx: Locked, call: Call, evaluation: Evaluation, request: ApprovalRequest) -> StandingApproval | None:
     """Spend one use of a standing approval that covers this new call, if there is one."""
     panel = Panel(evaluation.requirements, tx.run, tx.policy)
-    candidate = Candidate(call, request, tx.run, tx.policy)
-    for standing in prepared_queries.live_standing_approvals(tx.run.runner_id, call.tool, tx.now):
+    for standing, does_the_same in within_reach(Candidate(call, request, tx.run, tx.policy), evaluation, tx.now):
         maker = tx.policy.members.get(standing.maker_id)
         if (
             maker
-            and reach.includes(standing, candidate, evaluation)
             and recheck(tx, standing)
             and evaluation.allows_standing
             and standing.verdict == evaluation.verdict
             and suffices_alone(maker, panel, standing.grants_seen)
-            and _does_the_same(request, call, standing)
+            and does_the_same
             # Other runs spend it under locks of their own, so the count is checked by the UPDATE itself.
             and StandingApproval.live(tx.now).filter(pk=standing.pk).update(uses=F("uses") + 1)
         ):
@@ -172,6 +205,12 @@ def approve(tx: Locked, request: ApprovalRequest, standing: StandingApproval) ->
         decided_by=quorum.decided_by({maker: requirements.load(request.requirements)}),
         reason=f"Covered by a standing approval from {maker.email}.",
     )
+
+
+def _reach(reviewed: Candidate, offer: str | None, free: Collection[int]) -> tuple[dict[str, Any] | None, str]:
+    """A new standing approval's pattern and fingerprint."""
+    pattern = _offered(reviewed.request, offer, free, reviewed.policy) if offer else None
+    return pattern, reach.fingerprint(reviewed, free, pattern) or ""
 
 
 def _offered(request: ApprovalRequest, key: str, free: Collection[int], policy: Policy) -> dict[str, Any]:

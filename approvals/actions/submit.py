@@ -1,20 +1,22 @@
 """Submitting a call: find its request, or freeze it and apply policy."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 from approvals.actions import claim, standing
 from approvals.actions.claim import Grant
 from approvals.content import calls
-from approvals.content.calls import Call, Context
+from approvals.content.calls import Call, Context, Frozen
 from approvals.memory import judging
-from approvals.memory.judging import Judged, Weighed
+from approvals.memory.judging import Weighed
 from approvals.models import ApprovalRequest
 from approvals.rules import admission, escalation, pausing, quotas, visibility
+from approvals.rules.reach.candidate import Candidate
 from approvals.states import LAPSED, OPEN, Decision, Status
 from approvals.transaction.lock import Locked, RequestConflict, locked_call
+from approvals.transaction.slow_work import outside_lock, retrying
 from audit.events import POLICY
 from audit.names import EventName
 from core import clock, limits, statements
@@ -25,7 +27,6 @@ from runs.opening import require_runtime
 from workspaces.models import Level, Runner
 from workspaces.policy import requirements, snapshot
 from workspaces.policy.evaluation import Evaluation
-from workspaces.policy.snapshot import Policy
 
 RESUMABLE_START_SECONDS = 3600
 QUEUED_START_SECONDS = 86400
@@ -54,14 +55,52 @@ class Submitted:
     unscoped: bool = False
 
 
+@dataclass(frozen=True)
+class _Prepared:
+    """A new request with all that grows with its call worked out."""
+
+    request: ApprovalRequest
+    frozen: Frozen
+    #: For a gateway's call, its fingerprint without the upstream.
+    unscoped_fingerprint: str | None
+
+
+@retrying
 def submit(run: Run, submission: Submission, *, by: Runner) -> Submitted:
-    policy = snapshot.at(run.workspace_id, by.workspace.revision)
-    return judging.retrying(partial(_submit, run, submission, by), policy)
+    call = submission.call
+    prepared = outside_lock("submission", lambda: _prepare(run, submission, by))
+    request = prepared.request
+    with locked_call(run.id, request.call_id) as (tx, latest):
+        runner = tx.current(by)
+        tx.require_attempt(submission.attempt)
+        if known := _known(tx, request, call, latest, submission.claim_id):
+            _require_same(tx, known, request, call)
+            if known.status == Status.APPROVED and known.twin_group != request.twin_group:
+                # The caller that is about to claim it is the one that will wait for it.
+                tx.update(known, twin_group=request.twin_group)
+            return Submitted(known, False, claim.regrant(tx, known, submission.claim_id, call.preconditions))
+        if (same := _without_upstream(run, submission)) and (known := _first_open(tx, same)):
+            return Submitted(known, False, unscoped=True)
+        tx.require_open()
+        require_runtime(runner, tx.run.runtime)
+        pausing.require_unpaused(tx, call.tool)
+        _require_one_id_scheme(tx, request.call_id)
+        weighed = judging.weigh(tx, call, request)
+        _admit(tx, prepared, call, weighed, queued=submission.queued)
+        grant = None
+        if submission.claim_id and request.status == Status.APPROVED:
+            grant = claim.start(tx, request, call, submission.claim_id)
+        statements.insert(prepared.frozen.new_blobs)
+        statements.insert([request])
+        visibility.record_asked(request)
+        weighed.store(tx, request)
+        return Submitted(request, True, grant)
 
 
-def _submit(run: Run, submission: Submission, by: Runner, policy: Policy) -> Submitted:
+def _prepare(run: Run, submission: Submission, by: Runner) -> _Prepared:
+    """Also does ahead what `submit` will ask for under the lock, so that one transaction is enough."""
     call, context = submission.call, submission.context
-    # Redacting, encrypting and parsing megabytes is slow, so it happens before the lock is taken.
+    policy = snapshot.at(run.workspace_id, by.workspace.revision)
     frozen = calls.freeze(call, context, policy)
     request = ApprovalRequest(
         workspace_id=run.workspace_id,
@@ -85,43 +124,19 @@ def _submit(run: Run, submission: Submission, by: Runner, policy: Policy) -> Sub
         request.host_deadline = request.submitted_at + timedelta(
             seconds=min(submission.host_seconds, limits.MAX_SECONDS)
         )
-    judged: Judged | Unavailable
-    try:
-        judged = judging.prepare(call, policy, run, request.submitted_at)
-    except Unavailable as error:  # a call that is known already is answered without being judged
-        judged = error
-    with locked_call(run.id, request.call_id) as (tx, latest):
-        runner = tx.current(by)
-        tx.require_attempt(submission.attempt)
-        if known := _known(tx, request, call, latest, submission.claim_id):
-            _require_same(tx, known, request, call)
-            if known.status == Status.APPROVED and known.twin_group != request.twin_group:
-                # The caller that is about to claim it is the one that will wait for it.
-                tx.update(known, twin_group=request.twin_group)
-            return Submitted(known, False, claim.regrant(tx, known, submission.claim_id, call.preconditions))
-        if submission.call_id is None and (known := _open_without_upstream(tx, call, context)):
-            return Submitted(known, False, unscoped=True)
-        tx.require_open()
-        require_runtime(runner, tx.run.runtime)
-        pausing.require_unpaused(tx, call.tool)
-        _require_one_id_scheme(tx, request.call_id)
-        if isinstance(judged, Unavailable):
-            raise judged
-        weighed = judging.weigh(tx, call, judged, request)
-        _admit(tx, request, call, weighed, frozen.preview_hash, queued=submission.queued)
-        grant = None
-        if submission.claim_id and request.status == Status.APPROVED:
-            grant = claim.start(tx, request, call, submission.claim_id)
-        statements.insert(frozen.new_blobs)
-        statements.insert([request])
-        visibility.record_asked(request)
-        weighed.store(tx, request)
-        return Submitted(request, True, grant)
+    _without_upstream(run, submission)
+    with suppress(Unavailable):  # a call that is known already is answered without being judged
+        evaluation = judging.prepared_once(call, policy, run, request.submitted_at).evaluation
+        if evaluation.allows_standing:
+            standing.within_reach(Candidate(call, request, run, policy), evaluation, clock.now())
+    unscoped = replace(call, scope={}).fingerprint(run) if call.scope.keys() == {"upstream"} else None
+    return _Prepared(request, frozen, unscoped)
 
 
+@retrying
 def check(run: Run, call: Call, *, call_id: str | None, attempt: int, by: Runner) -> Run:
     """Refuse a paused call, or one whose id is another's. Policy is not asked, or a runner could probe it unseen."""
-    fingerprint = call.fingerprint(run)
+    fingerprint = outside_lock("fingerprint", lambda: call.fingerprint(run))
     request = ApprovalRequest(attempt=attempt, call_id=call_id, tool=call.tool, fingerprint=fingerprint)
     with locked_call(run.id, call_id) as (tx, latest):
         tx.current(by)
@@ -151,13 +166,21 @@ def _is_open_for_other_agent(known: ApprovalRequest, call: Call) -> bool:
     return known.status in OPEN and calls.read(known).agent() != call.agent()
 
 
-def _open_without_upstream(tx: Locked, call: Call, context: Context) -> ApprovalRequest | None:
-    """A request that the gateway made before it was upgraded, with no scope and no digest of the server's settings."""
-    if "upstream_settings" not in call.preconditions:
+def _without_upstream(run: Run, submission: Submission) -> dict[str, str] | None:
+    """How the gateway asked for this call before it was upgraded: with no scope, and no digest of the settings."""
+    call = submission.call
+    if submission.call_id is not None or "upstream_settings" not in call.preconditions:
         return None
-    stated = {name: value for name, value in call.preconditions.items() if name != "upstream_settings"}
-    earlier = replace(call, scope={}, preconditions=stated)
-    same = {"fingerprint": earlier.fingerprint(tx.run), "terms": calls.terms(earlier, context)}
+
+    def digests() -> dict[str, str]:
+        stated = {name: value for name, value in call.preconditions.items() if name != "upstream_settings"}
+        earlier = replace(call, scope={}, preconditions=stated)
+        return {"fingerprint": earlier.fingerprint(run), "terms": calls.terms(earlier, submission.context)}
+
+    return outside_lock("without upstream", digests)
+
+
+def _first_open(tx: Locked, same: dict[str, str]) -> ApprovalRequest | None:
     return ApprovalRequest.objects.filter(run=tx.run, status__in=OPEN, **same).order_by("created_at").first()
 
 
@@ -186,11 +209,9 @@ def _require_one_id_scheme(tx: Locked, call_id: str | None) -> None:
             raise Conflict("run_conflict", f"{detail} Run the script again with the current client.")
 
 
-def _admit(
-    tx: Locked, request: ApprovalRequest, call: Call, weighed: Weighed, preview_hash: str, *, queued: bool
-) -> None:
-    evaluation = weighed.evaluation
-    ruling = admission.rule(tx, request, call, evaluation)
+def _admit(tx: Locked, prepared: _Prepared, call: Call, weighed: Weighed, *, queued: bool) -> None:
+    request, evaluation = prepared.request, weighed.evaluation
+    ruling = admission.rule(tx, request, evaluation, prepared.unscoped_fingerprint)
     needs_review = ruling.level == Level.REVIEW and not ruling.refusal
     # What a built-in rule holds is for a person to see, whatever was approved before.
     cover = standing.take(tx, call, evaluation, request) if needs_review and not ruling.repeats else None
@@ -226,7 +247,7 @@ def _admit(
         would_be_rules=request.would_be_rules,
         requirements=[each.described() for each in ruling.needed],
         repeats=ruling.repeats and str(ruling.repeats.id),
-        preview_hash=preview_hash,
+        preview_hash=prepared.frozen.preview_hash,
         expires_at=clock.rfc3339(request.expires_at),
     )
     decided: dict[str, Any] = {"decided_at": tx.now, "reason": ruling.reason}

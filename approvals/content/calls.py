@@ -15,6 +15,8 @@ from typing import Any
 
 from approvals import previews
 from approvals.models import ApprovalRequest, ContentBlob
+from approvals.transaction import blobs
+from approvals.transaction.slow_work import outside_lock
 from core import clock, crypto, limits, strict_json
 from core.django_internals import is_stored
 from core.errors import Unavailable
@@ -139,9 +141,13 @@ def terms(call: Call, context: Context) -> str:
 
 def digest(request: ApprovalRequest, run: Run) -> str:
     """The digest that a reviewer approves. It changes with the call, its version, its attempt or its verdict."""
+    return _digest(request, run, request.content.digest)
+
+
+def _digest(request: ApprovalRequest, run: Run, content_digest: str) -> str:
     parts = [
         *(str(request.id), request.version, str(run.id), request.attempt, run.runtime),
-        *(request.call_id, request.tool, request.content.digest, request.verdict),
+        *(request.call_id, request.tool, content_digest, request.verdict),
         requirements.for_hashing(requirements.load(request.requirements)),
     ]
     return crypto.digest("request", strict_json.dumps(parts))
@@ -149,15 +155,34 @@ def digest(request: ApprovalRequest, run: Run) -> str:
 
 def read(request: ApprovalRequest, *, original: bool = False) -> Call:
     """The call as it stands, or as it was submitted."""
-    content = (request.original if original else request.content).read()
-    return Call(request.tool, content["arguments"], content["scope"], content["preconditions"])
+    return _call(request, blobs.use(request, "original" if original else "content", _opened)[1])
 
 
 def read_verified(request: ApprovalRequest, run: Run) -> Call:
     """The call of an open request, after checking it against the request's digest."""
-    if not hmac.compare_digest(digest(request, run), request.digest):
+    content_digest, content = blobs.use(request, "content", _opened)
+    if not hmac.compare_digest(_digest(request, run, content_digest), request.digest):
         raise Unavailable("The stored call is damaged: it does not match the digest that reviewers saw.")
-    return read(request)
+    return _call(request, content)
+
+
+def _opened(blob: ContentBlob) -> tuple[str, dict[str, Any]]:
+    return blob.digest, blob.read()
+
+
+def _call(request: ApprovalRequest, content: dict[str, Any]) -> Call:
+    return Call(request.tool, content["arguments"], content["scope"], content["preconditions"])
+
+
+def evaluation(request: ApprovalRequest, run: Run, policy: Policy) -> Evaluation:
+    """What policy says of the request's call now."""
+    key = "evaluation", request.content_id, judging_key(run, policy)
+    return outside_lock(key, lambda: read(request).judge(policy, run, request))
+
+
+def judging_key(run: Run, policy: Policy) -> tuple[object, ...]:
+    """For `outside_lock`: all that a condition depends on, apart from the call and its time."""
+    return policy.judging_key, *run.facts().items()
 
 
 def _remembered(request: ApprovalRequest, policy: Policy) -> list[Match]:
@@ -179,14 +204,20 @@ def _context_in(fields: dict[str, Any]) -> Context:
     return Context(fields["prompt"], fields["reason"], fields["changes"])
 
 
-def read_preview(request: ApprovalRequest) -> dict[str, Any]:
-    """The preview as stored. To show one, use `masking.preview`, which also masks paths declared secret since."""
-    preview: dict[str, Any] = stored_preview(request.preview)["preview"]
-    return preview
+def verify_preview(request: ApprovalRequest) -> None:
+    """Raise if what reviewers are shown is damaged."""
+    blobs.use(request, "preview", _verify)
+
+
+def _verify(blob: ContentBlob) -> None:
+    blob.read_bytes()
 
 
 def stored_preview(blob: ContentBlob) -> dict[str, Any]:
-    """The `preview` that this blob holds or stands for, with its `salt` and `public_paths`."""
+    """The `preview` that this blob holds or stands for, with its `salt` and `public_paths`.
+
+    To show one, use `masking.preview`, which also masks paths declared secret since.
+    """
     stored: dict[str, Any] = blob.read()
     return stored if "preview" in stored else _unmasked_preview(stored)
 

@@ -5,15 +5,15 @@ are always taken in this order: the run, the runner, the totals by key, and last
 """
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Case, OuterRef, QuerySet, Subquery, When
 
+from approvals.content import calls
 from approvals.content.calls import Call
 from approvals.memory import backfill, totals, traces
 from approvals.memory.totals import Tally
@@ -22,26 +22,19 @@ from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.states import UNCOUNTED
 from approvals.transaction import prefetch
 from approvals.transaction.lock import Locked, locked_run
+from approvals.transaction.slow_work import outside_lock
 from core import clock, statements
-from core.errors import Unavailable
 from core.statements import prepared
 from runs.models import Run
 from workspaces.models import Level, Rule, Runner
-from workspaces.policy import questions, snapshot
+from workspaces.policy import questions
 from workspaces.policy.evaluation import Evaluation, Facts, Match, evaluate
 from workspaces.policy.questions import Addition, Question, Sighting
 from workspaces.policy.remembering import Earlier
 from workspaces.policy.snapshot import Policy
 
-T = TypeVar("T")
-
-_TRIES = 5
 # Past this, the rest of a stopped sweeper's backlog keeps its shares until the next call.
 _MOST_SETTLING_SECONDS = 3.0
-
-
-class PolicyChanged(Exception):
-    """Policy changed just before the lock was taken, and the work that it calls for cannot run under the lock."""
 
 
 @dataclass(frozen=True)
@@ -88,14 +81,9 @@ class Weighed:
             tally.store(request, self.amounts[key] if counts else None, tx.now)
 
 
-def retrying(attempt: Callable[[Policy], T], policy: Policy) -> T:
-    """Run something that prepares and then weighs a call, again if policy changed between the two."""
-    for _ in range(_TRIES):
-        try:
-            return attempt(policy)
-        except PolicyChanged:
-            policy = snapshot.current(policy.workspace.id)
-    raise Unavailable("The workspace's policy kept changing while the call was judged. Repeat the request.")
+def prepared_once(call: Call, policy: Policy, run: Run, now: datetime) -> Judged:
+    """`prepare` for an action's one new call. It is done again only if policy or the run has changed."""
+    return outside_lock(("judged", calls.judging_key(run, policy)), lambda: prepare(call, policy, run, now))
 
 
 def prepare(call: Call, policy: Policy, run: Run, now: datetime) -> Judged:
@@ -121,9 +109,9 @@ def settle_overdue(workspace_id: UUID) -> None:
             return
 
 
-def weigh(tx: Locked, call: Call, judged: Judged | None, request: ApprovalRequest) -> Weighed:
+def weigh(tx: Locked, call: Call, request: ApprovalRequest) -> Weighed:
     """Under the run's lock. An edited `request` is weighed without its own earlier version."""
-    judged = _still_true(tx, call, judged, request.submitted_at)
+    judged = prepared_once(call, tx.policy, tx.run, request.submitted_at)
     if any(each.across_runs for _, each in judged.lookbacks) and any(
         each.earlier.across_runs for each in judged.sightings
     ):
@@ -146,18 +134,6 @@ def _judge(policy: Policy, facts: Facts) -> Judged:
     return Judged(
         policy, facts, evaluate(policy, facts), questions.about(policy, facts), questions.sightings(policy, facts)
     )
-
-
-def _still_true(tx: Locked, call: Call, judged: Judged | None, now: datetime) -> Judged:
-    if not judged:
-        raise PolicyChanged
-    if judged.policy.workspace.revision == tx.policy.workspace.revision and judged.facts.run == tx.run.facts():
-        return judged
-    again = _judge(tx.policy, call.facts(tx.policy, tx.run, now))
-    ready = {rule.revision for rule, _ in judged.lookbacks}
-    if any(rule.revision not in ready for rule, _ in again.lookbacks):
-        raise PolicyChanged
-    return again
 
 
 def _weigh(judged: Judged, tallies: dict[str, Tally], run: Run, request: ApprovalRequest, now: datetime) -> Weighed:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from approvals.content import error_masking
-from approvals.content.calls import Call
 from approvals.models import ApprovalRequest
 from approvals.rules.repeats import denies_repeats, earlier_call
 from approvals.states import Refusal
@@ -30,14 +29,14 @@ class Ruling:
     repeats: ApprovalRequest | None = None
 
 
-def rule(tx: Locked, request: ApprovalRequest, call: Call, evaluation: Evaluation) -> Ruling:
+def rule(tx: Locked, request: ApprovalRequest, evaluation: Evaluation, unscoped_fingerprint: str | None) -> Ruling:
     """The ruling on a new call."""
     if refusal := refused(request.tool, tx.run, tx.runner, evaluation):
         return refusal
     earlier = earlier_call(tx, request.tool, request.fingerprint, request.twin_group)
-    if not earlier and call.scope.keys() == {"upstream"}:
+    if not earlier and unscoped_fingerprint:
         # A gateway's call that named no upstream may have gone to this one.
-        earlier = earlier_call(tx, request.tool, replace(call, scope={}).fingerprint(tx.run))
+        earlier = earlier_call(tx, request.tool, unscoped_fingerprint)
     if earlier and denies_repeats(earlier):
         return Ruling(evaluation.level, refusal=Refusal.PERSON, reason=earlier.reason, repeats=earlier)
     if earlier and earlier.asks_for_changes:

@@ -11,6 +11,7 @@ from approvals.rules.quorum import Panel
 from approvals.rules.reach.candidate import Candidate
 from approvals.states import Status
 from approvals.transaction.lock import Locked
+from approvals.transaction.slow_work import outside_lock
 from audit.events import POLICY, Actor
 from audit.names import EventName
 from runs.models import Run
@@ -86,10 +87,28 @@ def verdict_still_applies(request: ApprovalRequest, evaluation: Evaluation, run:
     return staffing.are_enough({each: each.quorum for each in evaluation.requirements}, people)
 
 
+def prepare(request: ApprovalRequest, run: Run, policy: Policy, *, claiming: bool) -> None:
+    """Do the slow part of `recheck` ahead of it. This writes nothing."""
+    _why_lost(request, calls.read(request), run, policy, claiming=claiming)
+    if claiming and request.standing:
+        prepare_standing(request.standing, policy)
+
+
+def prepare_standing(standing: StandingApproval, policy: Policy) -> None:
+    _why_lapsed(standing, policy)
+
+
+def _may_be_judged_otherwise(request: ApprovalRequest, policy: Policy) -> bool:
+    if request.checked_revision == policy.workspace.revision:
+        return False
+    # Whether a running call may go on can also depend on the members.
+    return request.status == Status.RUNNING or request.checked_revision not in policy.alike_revisions
+
+
 def _why_lost(request: ApprovalRequest, call: Call, run: Run, policy: Policy, *, claiming: bool) -> str | None:
     standing = request.standing if claiming else None
-    if standing or request.checked_revision != policy.workspace.revision:
-        evaluation = call.judge(policy, run, request)
+    if standing or _may_be_judged_otherwise(request, policy):
+        evaluation = calls.evaluation(request, run, policy)
         if not verdict_still_applies(request, evaluation, run, policy):
             return "the policy for this call changed"
         # If the standing approval lets an argument vary, this call can match other rules than the reviewed call.
@@ -112,7 +131,7 @@ def _why_lapsed(standing: StandingApproval, policy: Policy) -> str | None:
     # Retention may erase the reviewed call once the standing approval expires, while a covered call still waits.
     if not source.erased_at:
         reviewed = Candidate(calls.read(source), source, source.run, policy)
-        evaluation = reviewed.call.judge(policy, source.run, source)
+        evaluation = calls.evaluation(source, source.run, policy)
         if evaluation.verdict != standing.verdict or not _may_cover(standing, reviewed, evaluation):
             return "the policy for its call changed"
     if standing.life.total_seconds() > policy.workspace.standing_seconds:
@@ -124,7 +143,8 @@ def _why_lapsed(standing: StandingApproval, policy: Policy) -> str | None:
 
 
 def _may_cover(standing: StandingApproval, candidate: Candidate, evaluation: Evaluation) -> bool:
-    return evaluation.allows_standing and reach.includes(standing, candidate, evaluation)
+    key = "covers", standing.pk, candidate.request.content_id, calls.judging_key(candidate.run, candidate.policy)
+    return evaluation.allows_standing and outside_lock(key, lambda: reach.includes(standing, candidate, evaluation))
 
 
 def _run_changed(tx: Locked, request: ApprovalRequest) -> str | None:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from approvals.content import calls
 from approvals.content.calls import Call
 from approvals.models import ApprovalRequest
+from approvals.transaction.slow_work import outside_lock
 from core import limits
 from runs.models import Run
 from workspaces.models import Rule
@@ -36,4 +37,8 @@ def timed_rule(request: ApprovalRequest, run: Run, policy: Policy, edited: Call 
     # Look at the rules first: if none goes by the clock, the call need not be decrypted.
     if not timeliness.candidates(policy, request.tool, policy.runners[run.runner_id].name):
         return None
-    return timeliness.timed_rule(policy, (edited or calls.read(request)).facts(policy, run, request.submitted_at))
+
+    def find() -> Rule | None:
+        return timeliness.timed_rule(policy, (edited or calls.read(request)).facts(policy, run, request.submitted_at))
+
+    return outside_lock(("timed rule", request.content_id, bool(edited), calls.judging_key(run, policy)), find)

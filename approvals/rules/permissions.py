@@ -19,6 +19,7 @@ from approvals.rules import access
 from approvals.rules.quorum import Approvers, Panel
 from approvals.states import Status
 from approvals.transaction.lock import Locked, RequestConflict
+from approvals.transaction.slow_work import outside_lock
 from core import clock
 from core.errors import DomainError, Forbidden
 from workspaces.models import Level, Member, Role
@@ -160,7 +161,7 @@ class Permissions:
         """What bars an approval from chat, beside `why_not_approve`."""
         if self.request.status == Status.PENDING and is_portal_only(self.request, self._evaluation, self.panel.policy):
             return Forbidden("This call can be approved only in the portal.")
-        if self.request.status == Status.PENDING and masking.hides_a_guess(self.request, self.panel.policy):
+        if self.request.status == Status.PENDING and self._hides_a_guess:
             return Forbidden("A mask may hide what this call is about, so it can be approved only in the portal.")
         return None
 
@@ -245,9 +246,15 @@ class Permissions:
     def _not_yet_counted(self) -> set[requirements.Requirement]:
         return set(self.counts_for) - set(self.approvers.get(self.member, ()))
 
+    @property
+    def _hides_a_guess(self) -> bool:
+        request, policy = self.request, self.panel.policy
+        key = "hides a guess", request.preview_id, policy.judging_key
+        return outside_lock(key, lambda: masking.hides_a_guess(request, policy))
+
     @cached_property
     def _evaluation(self) -> Evaluation:
-        return calls.read(self.request).judge(self.panel.policy, self.panel.run, self.request)
+        return calls.evaluation(self.request, self.panel.run, self.panel.policy)
 
 
 def is_portal_only(request: ApprovalRequest, evaluation: Evaluation, policy: Policy) -> bool:

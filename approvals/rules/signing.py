@@ -4,7 +4,8 @@ from hashlib import sha256
 from typing import Any
 
 from approvals.content import calls
-from approvals.models import ApprovalRequest
+from approvals.models import ApprovalRequest, ContentBlob
+from approvals.transaction import blobs
 from audit.models import Event
 from audit.names import EventName
 from core.errors import InvalidRequest
@@ -37,4 +38,8 @@ def _statement(request: ApprovalRequest, preview_hash: str) -> list[str]:
 
 
 def _preview_hash(request: ApprovalRequest) -> str:
-    return sha256(calls.preview_bytes(request.preview)).hexdigest()
+    return blobs.use(request, "preview", _sha256)
+
+
+def _sha256(preview: ContentBlob) -> str:
+    return sha256(calls.preview_bytes(preview)).hexdigest()

@@ -18,6 +18,7 @@ from approvals.models import ApprovalRequest, ResumeCommand
 from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.states import AWAITED, MOVES, Status, closed_as
 from approvals.transaction import counting, outbox, prefetch, prepared_queries, rewind_recovery, rewinds, wakeups
+from approvals.transaction.slow_work import outside_lock
 from audit import events
 from audit.events import CLOCK, Actor
 from audit.models import Event
@@ -68,7 +69,12 @@ class Locked:
 
     @cached_property
     def policy(self) -> snapshot.Policy:
-        return snapshot.at(self.run.workspace_id, self._revision)
+        workspace_id = self.run.workspace_id
+        if policy := snapshot.loaded(workspace_id, self._revision):
+            return policy
+        # Only once, or a workspace that keeps changing would never be served.
+        outside_lock("policy", partial(snapshot.current, workspace_id))
+        return snapshot.at(workspace_id, self._revision)
 
     @property
     def runner(self) -> Runner:

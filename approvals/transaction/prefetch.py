@@ -27,7 +27,7 @@ def with_request_lock(request: ApprovalRequest) -> None:
     """Goes by the request as it was before the lock. If it has moved on since, the rest is read when it is needed."""
     prepared_queries.request_by_id.prefetch(request.id)
     if needed := _blobs_still_needed(request):
-        prepared_queries.two_blobs.prefetch(*needed)
+        prepared_queries.small_blobs.prefetch(*needed)
     if request.status == Status.PENDING:
         prepared_queries.votes.prefetch(request.id)
 
@@ -35,7 +35,7 @@ def with_request_lock(request: ApprovalRequest) -> None:
 def load_blobs(request: ApprovalRequest) -> None:
     """Give a request that was read under the lock what `with_request_lock` asked for."""
     if needed := _blobs_still_needed(request):
-        for blob in prepared_queries.two_blobs(*needed):
+        for blob in prepared_queries.small_blobs(*needed):
             if blob.pk == request.content_id:
                 request.content = blob
             if blob.pk == request.preview_id:
@@ -54,7 +54,7 @@ def for_review(run: Run, tool: str, now: datetime) -> None:
 
 
 def _blobs_still_needed(request: ApprovalRequest) -> tuple[UUID, UUID] | None:
-    """Its call until it is claimed, and its preview until it is decided. Each can be megabytes."""
+    """Its call until it is claimed, and its preview until it is decided."""
     if request.status == Status.PENDING:
         return request.content_id, request.preview_id
     return (request.content_id, request.content_id) if request.status == Status.APPROVED else None

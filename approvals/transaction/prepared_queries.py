@@ -13,6 +13,8 @@ from approvals.transaction import pause_lock
 from core.statements import prepared
 from runs.models import Run
 
+#: Up to here a blob is read in well under a millisecond, and so may be read under the lock.
+SMALL_BLOB_BYTES = 32 * 1024
 #: Up to this many pending requests are cheap to count.
 FEW = 25
 _COUNT = Func(template="COUNT(*)", output_field=IntegerField())
@@ -61,8 +63,8 @@ def request_keys(request_id: UUID) -> QuerySet[ApprovalRequest]:
 
 
 @prepared
-def two_blobs(one: UUID, other: UUID) -> QuerySet[ContentBlob]:
-    return ContentBlob.objects.filter(pk__in=[one, other])
+def small_blobs(one: UUID, other: UUID) -> QuerySet[ContentBlob]:
+    return ContentBlob.objects.filter(pk__in=[one, other], size__lte=SMALL_BLOB_BYTES)
 
 
 @prepared

@@ -88,7 +88,7 @@ def approval(request: ApprovalRequest, reader: Principal, grant: Grant | None = 
     return {
         **_for_its_runner(request, reader),
         "result": result,
-        "grant": cast("answer_types.Grant | None", grant and vars(grant)),
+        "grant": _grant(grant) if grant else None,
     }
 
 
@@ -143,6 +143,11 @@ def _for_its_runner(request: ApprovalRequest, runner: Runner) -> answer_types.Ap
         "overdue": repeats.is_overdue(request),
         "idempotent": policy.is_idempotent(request.tool),
     }
+
+
+def _grant(grant: Grant) -> answer_types.Grant:
+    key = grant.idempotency_key()
+    return {"arguments": grant.arguments, "scope": grant.scope, "idempotency_key": key, "seconds": grant.seconds}
 
 
 def _decision(request: ApprovalRequest) -> answer_types.Decision | None:

@@ -1,12 +1,14 @@
 """What the remembering rules need to know about one call, with every expression evaluated and nothing yet looked up."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from core import strict_json
 from workspaces.models import Rule
-from workspaces.policy import conditions, patterns
+from workspaces.policy import conditions, patterns, sandbox
 from workspaces.policy.conditions import CannotEvaluate
 from workspaces.policy.evaluation import Facts, Match, covers
 from workspaces.policy.remembering import Earlier, Over
@@ -118,4 +120,5 @@ def _values(key: str, sources: tuple[str, ...], facts: dict[str, Any]) -> list[A
         raise CannotEvaluate(f"in `{key}`, {error}") from None
     if any(value is None for value in values):
         raise CannotEvaluate(f"a value of `{key}` is null")
-    return values
+    # They are looked up under the lock, so long ones are hashed now. No real values start with a null.
+    return values if sandbox.is_small(values) else [None, hashlib.sha256(strict_json.canonical(values)).hexdigest()]
