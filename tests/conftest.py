@@ -72,6 +72,14 @@ def postgres():
 
 
 @pytest.fixture
+def pgbouncer(postgres):
+    """At its harshest: the smallest pool that works, and nothing in a session outlives a transaction."""
+    pooler = services.PgBouncer(postgres, default_pool_size=2, server_reset_query_always=1)
+    yield pooler
+    pooler.remove()
+
+
+@pytest.fixture
 def redis():
     server = services.Redis()
     yield server

@@ -7,7 +7,7 @@ its own transaction, as a pooler can switch servers between any two. `rewind_rec
 
 import logging
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -36,6 +36,7 @@ _SERVER = "(pg_control_system()).system_identifier"
 _TIMELINE = "left(pg_walfile_name(pg_current_wal_lsn()), 8)"
 # A marked event is looked for among this many first, as the search for one that is absent reads to the end of the log.
 _NEARBY = 1000
+_LONGEST_WORK = timedelta(minutes=1)
 _NO_MARK = Mark(UUID(int=0), 0, UUID(int=0), datetime.min.replace(tzinfo=UTC))
 
 log = logging.getLogger(__name__)
@@ -54,10 +55,11 @@ class Inspection:
     def is_sound(self) -> bool:
         return self.knows_location and not self.rewind
 
-    def mark(self, event: UUID, *, after: int | None = None) -> None:
+    def mark(self, event: UUID, *, after: int | None = None, seen_at: datetime | None = None) -> None:
         """Advance the high-water marks to an event of this transaction, once it commits."""
         if self.origin:
-            mark = Mark(self.origin, self.newest_position if after is None else after, event, clock.now())
+            position = self.newest_position if after is None else after
+            mark = Mark(self.origin, position, event, seen_at or clock.now())
             transaction.on_commit(lambda: high_water.advance(mark))
 
 
@@ -86,13 +88,20 @@ def inspect(marked: list[Mark]) -> Inspection:
 
 def mark_newest_event() -> bool:
     """Advance the marks to the log's end, whoever wrote it. Returns False, and marks nothing, if that is unsafe."""
-    marked = marks()
+    marked, seen_at = marks(), clock.now()
     # Read before the inspection: if the database is rewound between the two, the inspection is of the new one.
+    # And if another process has dealt with that rewind already, the mark is from before it, and does not count.
     newest = Event.objects.order_by("-position").values_list("position", "id").first()
     inspection = inspect(marked)
     if newest and inspection.is_sound:
-        inspection.mark(newest[1], after=newest[0] - 1)
+        inspection.mark(newest[1], after=newest[0] - 1, seen_at=seen_at)
     return inspection.is_sound
+
+
+def just_happened() -> bool:
+    """Whether work that is still under way may have begun before a rewind, and so read rows that are gone."""
+    recently = DatabaseIdentity.objects.filter(voided_at__gt=clock.now() - _LONGEST_WORK)
+    return bool(inspect(marks()).rewind) or recently.exists()
 
 
 def lock() -> DatabaseIdentity:

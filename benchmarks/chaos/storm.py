@@ -61,6 +61,9 @@ class Storm:
                     (fleet.folder / "stop").touch()
                     fleet.wait_until(fleet.runners_have_left)
                 say("The runners have finished. Checking.")
+                for line in fleet.log.read_text().splitlines():
+                    if "A request failed" in line:  # the trace of a 500, which would go with the scratch folder
+                        say(line)
                 return _gather(fleet, self, kills, failovers, started)
             except Exception:
                 errors = [entry["error"] for entry in Journal(fleet.folder, "errors").read()]

@@ -15,7 +15,7 @@ from core import limits, strict_json
 from core.errors import DomainError, InvalidRequest, NotFound, TooLarge, Unauthenticated, Unavailable
 from secondkey.api import answers
 from secondkey.api.answer_types import ApprovalRequest, Problem
-from secondkey.operations.faults import is_outage
+from secondkey.operations.faults import is_outage, may_be_failover
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -82,4 +82,6 @@ def _as_domain_error(error: Exception) -> DomainError:
         case SuspiciousOperation():
             return InvalidRequest("request", str(error))
     log.error("A request failed.", exc_info=error)
+    if may_be_failover():
+        return Unavailable("The store changed servers during the request. Repeat it.")
     return Internal("The server failed, and has logged why. The request is safe to repeat.")

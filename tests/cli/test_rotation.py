@@ -48,9 +48,11 @@ sys.exit(cli.main(["keys", "rotate"]))
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.postgresql)])
 def site(request, tmp_path):
-    is_postgres = request.param == "postgresql"
-    variables = {"SECONDKEY_DATABASE_URL": request.getfixturevalue("migrated_postgres")} if is_postgres else {}
-    if not is_postgres:
+    variables = {}
+    if request.param == "postgresql":
+        direct = request.getfixturevalue("migrated_postgres")
+        variables["SECONDKEY_DATABASE_URL"] = request.getfixturevalue("pgbouncer").url_for(direct)
+    else:
         request.getfixturevalue("migrated")
     made = Installation(tmp_path, **variables)
     yield made

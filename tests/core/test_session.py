@@ -79,6 +79,14 @@ def test_every_statement_has_our_settings_and_no_other_client_gets_them(connect,
                 assert stranger.execute("SELECT count(*) FROM pg_cursors").fetchone() == (0,)
 
 
+def test_our_time_zone_is_utc_whatever_the_servers_and_no_other_client_gets_it(connect, url):
+    ours = connect(timezone="Asia/Tokyo")
+    for send in (by_pipeline, by_cursor):
+        assert send(ours, "SHOW timezone") == [["UTC"]]
+        with psycopg.connect(url, autocommit=True) as stranger:
+            assert stranger.execute("SHOW timezone").fetchone() == ("Asia/Tokyo",)
+
+
 @pytest.mark.parametrize(("servers", "ours"), [("local", "on"), ("remote_apply", "remote_apply")])
 def test_a_weaker_commit_is_raised_and_a_stronger_one_is_kept(connect, servers, ours):
     assert by_cursor(connect(servers), "SHOW synchronous_commit") == [[ours]]

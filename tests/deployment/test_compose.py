@@ -193,13 +193,6 @@ def endpoint(installation):
     receiver.stop()
 
 
-@pytest.fixture
-def pgbouncer(postgres):
-    pooler = services.PgBouncer(postgres, default_pool_size=2, server_reset_query_always=1)
-    yield pooler
-    pooler.remove()
-
-
 @pytest.mark.postgresql
 @pytest.mark.parametrize("route", ["postgres", "pgbouncer"])
 def test_a_scripts_call_is_announced_by_webhook_approved_run_once_and_sealed(

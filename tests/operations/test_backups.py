@@ -67,7 +67,8 @@ def test_a_backup_restores_with_its_keys_and_releases_nothing_again(acme, tool, 
 
     target = elsewhere()
     if connection.vendor == "postgresql":
-        target.environ["SECONDKEY_DATABASE_URL"] = request.getfixturevalue("migrated_postgres")
+        direct = request.getfixturevalue("migrated_postgres")
+        target.environ["SECONDKEY_DATABASE_URL"] = request.getfixturevalue("pgbouncer").url_for(direct)
         target.run("migrate")  # as Compose does, which makes keys that are not the backup's
     (cut := tmp_path / "cut").write_bytes(file.read_bytes()[:-4])
     assert "Nothing was restored" in target.run("restore", cut, check=False).stderr

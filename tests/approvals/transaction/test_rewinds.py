@@ -10,7 +10,7 @@ from django.conf import settings
 from approvals import sweeps
 from approvals.actions import standing
 from approvals.models import ApprovalRequest
-from approvals.transaction import high_water
+from approvals.transaction import high_water, lock, rewinds
 from secondkey.operations import doctor
 from tests.support import store
 from tests.support.gate import rule
@@ -36,6 +36,43 @@ def test_a_call_that_ran_or_was_denied_in_the_lost_time_does_not_run(acme, tool)
         assert (refusal.code, acme.agent.read(each).status) == ("not_claimable", "unknown")
     assert len(tool.calls) == 1
     assert [each["unknown"] for each in rewinds_in_log(acme)] == [2]
+
+
+def between(monkeypatch, name, event):
+    """Let `event` happen just before the next call of this function of `rewinds`, as it can behind a pooler."""
+    real = getattr(rewinds, name)
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(rewinds, name, real)
+        event()
+        return real(*arguments)
+
+    monkeypatch.setattr(rewinds, name, interrupted)
+
+
+@pytest.mark.postgresql
+def test_a_request_whose_rows_vanish_under_it_gets_503_and_then_the_truth(acme, monkeypatch):
+    agent, bo, visitor, old_run = acme.agent, acme.bo, Visitor(acme, "bo"), acme.agent.open_run()
+    for ask in (agent.ask, lambda: agent.submit(old_run)):
+        go_back = store.dump()
+        request = bo.approve(ask())
+        between(monkeypatch, "marks", go_back)
+        assert [agent.claim(request).http for _ in range(2)] == [503, 404]
+        sweeps.run_pass()
+    go_back = store.dump()
+    request = agent.ask()
+    between(monkeypatch, "marks", go_back)
+    assert visitor.post(f"/requests/{request.id}/decide/", decision="approve", digest=request.digest).status_code == 503
+
+
+def test_a_sweep_that_straddles_a_rewind_does_not_report_it_a_second_time(acme, monkeypatch):
+    acme.agent.ask()
+    go_back = store.dump()
+    acme.agent.ask()
+    between(monkeypatch, "inspect", lambda: (go_back(), lock.check_for_rewind()))
+    for _ in range(2):
+        lock.check_for_rewind()
+    assert len(rewinds_in_log(acme)) == 1
 
 
 def test_only_what_could_run_unseen_is_ended(acme, tool):
