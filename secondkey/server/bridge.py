@@ -10,6 +10,7 @@ import sys
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
@@ -100,11 +101,9 @@ def environ(scope: Scope, body: bytes) -> Environ:
     host, port = scope.get("server") or ("localhost", 80)
     found: Environ = {}
     for raw_name, raw_value in scope["headers"]:
-        if b"_" in raw_name:  # it would be mistaken for the header with a dash, which a proxy may have vetted
-            continue
-        name, value = raw_name.decode("latin-1").upper().replace("-", "_"), raw_value.decode("latin-1")
-        name = name if name == "CONTENT_TYPE" else f"HTTP_{name}"
-        found[name] = f"{found[name]}{'; ' if name == 'HTTP_COOKIE' else ','}{value}" if name in found else value
+        if name := _variable_for(raw_name):
+            value = raw_value.decode("latin-1")
+            found[name] = f"{found[name]}{'; ' if name == 'HTTP_COOKIE' else ','}{value}" if name in found else value
     return found | {
         "REQUEST_METHOD": scope["method"],
         "SCRIPT_NAME": "",
@@ -126,6 +125,15 @@ def environ(scope: Scope, body: bytes) -> Environ:
     }
 
 
+@lru_cache(maxsize=64)
+def _variable_for(header: bytes) -> str | None:
+    if b"_" in header:  # it would be mistaken for the header with a dash, which a proxy may have vetted
+        return None
+    name = header.decode("latin-1").upper().replace("-", "_")
+    return name if name == "CONTENT_TYPE" else f"HTTP_{name}"
+
+
+@lru_cache(maxsize=8)
 def _without_charset(content_type: str) -> str:
     """Everything is UTF-8 here, and Django fails on some other charsets before any view can answer."""
     kind, *parameters = content_type.split(";")
