@@ -219,12 +219,13 @@ def the_storm_was_hard_enough(record: Record) -> Iterator[str]:
         yield "no reply was lost"
     if not record.decided("approve") or not record.decided("deny"):
         yield "the reviewers did not both approve and deny"
-    effects = record.effects_by_call()
     for failover in record.failovers:
-        ran = {failover.known_as(call) for call in failover.rewound_calls if call in effects}
-        for state in sorted({"approved", "pending", "nothing"} - ran):
+        granted = {
+            failover.known_as(call) for call in failover.rewound_calls if failover.primary.requests[call].is_claimed
+        }
+        for state in sorted({"approved", "pending", "nothing"} - granted):
             yield f"a failover lost no grant of a call that the survivor knew as {state}"
-    if record.failovers and all(len(each) == 1 for each in effects.values()):
+    if record.failovers and all(len(each) == 1 for each in record.effects_by_call().values()):
         yield "no call was repeated after a failover"
 
 

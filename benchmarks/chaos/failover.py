@@ -29,8 +29,12 @@ def fail_over(fleet: Fleet, reviewers: Reviewers, turn: int, make_calls: Callabl
     fleet.callback(replica.remove)
 
     staged = _start_lagging(fleet, reviewers, replica, doomed, other)
-    effects = Journal(fleet.folder, "effects")
-    fleet.wait_until(lambda: staged <= {effect["call"] for effect in effects.read()})
+
+    def primary_has_ended_them() -> bool:
+        requests = _state(primary).requests
+        return all(requests[call].status in ("succeeded", "failed", "unknown") for call in staged)
+
+    fleet.wait_until(primary_has_ended_them)
     make_calls(LOST_CALLS)
     fleet.kill("postgres", 0)
     failed_at = time.time()
@@ -59,7 +63,7 @@ def fail_over(fleet: Fleet, reviewers: Reviewers, turn: int, make_calls: Callabl
 
 
 def _start_lagging(fleet: Fleet, reviewers: Reviewers, replica: Postgres, doomed: int, other: int) -> set[str]:
-    """Cut the replica off while it has calls that are claimed, approved and pending. Returns those yet to run.
+    """Cut the replica off while it has calls that are claimed, approved and pending. Returns those calls.
 
     Left to chance it would seldom have an approved one, as a claim follows its approval within milliseconds.
     """
@@ -87,7 +91,7 @@ def _start_lagging(fleet: Fleet, reviewers: Reviewers, replica: Postgres, doomed
     trap.release()
     reviewers.pass_over = lambda call: False
     fleet.revive("runner", doomed)
-    return {pending, *approved}
+    return {claimed, pending, *approved}
 
 
 def _resume(process: psutil.Process) -> None:

@@ -19,10 +19,13 @@ from benchmarks.stack import Stack, kill
 from tests.support import typescript
 from tests.support.api import Api
 from tests.support.ports import eventually, free_port
+from tests.support.services import frozen
 
 ROOT = Path(__file__).parents[2]
 # Only stops a storm that would hang.
 PATIENCE_SECONDS = 180
+# Long enough for the servers to give up, and so to leave commits in doubt.
+FREEZE_SECONDS = 9
 
 
 class Fleet(Stack):
@@ -35,7 +38,7 @@ class Fleet(Stack):
         self._typescript_runner = typescript.program("test/storm-runner") if runners > 1 else []
         super().__init__(embedded=embedded, pooled=pooled, PYTHONPATH=str(ROOT))
         self._broken, self._threads, self._grant_seconds = broken, threads, grant_seconds
-        others = {"web": 1} if embedded else {"web": 2, "worker": 1, "beat": 1, "redis": 1, "postgres": 1}
+        others = {"web": 1} if embedded else {"web": 2, "worker": 1, "beat": 1, "redis": 1, "postgres": 1, "freeze": 1}
         self.sizes = {"runner": runners, **others, **({"pooler": 1} if pooled else {})}
         self._running: dict[tuple[str, int], subprocess.Popen] = {}
         self._started_at: dict[tuple[str, int], float] = {}
@@ -85,7 +88,11 @@ class Fleet(Stack):
         def sweeps_have_passed() -> bool:
             return any(at.timestamp() > since for (at,) in self.query("SELECT passed_at FROM approvals_sweeperclock"))
 
-        if kind in ("postgres", "pooler"):  # a web process that starts without its database exits, and says why
+        if kind in (
+            "postgres",
+            "pooler",
+            "freeze",
+        ):  # a web process that starts without its database exits, and says why
             self.wait_for_all("web", "worker")
         else:
             self.wait_until({"web": web_answers, "runner": runner_has_an_answer}.get(kind, sweeps_have_passed))
@@ -96,6 +103,9 @@ class Fleet(Stack):
     def kill(self, kind: str, number: int) -> None:
         if kind == "postgres":
             self._kill_postgres()
+        elif kind == "freeze":
+            with frozen(self.postgres):
+                time.sleep(FREEZE_SECONDS)
         elif kind in ("redis", "pooler"):
             getattr(self, kind).stop()
         else:
@@ -106,7 +116,7 @@ class Fleet(Stack):
             getattr(self, kind).start()
             if self.pooled and kind != "redis":  # PgBouncer refuses clients for a while after its server was down
                 self.wait_until(self.pooler.answers)
-        else:
+        elif kind != "freeze":
             command = self._command(kind, number)
             streams = {"stdin": subprocess.PIPE, "stdout": self._output, "stderr": self._output}
             self._running[kind, number] = self.start(*command, **streams)

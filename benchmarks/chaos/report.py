@@ -38,7 +38,13 @@ def _failovers(record: Record) -> dict[str, str]:
         return {}
     counts, effects = {"Failovers": str(len(record.failovers))}, record.effects_by_call()
     for state in ("claimed", "approved", "pending", "nothing"):
-        runs = [len(effects.get(call, ())) for call in record.rewound(state)]
+        runs = [
+            # Less the runs whose grants an earlier failover had lost.
+            len(effects.get(call, ())) - sum(earlier.may_repeat(call) for earlier in record.failovers[:number])
+            for number, failover in enumerate(record.failovers)
+            for call in failover.rewound_calls
+            if failover.known_as(call) == state
+        ]
         ran, again = sum(count > 0 for count in runs), sum(count > 1 for count in runs)
         counts[f"  The survivor knew: {state}"] = f"{len(runs):,} calls, of which {ran:,} ran, and {again:,} ran again"
     return counts

@@ -23,10 +23,10 @@ from benchmarks.stack import BIN
 from tests.support.api import Api
 
 # A starred kill waits until a tool is held between its effect and its receipt. The first nine cover every kind that
-# all stacks on PostgreSQL have.
+# all stacks on PostgreSQL have. A freeze is no kill, but counts as one: PostgreSQL is stopped for a while.
 _VICTIMS = (
     "runner* worker web* runner* runner redis postgres* beat web runner* "
-    "runner web* runner* pooler* runner redis* postgres worker* runner* web runner"
+    "runner web* runner* pooler* runner redis* postgres worker* runner* freeze* web"
 )
 _OPEN = """
 SELECT 'request ' || call_id || ' is ' || status FROM approvals_approvalrequest

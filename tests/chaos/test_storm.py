@@ -122,8 +122,8 @@ def lose_nothing(record):
 def test_the_checks_notice_a_forged_failover(record):
     forgeries = {
         "ran 2 times": lambda record: record.effects.append(ran(record, "approved")),
-        "ran 3 times": lambda record: record.effects.append(ran(record, "pending", times=2)),
-        "ran under 2 keys": lambda record: ran(record, "pending", times=2).update(key="another"),
+        "ran 3 times": lambda record: record.effects.append(ran(record, "nothing", times=2)),
+        "ran under 2 keys": lambda record: ran(record, "nothing", times=2).update(key="another"),
         "was approved on the survivor": lambda record: record.by_call()[ran(record, "approved")["call"]].update(
             status="succeeded"
         ),
@@ -134,4 +134,3 @@ def test_the_checks_notice_a_forged_failover(record):
     }
     for complaint, forge in forgeries.items():
         assert complaint in complaints(record, forge)
-    assert "ran 2 times" in complaints(record, lambda record: record.effects.append(ran(record, "claimed")))
