@@ -28,7 +28,7 @@ import uvloop
 import yaml
 
 from benchmarks.loads import LOADS, Sender
-from benchmarks.stack import REVIEWER, WORKSPACE, Stack
+from benchmarks.stack import REVIEWER, Stack
 
 STARTER = Path(__file__).parent.parent / "examples/workspaces/coding-agent.yaml"
 PASSWORD = "only for this benchmark"
@@ -37,19 +37,19 @@ GAP_SECONDS = 0.005
 PAUSES = 3
 
 
-class Busy(Stack):
-    """Has the coding starter's rules too, 150 conditions on one tool, and a second runner."""
+def heavy_tokens(stack: Stack) -> tuple[str, str]:
+    """A second runner's, and one for the coding starter with 150 more conditions.
 
-    def apply(self, **keys: object) -> None:
-        starter = yaml.safe_load(STARTER.read_text())
-        ruled = [
-            {"name": f"r{n}", "tools": ["ruled"], "when": f"args.amount > {n + 1}", "level": "deny"} for n in range(150)
-        ]
-        super().apply(
-            runners=[{"name": name, "tools": ["*"]} for name in ("agent", "coding-agent")],
-            tools=[*WORKSPACE["tools"], *starter["tools"]],
-            rules=[*WORKSPACE["rules"], *starter["rules"], *ruled],
-        )
+    Those rules have a workspace of their own, or they would slow the small calls too, and flatter the ratios.
+    """
+    stack.apply(runners=[{"name": name, "tools": ["*"]} for name in ("agent", "heavy")])
+    starter = yaml.safe_load(STARTER.read_text())
+    ruled = [{"name": f"r{n}", "tools": ["ruled"], "when": f"args.amount > {n}", "level": "review"} for n in range(150)]
+    stack.apply(**starter | {"rules": [*starter["rules"], *ruled]})
+    return (
+        stack.run("token", "create", "--workspace", "bench", "--runner", "heavy"),
+        stack.run("token", "create", "--workspace", "coding", "--runner", "coding-agent"),
+    )
 
 
 class Others:
@@ -140,8 +140,9 @@ def _wait_until_idle(stack: Stack) -> None:
             return
 
 
-def compare(stack: Stack, others: Others, name: str, token: str, seconds: float) -> float:
+def compare(stack: Stack, others: Others, name: str, tokens: tuple[str, str], seconds: float) -> float:
     """Prints the load's row, and returns its largest median ratio."""
+    token = tokens[name in ("shell", "150-conditions")]
     pipe, theirs = multiprocessing.Pipe()
     load = multiprocessing.Process(target=_send_load, args=[name, stack.port, token, theirs], daemon=True)
     load.start()
@@ -170,11 +171,11 @@ def main() -> None:
     if unknown := set(arguments.loads) - set(LOADS):
         parser.error(f"there is no load {unknown.pop()}")
     # One web process, so that the load and the others always meet in it.
-    with Busy(workers=1, embedded=arguments.embedded) as stack:
-        token, others = stack.run("token", "create", "--workspace", "bench", "--runner", "coding-agent"), Others(stack)
+    with Stack(workers=1, embedded=arguments.embedded) as stack:
+        tokens, others = heavy_tokens(stack), Others(stack)
         others.measure(0.5)
         print(f"{'load':16}{''.join(f'{each:>13}' for each in MEASURES)} alone ms   the load's answers")
-        worst = max([compare(stack, others, name, token, arguments.seconds) for name in arguments.loads or LOADS])
+        worst = max([compare(stack, others, name, tokens, arguments.seconds) for name in arguments.loads or LOADS])
     print(f"The largest median ratio is {worst:.1f}.")
 
 

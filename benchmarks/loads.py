@@ -56,7 +56,7 @@ class Sender:
         run, receipt = await self._run(), encoded(claim_id="c" * 32, outcome="succeeded", result=rows(4 * ROOM))
 
         async def call(send: Callable[..., Awaitable[bytes]]) -> None:
-            asked = encoded(call_id=uuid4().hex, tool="refund", arguments={"amount": 1}, claim_id="c" * 32)
+            asked = encoded(call_id=uuid4().hex, claim_id="c" * 32, **_allowed(order=uuid4().hex))
             granted = json.loads(await send("POST", f"{run}/approvals", asked))
             await send("POST", f"/approvals/{granted['id']}/receipt", receipt)
 
@@ -90,6 +90,10 @@ class Sender:
             await send("POST", f"{run}/end", encoded(status="cancelled"))
 
         return [self._repeat(end)]
+
+    async def cheap_requests(self) -> list[Awaitable[None]]:
+        run = await self._run()
+        return [self._repeat(lambda send: send("GET", run)) for _ in range(300)]
 
     async def made_up_tokens(self) -> list[Awaitable[None]]:
         return [self._repeat(lambda send: send("GET", "/approvals", token=uuid4().hex)) for _ in range(300)]
@@ -155,6 +159,7 @@ LOADS: dict[str, Callable[[Sender], Awaitable[list[Awaitable[None]]]]] = {
     "end-a-full-run": Sender.ending,
     "small-flood": lambda by: by.calls(300, **_allowed()),
     "one-run-flood": lambda by: by.calls(300, runs=1, **_allowed()),
+    "cheap-flood": Sender.cheap_requests,
     "made-up-tokens": Sender.made_up_tokens,
     "slow-senders": Sender.slow_senders,
     "slow-readers": lambda by: by.reading("get", at_once=100, reads=False),

@@ -77,7 +77,8 @@ def authenticate(text: str) -> Principal:
     if member and (reason := sign_in_rules.why_unmet(member, policy.workspace)):
         raise Unauthenticated(f"This token is suspended. {reason}")
     if not token.last_used_at or now - token.last_used_at > _LAST_USE_PRECISION:
-        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+        with transaction.atomic():  # on SQLite, only a transaction gets a place in the writers' queue
+            Token.objects.filter(pk=token.pk).update(last_used_at=now)
     return holder
 
 

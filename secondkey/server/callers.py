@@ -7,14 +7,18 @@ import time
 from django.conf import settings
 from django.http import parse_cookie
 
-from secondkey.server.bridge import Environ
+from secondkey.server.bridge import Answer, Environ
 from secondkey.server.caller_limits import token_of
 
 # A request that takes more processor time than this is expensive.
 EXPENSIVE_SECONDS = 0.01
+# One with a small body and answer is usually expensive by chance: it was the first to need new policy, or the machine
+# is busy. So only its time beyond 25 ms counts, and no more than 40 ms of that.
+_SMALL_BYTES, _SMALL_FREE_SECONDS, _SMALL_MOST_SECONDS = 16_384, 0.025, 0.04
 # One caller's expensive requests to one route may take this share of a web process's time, after this much at once.
 EXPENSIVE_SHARE = 0.05
 BURST_SECONDS = 0.25
+_MOST_OWED_SECONDS = 1.5
 _MOST_KNOWN = 50_000
 _IDS = re.compile(r"[0-9a-f-]{36}|\d+")
 
@@ -25,11 +29,14 @@ class Caller:
     def __init__(self) -> None:
         self._empty_at: dict[str, float] = {}
 
-    def charge(self, environ: Environ, seconds: float) -> None:
-        if seconds > EXPENSIVE_SECONDS:
-            now, route = time.monotonic(), _route(environ)
-            level = max(self._empty_at.get(route, now) - now, 0) * EXPENSIVE_SHARE + seconds
-            self._empty_at[route] = now + min(level, 2 * BURST_SECONDS) / EXPENSIVE_SHARE
+    def charge(self, environ: Environ, answer: Answer, seconds: float) -> None:
+        if seconds <= EXPENSIVE_SECONDS:
+            return
+        if int(environ["CONTENT_LENGTH"]) + len(answer.body) <= _SMALL_BYTES:
+            seconds = min(max(seconds - _SMALL_FREE_SECONDS, 0), _SMALL_MOST_SECONDS)
+        now, route = time.monotonic(), _route(environ)
+        level = max(self._empty_at.get(route, now) - now, 0) * EXPENSIVE_SHARE + seconds
+        self._empty_at[route] = now + min(level, _MOST_OWED_SECONDS) / EXPENSIVE_SHARE
 
     def has_overspent(self, environ: Environ) -> bool:
         if not self._empty_at:

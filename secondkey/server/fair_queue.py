@@ -2,10 +2,13 @@
 
 from collections import deque
 from collections.abc import Hashable
+from itertools import islice
 from typing import Generic, TypeVar
 
 # Or a flood of receipts would stop everything else.
 URGENT_IN_A_ROW = 3
+# A caller with more than this waiting in a lane is flooding it.
+FLOOD = 16
 
 T = TypeVar("T")
 
@@ -29,18 +32,20 @@ class FairQueue(Generic[T]):
         items.append(item)
         return len(items)
 
-    def take(self) -> T | None:
-        """The next item that may run, if any. Call `done` when it has."""
+    def take(self, working: list[Hashable]) -> T | None:
+        """The next item to run, if any may. Call `done` when it has. `working` has the caller of each item at work."""
         for urgent in (True, False) if self._urgent_in_a_row < URGENT_IN_A_ROW else (False, True):
-            lane = self._lanes[urgent]
-            for caller, items in lane.items():
-                if (running := self._running.get(caller, 0)) < self._most_running[urgent]:
-                    self._running[caller] = running + 1
-                    self._urgent_in_a_row = self._urgent_in_a_row + 1 if urgent else 0
-                    del lane[caller]
-                    if len(items) > 1:
-                        lane[caller] = items
-                    return items.popleft()
+            if not (lane := self._lanes[urgent]):
+                continue
+            ready = (caller for caller in lane if self._may_run(caller, urgent, working))
+            # Whoever has least at work goes first. One more caller than `working` holds is enough to find them.
+            if nearest := list(islice(ready, len(working) + 1)):
+                caller = min(nearest, key=working.count)
+                self._running[caller] = self._running.get(caller, 0) + 1
+                self._urgent_in_a_row = self._urgent_in_a_row + 1 if urgent else 0
+                if len(items := lane.pop(caller)) > 1:
+                    lane[caller] = items
+                return items.popleft()
         return None
 
     def done(self, caller: Hashable) -> None:
@@ -50,3 +55,8 @@ class FairQueue(Generic[T]):
     def last_urgent(self) -> list[T]:
         """Each caller's newest urgent item that still waits."""
         return [items[-1] for items in self._lanes[True].values()]
+
+    def _may_run(self, caller: Hashable, urgent: bool, working: list[Hashable]) -> bool:
+        # A flood stands still for someone else's lone request. Giving way to several, it could wait for ever.
+        gives_way = len(self._lanes[urgent][caller]) > FLOOD and len(working) - working.count(caller) == 1
+        return not gives_way and self._running.get(caller, 0) < self._most_running[urgent]

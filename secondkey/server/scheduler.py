@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from enum import Enum, auto
 from functools import partial
 
 from secondkey.server import callers, workers
@@ -21,8 +22,11 @@ _URGENT = re.compile(
 )
 
 
-class _Misplaced(Exception):
-    """While a request was queued, its caller became known, or its route turned out to be heavy."""
+class _Requeue(Enum):
+    #: While it was queued, its route turned out to be expensive.
+    HEAVY = auto()
+    #: It is a long poll with nothing to say yet, which costs little, and which only this process can park.
+    WOULD_PARK = auto()
 
 
 class Scheduler:
@@ -32,14 +36,15 @@ class Scheduler:
         self._threads, self._callers = threads, callers.Callers()
         self._workers = workers.Workers()
         # Each of these threads only waits for its worker process.
-        self._worker_threads: Threads | None = None
+        self.worker_threads: Threads | None = None
 
     @asynccontextmanager
     async def using_workers(self) -> AsyncIterator[None]:
         try:
-            async with Threads(workers.COUNT, lambda: None, "worker") as self._worker_threads:
+            async with Threads(workers.COUNT, lambda: None, "worker") as self.worker_threads:
                 yield
         finally:
+            self.worker_threads = None
             await asyncio.to_thread(self._workers.stop)
 
     def caller_of(self, environ: Environ) -> Caller | None:
@@ -49,65 +54,59 @@ class Scheduler:
         self, view: Callable[[], Answer | None], environ: Environ, receive: Receive, request_id: str
     ) -> Answer | None:
         """Run `view` on a request thread, or else the same request in a worker. Its body must have been read."""
-        credential, urgent, may_move = callers.credential_of(environ), is_urgent(environ), bool(self._worker_threads)
+        credential, may_move = callers.credential_of(environ), bool(self.worker_threads)
         while True:
-            caller = self._callers.find(credential)
-            try:
-                if may_move and _is_heavy(environ, caller):
-                    if answer := await self._in_worker(environ, credential, caller, receive, request_id):
-                        return answer
-                    may_move = False  # it is a long poll with nothing to say yet, which costs little
-                else:
-                    work = partial(self._on_thread, view, environ, credential, caller, may_move)
-                    return await self._threads.run(work, caller=caller, urgent=urgent, gone=receive)
-            except _Misplaced:
-                pass
+            outcome: Answer | _Requeue | None
+            if may_move and self._is_heavy(environ, credential):
+                outcome = await self._in_worker(environ, credential, receive, request_id)
+            else:
+                work, caller = partial(self._here, view, environ, credential, may_move), self._callers.find(credential)
+                outcome = await self._threads.run(work, caller=caller, urgent=is_urgent(environ), gone=receive)
+            if not isinstance(outcome, _Requeue):
+                return outcome
+            may_move = outcome is _Requeue.HEAVY
 
-    def _on_thread(
-        self,
-        view: Callable[[], Answer | None],
-        environ: Environ,
-        credential: int,
-        caller: Caller | None,
-        may_move: bool,
-    ) -> Answer | None:
-        if self._callers.find(credential) is not caller or (may_move and caller and caller.has_overspent(environ)):
-            raise _Misplaced
+    def _is_heavy(self, environ: Environ, credential: int) -> bool:
+        caller = self._callers.find(credential)
+        return _is_large(environ) or bool(caller and caller.has_overspent(environ))
+
+    def _here(
+        self, view: Callable[[], Answer | None], environ: Environ, credential: int, may_move: bool
+    ) -> Answer | _Requeue | None:
+        if may_move and self._is_heavy(environ, credential):
+            return _Requeue.HEAVY
         began = time.thread_time()
         if answer := view():  # a stream cannot move to a worker, so it is not charged
-            self._learn(environ, credential, caller, answer, time.thread_time() - began)
+            self._learn(environ, credential, answer, time.thread_time() - began)
         return answer
 
     async def _in_worker(
-        self, environ: Environ, credential: int, caller: Caller | None, receive: Receive, request_id: str
-    ) -> Answer | None:
-        def work() -> Answer | None:
-            if self._callers.find(credential) is not caller:
-                raise _Misplaced
+        self, environ: Environ, credential: int, receive: Receive, request_id: str
+    ) -> Answer | _Requeue:
+        def work() -> Answer | _Requeue:
             self._workers.start()
             if gone.done() and not urgent:  # starting takes a while
                 raise Disconnected
             answer, seconds = self._workers.call(environ, request_id)
-            if answer:
-                # A large body moves by its size. Charging for it would move the route's small requests too.
-                self._learn(environ, credential, caller, answer, 0 if _is_large(environ) else seconds)
+            if not answer:
+                return _Requeue.WOULD_PARK
+            # A large body moves by its size. Charging for it would move the route's small requests too.
+            self._learn(environ, credential, answer, 0 if _is_large(environ) else seconds)
             return answer
 
-        assert self._worker_threads
-        urgent, gone = is_urgent(environ), asyncio.ensure_future(receive())
+        assert self.worker_threads
+        caller, urgent, gone = self._callers.find(credential), is_urgent(environ), asyncio.ensure_future(receive())
         try:
             # A body that had to wait for memory may be from a caller who left long ago, which shows only after it.
             await asyncio.wait([gone], timeout=0.001)
-            return await self._worker_threads.run(
-                work, caller=caller, urgent=urgent, gone=partial(asyncio.shield, gone)
-            )
+            return await self.worker_threads.run(work, caller=caller, urgent=urgent, gone=partial(asyncio.shield, gone))
         finally:
             gone.cancel()
 
-    def _learn(self, environ: Environ, credential: int, caller: Caller | None, answer: Answer, seconds: float) -> None:
+    def _learn(self, environ: Environ, credential: int, answer: Answer, seconds: float) -> None:
         if environ.get(AUTHENTICATED):
-            (caller or self._callers.add(credential)).charge(environ, seconds)
-        elif caller and answer.status == 401:
+            (self._callers.find(credential) or self._callers.add(credential)).charge(environ, answer, seconds)
+        elif answer.status == 401:
             self._callers.forget(credential)
 
 
@@ -117,7 +116,3 @@ def is_urgent(environ: Environ) -> bool:
 
 def _is_large(environ: Environ) -> bool:
     return int(environ["CONTENT_LENGTH"]) > LARGE_BYTES
-
-
-def _is_heavy(environ: Environ, caller: Caller | None) -> bool:
-    return _is_large(environ) or bool(caller and caller.has_overspent(environ))

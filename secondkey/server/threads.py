@@ -18,7 +18,11 @@ from secondkey.server.fair_queue import FairQueue
 
 SLOTS = 3
 PATIENCE_SECONDS = 0.02
+# How long a flood stands still for someone else's job.
+GIVE_WAY_SECONDS = 0.1
 _TICK_SECONDS = 0.01
+# If threads ran further ahead of the event loop, a flood of cheap requests would queue there, where nothing is fair.
+_MOST_UNDELIVERED = 4
 # Listening for a disconnection takes a task, which a job that starts sooner is spared.
 LISTEN_AFTER_SECONDS = 0.05
 # A denial or a receipt is worth recording after its sender has gone, unless this many of that sender's are waiting.
@@ -53,6 +57,10 @@ class Threads:
         self._idle = self._inboxes.copy()
         # The jobs that hold a slot, and since when.
         self._slots: dict[_Job, float] = {}
+        # The jobs that a flood gives way to, and since when: from their start until their answer is sent.
+        self._working: dict[_Job, float] = {}
+        # How many results the event loop has yet to take.
+        self._undelivered = 0
         # The queued jobs whose disconnection nobody listens for yet, oldest first.
         self._unwatched: dict[_Job, tuple[float, Callable[[], Awaitable[object]]]] = {}
 
@@ -104,11 +112,13 @@ class Threads:
 
     def _dispatch(self) -> None:
         """Call it holding the lock."""
-        while self._idle and len(self._slots) < SLOTS and (job := self._queue.take()):
+        while self._idle and len(self._slots) < SLOTS and self._undelivered < _MOST_UNDELIVERED:
+            if not (job := self._queue.take([each.caller for each in self._working])):
+                return
             self._unwatched.pop(job, None)
             work, job.work = job.work, None
             if work:
-                self._slots[job] = time.monotonic()
+                self._slots[job] = self._working[job] = time.monotonic()
                 self._idle.pop().put((job, work))
             else:
                 self._queue.done(job.caller)
@@ -117,6 +127,7 @@ class Threads:
         now, waited = time.monotonic(), []
         with self._lock:
             self._slots = {job: began for job, began in self._slots.items() if now - began < PATIENCE_SECONDS}
+            self._working = {job: began for job, began in self._working.items() if now - began < GIVE_WAY_SECONDS}
             self._dispatch()
             for job, (queued_at, gone) in self._unwatched.items():
                 if now - queued_at < LISTEN_AFTER_SECONDS:
@@ -156,8 +167,19 @@ class Threads:
             self._slots.pop(job, None)
             self._queue.done(job.caller)
             self._idle.append(inbox)
+            self._undelivered += 1
             self._dispatch()
-        self._loop.call_soon_threadsafe(self._finish, future, *outcome)
+        self._loop.call_soon_threadsafe(self._deliver, job, *outcome)
+
+    def _deliver(self, job: _Job, settle: Callable[[Any], None], value: Any) -> None:
+        self._finish(job.future, settle, value)
+        self._loop.call_soon(self._delivered, job)  # after whoever awaits it has sent the answer
+
+    def _delivered(self, job: _Job) -> None:
+        with self._lock:
+            self._undelivered -= 1
+            self._working.pop(job, None)
+            self._dispatch()
 
     def _finish(self, future: asyncio.Future[Any], settle: Callable[[Any], None], value: Any) -> None:
         self._unfinished.discard(future)

@@ -44,6 +44,7 @@ class Server(ExitStack):
     def hold(self):
         """From now on requests run one at a time, and none before `finish`."""
         self._monkeypatch.setattr(threads, "SLOTS", 1)
+        self._monkeypatch.setattr(threads, "GIVE_WAY_SECONDS", 0)
         self._monkeypatch.setattr(threads, "PATIENCE_SECONDS", 3600)
         eventually(lambda: self._threads.unfinished == 0)
         self.queue("held", "GET", "/readyz", None, {})
@@ -148,17 +149,7 @@ def test_made_up_tokens_and_sessions_share_one_turn_and_a_real_session_has_its_o
         server.queue("stranger", "GET", "/", None, {"Cookie": f"secondkey_session={token}"})
     server.queue("person", "GET", "/", None, {"Cookie": f"secondkey_session={session}"})
     server.finish()
-    assert server.order[1:3] == ["stranger", "person"]
-
-
-def test_a_new_tokens_burst_leaves_the_strangers_queue_with_its_first_answer(acme, server):
-    first, second = acme.agent.token, acme.other.token
-    server.hold()
-    for n in range(6):
-        server.post("burst", first, "/runs", key=f"run-{n}")
-    server.post("newcomer", second, "/runs", key="run")
-    assert server.finish()[1:] == [201] * 7
-    assert server.order[-1] == "burst"
+    assert "person" in server.order[1:3]
 
 
 def test_a_runner_whose_requests_all_hang_leaves_threads_for_others_and_for_its_own_receipts(acme, server):
@@ -215,3 +206,14 @@ def test_a_token_that_does_not_read_its_large_answers_gets_no_more_until_it_does
     assert acme.agent.ask().http == 201
     assert [each["result"] for each in json.load(unread)["results"]] == [result] * 3
     eventually(lambda: acme.agent.read(started[0]).get("result") == result)
+
+
+def test_a_flood_stands_still_while_someone_elses_lone_request_runs(acme, server, monkeypatch):
+    monkeypatch.setattr(threads, "GIVE_WAY_SECONDS", 3600)
+    monkeypatch.setattr(fair_queue, "FLOOD", 0)
+    flooded, lone = acme.agent.open_run(), acme.other.open_run()
+    server.submit("held", acme.other, lone)
+    server.submit("flood", acme.agent, flooded)
+    assert server.send("", "GET", "/healthz", None, {}).getresponse().status == 200
+    assert eventually(lambda: server.order) == ["held"]
+    assert server.finish() == [201, 201]
