@@ -90,7 +90,9 @@ def _record_late(tx: Locked, request: ApprovalRequest, row: EffectReceipt, by: R
 
 def _accept(tx: Locked, request: ApprovalRequest, row: EffectReceipt, by: Runner, not_run: bool) -> None:
     _store(tx, row)
-    fields = {"result": row.result, "result_omitted": row.result_omitted}
+    fields: dict[str, Any] = {"result": row.result, "result_omitted": row.result_omitted}
+    if request.twin_group and row.outcome != Outcome.UNKNOWN:  # it matters only while the call may be running
+        fields["twin_group"] = None
     if request.status == row.outcome:
         tx.update(request, **fields)
         tx.record(EventName.RECEIPT_RECORDED, request, by=by.actor, **_describe(row))

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
+from django.db.models import Q
+
 from approvals.actions import claim, standing
 from approvals.actions.claim import Grant
-from approvals.content import calls
+from approvals.content import calls, story
 from approvals.content.calls import Call, Context, Frozen
 from approvals.memory import judging
 from approvals.memory.judging import Weighed
 from approvals.models import ApprovalRequest
+from approvals.models.request import has_digest
 from approvals.rules import admission, escalation, pausing, quotas, visibility
 from approvals.rules.reach.candidate import Candidate
 from approvals.states import LAPSED, OPEN, Decision, Status
@@ -155,10 +158,12 @@ def _known(
     if new.call_id is not None:
         return None if latest and latest.attempt < new.attempt and latest.status in LAPSED else latest
     in_run = ApprovalRequest.objects.filter(run=tx.run)
-    if claim_id and (held := list(in_run.filter(claim_hash=claim.hashed(tx.run, claim_id)))):
+    if claim_id and (held := list(in_run.filter(has_digest("claim_hash", claim.hashed(tx.run, claim_id))))):
         return max(held, key=lambda each: (each.fingerprint == new.fingerprint, each.created_at))
-    identical = in_run.filter(fingerprint=new.fingerprint, terms=new.terms, status__in=OPEN)
-    return next((each for each in identical.order_by("created_at") if not _is_open_for_other_agent(each, call)), None)
+    identical = in_run.filter(has_digest("fingerprint", new.fingerprint), terms=new.terms, status__in=OPEN)
+    # Sorted here, or SQLite would read the whole run in that order.
+    oldest_first = sorted(identical, key=lambda each: each.created_at)
+    return next((each for each in oldest_first if not _is_open_for_other_agent(each, call)), None)
 
 
 def _is_open_for_other_agent(known: ApprovalRequest, call: Call) -> bool:
@@ -166,22 +171,22 @@ def _is_open_for_other_agent(known: ApprovalRequest, call: Call) -> bool:
     return known.status in OPEN and calls.read(known).agent() != call.agent()
 
 
-def _without_upstream(run: Run, submission: Submission) -> dict[str, str] | None:
+def _without_upstream(run: Run, submission: Submission) -> Q | None:
     """How the gateway asked for this call before it was upgraded: with no scope, and no digest of the settings."""
     call = submission.call
     if submission.call_id is not None or "upstream_settings" not in call.preconditions:
         return None
 
-    def digests() -> dict[str, str]:
+    def digests() -> Q:
         stated = {name: value for name, value in call.preconditions.items() if name != "upstream_settings"}
         earlier = replace(call, scope={}, preconditions=stated)
-        return {"fingerprint": earlier.fingerprint(run), "terms": calls.terms(earlier, submission.context)}
+        return has_digest("fingerprint", earlier.fingerprint(run)) & Q(terms=calls.terms(earlier, submission.context))
 
     return outside_lock("without upstream", digests)
 
 
-def _first_open(tx: Locked, same: dict[str, str]) -> ApprovalRequest | None:
-    return ApprovalRequest.objects.filter(run=tx.run, status__in=OPEN, **same).order_by("created_at").first()
+def _first_open(tx: Locked, same: Q) -> ApprovalRequest | None:
+    return ApprovalRequest.objects.filter(same, run=tx.run, status__in=OPEN).order_by("created_at").first()
 
 
 def _require_same(tx: Locked, known: ApprovalRequest, new: ApprovalRequest, call: Call) -> None:
@@ -217,6 +222,7 @@ def _admit(tx: Locked, prepared: _Prepared, call: Call, weighed: Weighed, *, que
     cover = standing.take(tx, call, evaluation, request) if needs_review and not ruling.repeats else None
     if needs_review and not cover:
         quotas.require_room(tx)
+    rules, would_be = evaluation.rules(), admission.would_be(tx.runner, evaluation, ruling)
     tx.update(
         request,
         created_at=tx.now,
@@ -224,8 +230,8 @@ def _admit(tx: Locked, prepared: _Prepared, call: Call, weighed: Weighed, *, que
         verdict=admission.verdict(tx.runner, evaluation, ruling),
         requirements=requirements.dump(ruling.needed),
         escalate_at=escalation.first_at(tx.now, ruling.needed),
-        rules=evaluation.rules(),
-        **admission.would_be(tx.runner, evaluation, ruling),
+        rules=story.in_brief(rules) if ruling.level == Level.ALLOW and not would_be["would_be"] else rules,
+        **would_be,
         **weighed.fields,
         repeats=ruling.repeats,
         checked_revision=tx.policy.workspace.revision,
@@ -242,7 +248,7 @@ def _admit(tx: Locked, prepared: _Prepared, call: Call, weighed: Weighed, *, que
         digest=request.digest,
         level=request.level,
         default=tx.policy.workspace.default,
-        rules=request.rules,
+        rules=rules,
         would_be=request.would_be,
         would_be_rules=request.would_be_rules,
         requirements=[each.described() for each in ruling.needed],

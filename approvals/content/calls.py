@@ -2,7 +2,7 @@
 
 `content` holds what a claim needs. `context` holds what only reviewers read, which can be far larger.
 `preview` holds the redacted form of both. What redaction leaves unchanged is stored only once: the preview's blob is
-then also the context's, and for a call without a context, the content's blob is also the preview's.
+then also the context's. If nothing at all is redacted and the context is small, one blob is all three.
 """
 
 import hashlib
@@ -31,6 +31,9 @@ DISK_SCOPE = ("leads_to", "unresolved")
 AGENT_SCOPE = ("subagent", "permission_mode")
 #: Policy sees these, but they do not make a call another one.
 REPORTED_SCOPE = (*DISK_SCOPE, *AGENT_SCOPE)
+# A blob that is all three leaves these out when they are empty.
+_ABSENT = ("preconditions", "prompt", "reason", "changes", "public_paths")
+_SMALL_CHARS = 4096
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,11 @@ class Context:
             if text := getattr(self, name):
                 object.__setattr__(self, name, text[: limits.WORDS_KEPT_CHARS])
 
+    def is_small(self) -> bool:
+        """Whether a claim can afford to read it along with the call."""
+        texts = [self.prompt, self.reason, *(part for change in self.changes for part in change.values())]
+        return sum(len(text) for text in texts if text) <= _SMALL_CHARS
+
 
 @dataclass(frozen=True)
 class Paths:
@@ -119,10 +127,12 @@ def freeze(
     content = {"arguments": call.arguments, "scope": call.scope, "preconditions": call.preconditions}
     salt, shown = secrets.token_hex(16), paths.preview(call, context)
     preview = {"salt": salt, "preview": shown, "public_paths": paths.public}
-    salted = content | {"salt": salt, "public_paths": paths.public}
-    if not has_context and preview == (unmasked := _unmasked_preview(salted)):
-        blob = ContentBlob.of(salted, workspace_id)
-        return Frozen(blob, None, blob, hashlib.sha256(_spelled(unmasked)).hexdigest())
+    if not context_blob and context.is_small():
+        parts = content | vars(context) | {"salt": salt, "public_paths": paths.public}
+        whole = {name: part for name, part in parts.items() if part or name not in _ABSENT}
+        if preview == (unmasked := _unmasked_preview(whole)):
+            blob = ContentBlob.of(whole, workspace_id)
+            return Frozen(blob, blob if has_context else None, blob, hashlib.sha256(_spelled(unmasked)).hexdigest())
     preview_blob = ContentBlob.of(preview, workspace_id)
     if has_context and not context_blob:
         context_blob = preview_blob if _context_in(shown) == context else ContentBlob.of(vars(context), workspace_id)
@@ -171,7 +181,7 @@ def _opened(blob: ContentBlob) -> tuple[str, dict[str, Any]]:
 
 
 def _call(request: ApprovalRequest, content: dict[str, Any]) -> Call:
-    return Call(request.tool, content["arguments"], content["scope"], content["preconditions"])
+    return Call(request.tool, content["arguments"], content["scope"], content.get("preconditions", {}))
 
 
 def evaluation(request: ApprovalRequest, run: Run, policy: Policy) -> Evaluation:
@@ -196,12 +206,12 @@ def _remembered(request: ApprovalRequest, policy: Policy) -> list[Match]:
 
 
 def read_context(request: ApprovalRequest) -> Context:
-    stored = request.context.read() if request.context else vars(Context())
+    stored = request.context.read() if request.context else {}
     return _context_in(stored.get("preview", stored))
 
 
 def _context_in(fields: dict[str, Any]) -> Context:
-    return Context(fields["prompt"], fields["reason"], fields["changes"])
+    return Context(fields.get("prompt"), fields.get("reason"), fields.get("changes", []))
 
 
 def verify_preview(request: ApprovalRequest) -> None:
@@ -230,9 +240,9 @@ def preview_bytes(blob: ContentBlob) -> bytes:
 
 # The audit log holds hashes of what these two give, so that must never change.
 def _unmasked_preview(content: dict[str, Any]) -> dict[str, Any]:
-    shown = {"arguments": content["arguments"], "scope": content["scope"], "prompt": None, "reason": None}
-    shown |= {"changes": [], "warnings": []}
-    return {"salt": content["salt"], "preview": shown, "public_paths": content["public_paths"]}
+    shown = {name: content.get(name) for name in ("arguments", "scope", "prompt", "reason")}
+    shown |= {"changes": content.get("changes", []), "warnings": []}
+    return {"salt": content["salt"], "preview": shown, "public_paths": content.get("public_paths", [])}
 
 
 def _spelled(preview: dict[str, Any]) -> bytes:

@@ -22,6 +22,7 @@ from approvals.states import Status
 from audit import sentences
 from audit.models import Event
 from audit.names import EventName
+from workspaces.models import Level
 
 _REVIEW = (
     EventName.VOTE_CAST,
@@ -163,6 +164,22 @@ class Stories:
 
 def of(request: ApprovalRequest) -> Story:
     return Stories([request]).of(request)
+
+
+def in_brief(rules: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """What an allowed call's own row keeps of the rules that matched. Its first event has the rest."""
+    if any(rule["level"] != Level.ALLOW or rule["error"] or rule.get("portal_only") for rule in rules):
+        return rules
+    return [{"name": rule["name"], "level": Level.ALLOW, "error": None} for rule in rules]
+
+
+def matched_rules(request: ApprovalRequest) -> list[dict[str, Any]]:
+    """The request's `rules` in full, also if its row has them `in_brief`."""
+    rules: list[dict[str, Any]] = request.rules
+    if all("when" in rule for rule in rules):
+        return rules
+    asked = Event.objects.filter(approval_id=request.id, name=EventName.APPROVAL_REQUESTED).select_related("shared")
+    return next((each.data.get("rules", rules) for each in asked), rules)
 
 
 def is_told(event: dict[str, Any]) -> bool:

@@ -1,16 +1,18 @@
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from uuid import uuid4
 
 from django.conf import settings
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 
 from approvals.models.content import ContentBlob, blob_by_id
+from approvals.models.expressions import DigestStart, Unsuccessful
 from approvals.models.inbox import CountInboxChange
 from approvals.models.open_index import OpenIndex
 from approvals.states import CLAIMED, LAPSED, MOVES, OPEN, Decision, Refusal, Status, closed_as
 from core import django_internals, limits
+from core.quick_rows import QuickRows
 from core.triggers import Refuse, never_deleted
 from runs import call_ids
 from runs.models import Run
@@ -31,7 +33,7 @@ def blob_key(**options: Any) -> Any:
     return key
 
 
-class ApprovalRequest(models.Model):
+class ApprovalRequest(QuickRows, models.Model):
     """One frozen call and what became of it. Only `transaction.lock.Locked` writes it."""
 
     id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
@@ -61,6 +63,7 @@ class ApprovalRequest(models.Model):
     level = models.CharField(max_length=8, choices=Level)
     verdict = models.CharField(max_length=64)
     requirements = models.JSONField(default=list)
+    # Where all of them allow the call, only in brief: see `story.matched_rules`.
     rules = models.JSONField(default=list)
     # Observe mode: the level that it would have got, where that differs, and the names of the rules that would set it.
     would_be = models.CharField(max_length=8, choices=Level, null=True)  # noqa: DJ001 (null in the API too)
@@ -180,7 +183,11 @@ class ApprovalRequest(models.Model):
                 fields=["workspace", "changed_at"], condition=Q(due_at=None, erased_at=None), name="request_retained"
             ),
             models.Index(fields=["workspace", "created_at", "id"], name="request_by_workspace"),
-            models.Index(fields=["workspace", "status", "created_at", "id"], name="request_by_status"),
+            models.Index(
+                fields=["workspace", "status", "created_at", "id"],
+                condition=Q(Unsuccessful("status")),
+                name="request_by_status",
+            ),
             models.Index(
                 fields=["workspace", "created_at", "id"], condition=Q(would_be__isnull=False), name="request_observed"
             ),
@@ -188,7 +195,7 @@ class ApprovalRequest(models.Model):
             models.Index(
                 fields=["workspace", "person", "created_at", "id"], condition=~Q(person=""), name="request_by_person"
             ),
-            models.Index(fields=["fingerprint", "status"], name="request_identical"),
+            models.Index(DigestStart("fingerprint"), F("status"), name="request_identical"),
             models.Index(
                 fields=["edited_fingerprint"],
                 condition=Q(edited_fingerprint__isnull=False),
@@ -199,7 +206,7 @@ class ApprovalRequest(models.Model):
                 condition=Q(escalate_at__isnull=False, due_at__isnull=False),
                 name="request_escalating",
             ),
-            models.Index(fields=["claim_hash"], condition=Q(claim_hash__isnull=False), name="request_by_claim"),
+            models.Index(DigestStart("claim_hash"), condition=Q(claim_hash__isnull=False), name="request_by_claim"),
             OpenIndex(fields=["due_at"], within="workspace", name="request_open"),
             OpenIndex(fields=["run", "due_at"], within="run", name="request_open_in_run"),
             OpenIndex(fields=["runner", "person", "status", "due_at"], within="runner", name="request_open_of_runner"),
@@ -255,4 +262,9 @@ class ApprovalRequest(models.Model):
 
 def has_fingerprint(fingerprint: str) -> Q:
     """Matches the call as it was submitted, or as it was edited."""
-    return Q(fingerprint=fingerprint) | Q(edited_fingerprint=fingerprint)
+    return has_digest("fingerprint", fingerprint) | Q(edited_fingerprint=fingerprint)
+
+
+def has_digest(column: Literal["fingerprint", "claim_hash"], digest: str) -> Q:
+    """An equality that can use the column's index."""
+    return Q(**{column: digest, f"{column}__digest_start": digest})

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from approvals.models import ApprovalRequest
+from approvals.models.expressions import Unsuccessful
 from approvals.states import Status
 from approvals.transaction import prepared_queries
 from approvals.transaction.lock import OVERDUE, locked, locked_run
@@ -66,11 +67,13 @@ def settle_some(requests: QuerySet[ApprovalRequest]) -> None:
 
 
 def with_status(requests: QuerySet[ApprovalRequest], status: Status, now: datetime) -> QuerySet[ApprovalRequest]:
+    if status != Status.SUCCEEDED:  # most requests have that one, so the index by status leaves them out
+        requests = requests.filter(Unsuccessful("status"))
     if status in OVERDUE:
         return requests.filter(status=status, due_at__gt=now)
     lapsing = {Status.EXPIRED: [Status.PENDING, Status.APPROVED], Status.UNKNOWN: [Status.RUNNING]}
     if status in lapsing:
-        return requests.filter(Q(status=status) | Q(status__in=lapsing[status], due_at__lte=now))
+        return requests.filter(Q(status=status) | Q(due_at__lte=now), status__in=[status, *lapsing[status]])
     return requests.filter(status=status)
 
 

@@ -50,7 +50,8 @@ def lookalikes(request: ApprovalRequest) -> QuerySet[ApprovalRequest]:
 def with_lookalikes(requests: Iterable[ApprovalRequest]) -> set[UUID]:
     """Which of these pending requests have any `lookalikes`, in one query."""
     prints = {each.id: each.edited_fingerprint or each.fingerprint for each in requests}
-    identical = Q(fingerprint__in=prints.values()) | Q(edited_fingerprint__in=prints.values())
+    wanted = list(prints.values())
+    identical = Q(fingerprint__in=wanted, fingerprint__digest_start__in=wanted) | Q(edited_fingerprint__in=wanted)
     others = ApprovalRequest.objects.filter(identical, _worth_knowing())
     # A pending request matches itself, so it has a lookalike only if the count is at least two.
     calls: Counter[str] = Counter()

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest
 
 from approvals.actions import lift_hold
-from approvals.content import observed
+from approvals.content import observed, story
 from approvals.memory import wording
 from approvals.models import ApprovalRequest, EffectReceipt, StandingApproval, Vote
 from approvals.queries import current, history, offers, probes
@@ -169,6 +170,10 @@ class Review:
     @property
     def standing_state(self) -> str:
         return self.made_standing.state_at(clock.now()) if self.made_standing else ""
+
+    @property
+    def rules(self) -> list[dict[str, Any]]:
+        return story.matched_rules(self.approval)
 
     @property
     def by_default(self) -> bool:

@@ -13,8 +13,8 @@ from audit.models import Event, SharedText
 from core import keys, statements
 from tests.support.gate import approved, damage, on_run, rule, running, stored
 
-# Without a context or a mask, one blob holds both a call and its preview.
-OWN_PREVIEW = {"prompt": "Refund it."}
+# Without a mask, one blob holds both a call and its preview.
+OWN_PREVIEW = {"prompt": "password=hunter2"}
 UNAVAILABLE = (503, "unavailable")
 
 

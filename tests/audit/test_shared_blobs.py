@@ -20,7 +20,9 @@ PLAIN = {"to": "Zoë", "amount": 1e22, "items": [1.0, True, None, 10**30], "salt
     [
         (PLAIN, {}, 1),
         (PLAIN | {"note": SECRET}, {}, 2),
-        (PLAIN, {"prompt": "Refund it."}, 2),
+        (PLAIN, {"prompt": "Refund it."}, 1),
+        (PLAIN, {"prompt": "Refund it. " * 400}, 2),
+        (PLAIN, {"prompt": ""}, 2),
         (PLAIN | {"note": SECRET}, {"reason": "It was asked for."}, 2),
         (PLAIN, {"prompt": f"Use {SECRET}"}, 3),
     ],
@@ -48,7 +50,9 @@ def test_a_call_is_shown_edited_proven_and_run_alike_however_many_blobs_hold_it(
     assert SECRET.encode() not in evidence
 
 
-@pytest.mark.parametrize(("after", "blobs"), [("new\r\n", 2), (SECRET, 3), ({"base64": "AAEC"}, 3)])
+@pytest.mark.parametrize(
+    ("after", "blobs"), [("new\r\n", 1), ("new\r\n" * 1000, 2), (SECRET, 3), ({"base64": "AAEC"}, 3)]
+)
 def test_a_changed_file_is_stored_once_unless_its_preview_differs(acme, after, blobs):
     changes = [{"path": "a.txt", "before": "old\r\n", "after": after}]
     acme.agent.ask(changes=changes)

@@ -4,6 +4,7 @@ import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
+from approvals.content import story
 from approvals.content.calls import DISK_SCOPE
 from approvals.models import ApprovalRequest
 from workspaces.models import Level
@@ -28,7 +29,7 @@ class Mark:
 
 def still_holds(request: ApprovalRequest, whole: Evaluation) -> bool:
     """Whether today's rules hold the call as those on its record did."""
-    recorded = {(rule["name"], rule["when"]) for rule in request.rules if not _remembers(rule)}
+    recorded = {(rule["name"], rule["when"]) for rule in story.matched_rules(request) if not _remembers(rule)}
     matching = {(match.rule.name, match.rule.when) for match in whole.matches}
     # An edited call's record also has the rules that matched its earlier versions.
     return whole.level in HOLDS and (matching <= recorded if request.edited_fingerprint else matching == recorded)
