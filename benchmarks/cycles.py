@@ -1,6 +1,6 @@
 """Throughput and latency of the approval cycle, over HTTP, on the production stack.
 
-    python -m benchmarks.cycles [--seconds 6] [--rounds 3] [--embedded | --pgbouncer]
+    python -m benchmarks.cycles [--seconds 6] [--rounds 3] [--embedded]
 
 A cycle submits, waits, approves, claims and sends the receipt: five HTTP requests, in a run of its own. Throughput is
 measured twice: with those runs opened beforehand, and with each cycle opening its own, in a sixth request.
@@ -121,9 +121,8 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=6)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--embedded", action="store_true", help="measure one process on SQLite instead")
-    parser.add_argument("--pgbouncer", action="store_true", help="connect through PgBouncer in transaction mode")
     arguments = parser.parse_args()
-    with Stack(workers=1, embedded=True) if arguments.embedded else Stack(pooled=arguments.pgbouncer) as stack:
+    with Stack(workers=1, embedded=True) if arguments.embedded else Stack() as stack:
         uvloop.run(asyncio.wait_for(measure(stack, arguments.seconds, arguments.rounds), 900))
 
 
