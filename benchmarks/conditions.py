@@ -5,7 +5,9 @@ Each figure is the processor time of a whole submission, in the web process and 
 
 import argparse
 import asyncio
+import itertools
 from statistics import median
+from typing import Any
 
 from benchmarks.stack import Stack
 from benchmarks.wire import Connection
@@ -27,14 +29,20 @@ CASES = {
 }
 
 
+def new(arguments: dict[str, Any], number: int) -> dict[str, Any]:
+    """With texts that no cache has seen."""
+    return {name: each + " " * number if isinstance(each, str) else each for name, each in arguments.items()}
+
+
 async def measure(stack: Stack, case: str, turns: int) -> list[float]:
     link, seconds = Connection(stack.port, stack.runner), {"one": [], "many": []}
     run = await link.post("/runs", key=case)
-    for turn in range(turns + 1):
+    numbers = itertools.count()
+    for _ in range(turns + 1):
         for count, taken in seconds.items():
             before = stack.cpu_seconds()["web"]
-            call = {"tool": f"{case}.{count}", "arguments": CASES[case][1], "call_id": f"{count}{turn}"}
-            await link.post(f"/runs/{run['id']}/approvals", **call)
+            call = {"tool": f"{case}.{count}", "arguments": new(CASES[case][1], next(numbers))}
+            await link.post(f"/runs/{run['id']}/approvals", call_id=str(next(numbers)), **call)
             taken.append(stack.cpu_seconds()["web"] - before)
     link.close()
     return [median(taken[1:]) for taken in seconds.values()]

@@ -67,6 +67,7 @@ def main() -> None:
         headers = {"Authorization": f"Bearer {stack.runner}"}
         address = f"http://127.0.0.1:{stack.port}/api/v1"
         with httpx2.Client(base_url=address, headers=headers, timeout=300, trust_env=False) as api:
+            cost(stack, api, *CASES["text"](), "warm-up")
             for name, (fields, status) in cases.items():
                 seconds = median(cost(stack, api, fields, status, f"{name} {turn}") for turn in range(options.turns))
                 print(f"{name:12} {seconds:5.2f} s, peak memory so far {peak_megabytes(stack):4.0f} MB", flush=True)

@@ -17,8 +17,8 @@ def at_least(raw: bytes) -> int:
 
 def exceeds(value: Any, limit: int) -> bool:
     """Whether `strict_json.dumps` would give more than `limit` bytes."""
-    # msgspec is many times faster, and differs only in how it spells a float: `0.00001` for `1e-05`.
-    about = len(msgspec.json.encode(value))
-    if about * 1.5 < limit or about > limit * 1.5:
-        return about > limit
+    # msgspec is many times faster, and differs only in a float, by up to two bytes: `0.00001` for `1e-05`.
+    text = msgspec.json.encode(value)
+    if len(text) * 1.5 < limit or abs(len(text) - limit) > 2 * (text.count(b".") + text.count(b"e")):
+        return len(text) > limit
     return len(strict_json.dumps(value)) > limit

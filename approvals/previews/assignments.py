@@ -8,6 +8,7 @@ import string
 from collections.abc import Iterator
 
 from approvals.previews.names import STEMS, secret_kind
+from approvals.previews.searching import search
 from approvals.previews.shell import NEXT_OPTION, OPERATOR
 from approvals.previews.source_code import SourceCode
 from approvals.previews.values import Secrecy, looks_random, weigh
@@ -208,7 +209,7 @@ def find_assignments(text: str) -> Iterator[tuple[int, int, str, Secrecy]]:
     # Unlike `str.lower`, this never changes the length, so positions carry over.
     lowered = text.encode("ascii", "replace").lower().decode()
     position, nested_until, code = 0, 0, SourceCode(text)
-    while match := _NAME_END.search(lowered, position):
+    while match := search(_NAME_END, lowered, position):
         lead = text[max(position, match.start() - 48) : match.start()]
         name_start = match.start() - len(lead) + len(lead.rstrip(_NAME_CHARACTERS))
         name_end, position = match.start("close" if match["close"] else match.lastgroup or 0), match.end()

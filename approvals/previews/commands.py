@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from approvals.previews.assignments import read_word
+from approvals.previews.searching import search
 from approvals.previews.shell import NEXT_OPTION
 from approvals.previews.values import Secrecy, is_placeholder
 
@@ -122,7 +123,7 @@ def _password_at(text: str, start: int) -> tuple[int, int]:
 
 def _in_options(text: str) -> Iterator[tuple[int, int, Secrecy]]:
     position = 0
-    while program := _PROGRAM.search(text, position):
+    while program := search(_PROGRAM, text, position):
         position, before_password = program.end(), _before_password(_as_listed(program[0]))
         while lead := before_password.match(text, position):
             start, position = _password_at(text, lead.end())

@@ -44,7 +44,7 @@ class SourceCode:
 
     @cached_property
     def _variables(self) -> set[str]:
-        return set(_BOUND.findall(self._text))
+        return {each[1] for each in _BOUND.finditer(self._text)}
 
     def is_expression(self, name_start: int, name: str, separator: str, start: int) -> bool:
         """Whether the unquoted value at `start` is code. `separator` is all that lies between it and its name."""
