@@ -39,6 +39,7 @@ async def turn(runner: Connection) -> None:
             call_id=claim_id[:8],
             claim_id=claim_id,
             tool="Bash",
+            host_seconds=3600,
             arguments={"command": command.format(n=number), "description": "Look around"},
             scope={"cwd": "/home/dev/app", "project": "/home/dev/app", "leads_to": leads_to},
         )

@@ -81,7 +81,7 @@ def store(sent: list[dict[str, Any]]) -> Iterator[None]:
 
     def read(text: str) -> tuple[Call, Context]:
         body = json.loads(text.replace("/home/USER", f"/home/u{next(numbers)}"))
-        call = Call(body["tool"], body["arguments"], body["scope"], body["preconditions"])
+        call = Call(body["tool"], body["arguments"], body["scope"], body["preconditions"], from_hook=True)
         return call, Context(reason=body.get("reason"), changes=body.get("changes", []))
 
     policy, trial = snapshot.current(runner.workspace_id), open_run()

@@ -29,7 +29,7 @@ from workspaces.policy.snapshot import Policy
 DISK_SCOPE = ("leads_to", "unresolved")
 #: What a hook says of the agent. A denied call is the same call when a subagent repeats it.
 AGENT_SCOPE = ("subagent", "permission_mode")
-#: Policy sees these, but they do not make a call another one.
+#: Policy sees these, but they do not make a hook's call another one. In any other call they are ordinary keys.
 REPORTED_SCOPE = (*DISK_SCOPE, *AGENT_SCOPE)
 # A blob that is all three leaves these out when they are empty.
 _ABSENT = ("preconditions", "prompt", "reason", "changes", "public_paths")
@@ -42,11 +42,20 @@ class Call:
     arguments: dict[str, Any]
     scope: dict[str, str] = field(default_factory=dict)
     preconditions: dict[str, str] = field(default_factory=dict)
+    #: It states how long its agent's host will wait, as a hook does.
+    from_hook: bool = False
+
+    @property
+    def identifying_scope(self) -> dict[str, str]:
+        """The part of its scope that tells it from other calls."""
+        if not self.from_hook:
+            return self.scope
+        return {key: value for key, value in self.scope.items() if key not in REPORTED_SCOPE}
 
     def fingerprint(self, origin: Run | ApprovalRequest) -> str:
         """Equal for identical calls of one runner and person."""
         caller = [origin.runner_id, origin.person] if origin.person else origin.runner_id
-        scope = {key: value for key, value in self.scope.items() if key not in REPORTED_SCOPE}
+        scope = self.identifying_scope
         return crypto.digest("identical", strict_json.canonical([caller, self.tool, self.arguments, scope]))
 
     def agent(self) -> list[str | None]:
@@ -181,7 +190,8 @@ def _opened(blob: ContentBlob) -> tuple[str, dict[str, Any]]:
 
 
 def _call(request: ApprovalRequest, content: dict[str, Any]) -> Call:
-    return Call(request.tool, content["arguments"], content["scope"], content.get("preconditions", {}))
+    from_hook = request.host_deadline is not None
+    return Call(request.tool, content["arguments"], content["scope"], content.get("preconditions", {}), from_hook)
 
 
 def evaluation(request: ApprovalRequest, run: Run, policy: Policy) -> Evaluation:

@@ -7,7 +7,7 @@ from django.db.models import F, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 
 from approvals.actions.submit import Submission, submit
-from approvals.content.calls import Call, Context
+from approvals.content.calls import Context
 from approvals.queries import current
 from approvals.rules import access
 from approvals.states import AWAITED, Status
@@ -26,7 +26,7 @@ class Submit(ApiView):
         run = access.run_for(self.principal, id)
         runner, body = access.require_runner(self.principal), self.body(inputs.Submit)
         submission = Submission(
-            Call(body["tool"], body["arguments"], body["scope"], body["preconditions"]),
+            inputs.call_in(body),
             Context(body["prompt"], body["reason"], body["changes"]),
             call_id=body.get("call_id"),
             attempt=body["attempt"],

@@ -7,6 +7,7 @@ from django.core.validators import RegexValidator
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
+from approvals.content.calls import Call
 from approvals.states import Decision, Outcome, Status
 from core import limits
 from runs.models import OnDeny, RunStatus
@@ -94,6 +95,11 @@ class Submit(Strict):
     twin_group = Identifier(required=False, help_text="Shared by identical calls whose callers all still wait.")
     queued = Flag(default=False, help_text="It runs after other calls. If policy allows it, it has a day to start.")
     host_seconds = Whole(required=False, min_value=0, help_text="How long the agent's host waits. It limits more time.")
+
+
+def call_in(body: dict[str, Any]) -> Call:
+    """The call that a valid `Submit` holds."""
+    return Call(body["tool"], body["arguments"], body["scope"], body["preconditions"], "host_seconds" in body)
 
 
 class Decide(Strict):

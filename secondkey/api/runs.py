@@ -3,7 +3,6 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse
 
 from approvals.actions import runs, submit
-from approvals.content.calls import Call
 from approvals.queries import current
 from approvals.rules import access
 from core.errors import Forbidden
@@ -55,7 +54,7 @@ class Check(RunView):
     def post(self, request: HttpRequest, id: UUID) -> HttpResponse:
         run, runner = self.find(id), self.runner
         body = self.body(inputs.Submit)
-        call = Call(body["tool"], body["arguments"], body["scope"])
+        call = inputs.call_in(body)
         run = submit.check(run, call, call_id=body.get("call_id"), attempt=body["attempt"], by=runner)
         return answer(answers.run_for_its_runner(run, runner))
 

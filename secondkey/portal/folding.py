@@ -76,10 +76,11 @@ class Folder:
         return found, "text" if parts[1] in _WORDS else "" if parts[3] or not name else _lower(name)
 
     def _pinned_scope(self) -> Object:
-        """Without the subagent and the permission mode, which may differ in a call that a standing approval covers."""
+        """Without a hook's subagent and permission mode, which may differ in a call that a standing approval covers."""
         scope = self._preview.scope
         assert isinstance(scope, Object)
-        return Object(tuple(entry for entry in scope.entries if str(entry[0]) not in calls.AGENT_SCOPE))
+        free = calls.AGENT_SCOPE if self._approval.host_deadline else ()
+        return Object(tuple(entry for entry in scope.entries if str(entry[0]) not in free))
 
     def _node(self, node: Node, place: str, room: int, key: str) -> str:
         if isinstance(node, Text):

@@ -10,10 +10,10 @@ digests. The words themselves stay encrypted with the call, and are erased with 
 from collections.abc import Collection
 from typing import Any
 
-from approvals.content.calls import REPORTED_SCOPE, Call
+from approvals.content.calls import Call
 from approvals.models import StandingApproval
 from approvals.rules.reach import commands, folders
-from approvals.rules.reach.candidate import Candidate, without
+from approvals.rules.reach.candidate import Candidate
 from core import crypto, strict_json
 from workspaces.policy.evaluation import Evaluation
 
@@ -33,7 +33,7 @@ def includes(standing: StandingApproval, candidate: Candidate, evaluation: Evalu
     if standing.fingerprint != fingerprint(candidate, standing.free, standing.pattern):
         return False
     # Where a hook says that the words lead is in no fingerprint, so the rules that it sets off must bound it.
-    is_bound_to_rules = standing.pattern or any(key in candidate.call.scope for key in REPORTED_SCOPE)
+    is_bound_to_rules = standing.pattern or candidate.call.identifying_scope.keys() != candidate.call.scope.keys()
     if is_bound_to_rules and standing.rules not in (None, review_rules(evaluation)):
         return False
     if standing.pattern and standing.pattern["kind"] == commands.KIND:
@@ -55,4 +55,4 @@ def _of_arguments(call: Call, free: Collection[int]) -> str:
     pinned = [
         [key] if place in free else [key, call.arguments[key]] for place, key in enumerate(sorted(call.arguments))
     ]
-    return crypto.digest("standing", strict_json.canonical([call.tool, without(call.scope, REPORTED_SCOPE), pinned]))
+    return crypto.digest("standing", strict_json.canonical([call.tool, call.identifying_scope, pinned]))

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from approvals.content.calls import REPORTED_SCOPE, Call
+from approvals.content.calls import Call
 from approvals.rules.reach.candidate import HARMLESS, Candidate, without
 from core import crypto, strict_json
 from workspaces.models import Level
@@ -79,7 +79,7 @@ def argument(candidate: Candidate) -> str | None:
 def fixed(candidate: Candidate) -> Any:
     """What must be the same in every covered call."""
     call, name = candidate.call, argument(candidate)
-    return name and [name, without(candidate.arguments_except(HARMLESS), [name]), without(call.scope, REPORTED_SCOPE)]
+    return name and [name, without(candidate.arguments_except(HARMLESS), [name]), call.identifying_scope]
 
 
 def propose(candidate: Candidate, evaluation: Evaluation) -> list[dict[str, Any]]:

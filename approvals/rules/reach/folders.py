@@ -8,7 +8,7 @@ import posixpath
 import re
 from typing import Any
 
-from approvals.content.calls import REPORTED_SCOPE, Call
+from approvals.content.calls import Call
 from approvals.rules.reach.candidate import HARMLESS, Candidate, without
 from workspaces.policy import paths
 from workspaces.policy.errors import CannotEvaluate
@@ -45,7 +45,7 @@ def fixed(candidate: Candidate, pattern: dict[str, Any]) -> Any:
     if not written or real is None or "unresolved" in call.scope:
         return None
     others = without(candidate.arguments_except([*HARMLESS, *CONTENT]), arguments)
-    return [arguments, written, real, others, without(call.scope, ["path", *REPORTED_SCOPE])]
+    return [arguments, written, real, others, without(call.identifying_scope, ["path"])]
 
 
 def propose(candidate: Candidate) -> list[dict[str, Any]]:

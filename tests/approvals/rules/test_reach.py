@@ -8,11 +8,13 @@ from approvals import sweeps
 from approvals.actions import standing
 from approvals.models import ApprovalRequest, StandingApproval
 from approvals.queries import offers
+from core import crypto
 from core.errors import InvalidRequest
 from tests.support.portal import Visitor
 from workspaces.policy import snapshot
 
 HERE = {"cwd": "/code/app", "project": "/code/app"}
+AS_A_HOOK = {"host_seconds": 86_400}
 TOOLS = [{"name": "Bash", "formats": {"command": "shell"}}, {"name": "Write", "formats": {"file_path": "path"}}]
 READING = {
     "name": "reading",
@@ -36,12 +38,12 @@ def run(acme):
 
 
 def bash(acme, run, command, scope=HERE, **others):
-    return acme.agent.submit(run, "Bash", {"command": command, **others}, scope=scope)
+    return acme.agent.submit(run, "Bash", {"command": command, **others}, scope=scope, **AS_A_HOOK)
 
 
 def write(acme, run, path, real=None, **others):
     scope = HERE | {"path": real or path}
-    return acme.agent.submit(run, "Write", {"file_path": path, "content": path, **others}, scope=scope)
+    return acme.agent.submit(run, "Write", {"file_path": path, "content": path, **others}, scope=scope, **AS_A_HOOK)
 
 
 def offered(acme, request):
@@ -50,7 +52,8 @@ def offered(acme, request):
 
 def accept(acme, request, **terms):
     terms = {"digest": request.digest, "seconds": 3600, **terms}
-    terms.setdefault("offer", offered(acme, request)[0].key)
+    if "offer" not in terms:
+        terms["offer"] = offered(acme, request)[0].key
     return standing.make(ApprovalRequest.objects.get(pk=request.id), by=acme.member("bo"), **terms)
 
 
@@ -126,12 +129,33 @@ def test_an_open_request_carries_no_call_past_a_rule_about_the_subagent_or_the_m
     acme.apply(rules=[READING, {"name": "barred", "when": f"scope.?{key}.orValue('') == 'other'", "level": "deny"}])
 
     def ask(value, call_id):
-        return acme.agent.submit(run, "Bash", {"command": "ls"}, scope=HERE | {key: value}, call_id=call_id)
+        return acme.agent.submit(
+            run, "Bash", {"command": "ls"}, scope=HERE | {key: value}, call_id=call_id, **AS_A_HOOK
+        )
 
     allowed = ask("usual", None)
     assert (allowed.status, ask("other", None).status, ask("usual", None).id) == ("approved", "denied", allowed.id)
     assert ask("usual", "call-1").id == ask("usual", "call-1").id
     assert ask("other", "call-1").code == "call_conflict"
+
+
+@pytest.mark.once
+def test_the_keys_that_a_hook_reports_are_ordinary_ones_in_any_other_callers_scope(acme, run):
+    def ask(scope, **options):
+        return acme.agent.submit(run, "refund", {"amount": 1}, scope=scope, **options)
+
+    for key in ("subagent", "permission_mode", "leads_to", "unresolved"):
+        first = ask({key: "a"}, call_id=key)
+        stored = ApprovalRequest.objects.get(pk=first.id)
+        as_released = json.dumps([stored.runner_id, "refund", {"amount": 1}, {key: "a"}], separators=(",", ":"))
+        assert stored.fingerprint == crypto.digest("identical", as_released.encode())
+        assert (ask({key: "a"}, call_id=key).id, ask({key: "b"}, call_id=key).code) == (first.id, "call_conflict")
+        acme.bo.deny(first)
+        other = ask({key: "b"})
+        assert (ask({key: "a"}).status, other.status) == ("denied", "pending")
+        accept(acme, other, offer=None)
+        assert (is_covered(ask({key: "b"})), ask({key: "c"}).status) == (True, "pending")
+    assert "subagent" in Visitor(acme, "bo").get("/standing/").text
 
 
 @pytest.mark.once
