@@ -1,5 +1,7 @@
 """The states of an approval request, and the legal moves between them."""
 
+from datetime import timedelta
+
 from django.db import models
 
 
@@ -44,6 +46,8 @@ OPEN = (Status.PENDING, Status.APPROVED, Status.RUNNING)
 # A long poll keeps waiting while the request is in one of these.
 AWAITED = (Status.PENDING, Status.RUNNING)
 CLAIMED = (Status.RUNNING, Status.SUCCEEDED, Status.FAILED, Status.UNKNOWN)
+# For this long after its claim, a call whose outcome is unknown has its repeats reviewed.
+UNKNOWN_WINDOW = timedelta(hours=24)
 
 MOVES: dict[str, tuple[Status, ...]] = {
     Status.PENDING: (Status.APPROVED, Status.DENIED, *LAPSED),

@@ -193,7 +193,9 @@ def _recheck(tx: Locked) -> bool:
 
 
 def _escalating(now: datetime) -> QuerySet[ApprovalRequest]:
-    return _open_requests().filter(status=Status.PENDING, escalate_at__lte=now)
+    # Open and undecided is pending. Put that way, it can use no index but that of escalations.
+    pending = ApprovalRequest.objects.filter(due_at__isnull=False, decided_at=None)
+    return pending.filter(escalate_at__lte=now).annotate(target=F("run_id"))
 
 
 def _escalate(tx: Locked) -> bool:

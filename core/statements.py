@@ -17,7 +17,7 @@ from typing import Any, Generic, NoReturn, ParamSpec, TypeVar
 from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import CharField, Expression, Field, Func, JSONField, Model, QuerySet
+from django.db.models import Expression, Field, JSONField, Model, QuerySet
 
 from core import django_internals
 
@@ -38,16 +38,6 @@ class _Placeholder(Expression):
 
     def __str__(self) -> NoReturn:
         raise TypeError("A prepared query cannot format its arguments. It may only pass them on to lookups.")
-
-
-def literal(word: str) -> Func:
-    """A constant that is written into a prepared query's SQL. Any other is a parameter, which the planner never sees.
-
-    So only this lets it use a partial index on that value, or know that the value is rare.
-    """
-    if not word.isidentifier():
-        raise ValueError(f"{word!r} is not a single word.")
-    return Func(template=f"'{word}'", output_field=CharField())
 
 
 class _Fields:

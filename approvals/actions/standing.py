@@ -158,7 +158,8 @@ def recheck(tx: Locked, standing: StandingApproval) -> bool:
 def within_reach(candidate: Candidate, evaluation: Evaluation, now: datetime) -> list[tuple[StandingApproval, bool]]:
     """The live ones that include this new call, each with whether it `_does_the_same` as their reviewed call."""
     call, request, run = candidate.call, candidate.request, candidate.run
-    if not (live := prepared_queries.live_standing_approvals(run.runner_id, call.tool, now)):
+    found_live = prepared_queries.live_standing_approvals(run.runner_id, call.tool, prepared_queries.whole_second(now))
+    if not (live := [each for each in found_live if each.expires_at > now]):
         return []
 
     def compare() -> dict[UUID, bool]:

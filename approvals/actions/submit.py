@@ -73,7 +73,7 @@ def submit(run: Run, submission: Submission, *, by: Runner) -> Submitted:
     call = submission.call
     prepared = outside_lock("submission", lambda: _prepare(run, submission, by))
     request = prepared.request
-    with locked_call(run.id, request.call_id) as (tx, latest):
+    with locked_call(run, request) as (tx, latest):
         runner = tx.current(by)
         tx.require_attempt(submission.attempt)
         if known := _known(tx, request, call, latest, submission.claim_id):
@@ -130,6 +130,7 @@ def _prepare(run: Run, submission: Submission, by: Runner) -> _Prepared:
     _without_upstream(run, submission)
     with suppress(Unavailable):  # a call that is known already is answered without being judged
         evaluation = judging.prepared_once(call, policy, run, request.submitted_at).evaluation
+        request.level = evaluation.level  # until `_admit` has the last word
         if evaluation.allows_standing:
             standing.within_reach(Candidate(call, request, run, policy), evaluation, clock.now())
     unscoped = replace(call, scope={}).fingerprint(run) if call.scope.keys() == {"upstream"} else None
@@ -141,7 +142,7 @@ def check(run: Run, call: Call, *, call_id: str | None, attempt: int, by: Runner
     """Refuse a paused call, or one whose id is another's. Policy is not asked, or a runner could probe it unseen."""
     fingerprint = outside_lock("fingerprint", lambda: call.fingerprint(run))
     request = ApprovalRequest(attempt=attempt, call_id=call_id, tool=call.tool, fingerprint=fingerprint)
-    with locked_call(run.id, call_id) as (tx, latest):
+    with locked_call(run, request) as (tx, latest):
         tx.current(by)
         tx.require_attempt(attempt)
         if call_id is not None and (known := _known(tx, request, call, latest, None)):

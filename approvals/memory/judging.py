@@ -20,13 +20,12 @@ from approvals.memory.totals import Tally
 from approvals.models import ApprovalRequest
 from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.states import UNCOUNTED
-from approvals.transaction import prefetch
 from approvals.transaction.lock import Locked, locked_run
 from approvals.transaction.slow_work import outside_lock
 from core import clock, statements
 from core.statements import prepared
 from runs.models import Run
-from workspaces.models import Level, Rule, Runner
+from workspaces.models import Rule, Runner
 from workspaces.policy import questions
 from workspaces.policy.evaluation import Evaluation, Facts, Match, evaluate
 from workspaces.policy.questions import Addition, Question, Sighting
@@ -118,10 +117,7 @@ def weigh(tx: Locked, call: Call, request: ApprovalRequest) -> Weighed:
         # Or two such calls in different runs could each miss the other.
         _lock_runner(tx.run.runner_id)
     counters = {_total_key(judged, each): each.counter for each in judged.additions}
-    weighed = _weigh(judged, Tally.lock(tx.run.workspace_id, counters), tx.run, request, tx.now)
-    if weighed.evaluation.level == Level.REVIEW:
-        prefetch.for_review(tx.run, call.tool, tx.now)
-    return weighed
+    return _weigh(judged, Tally.lock(tx.run.workspace_id, counters), tx.run, request, tx.now)
 
 
 def forecast(judged: Judged, request: ApprovalRequest) -> Evaluation:

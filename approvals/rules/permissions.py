@@ -8,10 +8,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from functools import cached_property
 from typing import Any
 
 from django.db.models import Q
+from django.utils.functional import cached_property
 
 from approvals.content import calls, masking
 from approvals.models import ApprovalRequest, Vote
@@ -61,7 +61,7 @@ class Permissions:
         """For an approval that no passkey signs, which counts only for the rules that ask for none."""
         return replace(self, signs=False)
 
-    @property
+    @cached_property
     def counts_for(self) -> list[requirements.Requirement]:
         """The requirements that their approval would count for, if they gave it now."""
         stage, open_stage = self._stage, self.panel.open_stage(self.approvers)

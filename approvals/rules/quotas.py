@@ -23,7 +23,7 @@ _RECOUNT_AFTER = 100
 def require_room(tx: Locked) -> None:
     """Raise unless the runner and the run may each have one more pending request. Each person has their own count."""
     workspace, run = tx.policy.workspace, tx.run
-    few = len(prepared_queries.few_pending_of_runner(run.runner_id, run.person, tx.now))
+    few = len(prepared_queries.few_pending_of_runner(run.runner_id, run.person, prepared_queries.whole_second(tx.now)))
     cap = workspace.max_pending_per_runner
     # The run's lock is not enough here: the runner's other runs submit at the same time.
     margin = _IN_FLIGHT + _RECOUNT_AFTER

@@ -6,11 +6,9 @@ from django.db.models import QuerySet
 
 from approvals.models import ApprovalRequest
 from approvals.models.request import has_fingerprint
-from approvals.states import Status
+from approvals.states import UNKNOWN_WINDOW, Status
 from approvals.transaction import prepared_queries
 from approvals.transaction.lock import OVERDUE, Locked
-
-UNKNOWN_WINDOW = timedelta(hours=24)
 
 
 def identical(fingerprint: str) -> QuerySet[ApprovalRequest]:
@@ -20,11 +18,8 @@ def identical(fingerprint: str) -> QuerySet[ApprovalRequest]:
 
 def earlier_call(tx: Locked, tool: str, fingerprint: str, twin_group: str | None = None) -> ApprovalRequest | None:
     """An identical call that a person just denied or sent back in this run, or else one whose effect is in doubt."""
-    denied_since = tx.now - timedelta(seconds=tx.policy.workspace.repeat_seconds)
-    found = prepared_queries.denied_or_in_doubt(
-        fingerprint, tx.run.id, tx.run.runner_id, tx.run.person, tx.now, denied_since, tx.now - UNKNOWN_WINDOW
-    )
-    found = [each for each in found if not _is_awaited_twin(each, twin_group)]
+    found = prepared_queries.denied_or_in_doubt(*prepared_queries.repeat_search(tx.run, fingerprint, tx.now))
+    found = [each for each in found if _holds_now(tx, each) and not _is_awaited_twin(each, twin_group)]
     earlier = max(found, key=lambda each: (denies_repeats(each), each.holds_repeats, each.created_at), default=None)
     return earlier if earlier and (earlier.status == Status.DENIED or not tx.policy.is_idempotent(tool)) else None
 
@@ -37,6 +32,17 @@ def denies_repeats(earlier: ApprovalRequest) -> bool:
 def is_overdue(request: ApprovalRequest) -> bool:
     """Whether a claimed call is past its time with nobody having stopped it, so that its tool may run on."""
     return request.cause == OVERDUE[Status.RUNNING]
+
+
+def _holds_now(tx: Locked, earlier: ApprovalRequest) -> bool:
+    if earlier.status == Status.DENIED:
+        assert earlier.decided_at
+        return earlier.decided_at > tx.now - timedelta(seconds=tx.policy.workspace.repeat_seconds)
+    if earlier.status == Status.RUNNING and earlier.run_id == tx.run.id:
+        return True
+    # Another run's lapsed claim is unknown even if nothing has stored that yet.
+    assert earlier.claimed_at
+    return earlier.status_at(tx.now) == Status.UNKNOWN and earlier.claimed_at > tx.now - UNKNOWN_WINDOW
 
 
 def _is_awaited_twin(earlier: ApprovalRequest, twin_group: str | None) -> bool:

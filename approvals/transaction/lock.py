@@ -8,11 +8,12 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db import transaction
+from django.utils.functional import cached_property
 
 from approvals.models import ApprovalRequest, ResumeCommand
 from approvals.models.open_index import OPEN_ANYWHERE
@@ -221,11 +222,11 @@ def locked(request: ApprovalRequest, *, claiming: bool = False) -> Iterator[tupl
 
 
 @contextmanager
-def locked_call(run_id: UUID, call_id: str | None) -> Iterator[tuple[Locked, ApprovalRequest | None]]:
-    """Lock a run, and read its newest request with this call id."""
+def locked_call(run: Run, new: ApprovalRequest) -> Iterator[tuple[Locked, ApprovalRequest | None]]:
+    """Lock a run, and read its newest request with the call id of this one, which is not stored."""
     lock = prepared_queries.lock_run_to_release
-    with _transaction(run_id, lock, partial(prefetch.with_call_lock, run_id, call_id)) as tx:
-        found = [] if call_id is None else prepared_queries.latest_with_call_id(run_id, call_id)
+    with _transaction(run.id, lock, partial(prefetch.with_call_lock, run, new)) as tx:
+        found = [] if new.call_id is None else prepared_queries.latest_with_call_id(run.id, new.call_id)
         yield tx, next(iter(found), None)
 
 

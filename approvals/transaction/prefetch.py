@@ -3,13 +3,14 @@
 Each function queues queries that are about to be called, so that they are sent along with the next one.
 """
 
-from datetime import datetime
 from uuid import UUID
 
 from approvals.models import ApprovalRequest
 from approvals.states import Status
 from approvals.transaction import prepared_queries
+from core import clock
 from runs.models import Run
+from workspaces.models import Level
 
 
 def with_token(resource: str, pk: UUID, *, to_change: bool) -> None:
@@ -42,15 +43,16 @@ def load_blobs(request: ApprovalRequest) -> None:
                 request.preview = blob
 
 
-def with_call_lock(run_id: UUID, call_id: str | None) -> None:
-    if call_id is not None:
-        prepared_queries.latest_with_call_id.prefetch(run_id, call_id)
-
-
-def for_review(run: Run, tool: str, now: datetime) -> None:
-    """What a new call needs once policy has asked for a review. An allowed call should not pay for the count."""
-    prepared_queries.live_standing_approvals.prefetch(run.runner_id, tool, now)
-    prepared_queries.few_pending_of_runner.prefetch(run.runner_id, run.person, now)
+def with_call_lock(run: Run, new: ApprovalRequest) -> None:
+    """Goes by what policy said of the call before the lock, if it was asked. An allowed call needs the least."""
+    if new.call_id is not None:
+        prepared_queries.latest_with_call_id.prefetch(run.id, new.call_id)
+    if new.level:
+        second = prepared_queries.whole_second(clock.now())
+        prepared_queries.denied_or_in_doubt.prefetch(*prepared_queries.repeat_search(run, new.fingerprint, second))
+        if new.level == Level.REVIEW:
+            prepared_queries.live_standing_approvals.prefetch(run.runner_id, new.tool, second)
+            prepared_queries.few_pending_of_runner.prefetch(run.runner_id, run.person, second)
 
 
 def _blobs_still_needed(request: ApprovalRequest) -> tuple[UUID, UUID] | None:

@@ -1,14 +1,14 @@
 """The queries that every call's cycle runs, each compiled once. See `core.statements.prepared` for their limits."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Case, Func, IntegerField, Q, QuerySet, Subquery, When
 
 from approvals.models import ApprovalRequest, ContentBlob, PendingCount, StandingApproval, Vote
-from approvals.models.request import has_fingerprint
-from approvals.states import Status
+from approvals.models.request import has_digest, has_fingerprint
+from approvals.states import UNKNOWN_WINDOW, Status
 from approvals.transaction import pause_lock
 from core.statements import prepared
 from runs.models import Run
@@ -137,32 +137,40 @@ def lock_pending_count(owner: str) -> QuerySet[PendingCount]:
     return PendingCount.objects.select_for_update().filter(pk=owner)
 
 
+def whole_second(now: datetime) -> datetime:
+    """A query that goes by this, and so may find a little more, can be prefetched before the lock tells the time."""
+    return now.replace(microsecond=0)
+
+
+def repeat_search(run: Run, fingerprint: str, now: datetime) -> tuple[str, UUID, int, str, datetime, datetime]:
+    """The values for `denied_or_in_doubt`."""
+    second = whole_second(now)
+    return fingerprint, run.id, run.runner_id, run.person, second - UNKNOWN_WINDOW, second + timedelta(seconds=1)
+
+
 @prepared
 def denied_or_in_doubt(
-    fingerprint: str,
-    run_id: UUID,
-    runner_id: int,
-    person: str,
-    now: datetime,
-    denied_since: datetime,
-    claimed_since: datetime,
+    fingerprint: str, run_id: UUID, runner_id: int, person: str, since: datetime, until: datetime
 ) -> QuerySet[ApprovalRequest]:
     """The candidates for `rules.repeats.earlier_call`.
 
     A union, so that each part reads a few entries of one index however long the history is.
     """
     requests = ApprovalRequest.objects.only(
-        "status", "reason", "holds_repeats", "asks_for_changes", "requirements", "created_at", "cause", "twin_group"
+        *("run", "status", "reason", "holds_repeats", "asks_for_changes", "requirements", "cause", "twin_group"),
+        *("created_at", "decided_at", "claimed_at", "due_at"),
     )
-    denied = Q(status=Status.DENIED, run_id=run_id, holds_repeats=True, decided_at__gt=denied_since)
-    unknown = Q(status=Status.UNKNOWN, claimed_at__gt=claimed_since)
-    ended = requests.filter(has_fingerprint(fingerprint), denied | unknown, status__in=[Status.DENIED, Status.UNKNOWN])
+    # Ranges, which PostgreSQL expects few rows to match. For an equality it would read the whole table, if its
+    # statistics say that one call is often repeated.
+    denied, unknown = (Q(status__range=(each, each)) for each in (Status.DENIED, Status.UNKNOWN))
+    submitted = has_digest("fingerprint", fingerprint)
+    identical = submitted & denied | submitted & unknown | Q(edited_fingerprint=fingerprint)
+    held = Q(status=Status.DENIED, run_id=run_id, holds_repeats=True) | Q(status=Status.UNKNOWN, claimed_at__gt=since)
+    ended = requests.alias(held=Case(When(held, then=1))).filter(identical, held__isnull=False)
     # The CASE keeps PostgreSQL off the fingerprint's index, where until a vacuum every past repeat is still running.
     same = requests.alias(status_if_same=Case(When(has_fingerprint(fingerprint), then="status")))
     running = same.filter(status_if_same=Status.RUNNING, due_at__isnull=False)
-    # Another run's lapsed claim is unknown even if nothing has stored that yet.
-    theirs = running.filter(runner_id=runner_id, person=person, status=Status.RUNNING)
-    lapsed = theirs.filter(due_at__range=(claimed_since, now), claimed_at__gt=claimed_since)
+    lapsed = running.filter(runner_id=runner_id, person=person, status=Status.RUNNING, due_at__range=(since, until))
     return ended.union(running.filter(run_id=run_id), lapsed, all=True)
 
 

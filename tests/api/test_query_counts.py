@@ -90,7 +90,8 @@ def reviewed_cycle(acme, count):
     return counts
 
 
-def test_the_statements_of_a_reviewed_cycle(acme, count):
+def test_the_statements_of_a_reviewed_cycle(acme, count, clock):
+    clock.stop()  # a submission that spans the turn of a second takes more
     expected = {"open": 4, "submit": 13, "read": 3, "approve": 11, "claim": 9, "receipt": 10}
     assert reviewed_cycle(acme, count) == expected
 
@@ -111,12 +112,14 @@ def test_a_request_brings_its_call_until_it_is_claimed_and_its_preview_until_it_
 
 
 @pytest.mark.postgresql
-def test_the_round_trips_of_a_reviewed_cycle(acme, count_trips):
+def test_the_round_trips_of_a_reviewed_cycle(acme, count_trips, clock):
+    clock.stop()  # a submission that spans the turn of a second takes more
     trips = reviewed_cycle(acme, count_trips)
-    assert trips == {"open": 3, "submit": 4, "read": 1, "approve": 3, "claim": 3, "receipt": 3}
+    assert trips == {"open": 3, "submit": 3, "read": 1, "approve": 3, "claim": 3, "receipt": 3}
 
 
-def test_a_call_that_policy_allows_is_submitted_and_claimed_at_once(acme, count):
+def test_a_call_that_policy_allows_is_submitted_and_claimed_at_once(acme, count, clock):
+    clock.stop()
     acme.apply(default="allow")
     run, _ = count(acme.agent, "/runs", {"key": "one"})
     call = {"call_id": "1", "tool": "refund", "arguments": {}, "claim_id": "c"}

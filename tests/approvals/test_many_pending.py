@@ -29,12 +29,14 @@ def copy(row, **own):
     return type(row)(**{field.attname: getattr(row, field.attname) for field in row._meta.concrete_fields} | own)
 
 
-def pile_up(asked, count, *, in_its_run=False):
-    """Copies of a pending request, each in a copy of its run."""
+def pile_up(asked, count, *, in_its_run=False, fingerprint="other"):
+    """Copies of a request, each in a copy of its run."""
     like = ApprovalRequest.objects.get(pk=asked.id)
     runs = [like.run if in_its_run else copy(like.run, id=uuid4(), key=uuid4().hex) for _ in range(count)]
     statements.insert([] if in_its_run else runs)
-    statements.insert(copy(like, id=uuid4(), run_id=run.id, call_id=uuid4().hex, fingerprint="other") for run in runs)
+    statements.insert(
+        copy(like, id=uuid4(), run_id=run.id, call_id=uuid4().hex, fingerprint=fingerprint) for run in runs
+    )
 
 
 def cycle(run, runner, reviewer):
@@ -71,16 +73,15 @@ def test_a_cycle_and_a_pass_read_no_more_when_many_more_requests_and_runs_are_op
 
 
 @pytest.mark.postgresql
-def test_a_cycle_reads_few_even_if_nothing_was_open_when_postgresql_took_its_statistics(acme):
+def test_both_read_few_even_if_postgresql_took_its_statistics_of_one_repeated_call_with_nothing_open(acme):
     run = Run.objects.get(pk=acme.agent.open_run().id)
     one_cycle = partial(cycle, run, Runner.objects.get(pk=run.runner_id), acme.member("bo"))
-    pile_up(acme.bo.deny(acme.agent.ask(arguments={"n": 2})), MANY)
-    with connection.cursor() as cursor:
-        cursor.execute("REINDEX TABLE approvals_approvalrequest")
+    one_cycle()
+    pile_up(finished := ApprovalRequest.objects.get(), MANY, fingerprint=finished.fingerprint)
     analyse()
     pile_up(acme.other.ask(), MANY)
-    one_cycle()
-    assert min(rows_read(one_cycle) for _ in range(3)) < MANY / 2
+    for work in (one_cycle, sweeps.run_pass):
+        assert min(rows_read(work) for _ in range(6)) < MANY / 2
 
 
 @pytest.mark.parametrize("cap", ["max_pending_per_runner", "max_pending_per_run"])
