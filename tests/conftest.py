@@ -111,9 +111,9 @@ def db(django_db_setup):
 def application(django_db_setup):
     """The real server, in a thread. Its sweeps are stopped: a test that wants a pass runs one.
 
-    It starts no worker processes, which would not see a test's clock or patches.
+    It serves nothing in child processes, which would not see a test's clock or patches.
     """
-    app = Application(with_direct_routes(get_wsgi_application()), sweep=False, workers=False)
+    app = Application(with_direct_routes(get_wsgi_application()), sweep=False, use_children=False)
     config = uvicorn.Config(app, port=settings.TEST_SERVER_PORT, log_config=None, ws="none", timeout_keep_alive=600)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, daemon=True)

@@ -33,9 +33,9 @@ _LONG_POLL = re.compile(rb"(?:^|&)wait=(?!0(?:&|$))")
 
 
 class Application:
-    def __init__(self, django: bridge.Wsgi, *, sweep: bool | None = None, workers: bool = True) -> None:
+    def __init__(self, django: bridge.Wsgi, *, sweep: bool | None = None, use_children: bool = True) -> None:
         """By default the server sweeps and delivers unless there is a Redis, and so a Celery, to do it."""
-        self.django, self._uses_workers = django, workers
+        self.django, self._use_children = django, use_children
         self._sweep = not settings.REDIS_URL if sweep is None else sweep
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -141,8 +141,8 @@ class Application:
         self.threads = Threads(settings.THREADS, connections.adopt_thread)
         self.scheduler, self._buffers = Scheduler(self.threads), Buffers()
         async with self.threads, AsyncExitStack() as stack:
-            if self._uses_workers:
-                await stack.enter_async_context(self.scheduler.using_workers())
+            if self._use_children:
+                await stack.enter_async_context(self.scheduler.using_children())
             background_threads = stack.enter_context(ThreadPoolExecutor(2, thread_name_prefix="background"))
             await background.in_thread(background_threads, startup.prepare)
             await background.in_thread(background_threads, require_in_service)

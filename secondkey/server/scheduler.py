@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from enum import Enum, auto
 from functools import partial
 
-from secondkey.server import callers, workers
+from secondkey.server import callers, children
 from secondkey.server.bridge import LARGE_BYTES, Answer, Disconnected, Environ, Receive
 from secondkey.server.callers import Caller
 from secondkey.server.threads import Threads
@@ -34,18 +34,18 @@ class Scheduler:
 
     def __init__(self, threads: Threads) -> None:
         self._threads, self._callers = threads, callers.Callers()
-        self._workers = workers.Workers()
-        # Each of these threads only waits for its worker process.
-        self.worker_threads: Threads | None = None
+        self._children = children.Children()
+        # Each of these threads only waits for its child process.
+        self.child_threads: Threads | None = None
 
     @asynccontextmanager
-    async def using_workers(self) -> AsyncIterator[None]:
+    async def using_children(self) -> AsyncIterator[None]:
         try:
-            async with Threads(workers.COUNT, lambda: None, "worker") as self.worker_threads:
+            async with Threads(children.COUNT, lambda: None, "child") as self.child_threads:
                 yield
         finally:
-            self.worker_threads = None
-            await asyncio.to_thread(self._workers.stop)
+            self.child_threads = None
+            await asyncio.to_thread(self._children.stop)
 
     def caller_of(self, environ: Environ) -> Caller | None:
         return self._callers.find(callers.credential_of(environ))
@@ -53,12 +53,12 @@ class Scheduler:
     async def call(
         self, view: Callable[[], Answer | None], environ: Environ, receive: Receive, request_id: str
     ) -> Answer | None:
-        """Run `view` on a request thread, or else the same request in a worker. Its body must have been read."""
-        credential, may_move = callers.credential_of(environ), bool(self.worker_threads)
+        """Run `view` on a request thread, or else the same request in a child. Its body must have been read."""
+        credential, may_move = callers.credential_of(environ), bool(self.child_threads)
         while True:
             outcome: Answer | _Requeue | None
             if may_move and self._is_heavy(environ, credential):
-                outcome = await self._in_worker(environ, credential, receive, request_id)
+                outcome = await self._in_child(environ, credential, receive, request_id)
             else:
                 work, caller = partial(self._here, view, environ, credential, may_move), self._callers.find(credential)
                 outcome = await self._threads.run(work, caller=caller, urgent=is_urgent(environ), gone=receive)
@@ -76,30 +76,30 @@ class Scheduler:
         if may_move and self._is_heavy(environ, credential):
             return _Requeue.HEAVY
         began = time.thread_time()
-        if answer := view():  # a stream cannot move to a worker, so it is not charged
+        if answer := view():  # a stream cannot move to a child, so it is not charged
             self._learn(environ, credential, answer, time.thread_time() - began)
         return answer
 
-    async def _in_worker(
+    async def _in_child(
         self, environ: Environ, credential: int, receive: Receive, request_id: str
     ) -> Answer | _Requeue:
         def work() -> Answer | _Requeue:
-            self._workers.start()
+            self._children.start()
             if gone.done() and not urgent:  # starting takes a while
                 raise Disconnected
-            answer, seconds = self._workers.call(environ, request_id)
+            answer, seconds = self._children.call(environ, request_id)
             if not answer:
                 return _Requeue.WOULD_PARK
             # A large body moves by its size. Charging for it would move the route's small requests too.
             self._learn(environ, credential, answer, 0 if _is_large(environ) else seconds)
             return answer
 
-        assert self.worker_threads
+        assert self.child_threads
         caller, urgent, gone = self._callers.find(credential), is_urgent(environ), asyncio.ensure_future(receive())
         try:
             # A body that had to wait for memory may be from a caller who left long ago, which shows only after it.
             await asyncio.wait([gone], timeout=0.001)
-            return await self.worker_threads.run(work, caller=caller, urgent=urgent, gone=partial(asyncio.shield, gone))
+            return await self.child_threads.run(work, caller=caller, urgent=urgent, gone=partial(asyncio.shield, gone))
         finally:
             gone.cancel()
 

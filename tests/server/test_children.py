@@ -1,4 +1,4 @@
-"""Heavy requests in real worker processes, which the suite's server otherwise does without."""
+"""Heavy requests in real child processes, which the suite's server otherwise does without."""
 
 import asyncio
 import json
@@ -12,7 +12,7 @@ import pytest
 from django.conf import settings
 
 from approvals.transaction import wakeups
-from secondkey.server import callers, workers
+from secondkey.server import callers, children
 from tests.support.ports import eventually
 
 LARGE = {"amount": 120, "note": "é" * 100_000}
@@ -20,7 +20,7 @@ LARGE = {"amount": 120, "note": "é" * 100_000}
 
 @pytest.fixture
 def here(application, server_url, monkeypatch):
-    """Turns the workers on. Returns the last part of each path that the web process itself has served."""
+    """Turns the children on. Returns the last part of each path that the web process itself has served."""
     monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "secondkey.settings")  # the environment names the tests' store
     monkeypatch.setattr(callers, "EXPENSIVE_SECONDS", 3600)  # whatever a busy machine makes a request cost
     served, django, stack = [], application.django, AsyncExitStack()
@@ -30,28 +30,28 @@ def here(application, server_url, monkeypatch):
         return django(environ, start_response)
 
     monkeypatch.setattr(application, "django", noting)
-    starting = stack.enter_async_context(application.scheduler.using_workers())
+    starting = stack.enter_async_context(application.scheduler.using_children())
     asyncio.run_coroutine_threadsafe(starting, application.hub.loop).result()
     yield served
     asyncio.run_coroutine_threadsafe(stack.aclose(), application.hub.loop).result()
-    assert children() == []
+    assert running() == []
 
 
-def children():
+def running():
     found = []
     for each in psutil.Process().children():
         with suppress(psutil.NoSuchProcess):
-            found += [each] if workers.__name__ in " ".join(each.cmdline()) else []
+            found += [each] if children.__name__ in " ".join(each.cmdline()) else []
     return found
 
 
-def test_large_calls_and_expensive_routes_are_served_whole_by_a_worker(acme, here, application, monkeypatch):
+def test_large_calls_and_expensive_routes_are_served_whole_by_a_child(acme, here, application, monkeypatch):
     run, woken = acme.agent.open_run(), []
-    assert (here, children()) == (["runs"], [])
+    assert (here, running()) == (["runs"], [])
 
     asked = acme.agent.submit(run, arguments=LARGE)
-    [worker] = children()
-    worker.send_signal(signal.SIGTERM)  # as systemd does at a stop, when the web process may still need it
+    [child] = running()
+    child.send_signal(signal.SIGTERM)  # as systemd does at a stop, when the web process may still need it
     acme.bo.approve(asked)
     assert acme.agent.claim(asked).grant["arguments"] == LARGE
     monkeypatch.setattr(wakeups, "listeners", [*wakeups.listeners, woken.extend])
@@ -76,18 +76,18 @@ def test_large_calls_and_expensive_routes_are_served_whole_by_a_worker(acme, her
             eventually(lambda: any(each.park_seconds > 0 for each in application.hub.waiters()))
             acme.bo.deny(waiting)
             assert answer.result().status == "denied"
-    assert children() == [worker]
+    assert running() == [child]
 
 
 @pytest.mark.once
-def test_a_call_whose_worker_dies_or_whose_caller_goes_is_not_claimed_and_can_be_repeated(acme, here, application):
+def test_a_call_whose_child_dies_or_whose_caller_goes_is_not_claimed_and_can_be_repeated(acme, here, application):
     acme.apply(default="allow")
-    run, queue = acme.agent.open_run(), application.scheduler.worker_threads
+    run, queue = acme.agent.open_run(), application.scheduler.child_threads
     call = {"tool": "refund", "arguments": LARGE, "call_id": "1"}
     with ThreadPoolExecutor() as pool:
         assert acme.agent.submit(run, arguments=LARGE | {"amount": 1}).http == 201
-        [worker] = children()
-        worker.suspend()
+        [child] = running()
+        child.suspend()
         first = pool.submit(acme.agent.submit, run, **call, claim_id="lost")
         eventually(lambda: queue.unfinished == 1)
         with closing(HTTPConnection("127.0.0.1", settings.TEST_SERVER_PORT)) as leaving:
@@ -96,7 +96,7 @@ def test_a_call_whose_worker_dies_or_whose_caller_goes_is_not_claimed_and_can_be
             eventually(lambda: queue.unfinished == 2)
         eventually(lambda: queue.unfinished == 1)
         assert acme.agent.ask().status == "approved"  # its small calls do not wait for its large ones
-        worker.kill()
+        child.kill()
         lost = first.result()
     assert (lost.problem, lost.response.headers["Retry-After"]) == ((503, "unavailable"), "1")
     assert acme.agent.submit(run, **call, claim_id="again").grant["arguments"] == LARGE

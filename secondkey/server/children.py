@@ -1,7 +1,7 @@
 """Child processes that serve heavy requests, each with an interpreter of its own.
 
 In the web process, a request that computes for long would delay every other one each time that it needed the
-interpreter back, which is dozens of times. A worker starts when it is first needed, and ends with its parent.
+interpreter back, which is dozens of times. A child starts when it is first needed, and ends with its parent.
 """
 
 import os
@@ -53,19 +53,19 @@ class _Served:
     seconds: float
 
 
-class Workers:
+class Children:
     """Each thread that uses it gets a child of its own."""
 
     def __init__(self) -> None:
-        self._children: dict[int, subprocess.Popen[bytes]] = {}
+        self._processes: dict[int, subprocess.Popen[bytes]] = {}
 
     def start(self) -> None:
         """Make sure that this thread's child is running."""
-        if (child := self._children.get(threading.get_ident())) and child.poll() is None:
+        if (child := self._processes.get(threading.get_ident())) and child.poll() is None:
             return
         self._end(threading.get_ident())
         with suppress(OSError):
-            self._children[threading.get_ident()] = child = subprocess.Popen(
+            self._processes[threading.get_ident()] = child = subprocess.Popen(
                 [sys.executable, "-P", "-c", _PROGRAM],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -78,7 +78,7 @@ class Workers:
 
     def call(self, environ: Environ, request_id: str) -> tuple[Answer | None, float]:
         """Call `start` first. Returns the answer, or None for a long poll that has to wait, and its processor time."""
-        child, waiter = self._children[threading.get_ident()], environ[waiting.ENVIRON_KEY]
+        child, waiter = self._processes[threading.get_ident()], environ[waiting.ENVIRON_KEY]
         assert child.stdin
         assert child.stdout
         sent = environ | {"wsgi.errors": None, waiting.ENVIRON_KEY: _Probe(waiter.seen, waiter.arrived)}
@@ -95,11 +95,11 @@ class Workers:
         return served.answer, served.seconds
 
     def stop(self) -> None:
-        for thread in list(self._children):
+        for thread in list(self._processes):
             self._end(thread)
 
     def _end(self, thread: int) -> None:
-        if child := self._children.pop(thread, None):
+        if child := self._processes.pop(thread, None):
             with suppress(OSError), child:  # closing its input ends it
                 pass
 
