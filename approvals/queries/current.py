@@ -4,10 +4,11 @@ from collections.abc import Collection
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.models import ApprovalRequest
 from approvals.models.expressions import Unsuccessful
+from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.states import Status
 from approvals.transaction import prepared_queries
 from approvals.transaction.lock import OVERDUE, locked, locked_run
@@ -61,9 +62,19 @@ def run_statuses(runs: Collection[Run]) -> dict[UUID, str]:
 
 def settle_some(requests: QuerySet[ApprovalRequest]) -> None:
     """Call before listing these requests."""
-    for run_id in set(_overdue(requests).order_by("due_at").values_list("run_id", flat=True)[:_SETTLED_BY_A_LIST]):
+    overdue = by_deadline(requests).filter(due_at__lte=clock.now())
+    for run_id in set(overdue.values_list("run_id", flat=True)[:_SETTLED_BY_A_LIST]):
         with locked_run(run_id):
             pass
+
+
+def by_deadline(requests: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalRequest]:
+    """The open ones, the soonest deadline first, for reading the first few of many.
+
+    Written so, it walks the index of deadlines. SQLite would otherwise read and sort all of the workspace's requests.
+    """
+    is_among = Exists(requests.filter(pk=OuterRef("pk")))
+    return ApprovalRequest.objects.filter(OPEN_ANYWHERE, is_among).order_by("due_at", "id")
 
 
 def with_status(requests: QuerySet[ApprovalRequest], status: Status, now: datetime) -> QuerySet[ApprovalRequest]:
@@ -82,10 +93,6 @@ def as_of(request: ApprovalRequest, now: datetime) -> ApprovalRequest:
     if (status := request.status_at(now)) != request.status:
         request.status, request.cause, request.due_at = status, OVERDUE[request.status], None
     return request
-
-
-def _overdue(requests: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalRequest]:
-    return requests.filter(due_at__lte=clock.now())
 
 
 def _status(run: Run, has_pending: bool, now: datetime) -> str:

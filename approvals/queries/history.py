@@ -1,14 +1,16 @@
 """Paging through past requests, and finding identical ones."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from approvals.models import ApprovalRequest
+from approvals.models.request import has_digest
 from approvals.rules import repeats
 from approvals.states import LAPSED, Status
 from core import clock
@@ -49,15 +51,13 @@ def lookalikes(request: ApprovalRequest) -> QuerySet[ApprovalRequest]:
 
 def with_lookalikes(requests: Iterable[ApprovalRequest]) -> set[UUID]:
     """Which of these pending requests have any `lookalikes`, in one query."""
-    prints = {each.id: each.edited_fingerprint or each.fingerprint for each in requests}
-    wanted = list(prints.values())
-    identical = Q(fingerprint__in=wanted, fingerprint__digest_start__in=wanted) | Q(edited_fingerprint__in=wanted)
-    others = ApprovalRequest.objects.filter(identical, _worth_knowing())
-    # A pending request matches itself, so it has a lookalike only if the count is at least two.
-    calls: Counter[str] = Counter()
-    for first, edited, count in others.values_list("fingerprint", "edited_fingerprint").annotate(Count("id")):
-        calls.update(dict.fromkeys((first, edited), count))
-    return {pk for pk, fingerprint in prints.items() if calls[fingerprint] > 1}
+    own: Any = Coalesce(OuterRef("edited_fingerprint"), OuterRef("fingerprint"))
+    others = ApprovalRequest.objects.filter(_worth_knowing()).exclude(pk=OuterRef("pk"))
+    # Each of the two stops at its first find, however many identical calls wait.
+    has_any = Exists(others.filter(has_digest("fingerprint", own))) | Exists(others.filter(edited_fingerprint=own))
+    return set(
+        ApprovalRequest.objects.filter(has_any, pk__in=[each.id for each in requests]).values_list("pk", flat=True)
+    )
 
 
 def contradicted(requests: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalRequest]:

@@ -14,7 +14,7 @@ from approvals.models import ApprovalRequest, AskedTeam, InboxCounter
 from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.queries import history
 from approvals.rules import repeats
-from approvals.states import Status
+from approvals.states import LAPSED, Status
 from audit.models import Event
 from core.statements import prepared
 from runs.models import Run
@@ -22,6 +22,8 @@ from workspaces.models import Workspace
 
 #: How long after its own deadline a claim may still commit.
 LATE_COMMIT = timedelta(minutes=2)
+_FEW_LOOKALIKES = 20
+_DECIDED = [each for each in Status if each != Status.PENDING and each not in LAPSED]
 
 
 @prepared
@@ -52,6 +54,17 @@ def lookalikes(fingerprint: str, since: datetime, now: datetime) -> QuerySet[Any
     """One more than a page shows, as the request itself is among them."""
     found = repeats.identical(fingerprint).filter(history.worth_knowing(since, now))
     return found.order_by("-created_at").values_list("pk", "status")[: history.LOOKALIKES_SHOWN + 1]
+
+
+@prepared
+def decided_lookalikes(fingerprint: str, since: datetime, now: datetime) -> QuerySet[Any, Any]:
+    """With `inbox`, it stands in for `lookalikes` where that would read too many pending requests."""
+    found = repeats.identical(fingerprint).filter(history.worth_knowing(since, now), status__in=_DECIDED)
+    return found.order_by("-created_at").values_list("pk", "status")[: history.LOOKALIKES_SHOWN + 1]
+
+
+def has_many_pending_lookalikes(fingerprint: str) -> bool:
+    return repeats.identical(fingerprint).filter(status=Status.PENDING)[_FEW_LOOKALIKES:].exists()
 
 
 @prepared

@@ -306,6 +306,14 @@ def could_approve(member: Member, distinct: Iterable[list[Any]], now: datetime) 
     return condition
 
 
+def could_approve_all(member: Member, stored: list[Any]) -> bool | None:
+    """Whether `could_approve` matches every request with these requirements, or none. None if that depends on each."""
+    needed = _split_first_stage(stored)[0]
+    if any(each.counts(member, [member.email]) for each in needed):
+        return True
+    return None if any(each.includes(member, math.inf, member.email) for each in needed) else False
+
+
 def could_be_kept_for_later(member: Member, stored: list[Any]) -> bool:
     """Whether these requirements may ask the member in the first stage and a later one, which no filter can judge."""
     stages = _split_first_stage(stored)

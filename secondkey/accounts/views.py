@@ -69,6 +69,9 @@ def own_tokens(request: HttpRequest, member: Member) -> HttpResponse:
         token, text = changes.create_own_token(member, **form.cleaned_data)
         form, made = _TokenForm(), pages.keep(request, id=str(token.pk), text=text)
     own = member.tokens.select_related("workspace", "runner").order_by("-created_at")
+    unmet = sign_in_rules.why_unmet(member, member.workspace)
+    for each in own:
+        each.unmet_sign_in_rule = unmet
     is_usable = any(str(each.pk) == made.get("id") and not each.ended for each in own)
     page = {"form": form, "text": made["text"] if is_usable else None, "tokens": own}
     return render(request, "accounts/tokens.html", page, status=400 if form.errors else 200)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
@@ -21,9 +22,11 @@ from secondkey.portal import markup
 
 #: Characters of HTML, roughly, for the arguments or for one gap's content, and for each other part of a call.
 ROOM = 250_000
-SIDE_ROOM = 50_000
-#: A value that is begun gets this much. It is also kept back for each later one, so that a huge value hides no other.
+SIDE_ROOM = 20_000
+#: A value that is begun gets this much, and may overrun it a little.
 LEAST_ROOM = 2000
+# Kept back for each later value, so that a huge one hides no other.
+_RESERVE = 6000
 
 _PLACE = re.compile(r"(arguments|scope|pinned_scope|prompt|reason)((?:\.\d{1,7}){0,100})(\.key)?", re.ASCII)
 _WORDS = ("prompt", "reason")
@@ -97,11 +100,11 @@ class Folder:
         for index in range(start, len(children)):
             left = len(children) - index
             if room <= 0:
-                tag, noun = ("div", "keys") if isinstance(node, Object) else ("li", "items")
-                label = f"More {noun} follow: show the next of {left:,}"
+                tag, noun = ("div", "key") if isinstance(node, Object) else ("li", "item")
+                label = f"Show more: {left:,} {noun}{pluralize(left)} left"
                 rows.append(f'<{tag} class="folded">{self._gap(place, index, label, f"closest {tag}")}</{tag}>')
                 return "".join(rows), index
-            share = max(room - min((left - 1) * LEAST_ROOM, room // 2), LEAST_ROOM)
+            share = max(room - min((left - 1) * _RESERVE, room // 2), LEAST_ROOM)
             rows.append(self._row(children[index], f"{place}.{index}", share))
             room -= len(rows[-1])
         return "".join(rows), len(children)
@@ -143,7 +146,7 @@ class Folder:
         html, stop = markup.spans_within(text, room, start, revealable=self._revealable, stress=stress)
         if stop is None:
             return html, True
-        label = f"This goes on: show the next of {text.length - stop:,} characters"
+        label = f"Show more: {text.length - stop:,} character{pluralize(text.length - stop)} left"
         return html + self._gap(place, stop, label, "this"), False
 
     def _gap(self, place: str, start: int, label: str, target: str) -> str:

@@ -20,6 +20,7 @@ from approvals.states import Decision, Refusal, Status
 from core import clock
 from core.errors import DomainError, Unavailable
 from secondkey.channels import summary
+from secondkey.portal import live
 from secondkey.portal.more_time import MoreTime, offered
 from secondkey.web import polls
 from workspaces.models import Member
@@ -245,7 +246,12 @@ class Review:
         approval = self.approval
         if approval.status in (Status.PENDING, Status.APPROVED):
             since = polls.started_at(request) - history.RECENT
-            polls.watch(request, probes.lookalikes, approval.edited_fingerprint or approval.fingerprint, since)
+            fingerprint = approval.edited_fingerprint or approval.fingerprint
+            if probes.has_many_pending_lookalikes(fingerprint):
+                live.watch_inbox(request, self.member)
+                polls.watch(request, probes.decided_lookalikes, fingerprint, since)
+            else:
+                polls.watch(request, probes.lookalikes, fingerprint, since)
         if self.policy.has_channels:
             polls.watch(request, summary.probe, approval.id)
         escalations = [at for at, _ in escalation.steps(approval)]

@@ -21,6 +21,7 @@ from tests.support.admin import Admin, errors_of
 from tests.support.personal import DEE, KEYS, agent_of
 from tests.support.portal import Visitor
 from tests.support.workspace import PASSWORD
+from workspaces import sign_in_rules
 from workspaces.models import User
 
 DAY = 86_400
@@ -96,6 +97,15 @@ def test_require_totp_suspends_a_members_tokens_while_they_have_no_app(acme):
     assert [each.get("/approvals").http for each in tokens] == [200, 200, 200]
     reset_totp(Namespace(email=DEE))
     assert [each.get("/approvals").http for each in tokens] == [401, 401, 200]
+
+
+@pytest.mark.once
+def test_the_token_list_checks_the_sign_in_rules_once(acme, monkeypatch):
+    dee, checks, why_unmet = Visitor(acme, "dee"), [], sign_in_rules.why_unmet
+    for _ in range(3):
+        agent_of(acme, "dee")
+    monkeypatch.setattr(sign_in_rules, "why_unmet", lambda *given: checks.append(1) or why_unmet(*given))
+    assert (dee.get(TOKENS).text.count(">Active<"), len(checks)) == (3, 1)
 
 
 def test_the_operators_link_lets_one_member_in_once_for_a_while(acme, clock, operators_link):

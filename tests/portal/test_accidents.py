@@ -322,6 +322,7 @@ def test_a_phone_cuts_off_no_menu_or_email_and_the_empty_inbox_leads_to_runners(
     name = "a.rather.long.name.from.accounts.payable"
     acme.apply(members=[*MEMBERS, {"email": f"{name}@example.com", "roles": ["reviewer", "auditor", "admin"]}])
     page = visit(name, viewport={"width": 320, "height": 640})
+    assert len({each.bounding_box()["y"] for each in page.locator(".bar nav a").all()}) == 1
     for menu in page.locator(".menu > summary").all():
         menu.click()
         for each in page.locator(".bar nav a, .tabs a, .menu[open] > div > *").all():

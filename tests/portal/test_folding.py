@@ -64,7 +64,7 @@ def test_opening_every_gap_gives_just_what_an_unfolded_page_shows(acme, monkeypa
 @pytest.mark.parametrize(
     "call",
     [
-        {"arguments": {"rows": ROWS * 3, "text": "<" * 200_000, "k" * 100_000: [0] * 5000}},
+        {"arguments": {"rows": ROWS * 3, "ids": [*range(9000)], "text": "<" * 200_000, "k" * 100_000: [0] * 5000}},
         {"arguments": {"deep": reduce(lambda inner, _: [inner], range(60), [0] * 20_000), "s": INVISIBLE * 30_000}},
         {"changes": [{"path": f"{n}{INVISIBLE * 1000}", "after": f"{INVISIBLE * 2000}\n"} for n in range(20)]},
     ],

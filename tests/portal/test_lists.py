@@ -25,7 +25,7 @@ def groups(visitor, query=""):
     return [re.findall(r'data-row="(.*?)"', part) for part in parts]
 
 
-def test_what_my_approval_would_help_comes_first_with_the_soonest_deadline_on_top(acme):
+def test_what_my_approval_would_help_comes_first_with_the_soonest_deadline_on_top(acme, monkeypatch):
     acme.apply(
         runners=[*RUNNERS, {"name": "owned", "tools": ["*"], "owner": "bo@example.com"}],
         rules=[
@@ -49,6 +49,12 @@ def test_what_my_approval_would_help_comes_first_with_the_soonest_deadline_on_to
     assert groups(bo) == [[each.id for each in mine], [each.id for each in others]]
     assert "<title>(5) Inbox" in bo.get("/").text
     assert groups(bo, "?runner=agent&tool=apart") == [[mine[3].id], [others[4].id]]
+    totals = [
+        re.findall(r"data-total>(.*?)<", bo.get(f"/{query}").text) for query in ("", "?tool=two", "?runner=owned")
+    ]
+    assert totals == [["5", "5"], ["1", "1"], ["1"]]
+    monkeypatch.setattr(lists, "_QUICK_TO_SORT", 0)
+    assert groups(bo) == [[each.id for each in mine], [each.id for each in others]]
     assert groups(Visitor(acme, "vi"))[0] == []
     assert bo.get("/next/").url == mine[0].url
     assert bo.get(f"/next/?after={mine[0].id}").url == mine[1].url

@@ -1,20 +1,29 @@
 """An unchanged poll is answered without its view, and must still notice all that its page shows."""
 
+from functools import partial
+
 import pytest
 from django.contrib.sessions.models import Session
 from django.db import connection, transaction
+from django.test import Client
 from django.utils import timezone
+from playwright.sync_api import expect
 
 from approvals.actions import standing
 from approvals.models import ApprovalRequest, InboxCounter
+from approvals.queries import probes
+from approvals.queries.inbox import inbox_of
 from audit.events import COMMAND_LINE
 from secondkey.portal import live
 from secondkey.portal.views import notifications
+from tests.approvals.test_many_pending import analyse, pile_up
 from tests.support.accounts import enrol
 from tests.support.personal import agent_of, members_with
 from tests.support.portal import Html, Visitor
+from tests.support.rows_read import rows_read
 from tests.support.workspace import RUNNERS
 from workspaces import accounts
+from workspaces.policy import snapshot
 
 HTMX = {"HX-Request": "true"}
 RULES = [
@@ -120,6 +129,16 @@ def test_polls_notice_what_the_clock_alone_changes_with_the_sweeps_stopped(acme,
     assert "Succeeded" in call.news()
 
 
+def test_a_request_s_page_follows_its_twins_also_where_many_wait(acme, tab, monkeypatch):
+    monkeypatch.setattr(probes, "_FEW_LOOKALIKES", 0)
+    page = tab(Visitor(acme, "bo"), acme.agent.ask().url)
+    twin = acme.agent.ask()
+    assert "An identical call" in page.news()
+    for step in (acme.cy.approve, acme.agent.claim, acme.agent.receipt):
+        step(twin)
+        page.news()
+
+
 def test_a_request_s_page_and_its_run_s_follow_the_call_its_twins_and_its_standing_approval(acme, tab, clock):
     bo, asked = Visitor(acme, "bo"), acme.agent.ask()
     page, run = tab(bo, asked.url), tab(bo, f"/runs/{asked.run}/")
@@ -202,3 +221,44 @@ def test_a_change_that_commits_late_is_noticed_and_holds_up_no_other(acme, tab):
         inbox.news()
     inbox.news()
     assert InboxCounter.objects.count() == 2
+
+
+def test_with_many_pending_an_unchanged_poll_reads_no_more_and_the_inbox_reads_each_once(acme):
+    def reads_with(more):
+        pile_up(asked, more, in_its_run=True)
+        analyse()
+        twin = ApprovalRequest.objects.exclude(pk=asked.id).first()
+        addresses = [Html(browser.get(page)).values("hx-get")[0] for page in ("/", twin.url, f"/runs/{asked.run}/")]
+
+        def poll():
+            assert {browser.get(each, headers=HTMX).status_code for each in addresses} == {204}
+
+        poll()
+        # The least of a few, as the server's own threads read too.
+        return [min(rows_read(work) for _ in range(3)) for work in (poll, partial(browser.get, "/"), one_pass)]
+
+    asked, browser = acme.agent.ask(), Client(HTTP_HOST="localhost")
+    browser.force_login(acme.member("au").user)
+    one_pass = partial(inbox_of, acme.member("au"), snapshot.current(acme.workspace.id), timezone.now())
+    polled, loaded, passed = (after - before for before, after in zip(reads_with(600), reads_with(1000), strict=True))
+    assert polled < 300 < loaded < 1.5 * passed
+
+
+@pytest.mark.once
+def test_a_hidden_tab_skips_its_polls_and_catches_up_when_it_is_shown(acme, visit):
+    page = visit("bo")
+    page.evaluate("""() => {
+        Object.defineProperty(document, "hidden", { value: true, configurable: true });
+        document.addEventListener("htmx:beforeRequest", (event) => (window.skipped ||= event.defaultPrevented));
+    }""")
+    page.wait_for_function("() => window.skipped")
+    acme.agent.ask()
+    sent = page.evaluate("""() => {
+        let sent = false;
+        document.addEventListener("htmx:beforeSend", () => (sent = true));
+        delete document.hidden;
+        document.dispatchEvent(new Event("visibilitychange"));
+        return sent;
+    }""")
+    assert sent
+    expect(page).to_have_title("(1) Inbox · Secondkey")

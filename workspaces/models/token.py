@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import Literal, TypeAlias
 from uuid import uuid4
 
@@ -66,8 +67,12 @@ class Token(models.Model):
     @property
     def suspension(self) -> str | None:
         """Why it is refused for now, if it is."""
-        reason = why_suspended(self.holder)
-        return reason if reason or not self.member else sign_in_rules.why_unmet(self.member, self.workspace)
+        return why_suspended(self.holder) or self.unmet_sign_in_rule
+
+    @cached_property
+    def unmet_sign_in_rule(self) -> str | None:
+        """It takes a query, and is the same for all of a member's tokens, so a list of them can set it."""
+        return sign_in_rules.why_unmet(self.member, self.workspace) if self.member else None
 
 
 def why_suspended(principal: Principal) -> str | None:

@@ -4,7 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -26,6 +26,7 @@ from workspaces.models import Member
 from workspaces.policy import snapshot
 
 _CALLS_FOR_TOOL_NAMES = 1000
+_QUICK_TO_SORT = 500
 
 
 @require_safe
@@ -34,15 +35,15 @@ def inbox(request: HttpRequest, member: Member) -> HttpResponse:
     live.watch_inbox(request, member)
     visible, now, policy = access.requests_for(member), clock.now(), snapshot.current(member.workspace_id)
     current.settle_some(visible)
-    waiting, narrowed = inbox_of(member, policy, now), _narrowed(request)
-    counts = {"mine": waiting.mine.count(), "unknown": current.with_status(visible, Status.UNKNOWN, now).count()}
-    lists = [each.filter(narrowed) for each in (waiting.mine, waiting.others)]
-    firsts = [list(history.listed(each)[:PAGE_SIZE]) for each in lists]
-    totals = [lists[0].count() if narrowed else counts["mine"], lists[1].count()]
+    waiting, narrowed = inbox_of(member, policy, now), _narrowed(request, policy)
+    totals = waiting.counts(**narrowed)
+    mine = waiting.counts()[0] if narrowed else totals[0]
+    counts = {"mine": mine, "unknown": current.with_status(visible, Status.UNKNOWN, now).count()}
+    lists = [each.filter(**narrowed) for each in (waiting.mine, waiting.others)]
+    firsts = [_most_urgent(each, total) for each, total in zip(lists, totals, strict=True)]
 
     def context() -> dict[str, Any]:
         every, split = rows([*firsts[0], *firsts[1]], waiting.progress), len(firsts[0])
-        tools = current.with_status(visible, Status.PENDING, now).order_by("tool").values_list("tool", flat=True)
         return {
             "counts": counts,
             "groups": [
@@ -54,7 +55,7 @@ def inbox(request: HttpRequest, member: Member) -> HttpResponse:
             "may_decide": access.may_decide_any(member),
             "own_runners": sorted(each.name for each in policy.runners.values() if not each.why_not_for(member)),
             "runners": _runner_names(policy),
-            "tools": list(tools.distinct()[:200]),
+            "tools": waiting.tools[:200],
             "public_url": settings.PUBLIC_URL,
         }
 
@@ -89,8 +90,8 @@ def unknown(request: HttpRequest, member: Member) -> HttpResponse:
     current.settle_some(visible)
     doubtful = current.with_status(visible, Status.UNKNOWN, now)
     page = history.page(doubtful, size=PAGE_SIZE, before=before(request, visible))
-    mine = inbox_of(member, snapshot.current(member.workspace_id), now).mine
-    counts = {"mine": mine.count(), "unknown": doubtful.count()}
+    mine, _ = inbox_of(member, snapshot.current(member.workspace_id), now).counts()
+    counts = {"mine": mine, "unknown": doubtful.count()}
     disputed = history.page(history.contradicted(visible), size=PAGE_SIZE, before=None).requests
     context = {"rows": rows(page.requests), "older": page.older, "counts": counts, "disputed": rows(disputed)}
     return render(request, "portal/unknown.html", context)
@@ -129,9 +130,17 @@ def before(request: HttpRequest, visible: QuerySet[ApprovalRequest]) -> Approval
         raise InvalidRequest("before", "must be the id of a request.") from None
 
 
-def _narrowed(request: HttpRequest) -> Q:
-    wanted = {"runner__name": request.GET.get("runner", ""), "tool": request.GET.get("tool", "")}
-    return Q(**{field: storable(value) for field, value in wanted.items() if value})
+def _most_urgent(requests: QuerySet[ApprovalRequest], total: int) -> list[ApprovalRequest]:
+    if total <= 0:
+        return []
+    return list(history.listed(current.by_deadline(requests) if total > _QUICK_TO_SORT else requests)[:PAGE_SIZE])
+
+
+def _narrowed(request: HttpRequest, policy: snapshot.Policy) -> dict[str, object]:
+    wanted: dict[str, object] = {"tool": storable(tool)} if (tool := request.GET.get("tool")) else {}
+    if name := request.GET.get("runner"):
+        wanted["runner_id"] = next((each.pk for each in policy.runners.values() if each.name == name), 0)
+    return wanted
 
 
 def _runner_names(policy: snapshot.Policy) -> list[str]:
