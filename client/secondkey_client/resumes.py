@@ -9,15 +9,16 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 from ._base import timings
 from ._base.errors import InvalidCall, Paused, Unavailable, UnexpectedAnswer
-from ._base.outcome import EXECUTED
+from ._base.log import logger
 from ._base.redaction import error_text, one_line
+from ._base.request_state import EXECUTED
 from ._client import BaseClient, Client
 from ._execution.tools import is_async
 from ._http.drivers import AsyncDriver, BlockingDriver
 from ._http.effects import CallFunction, Sleep, Steps
 from ._http.responses import read, read_text, unexpected
 from ._http.settings import is_seconds
-from ._http.wire import Document, logger
+from ._http.wire import Document
 
 __all__ = ["AsyncResumeWorker", "NotSuspended", "Resume", "ResumeWorker"]
 
@@ -61,7 +62,7 @@ class _Worker:
             try:
                 done = yield from self._pass(_LONG_POLL_SECONDS)
             except (Unavailable, UnexpectedAnswer) as error:
-                logger.warning("The resume worker will try again: %s", error)
+                logger().warning("The resume worker will try again: %s", error)
                 done = []
             if not done:
                 # The long poll returns at once while any command is listed, postponed or not.
@@ -100,16 +101,18 @@ class _Worker:
             if (yield from self._is_moot(command, overdue=pause == timings.RESUME_LONGEST_BACKOFF)):
                 return True
             if pause < longer == timings.RESUME_LONGEST_BACKOFF:
-                logger.warning("Run %r has no saved state that waits for call %r.", command.run_key, command.call_id)
+                logger().warning("Run %r has no saved state that waits for call %r.", command.run_key, command.call_id)
         except Exception as error:
             if paused := _pause_behind(error):
                 if not pause:
-                    logger.warning("Run %r waits for a pause to be lifted. %s", command.run_key, paused)
+                    logger().warning("Run %r waits for a pause to be lifted. %s", command.run_key, paused)
                 # No backoff: the approval's deadline runs on.
                 self._postponed[command.id] = (timings.PAUSE_POLL, time.monotonic() + timings.PAUSE_POLL)
                 return False
-            logger.warning("Run %r was not resumed, and is due in %g s: %s", command.run_key, longer, error_text(error))
-            logger.debug("The resume function raised:", exc_info=True)
+            logger().warning(
+                "Run %r was not resumed, and is due in %g s: %s", command.run_key, longer, error_text(error)
+            )
+            logger().debug("The resume function raised:", exc_info=True)
         self._postponed[command.id] = (longer, time.monotonic() + longer)
         return False
 

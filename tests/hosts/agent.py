@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -12,8 +11,6 @@ import secondkey_client
 _PATH = "/usr/local/bin:/usr/bin:/bin"
 _IS_ROOT = os.geteuid() == 0
 _UNPRIVILEGED = {"user": 65534, "group": 65534, "extra_groups": []} if _IS_ROOT else {}
-# Root's own Python is often out of other users' reach. The hook needs only the standard library.
-_PYTHON = shutil.which("python3", path=_PATH) if _IS_ROOT else sys.executable
 SECONDS = 200
 
 
@@ -31,6 +28,7 @@ class Agent:
         for folder in (self.project, self.home, self.folder / "bin"):
             folder.mkdir()
         shutil.copytree(Path(secondkey_client.__file__).parent, self.folder / "secondkey_client")
+        shutil.copytree(Path(os.environ["TEST_HOSTS"], "python/httptools"), self.folder / "httptools")
         self.environ = {
             "HOME": str(self.home),
             "TMPDIR": str(self.home / "tmp"),
@@ -73,7 +71,7 @@ class Agent:
         return process.returncode, output
 
     def client(self, *arguments):
-        return self.finish(_PYTHON, "-m", "secondkey_client", *arguments)
+        return self.finish(os.environ["TEST_HOSTS_PYTHON"], "-m", "secondkey_client", *arguments)
 
     def set_up(self, *flags):
         status, output = self.client("setup", self.name, *flags)

@@ -91,7 +91,7 @@ def test_commands_that_get_no_event_after_them_are_closed_as_they_ended(codex, a
     assert (codex.files(), endings("apply_patch"), endings()) == (
         ["a"],
         ["succeeded"],
-        ["succeeded", "not run", "succeeded"],
+        ["succeeded", "not run", "unknown"],
     )
 
 

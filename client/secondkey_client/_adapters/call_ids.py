@@ -12,7 +12,7 @@ from typing import Any
 
 from .._base.errors import SecondkeyError
 from .._base.json import digest
-from .._base.outcome import Outcome
+from .._base.outcome import Outcome, outcome_of
 from .._execution.grant import active_grant
 from .._http.effects import Steps
 from .._http.responses import read_request
@@ -101,7 +101,7 @@ class CallIdentity:
 
     def _find(self, call_id: str) -> Steps[Outcome | None]:
         request = yield from self._protocol.find(call_id)
-        return read_request(request) if request else None
+        return outcome_of(read_request(request)) if request else None
 
 
 def stored_result(outcome: Outcome) -> dict[str, Any]:

@@ -1,20 +1,21 @@
 """Takes a framework's tool call through the client's protocol, and picks the answer that the framework gets."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any
 
 from .._base.errors import ConfigurationError, InvalidCall, Paused, SecondkeyError
-from .._base.outcome import EXECUTED, Outcome
+from .._base.log import logger
+from .._base.outcome import Outcome
+from .._base.request_state import EXECUTED
 from .._client import BaseClient, BaseRun, Client
 from .._execution.receipts import Receipt
 from .._http.drivers import AsyncDriver, BlockingDriver
 from .._http.effects import CallFunction, Steps, T
-from .._http.wire import logger
-from .._protocol import pauses, twins
-from .._protocol.call import Proposal
+from .._protocol import twins
+from .._protocol.call import waiting_out_pauses
+from .._protocol.request import Proposal
 from .._protocol.run import CallOptions, RunOptions, RunProtocol, _check_names
 from .call_ids import CallIdentity, stored_result
 from .history import CallPosition
@@ -79,7 +80,7 @@ class Gate:
 
         def submit(call_id: str) -> Steps[Outcome]:
             # An agent that suspends must not block its resume worker, which gets `Paused` and tries again.
-            return ask(call_id) if self.suspends else pauses.waiting_out(partial(ask, call_id))
+            return ask(call_id) if self.suspends else waiting_out_pauses(partial(ask, call_id))
 
         try:
             outcome = yield from identity.ask(submit)
@@ -129,12 +130,12 @@ def _submit_and_finish(
 def _submit_only(protocol: RunProtocol, tool: str, arguments: dict[str, Any], call_id: str) -> Steps[Outcome]:
     proposal = Proposal(tool=tool, call_id=call_id, arguments=arguments)
     with (yield from twins.waiting(proposal)) as twin:
-        call = protocol.begin(replace(proposal, twin_group=twin.group))
-        outcome = yield from call.submit(claim=False)
+        call = protocol.begin(proposal.replace(twin_group=twin.group))
+        yield from call.submit(claim=False)
         twin.is_settled = True
-    if outcome.status == "pending":
+    if call.outcome.status == "pending":
         yield from protocol.announce(call)
-    return outcome
+    return call.outcome
 
 
 class _Execution:
@@ -180,7 +181,7 @@ class _Execution:
         if outcome.ok:
             return call.succeeded(outcome.message)
         if not outcome.replayed:
-            logger.warning("%s: %s See %s", call.tool, outcome.message, outcome.url)
+            logger().warning("%s: %s See %s", call.tool, outcome.message, outcome.url)
         note = None if outcome.arguments is None else edit_note(call.arguments, outcome.arguments)
         return call.failed(with_note(outcome.message, note), outcome.error)
 
@@ -195,7 +196,7 @@ class _Execution:
         receipt = Receipt.of_error(error)
         if receipt.outcome == "unknown":
             raise error  # with no origin, no conversation repeats what may have happened
-        return replace(receipt, result={**receipt.result, "origin": self._identity.origin})
+        return receipt.replace(result={**receipt.result, "origin": self._identity.origin})
 
     def _receipt(self, output: ToolOutput) -> Receipt:
         if output.cause and Receipt.of_error(output.cause).outcome == "unknown":

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .._base.log import logger
 from .._base.outcome import Outcome
 from .._base.redaction import safe_error
 from .._execution.receipts import Receipt, safe_report_text
-from .._http.wire import logger
 from .history import CallPosition
 from .threads import ThreadQueue
 
@@ -108,7 +108,7 @@ def masked_error(tool: str, error: Any) -> Any:
 
 
 def warn_of_loss(tool: str, loss: str) -> None:
-    logger.warning("The result of %s %s. A rerun will not get it whole.", tool, loss)
+    logger().warning("The result of %s %s. A rerun will not get it whole.", tool, loss)
 
 
 def with_note(text: str, note: str | None) -> str:

@@ -2,12 +2,16 @@
 
 import sys
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from .outcome import Outcome
 from .redaction import one_line
+from .request_state import RequestState
+
+if TYPE_CHECKING:
+    from .outcome import Outcome
 
 
-def print_notice(outcome: Outcome) -> None:
+def print_notice(outcome: "Outcome | RequestState") -> None:
     if outcome.status == "pending":
         state = "is waiting for approval"
         if outcome.expires_at:

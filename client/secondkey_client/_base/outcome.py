@@ -1,12 +1,10 @@
-"""`Outcome`, the status and result of a call, and the groups of statuses."""
+"""`Outcome`, the status and result of a call."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-OPEN = frozenset({"pending", "approved", "running"})
-EXECUTED = frozenset({"succeeded", "failed", "unknown"})
-REFUSED = frozenset({"denied", "expired", "cancelled", "stale"})
+from .request_state import RequestState
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,3 +40,7 @@ class Outcome:
     @property
     def ok(self) -> bool:
         return self.status == "succeeded"
+
+
+def outcome_of(state: RequestState) -> Outcome:
+    return Outcome(**vars(state))

@@ -2,18 +2,17 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass, field
 
 from .errors import ConfigurationError
+from .record import Record
 from .state import StateFolder
 
 _FILE = "login.json"
 
 
-@dataclass(frozen=True)
-class SavedLogin:
+class SavedLogin(Record):
     url: str
-    token: str = field(repr=False)
+    token: str
 
 
 def path() -> str:
@@ -47,7 +46,7 @@ def require_writable() -> None:
 
 def write(login: SavedLogin) -> None:
     with (folder := _folder()).explaining_errors():
-        folder.write(_FILE, asdict(login), fsync=True)
+        folder.write(_FILE, vars(login), fsync=True)
 
 
 def remove() -> None:

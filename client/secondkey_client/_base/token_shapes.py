@@ -42,5 +42,4 @@ _EXACT = [
     r"(?<=/api/webhooks/)\d+/[\w-]{30,}",
 ]
 _MARKER = "|".join(marker.replace(".", r"\.") for marker in _MARKERS.split())
-# Left uncompiled, as most runs of a hook never need it.
 TOKEN = rf"(?a)(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:(?:{_MARKER}){_REST}|{'|'.join(_EXACT)})"

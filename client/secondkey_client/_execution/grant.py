@@ -2,33 +2,34 @@
 
 import time
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.errors import ConfigurationError
+from .._base.record import Record
 
 
-@dataclass(frozen=True)
 class Stopwatch:
-    _monotonic: float = field(default_factory=lambda: time.monotonic())
-    _wall: float = field(default_factory=lambda: time.time())
+    def __init__(self) -> None:
+        self._monotonic, self._wall = time.monotonic(), time.time()
 
     def elapsed(self) -> float:
         # The monotonic clock stands still while a laptop sleeps, and the wall clock can be set back.
         return max(time.monotonic() - self._monotonic, time.time() - self._wall)
 
 
-@dataclass(frozen=True)
-class Grant:
-    arguments: dict[str, Any] = field(repr=False)
+class Grant(Record):
+    arguments: dict[str, Any]
     scope: dict[str, str]
     idempotency_key: str
-    _seconds: float = field(repr=False)
-    _since_asked: Stopwatch = field(repr=False)
+    _seconds: float
+    _since_asked: Stopwatch
 
     @property
     def seconds_left(self) -> float:
         return max(0.0, self._seconds - self._since_asked.elapsed())
+
+    def __repr__(self) -> str:
+        return f"Grant(scope={self.scope!r}, idempotency_key={self.idempotency_key!r})"
 
 
 active_grant: ContextVar[Grant | None] = ContextVar("secondkey_grant", default=None)

@@ -1,10 +1,10 @@
 """Builds a receipt from a tool's return value or exception."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from .._base.json import encode, plain
+from .._base.record import Record
 from .._base.redaction import MASK, error_text, is_secret_key, safe_error
 from .doubts import leaves_doubt
 
@@ -17,8 +17,7 @@ class NotStarted(Exception):
     """The call was claimed, but its tool was never entered."""
 
 
-@dataclass(frozen=True)
-class Receipt:
+class Receipt(Record):
     outcome: str
     #: The tool's return value, unconverted, for the caller.
     result: Any = None
@@ -52,12 +51,11 @@ class Receipt:
 
         The result is copied, so that every retry sends the same body.
         """
-        # Loaded on first use, to keep a hook quick to start.
-        from .results import holds_pydantic_secret, json_form
-
         loss = None
 
         def convert(value: object) -> object:
+            from .results import holds_pydantic_secret, json_form  # slow to import, and the hook has only JSON
+
             nonlocal loss
             if holds_pydantic_secret(value):
                 loss = "holds a pydantic secret, which is stored as stars"

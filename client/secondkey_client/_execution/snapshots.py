@@ -1,23 +1,23 @@
 """File snapshots: the content for a reviewer's diff, and a fingerprint that shows later changes."""
 
-import base64
+import binascii
 import hashlib
 import os
 import stat
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
+
+from .._base.record import Record
 
 #: The server's limit for one side of a change.
 MAX_SHOWN = 4 * 2**20
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Record):
     """`content` is None if there is no file, or if it is too large to show."""
 
     fingerprint: str
-    content: bytes | None = field(default=None, repr=False)
+    content: bytes | None = None
     size: int = 0
 
     @classmethod
@@ -66,7 +66,7 @@ class Snapshot:
         try:
             return self.content.decode()
         except UnicodeDecodeError:
-            return {"base64": base64.b64encode(self.content).decode()}
+            return {"base64": binascii.b2a_base64(self.content, newline=False).decode()}
 
 
 ABSENT = Snapshot("absent")

@@ -4,7 +4,6 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -71,7 +70,7 @@ def execute(function: Function, grant: Grant, stop_conditions: Sequence[Steps[st
         receipt = Receipt.of_return(value)
     active_grant.reset(token)
     # A tool that did start may raise the NotStarted of a nested call, which must not count as `not_run`.
-    return replace(receipt, not_run=False) if entered.is_set() else receipt
+    return receipt.replace(not_run=False) if entered.is_set() else receipt
 
 
 def _start(function: Function, grant: Grant, entered: threading.Event) -> Any:

@@ -1,4 +1,4 @@
-"""The coding agents' hook: what it does with an event. `cli.hook` holds it to its deadline.
+"""The coding agents' hook: what it does with an event. `deadline` makes it answer in time.
 
 `before` and `after` are the same for every host. Each host has a row in `dialects` and a package with its `Adapter`.
 """

@@ -78,6 +78,10 @@ class Adapter(ABC):
     def receipt(self, claim: Claim) -> Receipt:
         """How that call ended."""
 
+    def background_task(self) -> str | None:
+        """The host's id for that call's command, if that is still running and a later event will report its end."""
+        return None
+
     def answer_after(self, claim: Claim) -> Answer:
         """What the model must still be told of that call."""
         return {}

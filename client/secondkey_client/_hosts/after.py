@@ -1,10 +1,8 @@
 """The events after a tool or a turn: record how calls ended."""
 
-from dataclasses import replace
-
 from .._base.json import digest
 from .._execution.receipts import Receipt
-from . import diffs, receipts
+from . import claims, diffs, receipts
 from .adapter import Adapter
 from .claims import Claim
 from .dialects import Answer
@@ -17,10 +15,13 @@ def record(host: Adapter, *, until: float) -> Answer:
     if claim is None:
         settle(host, until=until)
         return {}
-    claim = replace(claim, session=use.turn.session, call_id=claim.call_id or use.id, tool=use.tool)
+    claim = claim.replace(session=use.turn.session, call_id=claim.call_id or use.id, tool=use.tool)
     receipt = host.receipt(claim)
     if warning := _other_arguments(host, claim):
         receipt = in_doubt(warning)
+    elif task := host.background_task():
+        claims.update(claim.replace(background_task=task))
+        return {}
     elif receipt.outcome == "succeeded" and claim.expected and not diffs.files_match(host, claim.expected):
         warning = (
             f"The file differs from this call's diff: {host.dialect.title} wrote something else, "

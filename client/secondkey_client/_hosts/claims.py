@@ -3,21 +3,20 @@
 import json
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 
 from .._base.json import digest
+from .._base.record import Record
 from .._base.state import StateFolder
 
 # A host that is killed sends no more events, so its files stay behind.
 _KEPT_SECONDS = 7 * 24 * 3600
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(Record):
     run: str
     attempt: int
     request: str
-    claim_id: str = field(repr=False)
+    claim_id: str
     #: If a reviewer edited the call, the `digest` of the arguments that they replaced.
     replaced: str | None
     session: str = ""
@@ -36,6 +35,8 @@ class Claim:
     #: Where the host logs the call's result, and how long that file was at the claim.
     transcript: str | None = None
     transcript_size: int = 0
+    #: The host's id for the command, if it stopped waiting for it and left it running.
+    background_task: str | None = None
     #: The outcome in its receipt, once there is one. The file then stays only if that is unsent or `unknown`.
     reported: str | None = None
 
@@ -46,8 +47,14 @@ def unreported(session: str) -> list[Claim]:
 
 
 def doubtful(session: str) -> list[str]:
-    """The ids of the session's calls that ended as `unknown`."""
-    return sorted(claim.call_id for claim in _of_session(session) if claim.reported == "unknown")
+    """The ids of the session's calls that ended as `unknown`, or that the host has stopped waiting for."""
+    return sorted(each.call_id for each in _of_session(session) if each.reported == "unknown" or each.background_task)
+
+
+def update(claim: Claim) -> None:
+    # A full disk must not cost the receipt. The transcript then still shows that the tool ran.
+    with suppress(OSError):
+        ClaimFile(claim.session, claim.call_id).overwrite(claim)
 
 
 def _of_session(session: str) -> list[Claim]:
@@ -89,10 +96,8 @@ class ClaimFile:
             return True
         return False
 
-    def mark_reported(self, claim: Claim, outcome: str) -> None:
-        # A full disk must not cost the receipt. The transcript then still shows that the tool ran.
-        with suppress(OSError):
-            self._folder.write(self._name, vars(replace(claim, reported=outcome)))
+    def overwrite(self, claim: Claim) -> None:
+        self._folder.write(self._name, vars(claim))
 
     def read(self) -> Claim | None:
         with self._folder.explaining_errors(), suppress(FileNotFoundError), open(self._folder / self._name) as file:

@@ -1,12 +1,13 @@
 """Each host's event names and form of denial: all that the hook needs to say no when everything else has failed."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+
+from .._base.record import Record
 
 Answer = dict[str, object]
 
 
-class Dialect(NamedTuple):
+class Dialect(Record):
     #: As `--host` takes it, and a run's `runtime` gives it.
     name: str
     title: str

@@ -1,17 +1,16 @@
 """Builds the diff and the preconditions for a call that writes files."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.errors import InvalidCall
+from .._base.record import Record
 from .._execution.snapshots import Snapshot, change, preconditions
 from .adapter import Adapter, Files
 
 
-@dataclass(frozen=True)
-class FileDiff:
+class FileDiff(Record):
     #: The fields that the call's proposal gains.
-    fields: dict[str, Any] = field(default_factory=dict)
+    fields: dict[str, Any]
     #: The fingerprints of the files that the diff shows as the result.
     expected: str | None = None
 
@@ -21,7 +20,7 @@ def describe(host: Adapter) -> FileDiff:
     try:
         before = {path: _read(path) for path in host.written_paths()}
         if not before:
-            return FileDiff()
+            return FileDiff({})
         fields["preconditions"] = preconditions(before, _Rereader(host, list(before)))
         after = host.predict(before)
     except InvalidCall:
@@ -58,8 +57,7 @@ def _read(path: str) -> Snapshot:
         raise InvalidCall(f"{path!r} cannot be shown to a reviewer: {error.strerror or error}.") from None
 
 
-@dataclass(frozen=True)
-class _Rereader:
+class _Rereader(Record):
     """Reads a file at the claim. The paths are resolved again, as a link on the way may have been changed."""
 
     host: Adapter

@@ -1,16 +1,15 @@
 """A tool call, as read from the JSON event that a host sends to its hook."""
 
 import os
-from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.errors import InvalidCall
+from .._base.record import Record
 
 Event = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Turn:
+class Turn(Record):
     """Where in a session an event happens."""
 
     session: str
@@ -24,12 +23,11 @@ class Turn:
         return cls(required(event, "session_id"), text_in(event, prompt_field), text_in(event, "agent_id"))
 
 
-@dataclass(frozen=True)
-class ToolUse:
+class ToolUse(Record):
     turn: Turn
     id: str
     tool: str
-    arguments: dict[str, Any] = field(repr=False)
+    arguments: dict[str, Any]
     cwd: str
     project: str
     #: For an inline shell command, the skill or slash command whose text holds it.

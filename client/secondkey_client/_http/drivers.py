@@ -6,8 +6,7 @@ httpx2 and anyio are imported on first use, to keep the package quick to import.
 
 import inspect
 import threading
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, cast
@@ -16,8 +15,9 @@ from .._base.errors import ConfigurationError
 from .._base.forks import ForkAware
 from .._base.redaction import error_text
 from .cancellation import run_until_stopped
-from .effects import CallFunction, Effect, Outage, ReserveThread, Response, SendRequest, Sleep, Steps, T
+from .effects import CallFunction, Effect, ReserveThread, Response, SendRequest, Sleep, Steps, T, drive_blocking
 from .settings import Settings
+from .wire import request_failure
 
 if TYPE_CHECKING:
     import httpx2
@@ -64,32 +64,6 @@ class BlockingDriver(ForkAware):
             assert self._http is not None
             response = self._http.request(effect.method, effect.path, content=effect.body, timeout=effect.timeout)
         return Response(response.status_code, response.content)
-
-
-def drive_blocking(steps: Steps[T], send: Callable[[SendRequest], Response]) -> T:
-    resume: Callable[[Any], Effect] = steps.send
-    value: Any = None
-    while True:
-        try:
-            effect = resume(value)
-        except StopIteration as done:
-            return cast(T, done.value)
-        try:
-            resume, value = steps.send, send(effect) if isinstance(effect, SendRequest) else _perform_blocking(effect)
-        except BaseException as error:
-            resume, value = steps.throw, error
-
-
-def _perform_blocking(effect: Sleep | CallFunction | ReserveThread) -> Any:
-    if isinstance(effect, Sleep):
-        return time.sleep(effect.seconds)
-    if isinstance(effect, ReserveThread):
-        # The tool runs in the caller's own thread.
-        return lambda: None
-    if inspect.iscoroutine(value := effect.function()):
-        value.close()
-        raise TypeError("The function returned a coroutine, which only AsyncClient can run.")
-    return value
 
 
 class AsyncDriver(ForkAware):
@@ -149,7 +123,7 @@ class AsyncDriver(ForkAware):
         if isinstance(effect, Sleep):
             return await anyio.sleep(effect.seconds)
         if isinstance(effect, CallFunction):
-            if effect.may_block:
+            if effect.may_block and not inspect.iscoroutinefunction(effect.function):
                 value = await threads.run(effect.function)
             else:
                 value = effect.function()
@@ -207,17 +181,3 @@ def _translate_errors(settings: Settings) -> Iterator[None]:
     except httpx2.RequestError as error:
         # httpx2 raises from httpcore2's error, whose argument is the socket's own.
         raise request_failure(settings, error, error.__cause__.args if error.__cause__ else ()) from None
-
-
-def request_failure(settings: Settings, error: Exception, causes: Iterable[object]) -> Exception:
-    """An `Outage`, which is retried, unless a cause is a TLS failure that no retry would cure."""
-    import ssl
-
-    for cause in causes:
-        is_not_tls = isinstance(cause, ssl.SSLError) and getattr(cause, "reason", None) == "WRONG_VERSION_NUMBER"
-        if is_not_tls or isinstance(cause, ssl.SSLCertVerificationError):
-            return ConfigurationError(
-                f"No trusted TLS connection to {settings.url} ({error_text(error)}). Check that the server "
-                "speaks https, and name a private authority's certificate in SSL_CERT_FILE."
-            )
-    return Outage(error_text(error))

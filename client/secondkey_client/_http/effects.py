@@ -4,29 +4,29 @@ The protocol is sans-I/O: generators (`Steps`) yield these objects. A blocking o
 sends its result or throws its exception into the generator. So both clients share one implementation.
 """
 
+import time
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeVar
+from types import CoroutineType
+from typing import Any, TypeAlias, TypeVar, cast
+
+from .._base.record import Record
 
 
-@dataclass(frozen=True)
-class SendRequest:
+class SendRequest(Record):
     """Make one HTTP request. Results in a `Response`, or raises `Outage`."""
 
     method: str
     path: str
-    body: bytes | None = field(repr=False)
+    body: bytes | None
     timeout: float
 
 
-@dataclass(frozen=True)
-class Sleep:
+class Sleep(Record):
     seconds: float
 
 
-@dataclass(frozen=True)
-class CallFunction:
-    """Call the user's code. With `may_block`, the async driver runs it in a worker thread."""
+class CallFunction(Record):
+    """Call the user's code. With `may_block`, the async driver runs a sync function in a worker thread."""
 
     function: Callable[[], Any]
     may_block: bool
@@ -34,17 +34,15 @@ class CallFunction:
     stop_conditions: Sequence["Steps[str]"] = ()
 
 
-@dataclass(frozen=True)
-class ReserveThread:
+class ReserveThread(Record):
     """Wait at most `seconds` for a thread slot for a sync tool. Results in a function that releases the slot."""
 
     seconds: float
 
 
-@dataclass(frozen=True)
-class Response:
+class Response(Record):
     status: int
-    body: bytes = field(repr=False)
+    body: bytes
 
 
 class Outage(Exception):
@@ -54,3 +52,30 @@ class Outage(Exception):
 T = TypeVar("T")
 Effect: TypeAlias = SendRequest | Sleep | CallFunction | ReserveThread
 Steps: TypeAlias = Generator[Effect, Any, T]
+
+
+def drive_blocking(steps: Steps[T], send: Callable[[SendRequest], Response]) -> T:
+    """The loop of the blocking drivers, which differ only in how they `send`."""
+    resume: Callable[[Any], Effect] = steps.send
+    value: Any = None
+    while True:
+        try:
+            effect = resume(value)
+        except StopIteration as done:
+            return cast(T, done.value)
+        try:
+            resume, value = steps.send, send(effect) if isinstance(effect, SendRequest) else _perform_blocking(effect)
+        except BaseException as error:
+            resume, value = steps.throw, error
+
+
+def _perform_blocking(effect: Sleep | CallFunction | ReserveThread) -> Any:
+    if isinstance(effect, Sleep):
+        return time.sleep(effect.seconds)
+    if isinstance(effect, ReserveThread):
+        # The tool runs in the caller's own thread.
+        return lambda: None
+    if isinstance(value := effect.function(), CoroutineType):
+        value.close()
+        raise TypeError("The function returned a coroutine, which only AsyncClient can run.")
+    return value

@@ -1,15 +1,15 @@
 """Parses the API's responses. A missing or mistyped field raises `UnexpectedAnswer`."""
 
 import re
-from dataclasses import dataclass, field
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
 from .._base.errors import UnexpectedAnswer
 from .._base.json import digest
-from .._base.outcome import EXECUTED, OPEN, REFUSED, Outcome
+from .._base.record import Record
 from .._base.redaction import one_line, printable
+from .._base.request_state import EXECUTED, OPEN, REFUSED, RequestState
 from .wire import Document
 
 TOOL_NAME = re.compile(r"[A-Za-z0-9_.:/-]{1,128}")
@@ -17,14 +17,13 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _OPEN_RUN = ("running", "waiting")
 
 
-@dataclass(frozen=True)
-class RunState:
+class RunState(Record):
     id: str
     attempt: int
     status: str
     heartbeat_seconds: float | None
     allowlists: list[list[str]]
-    call_id_seed: str = field(repr=False)
+    call_id_seed: str
 
     @property
     def is_open(self) -> bool:
@@ -69,7 +68,7 @@ def read_run(document: Document, key: str) -> RunState:
     )
 
 
-def read_request(document: Document) -> Outcome:
+def read_request(document: Document) -> RequestState:
     status = read(document, "status", str)
     if status not in OPEN | EXECUTED | REFUSED:
         raise unexpected("has a `status` that this client does not know")
@@ -80,7 +79,7 @@ def read_request(document: Document) -> Outcome:
     omitted = bool(document.get("result_omitted") or (document.get("reconciled") and result is None))
     if status in ("failed", "unknown") and isinstance(result, dict) and result.keys() - {"origin"} == {"error"}:
         message += f" {printable(str(result['error']))[:2100]}"
-    return Outcome(
+    return RequestState(
         id=_read_id(document),
         call_id=read(document, "call_id", str, optional=True),
         tool=read(document, "tool", str),

@@ -2,20 +2,19 @@
 
 import os
 import re
-from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from .._base import saved_login
 from .._base.errors import ConfigurationError
+from .._base.record import Record
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _API_PATH = "/api/v1"
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Record):
     url: str
-    token: str = field(repr=False)
+    token: str
     retry_seconds: float
 
     @property

@@ -1,19 +1,16 @@
 """The API session: sends requests, turns HTTP errors into exceptions, and retries outages with backoff."""
 
-import logging
-import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from .._base import timings
 from .._base.errors import ConfigurationError, InvalidCall, Paused, SecondkeyError, Unavailable, UnexpectedAnswer
 from .._base.json import NotJSON, decode, encode
-from .._base.redaction import one_line
+from .._base.log import logger
+from .._base.redaction import error_text, one_line
 from .effects import Outage, Response, SendRequest, Sleep, Steps, T
 from .settings import Settings
-
-logger = logging.getLogger("secondkey_client")
 
 Document = dict[str, Any]
 
@@ -60,12 +57,11 @@ class ApiSession:
                 )
             if lasted > 1 and not warned:
                 warned = True
-                logger.warning(
+                logger().warning(
                     "Secondkey at %s is not answering (%s). Trying for up to %g s.",
                     *(self.settings.url, cause, retry_limit),
                 )
-            # Jitter keeps the clients of a restarted server from all coming back at once.
-            yield Sleep(min(random.uniform(pause / 2, pause), retry_limit - lasted))
+            yield Sleep(min(jittered(pause), retry_limit - lasted))
             pause = min(pause * 2, timings.LONGEST_BACKOFF)
 
     def request_once(
@@ -106,6 +102,27 @@ class ApiSession:
             )
         kind = InvalidCall if status in (400, 413) else Paused if code == "paused" else SecondkeyError
         return kind(f"{detail} ({code})", code=code, http_status=status)
+
+
+def request_failure(settings: Settings, error: Exception, causes: Iterable[object]) -> Exception:
+    """An `Outage`, which is retried, unless a cause is a TLS failure that no retry would cure."""
+    import ssl
+
+    for cause in causes:
+        is_not_tls = isinstance(cause, ssl.SSLError) and getattr(cause, "reason", None) == "WRONG_VERSION_NUMBER"
+        if is_not_tls or isinstance(cause, ssl.SSLCertVerificationError):
+            return ConfigurationError(
+                f"No trusted TLS connection to {settings.url} ({error_text(error)}). Check that the server "
+                "speaks https, and name a private authority's certificate in SSL_CERT_FILE."
+            )
+    return Outage(error_text(error))
+
+
+def jittered(seconds: float) -> float:
+    """Half of that time or more. It keeps the clients of a restarted server from all coming back at once."""
+    import random
+
+    return random.uniform(seconds / 2, seconds)
 
 
 def _encoded(body: Mapping[str, Any]) -> bytes:

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 
 from .._base import timings
 from .._base.errors import InvalidCall, Paused, SecondkeyError
-from .._base.outcome import OPEN, Outcome
+from .._base.outcome import Outcome
+from .._base.request_state import OPEN
 from .._execution.tools import Function
 from .._http.effects import Steps
 from .call import Call
@@ -64,7 +65,7 @@ def _submit_and_finish(run: RunProtocol, drafts: list[PreparedCall], until: floa
     with ExitStack() as cleanup:
         for draft in drafts:
             twins.append(cleanup.enter_context((yield from waiting(draft.proposal))))
-            call = run.begin(replace(draft.proposal, twin_group=twins[-1].group, queued=True))
+            call = run.begin(draft.proposal.replace(twin_group=twins[-1].group, queued=True))
             cleanup.callback(run.note_settled, call)
             if not (yield from _submit_when_there_is_room(run, call, calls, until)):
                 return [*(each.outcome for each in calls), *(_not_asked(each) for each in drafts[len(calls) :])]

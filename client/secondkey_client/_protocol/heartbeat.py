@@ -6,10 +6,11 @@ from contextlib import suppress
 
 from .._base import timings
 from .._base.errors import SecondkeyError, UnexpectedAnswer
+from .._base.log import logger
 from .._http.drivers import BlockingDriver
 from .._http.effects import Outage
 from .._http.responses import RunState
-from .._http.wire import ApiSession, logger
+from .._http.wire import ApiSession
 
 
 class Heartbeat:
@@ -39,4 +40,4 @@ class Heartbeat:
                     self._stopped.wait(self._interval)
         except SecondkeyError as error:
             if not self._stopped.is_set():
-                logger.warning("Secondkey refused a heartbeat of run %s: %s", self._run.id, error)
+                logger().warning("Secondkey refused a heartbeat of run %s: %s", self._run.id, error)

@@ -9,12 +9,13 @@ import re
 
 from .._base.errors import InvalidCall, SecondkeyError, UnexpectedAnswer
 from .._base.json import decode, digest
+from .._base.log import logger
 from .._base.state import StateFolder
 from .._http.effects import Outage, Steps
 from .._http.settings import Settings
-from .._http.wire import ApiSession, Document, logger
+from .._http.wire import ApiSession, Document
 
-_NAME = re.compile(r"(?P<server>\w{16})-(?P<token>\w{16})-(?P<request>[0-9a-f-]{36})\.json")
+_NAME = r"(?P<server>\w{16})-(?P<token>\w{16})-(?P<request>[0-9a-f-]{36})\.json"
 # A receipt that the server does not know may be another runner's, so it is left for that runner this long.
 _KEEP_SECONDS = 30 * 86400
 
@@ -26,7 +27,7 @@ def keep(settings: Settings, request_id: str, body: Document) -> bool:
         folder.create()
         folder.write(_file_name(settings, request_id), body, fsync=True)
     except OSError as error:
-        logger.warning("The receipt of request %s could not be kept for later: %s", request_id, error)
+        logger().warning("The receipt of request %s could not be kept for later: %s", request_id, error)
         return False
     return True
 
@@ -42,7 +43,7 @@ def send_all(api: ApiSession) -> Steps[None]:
         names = sorted(set(os.listdir(folder.path)) - api.refused_receipts)
     except OSError:
         return
-    for match in filter(None, map(_NAME.fullmatch, names)):
+    for match in filter(None, (re.fullmatch(_NAME, name) for name in names)):
         # One match is enough, since a token can be replaced and a server can have two addresses.
         if match["server"] != _tag(api.settings.url) and match["token"] != _tag(api.settings.token):
             continue
@@ -58,13 +59,17 @@ def send_all(api: ApiSession) -> Steps[None]:
                 continue
             api.refused_receipts.add(match[0])
             if error.code == "receipt_conflict" or folder.is_older(match[0], _KEEP_SECONDS):
-                logger.warning("Secondkey refused the kept receipt of request %s: %s", match["request"], error)
+                logger().warning("Secondkey refused the kept receipt of request %s: %s", match["request"], error)
                 folder.remove(match[0])
 
 
 def is_about_the_result(error: SecondkeyError) -> bool:
     """Whether the same receipt might be accepted without its result."""
     return isinstance(error, InvalidCall) or error.http_status == 413
+
+
+def without_result(body: Document) -> Document:
+    return {"claim_id": body.get("claim_id"), "outcome": body.get("outcome"), "result_omitted": True}
 
 
 def _send(api: ApiSession, request_id: str, path: str) -> Steps[bool]:
@@ -78,9 +83,8 @@ def _send(api: ApiSession, request_id: str, path: str) -> Steps[bool]:
     except SecondkeyError as error:
         if not is_about_the_result(error):
             raise
-        logger.warning("The kept result of request %s was not stored: %s", request_id, error)
-        bare = {"claim_id": body.get("claim_id"), "outcome": body.get("outcome"), "result_omitted": True}
-        answer = yield from api.request_once("POST", route, bare, brief=True)
+        logger().warning("The kept result of request %s was not stored: %s", request_id, error)
+        answer = yield from api.request_once("POST", route, without_result(body), brief=True)
     return answer.get("id") == request_id
 
 

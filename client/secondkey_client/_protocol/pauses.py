@@ -6,29 +6,32 @@ A model's retry has a new call id, so it would need a new review.
 import math
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 from .._base import timings
 from .._base.errors import Paused
-from .._base.outcome import Outcome
-from .._http.effects import Sleep, Steps
-from .._http.wire import logger
+from .._base.log import logger
+from .._http.effects import Sleep, Steps, T
 
 
-def waiting_out(attempt: Callable[[], Steps[Outcome]], until: float = math.inf) -> Steps[Outcome]:
-    """Repeat `attempt` while a pause holds back its reviewed call. Raises `Paused` for any other, and at `until`."""
-    met: Paused | None = None
-    while True:
-        try:
-            outcome = yield from attempt()
-            break
-        except Paused as error:
-            if not error.is_reviewed or time.monotonic() >= until:
-                raise
-            if met is None:
-                logger.warning("An approved call waits for a pause to be lifted. %s", error)
-            met = error
-        yield Sleep(max(0, min(timings.PAUSE_POLL, until - time.monotonic())))
-    if met and outcome.status == "expired":
-        return replace(outcome, message=f"{outcome.message} It was approved, but a pause held it back. {met}")
-    return outcome
+class PauseWait:
+    def __init__(self) -> None:
+        self._met: Paused | None = None
+
+    def repeat(self, attempt: Callable[[], Steps[T]], until: float = math.inf) -> Steps[T]:
+        """Repeat it while a pause holds back its reviewed call. Raises `Paused` for any other call, and at `until`."""
+        while True:
+            try:
+                return (yield from attempt())
+            except Paused as error:
+                if not error.is_reviewed or time.monotonic() >= until:
+                    raise
+                if self._met is None:
+                    logger().warning("An approved call waits for a pause to be lifted. %s", error)
+                self._met = error
+            yield Sleep(max(0, min(timings.PAUSE_POLL, until - time.monotonic())))
+
+    def explained(self, status: str, message: str) -> str:
+        """The call's message, with the pause if that made it expire."""
+        if self._met and status == "expired":
+            return f"{message} It was approved, but a pause held it back. {self._met}"
+        return message

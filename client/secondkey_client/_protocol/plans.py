@@ -2,12 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from .._base.errors import InvalidCall
-from .call import Proposal
+from .request import Proposal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,8 +28,8 @@ class Plan:
         if asked.changes or asked.preconditions or given.keys() & self.scope.keys():
             raise InvalidCall(f"{asked.tool} states its own changes, preconditions and scope.")
         scope = {**given, **self.scope} or None
-        return replace(
-            asked, arguments=self.arguments, scope=scope, changes=self.changes, preconditions=self.preconditions
+        return asked.replace(
+            arguments=self.arguments, scope=scope, changes=self.changes, preconditions=self.preconditions
         )
 
 

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, Literal, TypedDict
@@ -13,17 +13,19 @@ from urllib.parse import urlencode, urlsplit
 
 from .._base.errors import InvalidCall, Paused, SecondkeyError, Unavailable, UnexpectedAnswer
 from .._base.json import NotJSON, decode, encode
+from .._base.log import logger
 from .._base.outcome import Outcome
 from .._execution.tools import Function, check_fit, is_async, resolve
 from .._http.effects import CallFunction, ReserveThread, Steps
 from .._http.responses import RunState, read, read_run
 from .._http.settings import is_seconds
-from .._http.wire import ApiSession, Document, logger
+from .._http.wire import ApiSession, Document
 from . import kept_receipts, twins
-from .call import Call, Preconditions, Proposal
+from .call import Call
 from .call_ids import CallIds
 from .heartbeat import Heartbeat
 from .plans import Plan, planner_of
+from .request import Preconditions, Proposal
 
 Deadline = datetime | timedelta
 EndStatus = Literal["completed", "failed", "cancelled"]
@@ -92,7 +94,7 @@ class RunProtocol:
     def refresh(self) -> Steps[None]:
         fresh = read_run((yield from self.api.request("GET", f"/runs/{self.state.id}")), self.key)
         # Taking over a later attempt would let a superseded process act again.
-        self._state = replace(fresh, attempt=self.state.attempt)
+        self._state = fresh.replace(attempt=self.state.attempt)
 
     def end(self, status: EndStatus, *, brief: bool = False) -> Steps[None]:
         body = {"status": status, "attempt": self.state.attempt}
@@ -115,7 +117,7 @@ class RunProtocol:
                 self._stop_heartbeat()
                 yield from self.end("completed", brief=True)
         except SecondkeyError as error:
-            logger.warning("Secondkey run %r was not ended: %s", self.key, error)
+            logger().warning("Secondkey run %r was not ended: %s", self.key, error)
         finally:
             self._stop_heartbeat()
 
@@ -158,7 +160,7 @@ class RunProtocol:
         if proposal.call_id is None:
             call_id = self._call_ids.take(self.state, tool, proposal.arguments, proposal.scope or {})
             draft = PreparedCall(
-                function, replace(proposal, call_id=call_id), partial(self._call_ids.give_back, call_id)
+                function, proposal.replace(call_id=call_id), partial(self._call_ids.give_back, call_id)
             )
         try:
             if objection and not (yield from self._was_asked(draft.proposal)):
@@ -214,7 +216,8 @@ class RunProtocol:
         """Long-poll a request that is pending or running, without claiming it."""
         call = self.begin(Proposal(tool=request.tool, call_id=request.call_id, arguments={}))
         yield from call.join(request.id)
-        return (yield from call.wait())
+        yield from call.wait()
+        return call.outcome
 
     def note_settled(self, call: Call) -> None:
         if call.is_settled and call.outcome.recorded:
@@ -226,7 +229,7 @@ class RunProtocol:
             if not is_async(draft.function):
                 thread_slot.callback((yield ReserveThread(until - time.monotonic())))
             twin = cleanup.enter_context((yield from twins.waiting(draft.proposal)))
-            call = self.begin(replace(draft.proposal, twin_group=twin.group))
+            call = self.begin(draft.proposal.replace(twin_group=twin.group))
             cleanup.callback(self.note_settled, call)
             yield from self.submit(call, claim=True)
             if call.grant is None and call.outcome.status != "approved":

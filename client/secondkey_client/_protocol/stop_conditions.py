@@ -32,8 +32,8 @@ def until_withdrawn(api: ApiSession, run: RunState, request_id: str, grant: Gran
 
 def _is_withdrawn(api: ApiSession, run: RunState, request_id: str) -> Steps[bool]:
     document = yield from api.request_once("GET", f"/approvals/{request_id}?wait=25", long_poll=25)
-    outcome = read_request(document)
-    if outcome.id != request_id or outcome.status == "running":
+    request = read_request(document)
+    if request.id != request_id or request.status == "running":
         return False
     if document.get("overdue") is not True:
         return True

@@ -15,11 +15,10 @@ from typing import TYPE_CHECKING
 
 from .._base.json import comparable, digest
 from .._http.effects import Sleep, Steps
+from .request import Proposal
 
 if TYPE_CHECKING:
     from asyncio import Task
-
-    from .call import Proposal
 
 # anyio cancels a task for a few turns of the event loop whenever it ends a task group early, as on each new
 # connection. A cancellation that lasts this many turns is taken to be the caller's own.
@@ -51,7 +50,7 @@ _lock = threading.Lock()
 _groups: dict[str, list[Twin]] = {}
 
 
-def waiting(proposal: "Proposal") -> Steps[AbstractContextManager[Twin]]:
+def waiting(proposal: Proposal) -> Steps[AbstractContextManager[Twin]]:
     """Gives a block that keeps the caller in the call's twin group while it waits."""
     key = digest([proposal.tool, comparable(proposal.arguments), dict(proposal.scope or {})])
     # A cancelled task can take long to unwind, and its retry may start meanwhile.

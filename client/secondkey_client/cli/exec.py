@@ -13,7 +13,7 @@ from .._base.errors import SecondkeyError
 from .._base.outcome import Outcome
 from .._base.redaction import printable
 from .._client import Client, Run
-from .._protocol import pauses
+from .._protocol.call import waiting_out_pauses
 from .._protocol.plans import planners
 from .._protocol.run import CallOptions, EndStatus, deadline_of
 from ._command import ENDING, Command
@@ -103,7 +103,7 @@ def _call(run: Run, command: Command, flags: Namespace) -> Outcome:
         "wait": flags.wait,
     }
     ask = partial(run._protocol.call, tool, {"argv": flags.command, "cwd": os.getcwd()}, options)
-    return run._driver.drive(pauses.waiting_out(ask, deadline_of(flags.wait)))
+    return run._driver.drive(waiting_out_pauses(ask, deadline_of(flags.wait)))
 
 
 def _report(outcome: Outcome) -> int:

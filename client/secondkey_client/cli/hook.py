@@ -1,72 +1,45 @@
-"""`secondkey-client hook`: the coding agents' hook, held to a deadline.
+"""`secondkey-client hook`: the command that a coding agent runs before and after each tool call."""
 
-A host runs the tool if a hook crashes or is late. So everything that can fail or block, imports and reading the input
-included, happens in a thread, and the main thread has one job: to answer in time.
-"""
-
+import gc
 import json
 import os
-import signal
-import threading
 import time
-from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
-from contextlib import suppress
-from queue import Empty, SimpleQueue
-from typing import NoReturn
 
-from .._base.errors import ConfigurationError, InvalidCall, SecondkeyError
-from .._hosts.dialects import CHECK_FIELD, CLAUDE_CODE, DIALECTS, Answer, Dialect
+from .._base.errors import ConfigurationError
+from .._hosts.deadline import TimedHook
+from .._hosts.dialects import CLAUDE_CODE, DIALECTS
 
-# The exit status that coding agents take as "block the tool", whatever is printed.
-_BLOCK = 2
 # Inside a minute, the shortest time that a host allows a hook by default.
 _DEFAULT_SECONDS = 55.0
-_MAX_INPUT = 64 * 2**20
+_HELP = f"""\
+usage: secondkey-client hook [--host HOST] [--timeout SECONDS] [--print-settings]
 
+Gates a coding agent's tool calls.
 
-class _ForeignEvent(Exception):
-    """The hook cannot know what form of answer the sender reads."""
-
-
-class _Parser(ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise ConfigurationError(f"The hook's command line is wrong: {message}.")
+options:
+  --host HOST        one of {", ".join(DIALECTS)} (default: {CLAUDE_CODE.name})
+  --timeout SECONDS  deny by then (default: {_DEFAULT_SECONDS:g})
+  --print-settings   print what the host's settings file needs"""
 
 
 def main(argv: list[str]) -> int:
     started = time.monotonic()
-    parser = _Parser(
-        prog="secondkey-client hook",
-        description="Gates a coding agent's tool calls.",
-        add_help=False,
-        allow_abbrev=False,
-    )
-    parser.add_argument("--host", choices=DIALECTS, default=CLAUDE_CODE.name, help="default: %(default)s")
-    # Read first, so that a mistake in another flag is still denied in this host's form.
-    dialect = CLAUDE_CODE
-    with suppress(ConfigurationError):
-        dialect = DIALECTS[parser.parse_known_args(argv)[0].host]
-    parser.add_argument(
-        "--timeout", type=seconds, metavar="SECONDS", help=f"deny by then (default: {_DEFAULT_SECONDS:g})"
-    )
-    parser.add_argument("--print-settings", action="store_true", help="print what the host's settings file needs")
     if argv in (["-h"], ["--help"]):
-        parser.print_help()
+        print(_HELP)
         return 0
-    try:
-        flags, mistake = parser.parse_args(argv), None
-    except ConfigurationError as error:
-        if "--print-settings" in argv:
-            raise
-        flags, mistake = Namespace(timeout=1, print_settings=False), error
+    flags = _Flags(argv)
     if flags.print_settings:
         from .._hosts.setup import entries
 
-        print(json.dumps(entries.settings(dialect, flags.timeout or entries.REVIEW_SECONDS), indent=2))
+        if flags.mistake:
+            raise flags.mistake
+        print(json.dumps(entries.settings(flags.dialect, flags.timeout or entries.REVIEW_SECONDS), indent=2))
         return 0
+    # Nearly all that the hook allocates is its imports, which are never garbage.
+    gc.set_threshold(100_000)
+    timeout = 1 if flags.mistake else flags.timeout or _DEFAULT_SECONDS
     # An ordinary exit could wait on the thread that still reads the input.
-    os._exit(_Hook(dialect, started, flags.timeout or _DEFAULT_SECONDS, mistake).answer())
+    os._exit(TimedHook(flags.dialect, started, timeout, flags.mistake).answer())
 
 
 def seconds(text: str) -> float:
@@ -75,110 +48,33 @@ def seconds(text: str) -> float:
     return float(text)
 
 
-class _Hook:
-    def __init__(self, dialect: Dialect, started: float, timeout: float, mistake: Exception | None) -> None:
-        # The last moments go to withdrawing the request, and to what the interpreter took to start and takes to exit.
-        moment = min(timeout / 8, 1)
-        self._leave_by = started + timeout - moment
-        self._answer_by = self._leave_by - moment
-        self._decide_by = self._answer_by - moment
-        self._mistake = mistake
-        self._dialect = dialect
-        self._event = dialect.asking[0]
-        self._withdraw: Callable[[], None] | None = None
-        # An answer, or the reason that there is none. Its `put` is safe in a signal handler.
-        self._results: SimpleQueue[Answer | str | _ForeignEvent] = SimpleQueue()
+class _Flags:
+    """Not argparse, which is slow to load. It reads on after a mistake, which must be denied in the host's form."""
 
-    def answer(self) -> int:
-        """Print the answer, and give the exit status."""
-        result: Answer | str | _ForeignEvent
-        try:
-            for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-                if hasattr(signal, name):
-                    signal.signal(getattr(signal, name), lambda *_: self._results.put("The hook was interrupted."))
-            threading.Thread(target=self._work, daemon=True).start()
-            result = self._results.get(timeout=max(0, self._answer_by - time.monotonic()))
-        except Empty:
-            result = str(self._mistake or "No answer came within the hook's time.")
-        except Exception as error:
-            result = f"The hook failed ({type(error).__name__})."
-        if isinstance(result, _ForeignEvent):
-            with suppress(OSError):
-                os.write(2, f"{result}\n".encode())
-            return _BLOCK
-        status = 0
-        try:
-            with open(1, "w", closefd=False) as output:
-                print(json.dumps(self._refusal(result) if isinstance(result, str) else result), file=output)
-        except OSError:
-            # After a tool or a turn there is nothing to block, and Stop would take it as an order to go on.
-            status = _BLOCK if self._event in self._dialect.asking else 1
-        with suppress(Exception):
-            if self._withdraw and (status or isinstance(result, str)):
-                leaving = threading.Thread(target=self._withdraw_quietly, args=[self._withdraw], daemon=True)
-                leaving.start()
-                leaving.join(max(0, min(3, self._leave_by - time.monotonic())))
-        return status
+    def __init__(self, argv: list[str]) -> None:
+        self.dialect, self.print_settings = CLAUDE_CODE, False
+        self.timeout: float | None = None
+        self.mistake: ConfigurationError | None = None
+        words = [part for word in argv for part in word.split("=", 1)]
+        while words:
+            flag = words.pop(0)
+            value = words.pop(0) if flag in ("--host", "--timeout") and words and words[0][:2] != "--" else ""
+            if problem := self._take(flag, value):
+                self.mistake = self.mistake or ConfigurationError(f"The hook's command line is wrong: {problem}.")
 
-    def _refusal(self, reason: str) -> Answer:
-        if self._event not in self._dialect.asking:
-            return {"systemMessage": f"Secondkey has no receipt for a call, and may show it as unknown. {reason}"}
-        return self._dialect.denial(self._event, f"Secondkey did not release this call. {reason}")
-
-    def _work(self) -> None:
-        reason = "The hook failed."
-        try:
-            self._results.put(self._handle())
-        except _ForeignEvent as error:
-            self._results.put(error)
-        except SecondkeyError as error:
-            reason = str(error)
-        except Exception as error:
-            from .._base.redaction import error_text
-
-            reason = f"The hook failed: {error_text(error)}"
-        finally:
-            # Only the first result counts.
-            self._results.put(reason)
-
-    def _handle(self) -> Answer:
-        dialect = self._dialect
-        with open(0, "rb", closefd=False) as source:
-            text = source.read(_MAX_INPUT)
-        try:
-            event = json.loads(text)
-            name = event.get("hook_event_name")
-        except (ValueError, AttributeError, RecursionError):
-            raise self._mistake or InvalidCall(f"The hook's input is not a JSON event from {dialect.title}.") from None
-        if name not in dialect.events:
-            handled = f"The hook handles only these events of {dialect.title}: {', '.join(dialect.events)}."
-            if not isinstance(name, str | None):
-                raise InvalidCall(handled)
-            sent = f"the event {name[:60]!a}" if name else "an input with no `hook_event_name`"
-            raise _ForeignEvent(f"Secondkey releases nothing for {sent}. {handled}")
-        self._event = name
-        if self._mistake:
-            raise self._mistake
-        from .._hosts.adapter import adapter_for
-
-        host = adapter_for(dialect, event)
-        if name not in dialect.asking:
-            from .._hosts import after
-
-            if name in dialect.tool_ended:
-                return after.record(host, until=self._decide_by)
-            after.settle(host, until=self._decide_by)
-            return {}
-        from .._hosts import before
-
-        if event.get(CHECK_FIELD):
-            raise before.check(host)
-        question = before.Question(host)
-        self._withdraw = question.withdraw
-        return question.ask(self._decide_by)
-
-    @staticmethod
-    def _withdraw_quietly(withdraw: Callable[[], None]) -> None:
-        # The denial stands either way, and the request's own deadline closes it.
-        with suppress(Exception):
-            withdraw()
+    def _take(self, flag: str, value: str) -> str | None:
+        """What is wrong with it, if anything."""
+        if flag == "--print-settings":
+            self.print_settings = True
+        elif flag == "--host":
+            if value not in DIALECTS:
+                return f"--host must be one of {', '.join(DIALECTS)}, not {value!r}"
+            self.dialect = DIALECTS[value]
+        elif flag == "--timeout":
+            try:
+                self.timeout = seconds(value)
+            except ValueError:
+                return f"--timeout must be a number of seconds, above 0 and within 31 days, not {value!r}"
+        else:
+            return f"it has no option {flag!r}"
+        return None

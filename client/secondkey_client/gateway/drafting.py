@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import yaml
 from mcp import types
 
-from .._http.wire import logger
+from .._base.log import logger
 from . import names, process, schemas
 from .upstream import Upstream
 
@@ -54,7 +54,7 @@ async def draft(upstreams: Sequence[Upstream], workspace: str, runner: str) -> s
         described.append({"name": name, "schema": schema})
         for part in left_out:
             warning = f"Warning: {name}: left out {ascii(part)[1:-1]}, which Secondkey cannot check."
-            logger.warning("%s", warning)
+            logger().warning("%s", warning)
             text += f"# {warning}\n"
     return text + _yaml(tools=described)
 

@@ -19,7 +19,8 @@ from mcp.shared.exceptions import ConnectionClosedError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from .._base import timings
-from .._http.wire import Document, logger
+from .._base.log import logger
+from .._http.wire import Document
 from .questions import KINDS, Dialogue, Unanswered
 
 #: Set while a granted call is being sent.
@@ -65,7 +66,7 @@ class Exchanges:
         try:
             if (dialogue := current_dialogue.get() or self._only_call()) is None:
                 why = "no single call can own it" if self._has_one_key() else "it could be another key's"
-                logger.warning("Refused a question of the MCP server %s: it names no call, and %s.", self._name, why)
+                logger().warning("Refused a question of the MCP server %s: it names no call, and %s.", self._name, why)
                 raise Unanswered("the gateway cannot tell which call it belongs to")
             return (await dialogue.ask({"question": request}))["question"]
         except Unanswered as error:

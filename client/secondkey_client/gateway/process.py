@@ -11,7 +11,7 @@ from typing import TypeVar
 import anyio
 
 from .._base.errors import ConfigurationError, SecondkeyError
-from .._http.wire import logger
+from .._base.log import logger
 from . import names
 from .targets import Program
 from .upstream import Upstream, UpstreamDown
@@ -60,7 +60,7 @@ async def running(upstreams: Sequence[Upstream], *, need_all: bool) -> AsyncIter
             if upstream.failure and need_all:
                 raise ConfigurationError(upstream.failure)
             if upstream.failure:
-                logger.warning("%s It will be tried again when it is needed.", upstream.failure)
+                logger().warning("%s It will be tried again when it is needed.", upstream.failure)
         yield
         tasks.cancel_scope.cancel()
 

@@ -13,7 +13,8 @@ from mcp.server.context import CallNext, HandlerResult
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from .._base.errors import SecondkeyError
-from .._http.wire import Document, logger
+from .._base.log import logger
+from .._http.wire import Document
 from . import answers, names
 from .callers import Caller
 from .catalogue import UNCACHED, Catalogue
@@ -128,7 +129,7 @@ class GatewayServer(Server[Any]):
         try:
             tools = await upstream.tools()
         except UpstreamDown as error:
-            logger.warning("%s", upstream.failure or error)
+            logger().warning("%s", upstream.failure or error)
             if len(self._gate.upstreams) == 1:
                 raise
             return []

@@ -16,8 +16,8 @@ from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from .._base.errors import ConfigurationError, SecondkeyError
+from .._base.log import logger
 from .._http.settings import load_settings
-from .._http.wire import logger
 from . import process
 from .config import Config
 from .gate import Gate
@@ -122,7 +122,7 @@ async def _open(runners: dict[str, Runner]) -> None:
     if len(failures) == len(runners):
         raise ConfigurationError(" ".join(failures))
     for failure in failures:
-        logger.warning("%s", failure)
+        logger().warning("%s", failure)
 
 
 def _bind(host: str, port: int) -> socket.socket:

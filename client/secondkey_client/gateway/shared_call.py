@@ -16,11 +16,13 @@ from mcp import MCPError, types
 
 from .._base import timings
 from .._base.errors import Paused, SecondkeyError, Unavailable
-from .._base.outcome import EXECUTED, Outcome
+from .._base.log import logger
+from .._base.outcome import Outcome
+from .._base.request_state import EXECUTED
 from .._execution.grant import current_grant
 from .._execution.receipts import NotStarted, Receipt
-from .._http.wire import logger
-from .._protocol.call import Call, Proposal
+from .._protocol.call import Call
+from .._protocol.request import Proposal
 from .._protocol.run import RunProtocol
 from . import answers, filesystem
 from .callers import Caller
@@ -199,7 +201,7 @@ class SharedCall:
             self.answer = answers.of_error(error, self.outcome)
         except Exception:
             # One call's fault must not take down the others.
-            logger.exception("The gateway failed on a call of %s.", self.operation.tool)
+            logger().exception("The gateway failed on a call of %s.", self.operation.tool)
             self.answer = MCPError(types.INTERNAL_ERROR, "The gateway failed. Check the call in Secondkey.")
         finally:
             if not self._is_delivered:
@@ -238,8 +240,7 @@ class SharedCall:
         if self._runner.allows(tool):
             stated, files = await self._read_preconditions()
             preview = await self.operation.preview(files)
-        proposal = replace(
-            self._proposal(),
+        proposal = self._proposal().replace(
             call_id=self._call_id,
             twin_group=self._twin_group,
             changes=preview.changes,
@@ -381,4 +382,4 @@ def _logged() -> Iterator[None]:
     try:
         yield
     except SecondkeyError as error:
-        logger.warning("%s", error)
+        logger().warning("%s", error)

@@ -23,8 +23,8 @@ from pydantic import BaseModel, ValidationError
 
 from .._base import timings
 from .._base.errors import SecondkeyError
+from .._base.log import logger
 from .._base.redaction import error_text
-from .._http.wire import logger
 from . import names, repairs
 from .exchanges import Exchanges, offer_no_questions
 from .questions import KINDS, Unanswered
@@ -104,7 +104,7 @@ class Upstream:
                 self._retire(connection)
                 connection.tried.set()
             if connection.client is not None:
-                logger.warning("Lost the connection to the MCP server %s.", self.name)
+                logger().warning("Lost the connection to the MCP server %s.", self.name)
             await anyio.sleep(max(0, started + timings.UPSTREAM_RECONNECT - time.monotonic()))
 
     async def connected(self) -> Client:
@@ -132,12 +132,12 @@ class Upstream:
         try:
             listed = await self.read(_all_tools)
         except (MCPError, ValidationError) as error:
-            logger.warning("The MCP server %s did not list its tools: %s", self.name, error_text(error))
+            logger().warning("The MCP server %s did not list its tools: %s", self.name, error_text(error))
             raise self._down() from None
         hidden = {name for name, tool in listed.items() if _runs_only_as_task(tool)}
         for name in sorted(hidden - self._hidden):
             why = "it runs only as a task, and tasks do not pass through the gateway"
-            logger.warning("The tool %r of the MCP server %s is hidden: %s.", name, self.name, why)
+            logger().warning("The tool %r of the MCP server %s is hidden: %s.", name, self.name, why)
         self._hidden = hidden
         usable = {name: tool for name, tool in listed.items() if name not in hidden}
         self.known_tools = {names.of_tool(self.prefix, name): tool for name, tool in usable.items()}

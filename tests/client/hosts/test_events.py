@@ -173,6 +173,24 @@ def test_a_retry_of_a_slow_call_that_ended_in_doubt_needs_review(session, desk, 
     assert "waiting for approval" in hook.stderr.readline()
 
 
+def test_a_command_that_claude_code_moves_to_the_background_ends_as_it_later_reports(session, desk):
+    for name, more in [("a", {}), ("b", {}), ("c", {}), ("d", {"run_in_background": True})]:
+        call = event("Bash", {"command": f"ls {name}", **more}, tool_use_id=name)
+        session.release(call)
+        session.release(call | {"hook_event_name": "PostToolUse", "tool_response": {"backgroundTaskId": f"t{name}"}})
+    session.end_batch("Command running in background", "a")
+    assert session.endings() == {"a": "running", "b": "running", "c": "running", "d": "succeeded"}
+    retry = session.start(event("Bash", {"command": "ls c"}, tool_use_id="retry"))
+    desk.deny(desk.await_pending())
+    decision_of(retry)
+
+    for name, status in [("a", "completed"), ("b", "failed")]:
+        lines = [f"<task-id>t{name}</task-id>", f"<tool-use-id>{name}</tool-use-id>", f"<status>{status}</status>"]
+        session.send("UserPromptSubmit", prompt="\n".join(["<task-notification>", *lines, "</task-notification>"]))
+    session.send("SessionEnd")
+    assert session.endings() == {"a": "succeeded", "b": "failed", "c": "unknown", "d": "succeeded", "retry": "denied"}
+
+
 def test_a_claim_file_of_the_first_release_still_gets_its_receipt(session, programs):
     session.release(event("lookup"))
     (file,) = programs.state.iterdir()

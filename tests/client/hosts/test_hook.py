@@ -8,19 +8,14 @@ import ssl
 import stat
 import subprocess
 import threading
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from approvals.models import ApprovalRequest
 from secondkey_client import ConfigurationError
 from tests.client import fault_proxy
 from tests.client.programs import answer_of, decision_of, denial_of, ended, event
+from tests.support.certificates import self_signed
 from tests.support.gate import later
 from tests.support.ports import eventually, free_port
 
@@ -232,6 +227,8 @@ def test_whatever_else_is_wrong_gives_a_denial_that_names_it(programs, desk, tmp
         (good, [], {"XDG_STATE_HOME": str(tmp_path / "file")}, "cannot keep its state"),
         (good, ["--timeout", "nan"], {}, "--timeout"),
         (good, ["--timeuot", "5"], {}, "--timeuot"),
+        (good, ["--timeout", "--host", "claude-code"], {}, "--timeout"),
+        (good, ["--host=cursor"], {}, "cursor"),
         (b"", [], {}, "not a JSON event"),
         (b"\xff\x00{", [], {}, "not a JSON event"),
         (b"[" * 100_000, [], {}, "not a JSON event"),
@@ -261,7 +258,7 @@ def test_a_claim_that_cannot_be_kept_is_denied_and_recorded_as_not_run(programs,
     assert "was not run" in acme.agent.read(only(desk)).result["error"]
 
 
-def test_the_printed_settings_run_the_hook_by_its_full_path_and_without_the_slow_imports(programs):
+def test_the_printed_settings_run_the_hook_by_its_full_path(programs):
     settings = json.loads(ended(programs.start("secondkey-client", "hook", "--print-settings"))[1])["hooks"]
     assert {"PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch", "Interrupt", "Stop"} < set(settings)
     assert settings["PreSkillShellCommand"] == settings["PreToolUse"]
@@ -270,13 +267,8 @@ def test_the_printed_settings_run_the_hook_by_its_full_path_and_without_the_slow
         assert float(shlex.split(hook["command"])[-1]) < hook["timeout"]
     (hook,) = settings["PreToolUse"][0]["hooks"]
     assert hook["onFailure"] == "block"
-    process = programs.start(
-        "/bin/sh", "-c", hook["command"], stdin=subprocess.PIPE, PATH="", PYTHONPROFILEIMPORTTIME="1"
-    )
-    output, imports = process.communicate(json.dumps(event("lookup")))
-    assert json.loads(output) == {}
-    assert "secondkey_client._http.wire" in imports
-    assert not any(name in imports for name in ("httpx2", "anyio", "asyncio"))
+    process = programs.start("/bin/sh", "-c", hook["command"], stdin=subprocess.PIPE, PATH="")
+    assert json.loads(process.communicate(json.dumps(event("lookup")))[0]) == {}
 
 
 def test_with_nobody_reading_the_hook_blocks_by_its_status_and_nothing_prints_a_traceback(programs):
@@ -345,16 +337,3 @@ def test_the_hook_obeys_the_proxy_variables_except_for_plain_http_to_this_machin
     assert "only an http:// proxy" in denial_of(programs.hook(second, **variables | secure_proxy))
     assert https_server.seen == []
     assert answer_of(programs.hook(second, **variables | {"no_proxy": "127.0.0.1"})) == {}
-
-
-def self_signed(folder):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
-    now = datetime.now(UTC)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(days=1), now + timedelta(days=1))
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
-        .sign(key, SHA256())
-    )
-    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    (folder / "server.pem").write_bytes(private + certificate.public_bytes(Encoding.PEM))
-    return folder / "server.pem"

@@ -142,16 +142,32 @@ def test_codexs_transcript_gives_the_exit_code_and_the_end_of_calls_that_get_no_
     codex.send({"hook_event_name": "SubagentStop", "turn_id": "turn-2", "agent_id": "child"})
     assert codex.endings()[2:] == ["running"] * 3
     codex.send({"hook_event_name": "Stop"})
-    assert codex.endings()[2:] == ["succeeded", "succeeded", "unknown"]
+    assert codex.endings()[2:] == ["running", "succeeded", "unknown"]
+
+
+def test_a_command_that_outlives_its_turn_ends_by_its_exit_code_or_in_doubt_with_the_session(codex):
+    for name in "abc":
+        codex.send(event(arguments={"command": f"ls {name}"}, tool_use_id=name))
+        codex.log(output(name, "Chunk ID: 1\nWall time: 10 seconds\nProcess running with session ID 7\n"))
+    codex.log(item("a", status="completed", exit_code=0), item("b", status="failed", exit_code=3))
+    codex.log(item("c", type="CommandExecution", status="completed"))
+    codex.send({"hook_event_name": "UserPromptSubmit", "turn_id": "turn-2"})
+    assert codex.endings() == ["succeeded", "failed", "running"]
+    codex.send({"hook_event_name": "SessionEnd"})
+    assert codex.endings() == ["succeeded", "failed", "unknown"]
 
 
 def test_a_command_whose_exit_code_codex_does_not_log_is_no_success(codex):
     codex.log(item("another", status="completed", exit_code=0))
-    for name, session in [("ephemeral", {"transcript_path": None}), ("unlogged", {})]:
+    for name, session in [
+        ("ephemeral", {"transcript_path": None}),
+        ("missing", {"transcript_path": "missing.jsonl", "tool_response": None}),
+        ("unlogged", {}),
+    ]:
         call = event(arguments={"command": f"ls {name}"}, tool_use_id=name) | session
         codex.send(call)
-        codex.send(call | {"hook_event_name": "PostToolUse", "tool_response": "No such file"})
-    assert codex.endings() == ["unknown", "unknown"]
+        codex.send({"tool_response": "No such file"} | call | {"hook_event_name": "PostToolUse"})
+    assert codex.endings() == ["unknown"] * 3
 
 
 def test_a_subagent_and_the_permission_mode_are_passed_on_and_make_no_denied_call_new(codex, desk):
@@ -193,6 +209,14 @@ def test_identical_calls_of_geminis_each_get_a_receipt_of_their_own(gemini, prog
     assert gemini.send(*[shell("ls")] * 4) == [{}] * 4
     assert gemini.send(*(shell("ls", "AfterTool", tool_response=each) for each in responses)) == [{}] * 4
     assert sorted(gemini.endings()) == ["failed", "failed", "succeeded", "unknown"]
+
+
+def test_a_command_whose_end_gemini_does_not_report_is_a_success_only_if_it_had_just_to_start(gemini):
+    moved = {"llmContent": "<untrusted_context>\nCommand moved to background (PID: 7). Output hidden."}
+    for arguments, response in [({"is_background": True}, moved), ({}, moved), ({"dir_path": "."}, None)]:
+        for name in ("BeforeTool", "AfterTool"):
+            gemini.send(event("run_shell_command", {"command": "ls", **arguments}, name, tool_response=response))
+    assert gemini.endings() == ["succeeded", "unknown", "unknown"]
 
 
 def test_a_call_that_gemini_never_reports_is_unknown_unless_its_transcript_shows_a_refusal(gemini, desk):

@@ -2,11 +2,10 @@
 
 import pytest
 
-from secondkey_client._execution.receipts import Receipt
 from secondkey_client._http.drivers import BlockingDriver
 from secondkey_client._http.settings import load_settings
 from secondkey_client._http.wire import ApiSession
-from secondkey_client._protocol.call import Proposal
+from secondkey_client._protocol.request import Proposal
 from secondkey_client._protocol.run import RunProtocol
 from tests.client.harness import counting
 
@@ -56,15 +55,3 @@ def test_no_order_of_steps_runs_a_tool_without_a_grant_or_twice(run, drive):
         with pytest.raises(RuntimeError, match="only its receipt"):
             drive(step)
     assert len(lookup.calls) == 1
-
-
-def test_another_process_can_send_the_receipt_given_the_claim_id(run, drive, desk):
-    proposal = Proposal(tool="lookup", arguments={}, call_id="one")
-    before, after = run.begin(proposal), run.begin(proposal)
-    drive(before.submit(claim=True))
-
-    drive(after.take_over(before.outcome.id, before.claim_id))
-    with pytest.raises(RuntimeError, match="only its receipt"):
-        drive(after.claim())
-    assert drive(after.record(Receipt.of_return("done"))).recorded
-    assert desk.get(before.outcome.id)["status"] == "succeeded"

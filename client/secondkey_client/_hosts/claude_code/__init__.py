@@ -100,6 +100,13 @@ class ClaudeCode(Adapter):
             return in_doubt("The tool was interrupted.")
         return Receipt.of_return(response)
 
+    def background_task(self) -> str | None:
+        """Claude Code moves a command there at its time-out, or on Ctrl-B. One that asked for it had only to start."""
+        response = self.event.get("tool_response")
+        if self.use.tool != "Bash" or self.use.arguments.get("run_in_background") is True:
+            return None
+        return text_in(response, "backgroundTaskId") if isinstance(response, dict) else None
+
     def _error(self) -> str | None:
         has_failed = self.event["hook_event_name"] == "PostToolUseFailure"
         return str(self.event.get("error") or "The tool failed.") if has_failed else None

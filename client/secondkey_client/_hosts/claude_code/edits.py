@@ -7,7 +7,6 @@ Edit is not a plain replacement. The rules here are those that Claude Code 2.1.3
 import codecs
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from itertools import takewhile
 
 _BOM = "\ufeff"
@@ -95,6 +94,8 @@ def _with_line_ends_of(original: str, result: str) -> str:
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[tuple[int, int, list[str]]]:
     """Each range of `old` that changes, and the lines that take its place."""
+    from difflib import SequenceMatcher  # only a file that mixes line ends needs it
+
     # difflib is slow and inexact on many repeated lines, so it gets only the part between the first and last change.
     head = _shared_start(old, new)
     tail = _shared_start(old[head:][::-1], new[head:][::-1])

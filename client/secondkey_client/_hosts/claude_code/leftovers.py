@@ -1,4 +1,4 @@
-"""Closes the claims that get no PostToolUse: refused and interrupted calls, and skills' inline shell commands."""
+"""Closes the claims that no PostToolUse ends: refused, interrupted and background calls, and skills' commands."""
 
 import os
 import re
@@ -8,18 +8,22 @@ from ..._execution.receipts import Receipt
 from .. import claims
 from ..adapter import Endings
 from ..claims import Claim
-from ..event import Event, Turn
-from ..receipts import in_doubt, not_run
+from ..event import Event, Turn, text_in
+from ..receipts import failed, in_doubt, not_run
 from . import skills, transcripts
 
 # Claude Code writes its transcript a moment after the event.
 _TRANSCRIPT_SECONDS = 2
 # For sessions that keep no transcript. "Exit code" starts the error of a command that ran.
-_REFUSAL = re.compile(
-    r"(?!Exit code|.*stopped while running).{0,500}"
+_REFUSAL = (
+    r"(?i)(?!Exit code|.*stopped while running).{0,500}"
     r"(?:permission|approval|denied|rejected|refused|blocked|plan mode"
-    r"|not run|before it runs|want to proceed|hook error)",
-    re.I,
+    r"|not run|before it runs|want to proceed|hook error)"
+)
+# The prompt with which Claude Code tells the model that a background command has ended.
+_TASK_ENDED = (
+    r"<task-notification>\n<task-id>(?P<task>[^<]+)</task-id>\n(?:<[\w-]+>[^<]*</[\w-]+>\n)*?"
+    r"<status>(?P<status>\w+)</status>\n(?:<summary>(?P<summary>[^<]*))?"
 )
 
 
@@ -35,6 +39,7 @@ class _LaterEvent:
     def __init__(self, event: Event, turn: Turn, wait_until: float) -> None:
         self.turn = turn
         self._name = event["hook_event_name"]
+        self._prompt = text_in(event, "prompt") or ""
         self._wait_until = wait_until
         calls = event.get("tool_calls")
         batch = [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
@@ -43,12 +48,14 @@ class _LaterEvent:
 
     def receipt(self, claim: Claim) -> Receipt | None:
         """None while the call may still be waiting or running."""
+        if claim.background_task:
+            return self._background_command(claim)
         look = self._inline_command if claim.inline_command else self._tool_call
         while not (receipt := look(claim)) and self._awaits_transcript(claim):
             time.sleep(0.05)
         if receipt or claim.call_id not in self._responses:
             return receipt
-        if _REFUSAL.match(response := self._responses[claim.call_id][:4000]):
+        if re.match(_REFUSAL, response := self._responses[claim.call_id][:4000]):
             return not_run(f"Claude Code refused it. {response}")
         return in_doubt("Claude Code finished this call, and did not report whether it ran.")
 
@@ -67,6 +74,17 @@ class _LaterEvent:
         if result.never_started:
             return not_run(f"Claude Code refused it. {result.text}")
         return in_doubt("Claude Code started this call, and did not report how it ended.")
+
+    def _background_command(self, claim: Claim) -> Receipt | None:
+        ended = re.match(_TASK_ENDED, self._prompt)
+        if ended and ended["task"] == claim.background_task:
+            summary = ended["summary"] or f"The background command's status is {ended['status']}."
+            if ended["status"] == "completed":
+                return Receipt("succeeded", {"note": summary})
+            return failed(summary) if ended["status"] == "failed" else in_doubt(summary)
+        if self._name == "SessionEnd":
+            return in_doubt("Claude Code moved this command to the background, and did not report how it ended.")
+        return None
 
     def _inline_command(self, claim: Claim) -> Receipt | None:
         response = self._responses.get(skills.loader_of(claim) or "", "")

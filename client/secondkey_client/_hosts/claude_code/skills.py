@@ -14,7 +14,7 @@ from ..receipts import in_doubt, not_run
 
 ERROR_PREFIX = "Shell command "
 _REFUSED = "Shell command permission check failed"
-_FAILED = re.compile(r'Shell command failed for pattern "(?:!`([^`]*)`|```!(.*?)```)"', re.S)
+_FAILED = r'(?s)Shell command failed for pattern "(?:!`([^`]*)`|```!(.*?)```)"'
 
 
 def loader_of(claim: Claim) -> str | None:
@@ -27,7 +27,7 @@ def receipt(claim: Claim, load_error: str | None) -> Receipt:
         return Receipt("succeeded", {"note": "The skill loaded. Claude Code does not report this command's output."})
     if load_error.startswith(_REFUSED):
         return not_run(f"Claude Code refused the skill. {load_error}")
-    failed = _FAILED.match(load_error)
+    failed = re.match(_FAILED, load_error)
     if failed and digest((failed[1] or failed[2] or "").strip()) == claim.inline_command:
         return Receipt("failed", {"error": safe_error(load_error)})
     return in_doubt(f"The skill did not load, and Claude Code does not say how this command ended. {load_error}")

@@ -1,21 +1,19 @@
 """Reads Claude Code's transcript, the only place where it says whether a call was stopped before it ran."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
+from ..._base.record import Record
 from ..claims import Claim
 from ..transcripts import rows
 
 
-@dataclass(frozen=True)
-class ToolResult:
+class ToolResult(Record):
     never_started: bool
     text: str
 
 
-@dataclass(frozen=True)
-class SkillLoad:
+class SkillLoad(Record):
     error: str | None
 
 

@@ -75,8 +75,7 @@ class Codex(Adapter):
         return dialects.permission("PreToolUse", "allow", updatedInput=edited, additionalContext=edit_note(edited))
 
     def receipt(self, claim: Claim) -> Receipt:
-        is_ephemeral = self.event.get("transcript_path", "") is None
-        return endings.reported(claim, self.event.get("tool_response"), is_ephemeral=is_ephemeral)
+        return endings.reported(claim, self.event.get("tool_response"))
 
     def other_endings(self, until: float) -> Endings:
         name = self.event["hook_event_name"]

@@ -7,7 +7,6 @@ the predictions with the real program.
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from ..._execution.snapshots import ABSENT, Snapshot
 from ..adapter import Files
@@ -30,23 +29,22 @@ _COMPARISONS: list[Callable[[str], str]] = [
 ]
 
 
-@dataclass
 class Hunk:
-    #: The text after `@@`: a line that comes before the hunk's own.
-    anchor: str | None = None
-    #: Each with its mark: a space, `-` or `+`.
-    lines: list[str] = field(default_factory=list)
-    is_at_end: bool = False
+    def __init__(self, anchor: str | None = None) -> None:
+        #: The text after `@@`: a line that comes before the hunk's own.
+        self.anchor = anchor
+        #: Each with its mark: a space, `-` or `+`.
+        self.lines: list[str] = []
+        self.is_at_end = False
 
 
-@dataclass
 class FilePatch:
-    action: str
-    path: str
-    move_to: str | None = None
-    hunks: list[Hunk] = field(default_factory=list)
-    #: The lines of an added file.
-    added: list[str] = field(default_factory=list)
+    def __init__(self, action: str, path: str) -> None:
+        self.action, self.path = action, path
+        self.move_to: str | None = None
+        self.hunks: list[Hunk] = []
+        #: The lines of an added file.
+        self.added: list[str] = []
 
 
 def parse(text: str) -> list[FilePatch]:

@@ -94,7 +94,8 @@ class Gemini(Adapter):
         return None
 
     def receipt(self, claim: Claim) -> Receipt:
-        return endings.reported(claim, self.event.get("tool_response"))
+        is_background = self.use.arguments.get("is_background") is True
+        return endings.reported(claim, self.event.get("tool_response"), asked_for_background=is_background)
 
     def answer_after(self, claim: Claim) -> Answer:
         if not claim.replaced:

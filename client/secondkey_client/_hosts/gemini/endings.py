@@ -9,31 +9,37 @@ from .. import transcripts
 from ..claims import Claim
 from ..receipts import failed, in_doubt, not_run
 
+_NOT_REPORTED = "Gemini CLI did not report how this call ended."
 # The lines that Gemini CLI puts after a command's output. It leaves out an exit code of 0.
-_TRAILER = re.compile(
+_TRAILER = (
     r"(?:\nExit Code: (?P<code>-?\d+))?(?P<signal>\nSignal: \w+)?(?:\nBackground PIDs: .*)?"
     r"(?:\nProcess Group PGID: .*)?(?:\n</untrusted_context>)?\s*\Z"
 )
-_CANCELLED = re.compile(r"(?:<untrusted_context>\n)?Command was (?:automatically )?cancelled")
-_REFUSED = re.compile(
+_CANCELLED = r"(?:<untrusted_context>\n)?Command was (?:automatically )?cancelled"
+_IN_BACKGROUND = r"(?:<untrusted_context>\n)?Command (?:moved to|is running in) background"
+_REFUSED = (
     r"\[Operation Cancelled\] Reason: User denied|Tool execution (?:blocked|denied by policy)"
     r'|Tool execution for "[^"]*" (?:denied by policy|requires user confirmation)'
 )
 
 
-def reported(claim: Claim, response: object) -> Receipt:
-    """The receipt of a call that got an AfterTool."""
+def reported(claim: Claim, response: object, *, asked_for_background: bool) -> Receipt:
+    """The receipt of a call that got an AfterTool, which also follows a failure."""
+    is_command = claim.tool == "run_shell_command"
     if not isinstance(response, dict):
-        return Receipt.of_return(response)
+        return in_doubt(_NOT_REPORTED) if is_command or response is None else Receipt.of_return(response)
     content = response.get("llmContent")
-    output = content if claim.tool == "run_shell_command" and isinstance(content, str) else ""
-    trailer = _TRAILER.search(output[-1000:])
-    if _CANCELLED.match(output) or (trailer and trailer["signal"]):
+    output = content if is_command and isinstance(content, str) else ""
+    trailer = re.search(_TRAILER, output[-1000:])
+    if re.match(_CANCELLED, output) or (trailer and trailer["signal"]):
         return in_doubt(output)
     if error := response.get("error"):
         return failed(str(error.get("message", error) if isinstance(error, dict) else error))
     if trailer and int(trailer["code"] or 0):
         return failed(f"Exit code {trailer['code']}\n{output}")
+    # The user can send a command to the background, and no event tells of its end.
+    if is_command and (not output or (re.match(_IN_BACKGROUND, output) and not asked_for_background)):
+        return in_doubt(f"{_NOT_REPORTED} {output}".strip())
     return Receipt.of_return(response)
 
 
@@ -41,9 +47,9 @@ def unreported(claim: Claim, is_turn_over: bool) -> Receipt | None:
     """The receipt of a call that got none. None while the call may still be waiting or running."""
     errors = _logged_errors(claim)
     # Identical calls cannot be told apart, so this one was refused only if all were.
-    if errors and all(_REFUSED.match(error) for error in errors):
+    if errors and all(re.match(_REFUSED, error) for error in errors):
         return not_run(f"Gemini CLI refused it. {errors[0]}")
-    return in_doubt("Gemini CLI did not report how this call ended.") if is_turn_over else None
+    return in_doubt(_NOT_REPORTED) if is_turn_over else None
 
 
 def _logged_errors(claim: Claim) -> list[str]:

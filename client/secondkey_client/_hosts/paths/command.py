@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import pairwise
 
 from . import words
@@ -23,12 +22,13 @@ _JOINS = re.compile("[=:@]")
 _FILE_IN_SED_SCRIPT = re.compile(r"(?:^-[a-zA-Z]*|(?<![a-z]))[rRwW](?= +(.+))")
 
 
-@dataclass
 class _Command:
-    before: str
-    after: str = ""
-    words: list[Word] = field(default_factory=list)
-    targets: list[Word] = field(default_factory=list)
+    """A simple command, with the operators before and after it, and the targets of its redirections."""
+
+    def __init__(self, before: str, *words: Word) -> None:
+        self.before, self.after = before, ""
+        self.words = list(words)
+        self.targets: list[Word] = []
 
     @property
     def surely_moves(self) -> bool:
@@ -138,7 +138,7 @@ def _commands(tokens: list[Token]) -> list[_Command]:
         elif token in _SEPARATORS and (token != "\n" or command.words or command.targets):
             command.after = token
             # After `<(…)` the words of the outer command go on, so the first of them is no program.
-            commands.append(_Command(token, words=[Word(":")] if token == ")" else []))
+            commands.append(_Command(token, Word(":")) if token == ")" else _Command(token))
         is_target = isinstance(token, str) and token not in _SEPARATORS
     return commands
 

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from ..._base.record import Record
 
 _MOST_CHARACTERS = 64 * 1024
 _MOST_DEPTH = 8
@@ -26,8 +27,7 @@ class Unresolved(Exception):
     """Why it cannot be told where the command leads. The text quotes nothing from the command."""
 
 
-@dataclass(frozen=True)
-class Word:
+class Word(Record):
     pattern: str
     #: False if a part of it comes from a variable or from a program's output.
     is_known: bool = True
