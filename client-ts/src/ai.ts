@@ -9,7 +9,13 @@ import {
   type ToolResultPart,
   type ToolSet,
 } from "ai";
-import { asReviewed, type FrameworkCall, maskedError, NotStarted, type Question } from "./adapters/framework-call.js";
+import {
+  asReviewed,
+  type FrameworkCall,
+  maskedError,
+  NotStarted,
+  type ProposedCall,
+} from "./adapters/framework-call.js";
 import { Gate, type GateOptions } from "./adapters/gate.js";
 import { idInHistory } from "./adapters/history.js";
 import { Progress } from "./adapters/progress.js";
@@ -74,9 +80,9 @@ class Gated<Tools extends ToolSet> {
   async lookAgain(messages: ModelMessage[]): Promise<ModelMessage[] | null> {
     const responses: ToolApprovalResponse[] = [];
     for (const { approvalId, toolName, toolCallId, input } of unanswered(messages)) {
-      const question = questionOf(toolName, input, { toolCallId, messages });
+      const proposed = proposedCallOf(toolName, input, { toolCallId, messages });
       // Without a request, it was the application's own `needsApproval` or `toolApproval` that stopped the call.
-      if (!(await this.#gate.hasAsked(question)) || (await this.#gate.isPending(question))) return null;
+      if (!(await this.#gate.hasAsked(proposed)) || (await this.#gate.isPending(proposed))) return null;
       responses.push({ type: "tool-approval-response", approvalId, approved: true });
     }
     if (responses.length === 0) return messages;
@@ -103,7 +109,7 @@ class Gated<Tools extends ToolSet> {
     }
     if (this.#gate.suspends) {
       gated.needsApproval = async (input: unknown, options: ApprovalOptions) =>
-        (await asksForItself(tool, input, options)) || this.#gate.isPending(questionOf(name, input, options));
+        (await asksForItself(tool, input, options)) || this.#gate.isPending(proposedCallOf(name, input, options));
     }
     gated.onInputAvailable = (options: InputDetails) => {
       countCall(options.input, options);
@@ -134,7 +140,7 @@ function toolCall(
   progress: Progress | undefined,
 ): FrameworkCall<unknown> {
   return {
-    ...questionOf(name, input, options),
+    ...proposedCallOf(name, input, options),
     signal: options.abortSignal,
     async start(args, note) {
       const granted = await inputOf(tool, input, args);
@@ -164,7 +170,11 @@ async function inputOf(tool: Tool, asked: unknown, granted: JsonObject): Promise
   return checked.value;
 }
 
-function questionOf(tool: string, input: unknown, call: { toolCallId: string; messages: ModelMessage[] }): Question {
+function proposedCallOf(
+  tool: string,
+  input: unknown,
+  call: { toolCallId: string; messages: ModelMessage[] },
+): ProposedCall {
   return { tool, arguments: asReviewed(input), position: positionOf(input, call) };
 }
 

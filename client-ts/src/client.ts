@@ -8,7 +8,7 @@ import { deadlineOf, isSeconds } from "./base/time.js";
 import { receiptOfReturn } from "./execution/receipts.js";
 import { ApiSession } from "./http/session.js";
 import { loadSettings } from "./http/settings.js";
-import { at, callAll, type Draft } from "./protocol/batch.js";
+import { atIndex, callAll, type PreparedCall } from "./protocol/batch.js";
 import type { Execute } from "./protocol/call.js";
 import { type CallOptions, PROPOSAL_OPTIONS, proposalOf, toolNameOf } from "./protocol/proposal.js";
 import { type Connection, type EndStatus, type OnWait, type RunOptions, RunProtocol } from "./protocol/run.js";
@@ -118,7 +118,7 @@ export class Run {
   /** Ask for every call, wait for all the decisions, then run the approved ones in order. */
   async callAll(calls: Iterable<BatchEntry>, waiting: Waiting = {}): Promise<Outcome[]> {
     checkOptionNames(waiting, ["wait", "signal"]);
-    const drafts = [...calls].map((entry, index): Draft => {
+    const batch = [...calls].map((entry, index): PreparedCall => {
       try {
         if (!Array.isArray(entry)) throw new InvalidCall("It must be [tool, args] or [tool, args, options].");
         const [tool, args, given = {}] = entry;
@@ -126,10 +126,10 @@ export class Run {
         const { name, execute, options } = resolve(tool, given);
         return { proposal: proposalOf(name, args, options), callId: options.callId, execute };
       } catch (error) {
-        throw at(index, error);
+        throw atIndex(index, error);
       }
     });
-    return callAll(this.#protocol, drafts, deadlineOf(waiting.wait), waiting.signal);
+    return callAll(this.#protocol, batch, deadlineOf(waiting.wait), waiting.signal);
   }
 
   /** Read the run's `status` again. */

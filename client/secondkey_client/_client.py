@@ -12,7 +12,8 @@ from ._http.drivers import AsyncDriver, BlockingDriver
 from ._http.settings import load_settings
 from ._http.wire import ApiSession
 from ._protocol import batch
-from ._protocol.run import CallOptions, Deadline, EndStatus, OnWait, RunOptions, RunProtocol, deadline_of
+from ._protocol.options import CallOptions, Deadline, EndStatus, OnWait, RunOptions, deadline_of
+from ._protocol.run import RunProtocol
 
 #: The runs whose `with` blocks enclose the running code, innermost last.
 entered_runs: ContextVar[tuple["BaseRun", ...]] = ContextVar("secondkey_runs", default=())

@@ -11,7 +11,7 @@ from ._client import AsyncRun, BaseRun, Run, entered_runs
 from ._execution import tools
 from ._http.drivers import AsyncDriver, BlockingDriver
 from ._http.effects import Steps
-from ._protocol.run import CallOptions
+from ._protocol.options import CallOptions
 
 P = ParamSpec("P")
 R = TypeVar("R")

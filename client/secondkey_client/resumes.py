@@ -16,13 +16,11 @@ from ._client import BaseClient, Client
 from ._execution.tools import is_async
 from ._http.drivers import AsyncDriver, BlockingDriver
 from ._http.effects import CallFunction, Sleep, Steps
-from ._http.responses import read, read_text, unexpected
+from ._http.responses import OPEN_RUN, read, read_text, unexpected
 from ._http.settings import is_seconds
 from ._http.wire import Document
 
 __all__ = ["AsyncResumeWorker", "NotSuspended", "Resume", "ResumeWorker"]
-
-_LONG_POLL_SECONDS = 25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,13 +52,13 @@ class _Worker:
     def __init__(self, resume: Callable[[Resume], object], client: BaseClient | None = None) -> None:
         self._resume = resume
         self._api = (client or Client())._api
-        #: For each command that could not be finished: its last pause, and when that is over.
+        #: For each command that could not be finished: its last backoff, and when that is over.
         self._postponed: dict[str, tuple[float, float]] = {}
 
     def _forever(self) -> Steps[NoReturn]:
         while True:
             try:
-                done = yield from self._pass(_LONG_POLL_SECONDS)
+                done = yield from self._pass(timings.LONG_POLL)
             except (Unavailable, UnexpectedAnswer) as error:
                 logger().warning("The resume worker will try again: %s", error)
                 done = []
@@ -90,21 +88,21 @@ class _Worker:
         return done
 
     def _deliver(self, command: Resume) -> Steps[bool]:
-        pause, until = self._postponed.get(command.id, (0.0, 0.0))
+        backoff, until = self._postponed.get(command.id, (0.0, 0.0))
         if time.monotonic() < until:
             return False
-        longer = min(max(pause * 2, timings.RESUME_FIRST_BACKOFF), timings.RESUME_LONGEST_BACKOFF)
+        longer = min(max(backoff * 2, timings.RESUME_FIRST_BACKOFF), timings.RESUME_LONGEST_BACKOFF)
         try:
             yield CallFunction(partial(self._resume, command), may_block=not is_async(self._resume))
             return True
         except NotSuspended:
-            if (yield from self._is_moot(command, overdue=pause == timings.RESUME_LONGEST_BACKOFF)):
+            if (yield from self._is_moot(command, overdue=backoff == timings.RESUME_LONGEST_BACKOFF)):
                 return True
-            if pause < longer == timings.RESUME_LONGEST_BACKOFF:
+            if backoff < longer == timings.RESUME_LONGEST_BACKOFF:
                 logger().warning("Run %r has no saved state that waits for call %r.", command.run_key, command.call_id)
         except Exception as error:
             if paused := _pause_behind(error):
-                if not pause:
+                if not backoff:
                     logger().warning("Run %r waits for a pause to be lifted. %s", command.run_key, paused)
                 # No backoff: the approval's deadline runs on.
                 self._postponed[command.id] = (timings.PAUSE_POLL, time.monotonic() + timings.PAUSE_POLL)
@@ -118,7 +116,7 @@ class _Worker:
 
     def _is_moot(self, command: Resume, *, overdue: bool) -> Steps[bool]:
         """Whether no state will ever wait for the call: its agent has run it, or its run is long over."""
-        if overdue and command.run_status not in ("running", "waiting"):
+        if overdue and command.run_status not in OPEN_RUN:
             return True
         request = yield from self._api.request("GET", f"/approvals/{command.approval}")
         return read(request, "status", str) in EXECUTED

@@ -196,6 +196,13 @@ def test_the_starter_policy_keeps_git_from_showing_a_secret_file(claude, acme, r
     assert (endings(), "teal" in told, "Water the fern." in told) == (["denied", "succeeded"], False, True)
 
 
+def test_a_command_that_outlasts_its_time_limit_ends_by_its_exit_code(claude, acme):
+    acme.apply(rules=ALLOW_ALL)
+    lines = [f"python3 -c 'import time; time.sleep(3); exit({code})'" for code in (3, 0)]
+    claude.run(*([("Bash", {"command": line, "timeout": 1000})] for line in lines), flags=["--allowedTools", "Bash"])
+    assert (endings(), claude.open_claims()) == (["failed", "succeeded"], [])
+
+
 def test_the_starter_policy_sees_where_a_glob_leads(claude, acme, reviewer):
     acme.apply(rules=STARTER_RULES)
     reviewer.decide = reviewer.api.deny

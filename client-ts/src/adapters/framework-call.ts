@@ -7,7 +7,7 @@ import { safeError } from "../base/redaction.js";
 import { maskedReport } from "../execution/receipts.js";
 import type { Position } from "./history.js";
 
-export interface Question {
+export interface ProposedCall {
   readonly tool: string;
   readonly arguments: unknown;
   readonly position: Position;
@@ -28,7 +28,7 @@ export interface ToolOutput<Answer> {
 }
 
 /** Each method that answers the framework returns what it expects of a tool, or throws what it expects. */
-export interface FrameworkCall<Answer> extends Question {
+export interface FrameworkCall<Answer> extends ProposedCall {
   /** Runs the tool. `note` explains an edit, and must reach the model. */
   start(args: JsonObject, note: string | null): Promise<ToolOutput<Answer>>;
   replayed(stored: unknown): Answer;

@@ -16,7 +16,7 @@ import {
   editNote,
   type FrameworkCall,
   NotStarted,
-  type Question,
+  type ProposedCall,
   type ToolOutput,
   withNote,
 } from "./framework-call.js";
@@ -72,12 +72,12 @@ export class Gate {
   }
 
   /** Whether the run has a request for the call. */
-  async hasAsked({ position }: Question): Promise<boolean> {
+  async hasAsked({ position }: ProposedCall): Promise<boolean> {
     return (await (await this.#open(undefined)).find(position.callId, undefined)) !== null;
   }
 
   /** Ask, but claim nothing: for a framework that decides to suspend before it calls the tool. */
-  async isPending({ tool, arguments: args, position }: Question): Promise<boolean> {
+  async isPending({ tool, arguments: args, position }: ProposedCall): Promise<boolean> {
     if (!this.suspends) return false;
     const run = await this.#open(undefined);
     const submit = async (callId: string) => {

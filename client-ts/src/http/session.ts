@@ -70,7 +70,7 @@ export class ApiSession {
     const limit = Math.min(this.#retrySeconds, patience);
     let since: number | undefined;
     let hasWarned = false;
-    for (let pause = FIRST_BACKOFF_SECONDS; ; pause = Math.min(pause * 2, LONGEST_BACKOFF_SECONDS)) {
+    for (let backoff = FIRST_BACKOFF_SECONDS; ; backoff = Math.min(backoff * 2, LONGEST_BACKOFF_SECONDS)) {
       let cause: string;
       try {
         return await attempt();
@@ -91,7 +91,7 @@ export class ApiSession {
         this.warn(`${this.#settings.url} is not answering (${cause}). Trying for up to ${limit} s.`);
       }
       // Jitter keeps the clients of a restarted server from all coming back at once.
-      await sleep(Math.min((pause * (1 + Math.random())) / 2, limit - lasted), signal);
+      await sleep(Math.min((backoff * (1 + Math.random())) / 2, limit - lasted), signal);
     }
   }
 

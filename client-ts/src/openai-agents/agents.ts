@@ -22,7 +22,7 @@ export function gate<Context, Output extends AgentOutputType>(
   agent: Agent<Context, Output>,
   options: GateOptions & { run: string | Run },
 ): Agent<Context, Output> {
-  return copyBehind(new Gate(options), agent, new Map());
+  return gatedCopy(new Gate(options), agent, new Map());
 }
 
 /**
@@ -57,7 +57,7 @@ export function shouldResume<Context, Root extends AnyAgent>(
 }
 
 /** `copies` holds the agents that are done, since handoffs can form a cycle. */
-function copyBehind(gate: Gate, agent: AnyAgent, copies: Map<AnyAgent, AnyAgent>): AnyAgent {
+function gatedCopy(gate: Gate, agent: AnyAgent, copies: Map<AnyAgent, AnyAgent>): AnyAgent {
   const known = copies.get(agent);
   if (known) return known;
   agent.tools.forEach(requireGateable);
@@ -68,15 +68,15 @@ function copyBehind(gate: Gate, agent: AnyAgent, copies: Map<AnyAgent, AnyAgent>
   copies.set(agent, copy);
   toolsOf.set(copy, shown);
   copy.handoffs = agent.handoffs.map((target) => {
-    if (target instanceof Agent) return copyBehind(gate, target, copies);
+    if (target instanceof Agent) return gatedCopy(gate, target, copies);
     const onInvokeHandoff: Handoff["onInvokeHandoff"] = async (context, args) =>
-      copyBehind(gate, await target.onInvokeHandoff(context, args), copies);
-    return target.clone({ agent: copyBehind(gate, target.agent, copies), onInvokeHandoff });
+      gatedCopy(gate, await target.onInvokeHandoff(context, args), copies);
+    return target.clone({ agent: gatedCopy(gate, target.agent, copies), onInvokeHandoff });
   });
   copy.tools = agent.tools.map((tool) =>
     tool.type === "function" ? GatedTool.of(tool as FunctionTool, gate).tool : tool,
   );
-  copy.clone = (config) => copyBehind(gate, clone.call(copy, config), new Map());
+  copy.clone = (config) => gatedCopy(gate, clone.call(copy, config), new Map());
   // The SDK asks for the tools before each turn, and only then lists those of MCP servers.
   copy.getAllTools = async (...parameters) => {
     const [tools, isAllowed] = await Promise.all([getAllTools.apply(copy, parameters), gate.allowlist()]);

@@ -8,14 +8,14 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { getCurrentTraceContext, NoopSpan, NoopTrace, tool as sdkTool, withTraceContext } from "@openai/agents";
 
-export interface Witness {
+export interface ErrorCapture {
   /** The SDK turned an exception into the tool's output. */
   hasCaught: boolean;
   /** That exception, if the tool handed it over. */
   error?: unknown;
 }
 
-const witnesses = new AsyncLocalStorage<Witness>();
+const captures = new AsyncLocalStorage<ErrorCapture>();
 
 /** The SDK's `tool`, with which Secondkey can tell a plain failure from one that leaves the effect in doubt. */
 export const tool: typeof sdkTool = (options) => {
@@ -23,14 +23,14 @@ export const tool: typeof sdkTool = (options) => {
     try {
       return await (options.execute as (...parameters: unknown[]) => unknown)(...parameters);
     } catch (error) {
-      Object.assign(witnesses.getStore() ?? {}, { hasCaught: true, error });
+      Object.assign(captures.getStore() ?? {}, { hasCaught: true, error });
       throw error;
     }
   };
   return sdkTool({ ...options, name: options.name ?? options.execute.name, execute } as typeof options);
 };
 
-export function witnessing<T>(witness: Witness, invoke: () => Promise<T>): Promise<T> {
+export function capturingError<T>(capture: ErrorCapture, invoke: () => Promise<T>): Promise<T> {
   const context = getCurrentTraceContext();
   // With tracing off there is no span, and otherwise parallel calls may share one. So the call gets one of its own.
   const real = context?.span ?? new NoopSpan({ type: "custom", name: "secondkey", data: {} }, undefined as never);
@@ -41,12 +41,12 @@ export function witnessing<T>(witness: Witness, invoke: () => Promise<T>): Promi
       const member = Reflect.get(target, name);
       if (typeof member !== "function") return member;
       return (...parameters: unknown[]) => {
-        if (name === "setError" && isCaughtMark(parameters[0])) witness.hasCaught = true;
+        if (name === "setError" && isCaughtMark(parameters[0])) capture.hasCaught = true;
         return member.apply(target, parameters);
       };
     },
   });
-  return withTraceContext({ trace: context?.trace ?? new NoopTrace(), span }, () => witnesses.run(witness, invoke));
+  return withTraceContext({ trace: context?.trace ?? new NoopTrace(), span }, () => captures.run(capture, invoke));
 }
 
 function isCaughtMark(mark: unknown): boolean {

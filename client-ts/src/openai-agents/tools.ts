@@ -2,13 +2,19 @@
 
 import { type FunctionTool, invokeFunctionTool, type RunContext, ToolTimeoutError } from "@openai/agents";
 import { getFunctionToolDisplayName, toSmartString } from "@openai/agents/utils";
-import { type FrameworkCall, maskedError, NotStarted, type Question, withNote } from "../adapters/framework-call.js";
+import {
+  type FrameworkCall,
+  maskedError,
+  NotStarted,
+  type ProposedCall,
+  withNote,
+} from "../adapters/framework-call.js";
 import type { Gate } from "../adapters/gate.js";
 import { digest } from "../base/digest.js";
 import { decode, encode, isObject, plain } from "../base/json.js";
 import { currentGrant } from "../execution/grant.js";
 import { reportsError } from "../execution/receipts.js";
-import { type Witness, witnessing } from "./exceptions.js";
+import { capturingError, type ErrorCapture } from "./exceptions.js";
 import { positionOf } from "./history.js";
 
 type Details = NonNullable<Parameters<FunctionTool["invoke"]>[2]>;
@@ -43,7 +49,8 @@ export class GatedTool {
     this.tool = copyOf(original, {
       invoke: (context, input, details) => this.#invoke(context, input, details ?? {}),
       needsApproval: async (context, args, callId = "") =>
-        (await original.needsApproval(context, args, callId)) || gate.isPending(this.#question(context, args, callId)),
+        (await original.needsApproval(context, args, callId)) ||
+        gate.isPending(this.#proposedCall(context, args, callId)),
       // The limit is for the tool, and must not count the review.
       timeoutMs: undefined,
     });
@@ -55,18 +62,18 @@ export class GatedTool {
     return this.tool.needsApproval(context, parse(input) as never, callId);
   }
 
-  #question(context: RunContext, args: unknown, modelId: string): Question {
+  #proposedCall(context: RunContext, args: unknown, modelId: string): ProposedCall {
     return { tool: this.name, arguments: args, position: positionOf(context, modelId) };
   }
 
   #invoke(context: RunContext, input: string, details: Details): Promise<unknown> {
-    const question = this.#question(context, parse(input), details.toolCall?.callId ?? "");
-    const { position } = question;
+    const proposed = this.#proposedCall(context, parse(input), details.toolCall?.callId ?? "");
+    const { position } = proposed;
     // An agent that is called as a tool is started again after each of its own interruptions.
     const start = details.resumeState ? `#${Number.parseInt(digest(details.resumeState).slice(0, 12), 16)}` : "";
     const original = this.#original;
     const call: FrameworkCall<unknown> = {
-      ...question,
+      ...proposed,
       position: { ...position, callId: position.callId + start, item: details.toolCall?.id },
       signal: details.signal,
       async start(args, note) {
@@ -103,12 +110,12 @@ async function invoke(tool: FunctionTool, runContext: RunContext, input: string,
   const toolCall = given.toolCall && isEdited ? { ...given.toolCall, arguments: input } : given.toolCall;
   const details = copyOf(given, { signal, toolCall });
   const hasEntered = watchEntry(details);
-  const witness: Witness = { hasCaught: false };
+  const capture: ErrorCapture = { hasCaught: false };
   const strict = copyOf(tool, { timeoutBehavior: "raise_exception" });
   try {
-    const value = await witnessing(witness, () => invokeFunctionTool({ tool: strict, runContext, input, details }));
-    if (!witness.hasCaught) return { value };
-    if ("error" in witness) return { value, cause: witness.error ?? null };
+    const value = await capturingError(capture, () => invokeFunctionTool({ tool: strict, runContext, input, details }));
+    if (!capture.hasCaught) return { value };
+    if ("error" in capture) return { value, cause: capture.error ?? null };
     if (!hasEntered()) throw new NotStarted("its arguments do not fit its schema.");
     throw new HiddenError(`The SDK hid what ${tool.name} threw. It said: ${toSmartString(value)}`);
   } catch (error) {

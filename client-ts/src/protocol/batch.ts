@@ -10,35 +10,36 @@ import type { RunProtocol } from "./run.js";
 /** Between tries at submitting a call after `too_many_pending`. */
 const ROOM_POLL_SECONDS = 2;
 
-export interface Draft {
+export interface PreparedCall {
   readonly proposal: Proposal;
   readonly callId: string | undefined;
   readonly execute: Execute;
 }
 
-interface Member extends Draft {
+interface Member extends PreparedCall {
   readonly call: Call;
   giveBack(): void;
 }
 
 export async function callAll(
   run: RunProtocol,
-  drafts: Draft[],
+  batch: PreparedCall[],
   until: number,
   signal: AbortSignal | undefined,
 ): Promise<Outcome[]> {
-  const members = drafts.map((draft): Member => {
-    const { callId, giveBack } = run.idFor(draft.proposal, draft.callId);
-    return { ...draft, giveBack, call: run.begin(draft.proposal, callId, signal) };
+  const members = batch.map((prepared): Member => {
+    const { callId, giveBack } = run.idFor(prepared.proposal, prepared.callId);
+    return { ...prepared, giveBack, call: run.begin(prepared.proposal, callId, signal) };
   });
   let isFinished = false;
   try {
     const ids = new Set<string>();
     for (const [index, { call }] of members.entries()) {
-      if (ids.has(call.callId)) throw at(index, new InvalidCall("An earlier call of the batch has the same callId."));
+      if (ids.has(call.callId))
+        throw atIndex(index, new InvalidCall("An earlier call of the batch has the same callId."));
       ids.add(call.callId);
       // Check now: a refusal during submission would leave the earlier calls waiting for reviewers.
-      await run.check(call).catch((error) => Promise.reject(at(index, error)));
+      await run.check(call).catch((error) => Promise.reject(atIndex(index, error)));
     }
     const outcomes = await submitAndFinish(run, members, until);
     isFinished = !outcomes.some(({ status }) => isIn(OPEN, status));
@@ -53,7 +54,7 @@ export async function callAll(
 }
 
 /** The error, with the place in the batch that it is about. */
-export function at(index: number, error: unknown): unknown {
+export function atIndex(index: number, error: unknown): unknown {
   if (error instanceof SecondkeyError) error.message = `calls[${index}]: ${error.message}`;
   return error;
 }

@@ -13,7 +13,7 @@ import { type ApiSession, type Body, BRIEF_SECONDS } from "../http/session.js";
 import { takeTurn } from "./claim-queue.js";
 import * as keptReceipts from "./kept-receipts.js";
 import { objectCopy, type Proposal } from "./proposal.js";
-import { Recording } from "./recording.js";
+import { ReceiptSender } from "./receipt-sender.js";
 import { Twin } from "./twins.js";
 import { untilWithdrawn } from "./withdrawal.js";
 
@@ -245,7 +245,7 @@ export class Call {
 
   async #record(receipt: Receipt, grant: Grant): Promise<void> {
     this.#twin.hasGivenUp = receipt.outcome === "unknown";
-    const outcome = await new Recording(this.#api, this.outcome, this.#claimId, this.#signal).record(receipt);
+    const outcome = await new ReceiptSender(this.#api, this.outcome, this.#claimId, this.#signal).record(receipt);
     // Not enumerable, so that logging an outcome prints no secret of theirs.
     this.#outcome = Object.defineProperties(outcome, {
       arguments: { value: grant.arguments },

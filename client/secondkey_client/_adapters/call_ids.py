@@ -24,23 +24,23 @@ _outer_call: ContextVar[str | None] = ContextVar("secondkey_outer_call", default
 
 
 class CallIdentity:
-    def __init__(self, protocol: RunProtocol, tool: str, place: CallPosition) -> None:
-        self._protocol, self._tool, self._place = protocol, tool, place
+    def __init__(self, protocol: RunProtocol, tool: str, position: CallPosition) -> None:
+        self._protocol, self._tool, self._position = protocol, tool, position
         self._is_nested = active_grant.get() is not None
         # Without a turn id, a state that is resumed from inside another call would pass for a new conversation.
-        outer = _outer_call.get() if place.turn_id else None
-        self._conversation = digest([outer, place.prompts])
+        outer = _outer_call.get() if position.turn_id else None
+        self._conversation = digest([outer, position.prompts])
         #: The id that `ask` last tried.
-        self.call_id = place.call_id
+        self.call_id = position.call_id
 
     @property
     def origin(self) -> dict[str, Any]:
         """For the receipt, which only the runner can read."""
-        return {"conversation": self._conversation, "turn": self._place.turn_id, "use": self._place.use}
+        return {"conversation": self._conversation, "turn": self._position.turn_id, "use": self._position.use}
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        token = _outer_call.set(digest([self._conversation, self._place.call_id]))
+        token = _outer_call.set(digest([self._conversation, self._position.call_id]))
         try:
             yield
         finally:
@@ -49,13 +49,13 @@ class CallIdentity:
     def ask(self, submit: Callable[[str], Steps[Outcome]]) -> Steps[Outcome]:
         """Submit the call under the first of its possible ids that is not another call's."""
         if (yield from self._may_hold_plain_id()):
-            self.call_id = numbered(self._place.model_id, 1)
+            self.call_id = numbered(self._position.model_id, 1)
             try:
                 return (yield from submit(self.call_id))
             except SecondkeyError as error:
                 if error.code != "call_conflict":
                     raise
-        self.call_id = self._place.call_id
+        self.call_id = self._position.call_id
         try:
             outcome = yield from submit(self.call_id)
             if not self._is_foreign(outcome):
@@ -63,7 +63,7 @@ class CallIdentity:
         except SecondkeyError as error:
             if error.code != "call_conflict" or not (self._is_nested or (yield from self._may_pass_conflict())):
                 raise
-        self.call_id = f"{self._place.call_id}:{self._protocol.state.derived_id(self._conversation)}:1"
+        self.call_id = f"{self._position.call_id}:{self._protocol.state.derived_id(self._conversation)}:1"
         return (yield from submit(self.call_id))
 
     def _may_hold_plain_id(self) -> Steps[bool]:
@@ -71,14 +71,14 @@ class CallIdentity:
 
         That happens if each prompt gets a run of its own, as the earlier uses of the id are then in other runs.
         """
-        place = self._place
-        if place.use == 1 or not place.is_first_since_prompt:
+        position = self._position
+        if position.use == 1 or not position.is_first_since_prompt:
             return False
-        plain = yield from self._find(numbered(place.model_id, 1))
+        plain = yield from self._find(numbered(position.model_id, 1))
         if plain is None or plain.tool != self._tool:
             return False
         if origin := stored_result(plain).get("origin"):
-            return origin["use"] == place.use and not self._is_foreign(plain)
+            return origin["use"] == position.use and not self._is_foreign(plain)
         return plain.status in ("pending", "approved") or "output" in stored_result(plain)
 
     def _may_pass_conflict(self) -> Steps[bool]:
@@ -97,7 +97,7 @@ class CallIdentity:
         origin = stored_result(outcome).get("origin")
         if not origin or origin["conversation"] == self._conversation:
             return False
-        return origin["turn"] is None or origin["turn"] != self._place.turn_id
+        return origin["turn"] is None or origin["turn"] != self._position.turn_id
 
     def _find(self, call_id: str) -> Steps[Outcome | None]:
         request = yield from self._protocol.find(call_id)

@@ -15,8 +15,9 @@ from .._http.drivers import AsyncDriver, BlockingDriver
 from .._http.effects import CallFunction, Steps, T
 from .._protocol import twins
 from .._protocol.call import waiting_out_pauses
+from .._protocol.options import CallOptions, RunOptions, check_option_names
 from .._protocol.request import Proposal
-from .._protocol.run import CallOptions, RunOptions, RunProtocol, _check_names
+from .._protocol.run import RunProtocol
 from .call_ids import CallIdentity, stored_result
 from .history import CallPosition
 from .translation import FrameworkCall, ToolOutput, edit_note, with_note
@@ -28,7 +29,7 @@ class Gate:
     def __init__(
         self, run: str | BaseRun | None, client: BaseClient | None, suspend: bool, options: RunOptions
     ) -> None:
-        _check_names(options, RunOptions)
+        check_option_names(options, RunOptions)
         self.suspends = suspend
         self._run = run
         if isinstance(run, BaseRun):
@@ -54,12 +55,12 @@ class Gate:
             yield from protocol.refresh()
         return set(filter(protocol.state.allows, tools))
 
-    def is_pending(self, key: object, tool: str, place: CallPosition, arguments: dict[str, Any]) -> Steps[bool]:
+    def is_pending(self, key: object, tool: str, position: CallPosition, arguments: dict[str, Any]) -> Steps[bool]:
         """Ask, but claim nothing: for a framework that decides to suspend before it calls the tool."""
         protocol = yield from self._open(key)
         submit = partial(_submit_only, protocol, tool, arguments)
         try:
-            outcome = yield from CallIdentity(protocol, tool, place).ask(submit)
+            outcome = yield from CallIdentity(protocol, tool, position).ask(submit)
         except SecondkeyError as error:
             if _is_for_the_model(error):
                 return False
@@ -68,7 +69,7 @@ class Gate:
 
     def call(self, key: object, call: FrameworkCall, *, blocking: bool = False, may_suspend: bool = True) -> Steps[Any]:
         protocol = yield from self._open(key)
-        identity = CallIdentity(protocol, call.tool, call.place)
+        identity = CallIdentity(protocol, call.tool, call.position)
         execution = _Execution(call, identity)
         ask = partial(
             _submit_and_finish,

@@ -65,8 +65,8 @@ def numbered(model_id: str, use: int) -> str:
     return plain if use == 1 else f"{plain}@{use}"
 
 
-def place_in(history: History, position: int, turn_id: str | None) -> CallPosition:
-    """The place of the call at `position` in the turn that ends `history`."""
+def position_in(history: History, index: int, turn_id: str | None) -> CallPosition:
+    """The position of the call at `index` in the turn that ends `history`."""
     counts: Counter[str] = Counter()
     since_prompt: list[str] = []
     turn = Turn([])
@@ -77,8 +77,8 @@ def place_in(history: History, position: int, turn_id: str | None) -> CallPositi
             turn = entry
             since_prompt += turn.ids
             _count(counts, turn)
-    model_id = turn.ids[position]
-    later = turn.ids[position + 1 :].count(model_id)
+    model_id = turn.ids[index]
+    later = turn.ids[index + 1 :].count(model_id)
     reuses_ids = max(counts.values()) > 1
     return CallPosition(
         model_id,
@@ -97,8 +97,8 @@ def call_ids_by_turn(history: History) -> Iterator[list[tuple[str, str]]]:
         if isinstance(turn, Turn):
             _count(counts, turn)
             yield [
-                (each, numbered(each, counts[each] - turn.ids[position + 1 :].count(each)))
-                for position, each in enumerate(turn.ids)
+                (each, numbered(each, counts[each] - turn.ids[index + 1 :].count(each)))
+                for index, each in enumerate(turn.ids)
             ]
 
 

@@ -37,8 +37,8 @@ class FrameworkCall(ABC):
     #: Set for a plain tool that an async framework will run on a thread.
     thread_queue: ThreadQueue | None = None
 
-    def __init__(self, tool: str, place: CallPosition, arguments: dict[str, Any]) -> None:
-        self.tool, self.place, self.arguments = tool, place, arguments
+    def __init__(self, tool: str, position: CallPosition, arguments: dict[str, Any]) -> None:
+        self.tool, self.position, self.arguments = tool, position, arguments
 
     def start(self, arguments: dict[str, Any]) -> Any:
         raise NotImplementedError("This framework's tools are async.")

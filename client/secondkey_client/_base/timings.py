@@ -3,6 +3,8 @@
 #: The first and the longest backoff before an API request is retried.
 FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 3.0
+#: How long the server may hold a long poll: less than the minute after which many proxies drop a silent connection.
+LONG_POLL = 25
 #: Between long polls that the server answers at once, and before the first check on a running async tool.
 POLL = 0.5
 #: Between checks on whether an async tool that has outlasted its grant must stop.

@@ -76,14 +76,14 @@ def change(path: str, before: Snapshot, after: Snapshot) -> dict[str, Any]:
     return {"path": path, "before": before.side(), "after": after.side()}
 
 
-def preconditions(shown: Mapping[str, Snapshot], look: Callable[[str], Snapshot]) -> Callable[[], dict[str, str]]:
+def preconditions(shown: Mapping[str, Snapshot], reread: Callable[[str], Snapshot]) -> Callable[[], dict[str, str]]:
     """A function that fingerprints the files: first as they were read for the diff, and on later calls from disk."""
     first = [{path: snapshot.fingerprint for path, snapshot in shown.items()}]
     paths = list(shown)
 
     def fingerprint(path: str) -> str:
         try:
-            return look(path).fingerprint
+            return reread(path).fingerprint
         except OSError:
             return "unreadable"
 

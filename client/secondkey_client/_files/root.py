@@ -38,7 +38,7 @@ class Root:
             raise ConfigurationError(f"The root of the file tools must be a folder, and {str(folder)!r} is not one.")
         self.path = os.path.realpath(folder)
 
-    def look(self, path: str) -> Snapshot:
+    def snapshot(self, path: str) -> Snapshot:
         try:
             with self._parent(path) as (folder, name):
                 return Snapshot.of_file(name, folder=folder)

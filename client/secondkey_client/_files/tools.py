@@ -76,7 +76,7 @@ class _Plans:
     def read_file(self, path: str) -> Plan:
         """Return the content of a text file."""
         path = normalised(path)
-        self._look(path, {"path": path})
+        self._snapshot(path, {"path": path})
         # A reviewer may edit this call, so it reads the path of its grant.
         return Plan(function=partial(self._read, self._known()), arguments={"path": path}, scope=self.scope)
 
@@ -85,7 +85,7 @@ class _Plans:
         path = normalised(path)
         _require_text(content=content)
         arguments = {"path": path, "content": content}
-        return self._rewrite(arguments, self._look(path, arguments), content, f"Wrote {path}.", is_known=True)
+        return self._rewrite(arguments, self._snapshot(path, arguments), content, f"Wrote {path}.", is_known=True)
 
     def edit_file(self, path: str, old_text: str, new_text: str, replace_all: bool = False) -> Plan:
         """Replace old_text, which must be in the file exactly once unless replace_all is true."""
@@ -96,7 +96,7 @@ class _Plans:
         if not isinstance(replace_all, bool):
             raise InvalidCall("replace_all must be true or false.")
         arguments = {"path": path, "old_text": old_text, "new_text": new_text, "replace_all": replace_all}
-        before = self._look(path, arguments)
+        before = self._snapshot(path, arguments)
         is_known = self._known().get(path) == before.fingerprint
         try:
             content = replaced(before.text(), old_text, new_text, everywhere=replace_all)
@@ -113,10 +113,10 @@ class _Plans:
         """Move or rename a file. The destination must not exist."""
         source, destination = normalised(source), normalised(destination)
         arguments = {"source": source, "destination": destination}
-        moved = self._look(source, arguments)
+        moved = self._snapshot(source, arguments)
         if not moved.exists:
             raise _CannotApply(arguments, f"{source!r} cannot be moved: it does not exist.")
-        if self._look(destination, arguments).exists:
+        if self._snapshot(destination, arguments).exists:
             raise _CannotApply(arguments, f"{source!r} cannot be moved: {destination!r} exists already.")
         return self._plan(
             arguments,
@@ -128,15 +128,15 @@ class _Plans:
     def delete_file(self, path: str) -> Plan:
         """Delete one file."""
         path = normalised(path)
-        before = self._look(path, {"path": path})
+        before = self._snapshot(path, {"path": path})
         if not before.exists:
             raise _CannotApply({"path": path}, f"{path!r} cannot be deleted: it does not exist.")
         sides = {path: (before, ABSENT)}
         return self._plan({"path": path}, sides, lambda: self._root.delete(path, expected=before), f"Deleted {path}.")
 
-    def _look(self, path: str, arguments: dict[str, Any]) -> Snapshot:
+    def _snapshot(self, path: str, arguments: dict[str, Any]) -> Snapshot:
         try:
-            return self._root.look(path)
+            return self._root.snapshot(path)
         except OSError as error:
             raise _CannotApply(arguments, f"{path[:200]!r} cannot be used: {error.strerror or error}.") from None
 
@@ -146,7 +146,7 @@ class _Plans:
         return self._known_by_run.setdefault(runs[-1], {}) if runs else {}
 
     def _read(self, known: dict[str, str], /, path: str) -> str:
-        snapshot = self._root.look(path)
+        snapshot = self._root.snapshot(path)
         try:
             text = snapshot.text()
         except ValueError as error:
@@ -184,7 +184,7 @@ class _Plans:
             arguments=arguments,
             scope=self.scope,
             changes=[change(path, *pair) for path, pair in sides.items()],
-            preconditions=preconditions({path: before for path, (before, _) in sides.items()}, self._root.look),
+            preconditions=preconditions({path: before for path, (before, _) in sides.items()}, self._root.snapshot),
         )
 
 

@@ -41,7 +41,7 @@ class Adapter(ABC):
             "skill": self.use.skill,
         }
         folders = {"cwd": os.path.realpath(self.use.cwd), "project": self.use.project}
-        return folders | self._places() | {name: value for name, value in stated.items() if value}
+        return folders | self._path_scope() | {name: value for name, value in stated.items() if value}
 
     def transcript(self) -> str | None:
         """The file in which the host will log the call's result."""
@@ -51,7 +51,7 @@ class Adapter(ABC):
     def _read_use(self) -> ToolUse: ...
 
     @abstractmethod
-    def _places(self) -> dict[str, str]:
+    def _path_scope(self) -> dict[str, str]:
         """The scope's `path`, `leads_to` and `unresolved`, where the tool has them."""
 
     @abstractmethod

@@ -31,7 +31,7 @@ class Refusal(SecondkeyError):
     """The gate's own answer is that the call may not run."""
 
 
-def check(host: Adapter) -> Refusal:
+def answer_check(host: Adapter) -> Refusal:
     """The answer to `setup`'s trial event. It opens a run and ends it, so nobody is asked anything."""
     ClaimFile(host.turn.session, "").prepare()
     api = ApiSession(load_settings(None, None, _FIRST_CONTACT_SECONDS))
@@ -41,8 +41,8 @@ def check(host: Adapter) -> Refusal:
     return Refusal(CHECK_PASSED)
 
 
-class Question:
-    """Asks whether the event's call may run."""
+class ProposedCall:
+    """The call that the host wants to run."""
 
     def __init__(self, host: Adapter) -> None:
         self._host, self._use = host, host.use

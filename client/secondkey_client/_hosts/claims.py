@@ -86,6 +86,7 @@ class ClaimFile:
             json.dump(vars(claim), file)
 
     def leave_ticket(self) -> None:
+        """For a host with no call ids: an empty file that the hook after the call must take, to report on it."""
         with self._folder.explaining_errors():
             self._folder.write(self._ticket, None)
 

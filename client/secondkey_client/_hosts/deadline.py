@@ -122,10 +122,10 @@ class TimedHook:
         from . import before
 
         if event.get(CHECK_FIELD):
-            raise before.check(host)
-        question = before.Question(host)
-        self._withdraw = question.withdraw
-        return question.ask(self._decide_by)
+            raise before.answer_check(host)
+        call = before.ProposedCall(host)
+        self._withdraw = call.withdraw
+        return call.ask(self._decide_by)
 
     @staticmethod
     def _withdraw_quietly(withdraw: Callable[[], None]) -> None:

@@ -40,12 +40,6 @@ def files_match(host: Adapter, expected: str) -> bool:
         return False
 
 
-def editable_bytes(file: Snapshot) -> bytes:
-    if file.exists and file.content is None:
-        raise ValueError("it is larger than 4 MiB")
-    return file.content or b""
-
-
 def _fingerprints(files: Files) -> str:
     return " ".join(files[path].fingerprint for path in sorted(files))
 

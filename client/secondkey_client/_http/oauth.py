@@ -34,8 +34,8 @@ class Granted:
     workspace: str
 
 
-def start(url: str, **wishes: str) -> Started:
-    answer = _post(url, "device_authorization", **wishes)
+def start(url: str, **fields: str) -> Started:
+    answer = _post(url, "device_authorization", **fields)
     device_code, user_code, page = _texts(url, answer, "device_code", "user_code", "verification_uri")
     seconds, interval = answer.get("expires_in", ""), answer.get("interval", 5)
     # The page is handed to the system's opener, which would also run a file or an application's own scheme.

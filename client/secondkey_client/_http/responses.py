@@ -14,7 +14,7 @@ from .wire import Document
 
 TOOL_NAME = re.compile(r"[A-Za-z0-9_.:/-]{1,128}")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_OPEN_RUN = ("running", "waiting")
+OPEN_RUN = ("running", "waiting")
 
 
 class RunState(Record):
@@ -27,7 +27,7 @@ class RunState(Record):
 
     @property
     def is_open(self) -> bool:
-        return self.status in _OPEN_RUN
+        return self.status in OPEN_RUN
 
     def derived_id(self, *parts: object) -> str:
         """The digest in a call id. It is keyed, so that nobody can test a guess at the parts against it."""

@@ -42,7 +42,7 @@ class ApiSession:
         if brief or not self._has_answered:
             retry_limit = min(retry_limit, _BRIEF_SECONDS if brief else _FIRST_CONTACT_SECONDS)
         since: float | None = None
-        pause, warned = timings.FIRST_BACKOFF, False
+        backoff, warned = timings.FIRST_BACKOFF, False
         while True:
             try:
                 return (yield from attempt())
@@ -61,8 +61,8 @@ class ApiSession:
                     "Secondkey at %s is not answering (%s). Trying for up to %g s.",
                     *(self.settings.url, cause, retry_limit),
                 )
-            yield Sleep(min(jittered(pause), retry_limit - lasted))
-            pause = min(pause * 2, timings.LONGEST_BACKOFF)
+            yield Sleep(min(jittered(backoff), retry_limit - lasted))
+            backoff = min(backoff * 2, timings.LONGEST_BACKOFF)
 
     def request_once(
         self,

@@ -13,7 +13,8 @@ from .._base.request_state import OPEN
 from .._execution.tools import Function
 from .._http.effects import Steps
 from .call import Call
-from .run import CallOptions, PreparedCall, RunProtocol
+from .options import CallOptions
+from .run import PreparedCall, RunProtocol
 from .twins import Twin, waiting
 
 Arguments: TypeAlias = Mapping[str, Any] | None
@@ -36,39 +37,39 @@ def entries(calls: Iterable[Entry]) -> list[tuple[Function, Arguments, CallOptio
 def call_all(
     run: RunProtocol, calls: list[tuple[Function, Arguments, CallOptions]], until: float
 ) -> Steps[list[Outcome]]:
-    drafts: list[PreparedCall] = []
+    batch: list[PreparedCall] = []
     finished = False
     try:
         for index, entry in enumerate(calls):
             try:
-                drafts.append((yield from run.draft(*entry)))
-                proposal = drafts[-1].proposal
-                if any(each.proposal.call_id == proposal.call_id for each in drafts[:-1]):
+                batch.append((yield from run.prepare(*entry)))
+                proposal = batch[-1].proposal
+                if any(each.proposal.call_id == proposal.call_id for each in batch[:-1]):
                     raise InvalidCall("An earlier call of the batch has the same call_id.")
                 # Check now: a refusal during submission would leave the earlier calls waiting for reviewers.
                 yield from run.check(run.begin(proposal))
             except SecondkeyError as error:
                 error.args = (f"calls[{index}]: {error}",)
                 raise
-        outcomes = yield from _submit_and_finish(run, drafts, until)
+        outcomes = yield from _submit_and_finish(run, batch, until)
         finished = not any(outcome.status in OPEN for outcome in outcomes)
         return outcomes
     finally:
         # The caller will repeat the whole batch, and each call must then get the same id again.
-        for draft in [] if finished else drafts:
-            draft.give_back()
+        for prepared in [] if finished else batch:
+            prepared.give_back()
 
 
-def _submit_and_finish(run: RunProtocol, drafts: list[PreparedCall], until: float) -> Steps[list[Outcome]]:
+def _submit_and_finish(run: RunProtocol, batch: list[PreparedCall], until: float) -> Steps[list[Outcome]]:
     calls: list[Call] = []
     twins: list[Twin] = []
     with ExitStack() as cleanup:
-        for draft in drafts:
-            twins.append(cleanup.enter_context((yield from waiting(draft.proposal))))
-            call = run.begin(draft.proposal.replace(twin_group=twins[-1].group, queued=True))
+        for prepared in batch:
+            twins.append(cleanup.enter_context((yield from waiting(prepared.proposal))))
+            call = run.begin(prepared.proposal.replace(twin_group=twins[-1].group, queued=True))
             cleanup.callback(run.note_settled, call)
             if not (yield from _submit_when_there_is_room(run, call, calls, until)):
-                return [*(each.outcome for each in calls), *(_not_asked(each) for each in drafts[len(calls) :])]
+                return [*(each.outcome for each in calls), *(_not_asked(each) for each in batch[len(calls) :])]
             calls.append(call)
         for call in calls:
             yield from run.announce(call)
@@ -80,9 +81,9 @@ def _submit_and_finish(run: RunProtocol, drafts: list[PreparedCall], until: floa
                 if call.outcome.status == "pending":
                     yield from call.reread()
         else:
-            for call, draft, twin in zip(calls, drafts, twins, strict=True):
+            for call, prepared, twin in zip(calls, batch, twins, strict=True):
                 try:
-                    yield from call.finish(draft.function, until, twin)
+                    yield from call.finish(prepared.function, until, twin)
                 except Paused as error:  # raising it would cost the caller the results of the earlier calls
                     call.outcome = replace(call.outcome, code=error.code, message=str(error))
                 # If this call is paused, or another process is still running it, stop, so that the calls run in order.
@@ -109,14 +110,14 @@ def _submit_when_there_is_room(run: RunProtocol, call: Call, earlier: list[Call]
         yield from pending[0].wait(min(until, time.monotonic() + timings.BATCH_POLL))
 
 
-def _not_asked(draft: PreparedCall) -> Outcome:
+def _not_asked(prepared: PreparedCall) -> Outcome:
     return Outcome(
         status="pending",
         code="too_many_pending",
         message="This call has not been asked for yet, as too many others wait for a decision. Repeat the batch.",
         id="",
-        call_id=draft.proposal.call_id,
-        tool=draft.proposal.tool,
+        call_id=prepared.proposal.call_id,
+        tool=prepared.proposal.tool,
         url="",
         expires_at=None,
     )

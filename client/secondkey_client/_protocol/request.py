@@ -21,9 +21,6 @@ from . import kept_receipts
 
 Preconditions = Mapping[str, str] | Callable[[], Mapping[str, str] | Awaitable[Mapping[str, str]]]
 
-# Shorter than the minute after which many proxies drop a silent connection.
-_LONG_POLL_SECONDS = 25
-
 
 class Proposal(Record):
     """What a runner asks to do. Without a `call_id`, it joins an identical open request if there is one."""
@@ -170,7 +167,7 @@ class Request:
             self.grant = self._read_grant(read(document, "grant", dict), since_asked)
 
     def _long_poll(self, until: float) -> Steps[Document]:
-        left = max(0, min(_LONG_POLL_SECONDS, until - time.monotonic()))
+        left = max(0, min(timings.LONG_POLL, until - time.monotonic()))
         if left < 1:
             yield Sleep(left)
         if self.state.status == "running":

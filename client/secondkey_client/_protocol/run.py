@@ -1,14 +1,12 @@
 """The steps of a run (open, call, restart, end), shared by the blocking and the async client."""
 
-import math
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any, Literal, TypedDict
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from .._base.errors import InvalidCall, Paused, SecondkeyError, Unavailable, UnexpectedAnswer
@@ -18,40 +16,14 @@ from .._base.outcome import Outcome
 from .._execution.tools import Function, check_fit, is_async, resolve
 from .._http.effects import CallFunction, ReserveThread, Steps
 from .._http.responses import RunState, read, read_run
-from .._http.settings import is_seconds
 from .._http.wire import ApiSession, Document
 from . import kept_receipts, twins
 from .call import Call
 from .call_ids import CallIds
 from .heartbeat import Heartbeat
+from .options import CallOptions, Deadline, EndStatus, OnWait, RunOptions, check_option_names, deadline_of, timestamp_of
 from .plans import Plan, planner_of
-from .request import Preconditions, Proposal
-
-Deadline = datetime | timedelta
-EndStatus = Literal["completed", "failed", "cancelled"]
-OnWait = Callable[[Outcome], object]
-
-
-class RunOptions(TypedDict, total=False):
-    title: str | None
-    runtime: str | None
-    on_behalf_of: str | None
-    tools: Sequence[str] | None
-    deadline: Deadline | None
-    heartbeat_seconds: int | None
-    on_deny: Literal["continue", "fail"] | None
-    resumable: bool | None
-
-
-class CallOptions(TypedDict, total=False):
-    tool: str | None
-    call_id: str | None
-    scope: Mapping[str, str] | None
-    prompt: str | None
-    reason: str | None
-    changes: Sequence[Mapping[str, Any]] | None
-    preconditions: Preconditions | None
-    wait: float | None
+from .request import Proposal
 
 
 @dataclass(frozen=True)
@@ -66,10 +38,10 @@ class PreparedCall:
 
 class RunProtocol:
     def __init__(self, api: ApiSession, key: str, options: RunOptions, on_wait: OnWait | None) -> None:
-        _check_names(options, RunOptions)
+        check_option_names(options, RunOptions)
         self.api = api
         self.key = key
-        self._opening = {**options, "key": key, "deadline": _timestamp(options.get("deadline"))}
+        self._opening = {**options, "key": key, "deadline": timestamp_of(options.get("deadline"))}
         self._on_wait = on_wait
         self._state: RunState | None = None
         self._heartbeat: Heartbeat | None = None
@@ -101,7 +73,7 @@ class RunProtocol:
         self._adopt((yield from self.api.request("POST", f"/runs/{self.state.id}/end", body, brief=brief)))
 
     def restart(self, runtime: str | None, deadline: Deadline | None) -> Steps[None]:
-        body = {"attempt": self.state.attempt + 1, "runtime": runtime, "deadline": _timestamp(deadline)}
+        body = {"attempt": self.state.attempt + 1, "runtime": runtime, "deadline": timestamp_of(deadline)}
         self._adopt((yield from self.api.request("POST", f"/runs/{self.state.id}/restart", body)))
         self._call_ids = CallIds()
         self._unsettled.clear()
@@ -127,21 +99,21 @@ class RunProtocol:
 
     def call(self, function: Function, arguments: Mapping[str, Any] | None, options: CallOptions) -> Steps[Outcome]:
         until = deadline_of(options.get("wait"))
-        draft = yield from self.draft(function, arguments, options)
+        prepared = yield from self.prepare(function, arguments, options)
         try:
-            outcome = yield from self._submit_and_finish(draft, until)
+            outcome = yield from self._submit_and_finish(prepared, until)
         except BaseException:
-            draft.give_back()
+            prepared.give_back()
             raise
         if outcome.status in ("pending", "running"):
-            draft.give_back()
+            prepared.give_back()
         return outcome
 
-    def draft(
+    def prepare(
         self, function: Function, arguments: Mapping[str, Any] | None, options: CallOptions
     ) -> Steps[PreparedCall]:
         """Validate a call and give it an id, without submitting it."""
-        _check_names(options, CallOptions)
+        check_option_names(options, CallOptions)
         function, defaults = resolve(function, options.get("tool"))
         tool = defaults["tool"]
         details: dict[str, Any] = {name: value for name, value in options.items() if name != "wait"}
@@ -156,19 +128,19 @@ class RunProtocol:
             plan: Plan = yield CallFunction(partial(planner, **proposal.arguments), may_block=True)
             function, proposal, objection = plan.function, plan.applied_to(proposal), plan.objection
 
-        draft = PreparedCall(function, proposal, lambda: None)
+        prepared = PreparedCall(function, proposal, lambda: None)
         if proposal.call_id is None:
             call_id = self._call_ids.take(self.state, tool, proposal.arguments, proposal.scope or {})
-            draft = PreparedCall(
+            prepared = PreparedCall(
                 function, proposal.replace(call_id=call_id), partial(self._call_ids.give_back, call_id)
             )
         try:
-            if objection and not (yield from self._was_asked(draft.proposal)):
+            if objection and not (yield from self._was_asked(prepared.proposal)):
                 raise InvalidCall(objection)
         except BaseException:
-            draft.give_back()
+            prepared.give_back()
             raise
-        return draft
+        return prepared
 
     def announce(self, call: Call) -> Steps[None]:
         """Call `on_wait`, once for each request that has to wait."""
@@ -223,20 +195,20 @@ class RunProtocol:
         if call.is_settled and call.outcome.recorded:
             self._unsettled.discard(str(call.proposal.call_id))
 
-    def _submit_and_finish(self, draft: PreparedCall, until: float) -> Steps[Outcome]:
+    def _submit_and_finish(self, prepared: PreparedCall, until: float) -> Steps[Outcome]:
         with ExitStack() as cleanup:
             thread_slot = cleanup.enter_context(ExitStack())
-            if not is_async(draft.function):
+            if not is_async(prepared.function):
                 thread_slot.callback((yield ReserveThread(until - time.monotonic())))
-            twin = cleanup.enter_context((yield from twins.waiting(draft.proposal)))
-            call = self.begin(draft.proposal.replace(twin_group=twin.group))
+            twin = cleanup.enter_context((yield from twins.waiting(prepared.proposal)))
+            call = self.begin(prepared.proposal.replace(twin_group=twin.group))
             cleanup.callback(self.note_settled, call)
             yield from self.submit(call, claim=True)
             if call.grant is None and call.outcome.status != "approved":
                 # Waiting for people must not keep other tools from running.
                 thread_slot.close()
             yield from self.announce(call)
-            return (yield from call.finish(draft.function, until, twin))
+            return (yield from call.finish(prepared.function, until, twin))
 
     def _was_asked(self, proposal: Proposal) -> Steps[bool]:
         """Whether submitting this call id would return an existing request rather than create one."""
@@ -269,12 +241,6 @@ class RunProtocol:
             heartbeat.stop()
 
 
-def _check_names(options: Mapping[str, object], known: type) -> None:
-    for name in options:
-        if name not in known.__annotations__:
-            raise TypeError(f"Unknown option {name!r}. The options are: {', '.join(known.__annotations__)}.")
-
-
 def _json_copy(value: object, name: str) -> dict[str, Any]:
     if value is not None and not isinstance(value, Mapping):
         raise InvalidCall(f"{name} must be a dict, not of type {type(value).__name__}.")
@@ -282,19 +248,3 @@ def _json_copy(value: object, name: str) -> dict[str, Any]:
         return decode(encode(value, name)) or {}
     except NotJSON as error:
         raise InvalidCall(f"{error}.") from None
-
-
-def deadline_of(wait: float | None) -> float:
-    if wait is not None and not is_seconds(wait):
-        raise InvalidCall(f"wait must be a number of seconds, 0 or more, not {wait!r}.")
-    return math.inf if wait is None else time.monotonic() + wait
-
-
-def _timestamp(deadline: Deadline | None) -> str | None:
-    if deadline is None:
-        return None
-    if isinstance(deadline, timedelta):
-        deadline = datetime.now(UTC) + deadline
-    if not isinstance(deadline, datetime) or deadline.utcoffset() is None:
-        raise InvalidCall("deadline must be a timedelta, or a datetime with a time zone.")
-    return deadline.astimezone(UTC).isoformat()

@@ -31,7 +31,8 @@ def until_withdrawn(api: ApiSession, run: RunState, request_id: str, grant: Gran
 
 
 def _is_withdrawn(api: ApiSession, run: RunState, request_id: str) -> Steps[bool]:
-    document = yield from api.request_once("GET", f"/approvals/{request_id}?wait=25", long_poll=25)
+    path = f"/approvals/{request_id}?wait={timings.LONG_POLL}"
+    document = yield from api.request_once("GET", path, long_poll=timings.LONG_POLL)
     request = read_request(document)
     if request.id != request_id or request.status == "running":
         return False

@@ -13,7 +13,7 @@ from . import NotVerified
 
 _KEY = re.compile(r"([^\s+]+)\+([0-9a-f]{8})\+(\S+)")
 _SIGNATURE = re.compile(r"— ([^\s+]+) (\S+)")
-_MOST_SIGNATURES = 100
+_MAX_SIGNATURES = 100
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def open_note(note: str, keys: Sequence[Key], source: str) -> tuple[str, str]:
         raise NotVerified(f"{source} holds the character U+{ord(bad[0]):04X}, which no checkpoint does.")
     body, gap, rest = note.rpartition("\n\n")
     text, lines = f"{body}\n", rest.removesuffix("\n").split("\n")
-    if not gap or not rest.endswith("\n") or len(lines) > _MOST_SIGNATURES:
+    if not gap or not rest.endswith("\n") or len(lines) > _MAX_SIGNATURES:
         raise NotVerified(f"{source} is not a checkpoint, which is text, an empty line, and then signatures.")
     seen, trusted = [], []
     for line in lines:

@@ -14,8 +14,8 @@ from .._base.outcome import Outcome
 from .._base.redaction import printable
 from .._client import Client, Run
 from .._protocol.call import waiting_out_pauses
+from .._protocol.options import CallOptions, EndStatus, deadline_of
 from .._protocol.plans import planners
-from .._protocol.run import CallOptions, EndStatus, deadline_of
 from ._command import ENDING, Command
 
 #: EX_NOPERM in sysexits.h.

@@ -3,11 +3,10 @@
 import json
 import time
 from contextlib import suppress
-from typing import Any, get_args
+from typing import get_args
 
 import anyio
 from mcp import types
-from mcp.server import ServerRequestContext
 from mcp.shared.message import ServerMessageMetadata
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import RootModel, TypeAdapter
@@ -15,7 +14,7 @@ from pydantic import RootModel, TypeAdapter
 from .._http.wire import Document
 from .answers import Answer
 from .replies import SCOPE_KEY, Reply
-from .sessions import Session, session_id
+from .sessions import Context, Session, session_id
 
 # The Python client drops a larger server-sent event. The rest of the MiB is for the envelope.
 _MAX_STREAMED = 2**20 - 4096
@@ -28,9 +27,7 @@ _QUESTION: TypeAdapter[types.ElicitRequest | types.CreateMessageRequest] = TypeA
 
 
 class Caller:
-    def __init__(
-        self, context: ServerRequestContext[Any, Any], params: types.InputResponseRequestParams, session: Session | None
-    ) -> None:
+    def __init__(self, context: Context, params: types.InputResponseRequestParams, session: Session | None) -> None:
         self.is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
         #: What a client sends back when it returns by itself, without its agent asking again: to collect a result,
         #: or with the answers to a question.
@@ -58,7 +55,7 @@ class Caller:
         self._arrived_at = earlier._arrived_at
 
     @property
-    def abilities(self) -> Document:
+    def capabilities(self) -> Document:
         """Its client's capabilities, as far as they pass through the gateway."""
         declared = self._session.client_capabilities or types.ClientCapabilities()
         return declared.model_dump(by_alias=True, mode="json", exclude_none=True, include={"elicitation", "sampling"})

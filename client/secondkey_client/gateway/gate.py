@@ -132,7 +132,7 @@ class Gate:
         next_tick = 0.0
         while shared in self._active and not shared.has_result and not shared.is_separate(caller):
             if question := shared.question_for(caller):
-                await question.put()
+                await question.send()
                 continue
             now, changed, outcome = time.monotonic(), shared.changed, shared.outcome
             is_busy = now < shared.busy_until(caller)

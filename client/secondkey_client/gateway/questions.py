@@ -50,12 +50,12 @@ class Question:
     state: str
     responses: dict[str, Document] | None = None
     problem: str = ""
-    is_put: bool = False
+    is_sent: bool = False
     closed: anyio.Event = field(default_factory=anyio.Event)
 
-    async def put(self) -> None:
+    async def send(self) -> None:
         """Runs in the caller's own task, and so ends when the caller leaves."""
-        self.is_put = True
+        self.is_sent = True
         if self.caller.is_modern:
             result = {"resultType": "input_required", "inputRequests": self.requests, "requestState": self.state}
             raise InputRequired(result)

@@ -10,7 +10,8 @@ from .._base.notice import print_notice
 from .._http.drivers import AsyncDriver
 from .._http.settings import Settings
 from .._http.wire import ApiSession
-from .._protocol.run import RunOptions, RunProtocol
+from .._protocol.options import RunOptions
+from .._protocol.run import RunProtocol
 
 _REFRESH_SECONDS = 3
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from mcp import Client, MCPError, types
-from mcp.server import NotificationOptions, Server, ServerRequestContext
+from mcp.server import NotificationOptions, Server
 from mcp.server.context import CallNext, HandlerResult
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
@@ -18,15 +18,13 @@ from .._http.wire import Document
 from . import answers, names
 from .callers import Caller
 from .catalogue import UNCACHED, Catalogue
-from .exchanges import current_key
 from .gate import Gate, ResultTooLarge
-from .notices import Notices
+from .notifications import Notifications
 from .operations import ToolCall
 from .questions import InputRequired
-from .sessions import session_id
+from .routing import current_key
+from .sessions import Context, session_id
 from .upstream import Upstream, UpstreamDown, dump
-
-Context = ServerRequestContext[Any, Any]
 
 
 class GatewayServer(Server[Any]):
@@ -38,9 +36,9 @@ class GatewayServer(Server[Any]):
             get_tool_input_schema=self._input_schema,
         )
         self._gate = gate
-        self.middleware.append(self._as_its_key)
+        self.middleware.append(self._set_current_key)
         catalogue, paged = Catalogue(gate), types.PaginatedRequestParams
-        self.notices = notices = Notices(gate, catalogue)
+        self.notifications = notifications = Notifications(gate, catalogue)
         for method, capability, field, ask in [
             ("resources/list", "resources", "resources", Client.list_resources),
             ("resources/templates/list", "resources", "resourceTemplates", Client.list_resource_templates),
@@ -52,10 +50,10 @@ class GatewayServer(Server[Any]):
         self._add_ungated("completion/complete", types.CompleteRequestParams, catalogue.complete)
         self._add_ungated("tools/list", paged, self._list_tools)
         self._add_gated("tools/call", types.CallToolRequestParams, self._call_tool)
-        self._add_ungated("resources/subscribe", types.SubscribeRequestParams, notices.subscribe)
-        self.add_request_handler("resources/unsubscribe", types.UnsubscribeRequestParams, notices.unsubscribe)
-        self.add_request_handler("subscriptions/listen", types.SubscriptionsListenRequestParams, notices.listen)
-        self.add_notification_handler("notifications/initialized", types.NotificationParams, notices.announce)
+        self._add_ungated("resources/subscribe", types.SubscribeRequestParams, notifications.subscribe)
+        self.add_request_handler("resources/unsubscribe", types.UnsubscribeRequestParams, notifications.unsubscribe)
+        self.add_request_handler("subscriptions/listen", types.SubscriptionsListenRequestParams, notifications.listen)
+        self.add_notification_handler("notifications/initialized", types.NotificationParams, notifications.announce)
         self.add_request_handler("logging/setLevel", types.SetLevelRequestParams, self._set_log_level)
 
     def get_capabilities(
@@ -69,7 +67,7 @@ class GatewayServer(Server[Any]):
                 setattr(offered, name, None)
         return offered
 
-    async def _as_its_key(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+    async def _set_current_key(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         """The tasks that a request starts, such as its `SharedCall`, inherit the key."""
         token = current_key.set(self._gate)
         try:
@@ -94,7 +92,7 @@ class GatewayServer(Server[Any]):
 
     def _add_gated(self, method: str, shape: type[Any], ask: Callable[[Any, Caller], Awaitable[Document]]) -> None:
         async def handle(context: Context, params: Any) -> Document:
-            caller = Caller(context, params, self.notices.sessions.get(session_id(context)))
+            caller = Caller(context, params, self.notifications.sessions.get(session_id(context)))
             with caller.reply.presence if caller.reply else nullcontext():
                 try:
                     answer = await ask(params, caller)
@@ -147,7 +145,7 @@ class GatewayServer(Server[Any]):
         return await self._gate.call(ToolCall(upstream, tool, params.arguments or {}), caller)
 
     async def _set_log_level(self, context: Context, params: types.SetLevelRequestParams) -> Document:
-        self.notices.session_of(context).log_level = params.level
+        self.notifications.session_of(context).log_level = params.level
         return {}
 
 

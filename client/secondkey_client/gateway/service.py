@@ -105,7 +105,7 @@ async def serve(path: Path, host: str, port: int) -> None:
             for gate in gates:
                 call_tasks.start_soon(gate.drain)
         for server in servers:
-            server.notices.streams.close()
+            server.notifications.streams.close()
         # A moment for the last answers to be written, before their sessions close.
         await anyio.sleep(0.2)
         listener.should_exit = True

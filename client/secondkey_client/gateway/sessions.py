@@ -6,6 +6,8 @@ from typing import Any
 from mcp import types
 from mcp.server import ServerRequestContext
 
+Context = ServerRequestContext[Any, Any]
+
 
 @dataclass(eq=False)
 class Session:
@@ -14,6 +16,6 @@ class Session:
     uris: set[str] = field(default_factory=set)
 
 
-def session_id(context: ServerRequestContext[Any, Any]) -> str | None:
+def session_id(context: Context) -> str | None:
     """None on stdio, which has one client, and in MCP 2026-07-28, where all callers of a key count as one."""
     return context.request.headers.get("mcp-session-id") if context.request else None

@@ -26,10 +26,10 @@ from .._protocol.request import Proposal
 from .._protocol.run import RunProtocol
 from . import answers, filesystem
 from .callers import Caller
-from .exchanges import current_dialogue
 from .ledger import Entry, Ledger
 from .operations import Files, Operation
 from .questions import Dialogue, Question, Unanswered
+from .routing import current_dialogue
 from .runner import Runner
 
 # A caller waits this long for a step that needs no person, such as a submission, even with `--hold 0`.
@@ -112,7 +112,7 @@ class SharedCall:
 
     def question_for(self, caller: Caller) -> Question | None:
         question = self.dialogue.open_question if self.dialogue else None
-        if question is None or question.caller is not caller or question.is_put:
+        if question is None or question.caller is not caller or question.is_sent:
             return None
         self._pass_ownership(caller)
         return question

@@ -26,10 +26,10 @@ from .._base.errors import SecondkeyError
 from .._base.log import logger
 from .._base.redaction import error_text
 from . import names, repairs
-from .exchanges import Exchanges, offer_no_questions
 from .questions import KINDS, Unanswered
+from .routing import MessageRouter, offer_no_questions
+from .subscriptions import Subscriptions
 from .targets import Program, Target
-from .watches import Watches
 
 T = TypeVar("T")
 
@@ -83,7 +83,7 @@ class Upstream:
         self._connection = _Connection()
         self._questions = questions
         self._middleware = [repairs.mend_tool_result, *([] if offered else [offer_no_questions])]
-        self._watches = Watches()
+        self._subscriptions = Subscriptions()
         self._hidden: set[str] = set()
 
     @property
@@ -143,11 +143,11 @@ class Upstream:
         self.known_tools = {names.of_tool(self.prefix, name): tool for name, tool in usable.items()}
         return self.known_tools
 
-    async def watch(self, uri: str) -> None:
-        await self.read(lambda client: self._watches.add(client, uri))
+    async def subscribe(self, uri: str) -> None:
+        await self.read(lambda client: self._subscriptions.add(client, uri))
 
-    async def unwatch(self, uri: str) -> None:
-        await self._watches.remove(self._connection.client, uri)
+    async def unsubscribe(self, uri: str) -> None:
+        await self._subscriptions.remove(self._connection.client, uri)
 
     async def call(
         self, name: str, arguments: dict[str, Any], meta: Any, on_progress: ProgressFnT | None
@@ -170,18 +170,16 @@ class Upstream:
 
     async def _stay_connected(self, connection: _Connection) -> None:
         identity = types.Implementation(name="secondkey-gateway", version="1")
-        exchanges = Exchanges(self.name, is_shared=lambda: len(self.listeners) > 1)
-        ask = {
-            kind: partial(exchanges.on_question, method) for method, kind in KINDS.items() if kind in self._questions
-        }
+        router = MessageRouter(self.name, is_shared=lambda: len(self.listeners) > 1)
+        ask = {kind: partial(router.on_question, method) for method, kind in KINDS.items() if kind in self._questions}
         with anyio.fail_after(_CONNECT_SECONDS) as limit:
             async with (
                 Client(
                     self.target.transport(),
                     client_info=identity,
                     message_handler=self._on_message,
-                    middleware=[*self._middleware, exchanges.middleware],
-                    logging_callback=exchanges.on_log,
+                    middleware=[*self._middleware, router.middleware],
+                    logging_callback=router.on_log,
                     elicitation_callback=ask.get("elicitation"),
                     sampling_callback=ask.get("sampling"),
                     cache=None,
@@ -195,7 +193,7 @@ class Upstream:
                 self.capabilities, self.instructions = client.server_capabilities, client.instructions
                 if client.protocol_version in MODERN_PROTOCOL_VERSIONS:
                     tasks.start_soon(self._listen, client)
-                self._watches.resume(client, tasks)
+                self._subscriptions.resume(client, tasks)
                 connection.client, self.failure = client, ""
                 connection.tried.set()
                 for event in (ToolsListChanged(), PromptsListChanged(), ResourcesListChanged()):

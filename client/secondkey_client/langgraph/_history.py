@@ -6,17 +6,17 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from .._adapters.history import COUNTS, CallPosition, Prompt, Turn, call_ids_by_turn, place_in
+from .._adapters.history import COUNTS, CallPosition, Prompt, Turn, call_ids_by_turn, position_in
 
 
-def place_of(request: ToolCallRequest) -> CallPosition:
+def position_of(request: ToolCallRequest) -> CallPosition:
     model_id = request.tool_call["id"] or ""
     for messages in conversations(request.state):
         for index in reversed(range(len(messages))):
             asking = messages[index]
             if isinstance(asking, AIMessage) and model_id in _ids(asking):
-                position = _position(request, asking, messages[index + 1 :])
-                return place_in(_history(messages[: index + 1]), position, asking.id)
+                in_turn = _index_in_turn(request, asking, messages[index + 1 :])
+                return position_in(_history(messages[: index + 1]), in_turn, asking.id)
     return CallPosition(model_id)
 
 
@@ -60,7 +60,7 @@ def _history(messages: Sequence[BaseMessage]) -> list[Prompt | Turn]:
     return history
 
 
-def _position(request: ToolCallRequest, asking: AIMessage, later: Sequence[BaseMessage]) -> int:
+def _index_in_turn(request: ToolCallRequest, asking: AIMessage, later: Sequence[BaseMessage]) -> int:
     """Which of the message's calls this is, also among several with one id."""
     calls, ours = asking.tool_calls, request.tool_call
     same_id = [index for index, call in enumerate(calls) if call["id"] == ours["id"]] or [_ids(asking).index("")]

@@ -14,7 +14,7 @@ from .._adapters.gate import Gate
 from .._base.errors import ConfigurationError
 from .._client import AsyncClient, AsyncRun, Client, Run
 from .._http.effects import Steps
-from .._protocol.run import RunOptions
+from .._protocol.options import RunOptions
 from ._translation import ToolCall
 
 Tool = TypeVar("Tool", bound=BaseTool | dict[str, Any])

@@ -23,7 +23,7 @@ from .._base.errors import ConfigurationError
 from .._base.json import decode, plain
 from .._base.outcome import Outcome
 from .._base.redaction import safe_error
-from ._history import conversations, place_of
+from ._history import conversations, position_of
 from ._results import dump, load, tool_messages
 
 
@@ -70,7 +70,7 @@ register_configure_hook(_callback, inheritable=False)
 class ToolCall(FrameworkCall):
     def __init__(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any], *, blocking: bool) -> None:
         call = request.tool_call
-        super().__init__(call["name"], place_of(request), call["args"])
+        super().__init__(call["name"], position_of(request), call["args"])
         if not blocking and _is_plain(request.tool):
             self.thread_queue = asyncio_thread
         self._request, self._handler = request, handler
@@ -133,17 +133,19 @@ class ToolCall(FrameworkCall):
             interrupt({"secondkey": waiting_on(outcome)})
 
     def _message(self, text: str, status: Literal["success", "error"]) -> ToolMessage:
-        model_id, metadata = self.place.model_id, self._metadata()
+        model_id, metadata = self.position.model_id, self._metadata()
         return ToolMessage(text, name=self.tool, tool_call_id=model_id, status=status, response_metadata=metadata)
 
     def _metadata(self) -> dict[str, Any]:
-        return {COUNTS: self.place.counts} if self.place.counts else {}
+        return {COUNTS: self.position.counts} if self.position.counts else {}
 
     def _own_messages(self, value: Any) -> list[ToolMessage]:
         """A handoff may carry the whole history, with earlier turns' answers to the same id."""
         earlier = {each.id for messages in conversations(self._request.state) for each in messages} - {None}
         return [
-            each for each in tool_messages(value) if each.tool_call_id == self.place.model_id and each.id not in earlier
+            each
+            for each in tool_messages(value)
+            if each.tool_call_id == self.position.model_id and each.id not in earlier
         ]
 
     def _masked(self, text: str) -> str:

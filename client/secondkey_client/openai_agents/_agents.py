@@ -9,7 +9,7 @@ from agents import Agent, FunctionTool, Handoff, RunContextWrapper, Tool
 from .._adapters.gate import Gate
 from .._base.errors import ConfigurationError
 from .._client import AsyncClient, AsyncRun, Client, Run
-from .._protocol.run import RunOptions
+from .._protocol.options import RunOptions
 from ._tools import GatedTool
 
 AnyAgent = TypeVar("AnyAgent", bound=Agent[Any])

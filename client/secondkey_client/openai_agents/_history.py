@@ -8,7 +8,7 @@ from agents import ItemHelpers, TResponseInputItem
 from .._adapters.history import CallPosition
 
 
-def place_of(model_id: str, run_input: str | list[TResponseInputItem]) -> CallPosition:
+def position_of(model_id: str, run_input: str | list[TResponseInputItem]) -> CallPosition:
     items: Sequence[Any] = ItemHelpers.input_to_new_input_list(run_input)
     prompts: list[str] = []
     earlier_uses, is_first_since_prompt = 0, True

@@ -7,7 +7,7 @@ from agents import FunctionTool, RunContextWrapper, RunState, ToolApprovalItem, 
 from .._adapters.call_ids import id_in_history
 from .._adapters.history import CallPosition
 from ..resumes import NotSuspended, Resume
-from ._history import place_of
+from ._history import position_of
 from ._tools import GatedTool
 
 
@@ -17,7 +17,7 @@ async def look_again(state: RunState[Any, Any]) -> RunState[Any, Any]:
     Interruptions that are still in review, or that a tool's own `needs_approval` caused, stay as they are.
     """
     for item, tool in await _ours(state):
-        if not await tool.is_pending(item.arguments or "", _place(state, item)):
+        if not await tool.is_pending(item.arguments or "", _position(state, item)):
             state.approve(item)
     return state
 
@@ -28,20 +28,20 @@ async def should_resume(state: RunState[Any, Any], resume: Resume) -> bool:
     Raises `NotSuspended` if it is neither.
     """
     # The plain id is that of a request from a client that numbered no ids.
-    waiting = [(item.call_id, _place(state, item).call_id) for item, _ in await _ours(state)]
+    waiting = [(item.call_id, _position(state, item).call_id) for item, _ in await _ours(state)]
     if any(id_in_history(resume.call_id) in ids for ids in waiting):
         return True
     outputs = (item for item in state._session_items if isinstance(item, ToolCallOutputItem))
-    if any(place_of(item.call_id or "", state._original_input).call_id == resume.call_id for item in outputs):
+    if any(position_of(item.call_id or "", state._original_input).call_id == resume.call_id for item in outputs):
         return False
     raise NotSuspended
 
 
-def _place(state: RunState[Any, Any], item: ToolApprovalItem) -> CallPosition:
+def _position(state: RunState[Any, Any], item: ToolApprovalItem) -> CallPosition:
     # An agent that is called as a tool has a state and an input of its own.
     while nested := state._find_nested_approval_state(item):
         state, item = nested
-    return place_of(item.call_id or "", state._original_input)
+    return position_of(item.call_id or "", state._original_input)
 
 
 async def _ours(state: RunState[Any, Any]) -> list[tuple[ToolApprovalItem, GatedTool]]:

@@ -23,7 +23,7 @@ from .._adapters.translation import FrameworkCall, ToolOutput, masked_error, rep
 from .._base import json as strict_json
 from .._base.redaction import safe_error
 from .._execution.receipts import Receipt
-from ._history import place_of
+from ._history import position_of
 
 
 class GatedTool:
@@ -59,14 +59,14 @@ class GatedTool:
         arguments = _parse(item.arguments or "")
         return arguments is None or not await self._asks_for_itself(context, arguments, item.call_id or "")
 
-    async def is_pending(self, arguments: str, place: CallPosition) -> bool:
+    async def is_pending(self, arguments: str, position: CallPosition) -> bool:
         if not self._gate.suspends or (parsed := _parse(arguments)) is None:
             return False
-        return await self._gate.adrive(self._gate.is_pending(None, self._original.qualified_name, place, parsed))
+        return await self._gate.adrive(self._gate.is_pending(None, self._original.qualified_name, position, parsed))
 
     async def _needs_approval(self, context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
         own = await self._asks_for_itself(context, arguments, call_id)
-        return own or await self.is_pending(json.dumps(arguments), place_of(call_id, context.turn_input))
+        return own or await self.is_pending(json.dumps(arguments), position_of(call_id, context.turn_input))
 
     async def _asks_for_itself(self, context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
         own = await evaluate_function_tool_approval(self._original, context, json.dumps(arguments), call_id)
@@ -75,7 +75,7 @@ class GatedTool:
 
 class _ToolCall(FrameworkCall):
     def __init__(self, tool: FunctionTool, context: ToolContext[Any], arguments: dict[str, Any]) -> None:
-        super().__init__(tool.qualified_name, place_of(context.tool_call_id, context.turn_input), arguments)
+        super().__init__(tool.qualified_name, position_of(context.tool_call_id, context.turn_input), arguments)
         if getattr(tool.on_invoke_tool, _SYNC_FUNCTION_TOOL_MARKER, False):
             self.thread_queue = asyncio_thread
         self._tool, self._context = tool, context

@@ -11,7 +11,7 @@ from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from .._adapters.gate import Gate
 from .._client import AsyncClient, AsyncRun, Client, Run
-from .._protocol.run import RunOptions
+from .._protocol.options import RunOptions
 from ._translation import ToolCall
 
 # A toolset is given only the validated arguments, and reviewers should see those that the model wrote.

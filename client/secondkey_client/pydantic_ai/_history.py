@@ -6,22 +6,22 @@ from typing import Any
 from pydantic_ai import RunContext
 from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart, ToolReturnPart, UserPromptPart
 
-from .._adapters.history import COUNTS, CallPosition, Prompt, Turn, call_ids_by_turn, place_in
+from .._adapters.history import COUNTS, CallPosition, Prompt, Turn, call_ids_by_turn, position_in
 
 
-def take_place(ctx: RunContext[Any], part: ToolCallPart | None) -> CallPosition:
+def take_position(ctx: RunContext[Any], part: ToolCallPart | None) -> CallPosition:
     """Also saves the counts of reused ids in the model's response, for when older messages are trimmed."""
     model_id = ctx.tool_call_id or ""
     for index in reversed(range(len(ctx.messages))):
         asking = ctx.messages[index]
         if not isinstance(asking, ModelResponse):
             continue
-        if same_id := [position for position, call in enumerate(asking.tool_calls) if call.tool_call_id == model_id]:
-            position = next((each for each in same_id if asking.tool_calls[each] is part), same_id[0])
-            place = place_in(_history(ctx.messages[: index + 1]), position, str(asking.timestamp.timestamp()))
-            if place.counts:
-                asking.metadata = {**(asking.metadata or {}), COUNTS: place.counts}
-            return place
+        if same_id := [number for number, call in enumerate(asking.tool_calls) if call.tool_call_id == model_id]:
+            in_turn = next((each for each in same_id if asking.tool_calls[each] is part), same_id[0])
+            position = position_in(_history(ctx.messages[: index + 1]), in_turn, str(asking.timestamp.timestamp()))
+            if position.counts:
+                asking.metadata = {**(asking.metadata or {}), COUNTS: position.counts}
+            return position
     return CallPosition(model_id)
 
 

@@ -32,7 +32,7 @@ from .._adapters.translation import (
 )
 from .._base.outcome import Outcome
 from .._http import threads
-from ._history import take_place
+from ._history import take_position
 
 _TOOL_RETURN: TypeAdapter[ToolReturn[Any]] = TypeAdapter(ToolReturn)
 
@@ -52,7 +52,7 @@ class ToolCall(FrameworkCall):
             ctx = replace(ctx, tool_call_approved=ours["tool_call_approved"], tool_call_metadata=ours["metadata"])
         self._toolset, self._validated, self._ctx, self._tool = toolset, validated, ctx, tool
         self.restarts = ctx.tool_call_approved
-        super().__init__(name, take_place(ctx, part), self._as_json(part))
+        super().__init__(name, take_position(ctx, part), self._as_json(part))
         if _is_plain(tool):
             self.thread_queue = partial(threads.reserve, math.inf)
 

@@ -9,10 +9,9 @@ from .. import claims, dialects
 from ..adapter import Adapter, Endings, Files, edit_note
 from ..claims import Claim
 from ..dialects import Answer
-from ..diffs import editable_bytes
 from ..event import ToolUse, required, string_in, text_in
 from ..receipts import failed, in_doubt
-from . import leftovers, skills
+from . import endings, skills
 
 # The argument that says where a tool acts. A search with none acts in the current folder.
 _PATHS = {
@@ -45,7 +44,7 @@ class ClaudeCode(Adapter):
         call_id = required(self.event, "tool_use_id")
         return ToolUse.of(self.event, self.turn, call_id, os.environ.get("CLAUDE_PROJECT_DIR"), skill)
 
-    def _places(self) -> dict[str, str]:
+    def _path_scope(self) -> dict[str, str]:
         from .. import paths  # only the hook before a call needs it
 
         use = self.use
@@ -71,7 +70,9 @@ class ClaudeCode(Adapter):
         use = self.use
         if use.tool == "Write":
             return edits.written(before.content or b"", string_in(use.arguments, "content"))
-        content = editable_bytes(before)
+        if before.exists and before.content is None:
+            raise ValueError("it is larger than 4 MiB")
+        content = before.content or b""
         steps = use.arguments.get("edits") if use.tool == "MultiEdit" else [use.arguments]
         if not isinstance(steps, list):
             raise ValueError("`edits` is not a list")
@@ -113,7 +114,7 @@ class ClaudeCode(Adapter):
 
     def other_endings(self, until: float) -> Endings:
         if self.event["hook_event_name"] in self.dialect.moved_on:
-            return leftovers.endings(self.event, self.turn, until)
+            return endings.unreported(self.event, self.turn, until)
         # The commands of the skills that this call loaded. A background subagent may still be loading its own.
         response = self.event.get("tool_response")
         if isinstance(response, dict) and response.get("isAsync"):

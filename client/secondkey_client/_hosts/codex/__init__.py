@@ -25,7 +25,7 @@ class Codex(Adapter):
         project = text_in(self.event, "workspace_cwd") if is_patch else os.getcwd()
         return ToolUse.of(self.event, self.turn, required(self.event, "tool_use_id"), project)
 
-    def _places(self) -> dict[str, str]:
+    def _path_scope(self) -> dict[str, str]:
         from .. import paths  # only the hook before a call needs it
 
         use = self.use

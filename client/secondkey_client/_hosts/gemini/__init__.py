@@ -36,7 +36,7 @@ class Gemini(Adapter):
         # These ids sort by age.
         return ToolUse.of(self.event, self.turn, f"{time.time_ns():x}-{os.urandom(4).hex()}", None)
 
-    def _places(self) -> dict[str, str]:
+    def _path_scope(self) -> dict[str, str]:
         from .. import paths  # only the hook before a call needs it
 
         use = self.use

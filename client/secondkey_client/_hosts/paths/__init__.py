@@ -12,7 +12,7 @@ from .command import paths_in
 from .disk import Disk
 from .words import Unresolved
 
-_MOST_BYTES = 32 * 1024
+_MAX_BYTES = 32 * 1024
 _UNLISTABLE = re.compile("[\n\ud800-\udfff]")
 
 
@@ -46,7 +46,7 @@ def _report(paths: Iterator[str]) -> dict[str, str]:
             if _UNLISTABLE.search(path):
                 raise Unresolved("a file's name holds a line break, or is not UTF-8")
             size += 0 if path in found else len(os.fsencode(path)) + 1
-            if size > _MOST_BYTES:
+            if size > _MAX_BYTES:
                 raise Unresolved("it names too many files")
             found[path] = None
     except Unresolved as error:

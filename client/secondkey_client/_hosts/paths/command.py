@@ -9,7 +9,7 @@ from . import words
 from .disk import LONGEST_PATH, Disk, has_wildcard
 from .words import Token, Unresolved, Word, unquote
 
-_MOST_FOLDERS = 32
+_MAX_FOLDERS = 32
 _SEPARATORS = {"&&", "||", "|", "|&", ";", "&", "\n", "(", ")", "<(", ">("}
 _BEFORE_A_PROGRAM = {"if", "then", "elif", "else", "do", "while", "until", "!", "{", "time"}
 _ASSIGNMENT = re.compile(r"\w+\+?=")
@@ -125,7 +125,7 @@ class _Walk:
             raise Unresolved("it changes folder in a loop")
         self._visited = list(dict.fromkeys([*self._visited, *folders]))
         self._current = folders if leaving else list(dict.fromkeys([*self._current, *folders]))
-        if len(self._visited) > _MOST_FOLDERS:
+        if len(self._visited) > _MAX_FOLDERS:
             raise Unresolved("it changes folder too often")
 
 

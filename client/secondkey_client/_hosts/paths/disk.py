@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 
 from .words import Unresolved, quote, unquote
 
-_MOST_STEPS = 20_000
-_MOST_SECONDS = 1.0
+_MAX_STEPS = 20_000
+_MAX_SECONDS = 1.0
 # Linux's PATH_MAX: a longer word cannot be opened.
 LONGEST_PATH = 4096
 _WILDCARD = re.compile(r"[*?]|\[.*\]", re.DOTALL)
@@ -26,11 +26,11 @@ def has_wildcard(pattern: str) -> bool:
 class Disk:
     def __init__(self, project: str) -> None:
         self._inside = os.path.join(project, "")
-        self._steps, self._stop_at = 0, time.monotonic() + _MOST_SECONDS
+        self._steps, self._stop_at = 0, time.monotonic() + _MAX_SECONDS
 
     def step(self) -> None:
         self._steps += 1
-        if self._steps > _MOST_STEPS or time.monotonic() > self._stop_at:
+        if self._steps > _MAX_STEPS or time.monotonic() > self._stop_at:
             raise Unresolved("there are too many files to look at")
 
     def without_braces(self, pattern: str) -> Iterator[str]:

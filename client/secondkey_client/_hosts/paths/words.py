@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from ..._base.record import Record
 
-_MOST_CHARACTERS = 64 * 1024
-_MOST_DEPTH = 8
+_MAX_CHARACTERS = 64 * 1024
+_MAX_DEPTH = 8
 # Quoted, these lose their meaning. A word's `pattern` has a private-use character in the place of each.
 _SPECIAL = "*?[]{},~"
 _QUOTE = {ord(each): 0xF0000 + ord(each) for each in _SPECIAL}
@@ -52,7 +52,7 @@ def unquote(pattern: str) -> str:
 
 
 def split(command: str) -> list[Token]:
-    if len(command) > _MOST_CHARACTERS:
+    if len(command) > _MAX_CHARACTERS:
         raise Unresolved("it is too long")
     if _UNUSUAL.search(command):
         raise Unresolved("it holds an unusual character")
@@ -65,7 +65,7 @@ class _Scanner:
 
     def tokens(self, depth: int) -> Iterator[Token]:
         """To the end of the text or, at a depth, to the `)` that ends the substitution."""
-        if depth > _MOST_DEPTH:
+        if depth > _MAX_DEPTH:
             raise Unresolved("it is nested too deeply")
         documents: list[tuple[str, str, bool]] = []
         open_groups = 0

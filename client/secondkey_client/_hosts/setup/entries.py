@@ -19,7 +19,7 @@ _RECEIPT_SECONDS = 15.0
 # What the host allows beyond the hook's own time.
 _SPARE_SECONDS = 15
 # Codex gives these events 3 seconds at most.
-_HURRIED = ("Interrupt", "SessionEnd")
+_SHORT_EVENTS = ("Interrupt", "SessionEnd")
 # Gemini CLI has no `onFailure`. It blocks on exit status 2 with a message, and after a turn that would start another.
 _BLOCK_ON_FAILURE = " || { echo 'The Secondkey hook failed, so this call is blocked.' >&2; exit 2; }"
 _IGNORE_FAILURE = " || true"
@@ -38,7 +38,7 @@ def entry(dialect: Dialect, event: str, timeout: float) -> Entry:
     is_asking = event in dialect.asking
     seconds = timeout if is_asking else _RECEIPT_SECONDS
     allowed = int(seconds) + _SPARE_SECONDS
-    if dialect == CODEX and event in _HURRIED:
+    if dialect == CODEX and event in _SHORT_EVENTS:
         seconds, allowed = 2.5, 3
     host = [] if dialect == CLAUDE_CODE else ["--host", dialect.name]
     command = shlex.join([*_program(), "hook", *host, "--timeout", f"{seconds:.10g}"])

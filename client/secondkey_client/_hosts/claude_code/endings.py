@@ -27,7 +27,7 @@ _TASK_ENDED = (
 )
 
 
-def endings(event: Event, turn: Turn, until: float) -> Endings:
+def unreported(event: Event, turn: Turn, until: float) -> Endings:
     later = _LaterEvent(event, turn, min(until, time.monotonic() + _TRANSCRIPT_SECONDS))
     found = [(claim, later.receipt(claim)) for claim in claims.unreported(turn.session)]
     return [(claim, receipt) for claim, receipt in found if receipt]

@@ -13,7 +13,7 @@ _RELISTEN_SECONDS = 5
 _RENEW_SECONDS = 30
 
 
-class Watches:
+class Subscriptions:
     def __init__(self) -> None:
         self._wanted: Counter[str] = Counter()
         self._lock = anyio.Lock()
@@ -65,7 +65,7 @@ class Watches:
 
 
 async def _listen(client: Client, uri: str, scope: anyio.CancelScope, *, task_status: TaskStatus[None]) -> None:
-    """Only keeps the stream open: its notices also reach the client's message handler, which publishes them."""
+    """Only keeps the stream open: its notifications also reach the client's message handler, which publishes them."""
     has_started = False
     with scope:
         while True:

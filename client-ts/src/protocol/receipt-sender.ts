@@ -11,7 +11,7 @@ import * as keptReceipts from "./kept-receipts.js";
 
 const CODES = { succeeded: null, failed: "tool_execution_failed", unknown: "tool_outcome_unknown" };
 
-export class Recording {
+export class ReceiptSender {
   readonly #api: ApiSession;
   readonly #request: Outcome;
   readonly #claimId: string;

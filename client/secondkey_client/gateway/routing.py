@@ -36,7 +36,7 @@ _POLL_SECONDS = 0.25
 Send = Callable[[Any], Awaitable[Document]]
 
 
-class Exchanges:
+class MessageRouter:
     """One for each connection. `middleware`, `on_question` and `on_log` are hooks of the SDK's client."""
 
     def __init__(self, upstream_name: str, *, is_shared: Callable[[], bool]) -> None:
@@ -103,7 +103,7 @@ class Exchanges:
         caller = dialogue.caller if dialogue else None
         message = first = first.with_meta(
             {
-                types.CLIENT_CAPABILITIES_META_KEY: caller.abilities if caller else {},
+                types.CLIENT_CAPABILITIES_META_KEY: caller.capabilities if caller else {},
                 types.LOG_LEVEL_META_KEY: caller.lowest_log_level if caller else None,
             }
         )

@@ -1,13 +1,11 @@
-"""Change notices for one key's clients: of lists, and of the resources that they subscribe to."""
+"""Change notifications for one key's clients: of lists, and of the resources that they subscribe to."""
 
 from collections import Counter
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import anyio
 from mcp import MCPError, types
-from mcp.server import ServerRequestContext
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
 from mcp.shared.subscriptions import ResourceUpdated, ServerEvent, event_to_notification
 
@@ -16,15 +14,13 @@ from .._http.wire import Document
 from .catalogue import Catalogue
 from .gate import Gate
 from .names import READ_RESOURCE
-from .sessions import Session, session_id
+from .sessions import Context, Session, session_id
 from .upstream import Upstream, UpstreamDown
-
-Context = ServerRequestContext[Any, Any]
 
 _MAX_URIS = 1024
 
 
-class Notices:
+class Notifications:
     def __init__(self, gate: Gate, catalogue: Catalogue) -> None:
         self._runner, self._catalogue = gate.runner, catalogue
         self._bus = InMemorySubscriptionBus()
@@ -33,7 +29,7 @@ class Notices:
         #: For each URI that this key's clients subscribe to: how many do, and at which upstream.
         self._counts: Counter[str] = Counter()
         self._sources: dict[str, Upstream] = {}
-        #: The URIs whose notice waits for a check of the run. It stands for any that arrive meanwhile.
+        #: The URIs whose notification waits for a check of the run. It stands for any that arrive meanwhile.
         self._checking: set[str] = set()
         self._lock = anyio.Lock()
         for upstream in gate.upstreams:
@@ -46,14 +42,14 @@ class Notices:
         session = self.session_of(context)
         async with self._lock:
             if params.uri not in session.uris:
-                await self._watch(params.uri)
+                await self._add_subscriber(params.uri)
                 session.uris.add(params.uri)
         return {}
 
     async def unsubscribe(self, context: Context, params: types.UnsubscribeRequestParams) -> Document:
         if params.uri in (session := self.session_of(context)).uris:
             session.uris.remove(params.uri)
-            await self._unwatch(params.uri)
+            await self._remove_subscriber(params.uri)
         return {}
 
     async def listen(self, context: Context, params: types.SubscriptionsListenRequestParams) -> types.Result:
@@ -65,13 +61,13 @@ class Notices:
                     if not uris:
                         await self._runner.refresh()
                     async with self._lock:
-                        await self._watch(uri)
+                        await self._add_subscriber(uri)
                     uris.append(uri)
             params.notifications.resource_subscriptions = uris
             return await self.streams(context, params)
         finally:
             for uri in uris:
-                await self._unwatch(uri)
+                await self._remove_subscriber(uri)
 
     async def announce(self, context: Context, params: types.NotificationParams) -> None:
         """Before 2026-07-28 a client hears of changed lists unasked. This lasts as long as its session."""
@@ -94,7 +90,7 @@ class Notices:
             unsubscribe()
             self.sessions.pop(session_id(context), None)
             while session.uris:
-                await self._unwatch(session.uris.pop())
+                await self._remove_subscriber(session.uris.pop())
 
     async def _publish(self, upstream: Upstream, event: ServerEvent) -> None:
         if isinstance(event, ResourceUpdated):
@@ -114,27 +110,27 @@ class Notices:
     async def _may_read(self) -> bool:
         return self._runner.allows(READ_RESOURCE) and (await self._runner.run()).state.is_open
 
-    async def _watch(self, uri: str) -> None:
+    async def _add_subscriber(self, uri: str) -> None:
         if not await self._may_read():
             raise MCPError(types.INVALID_PARAMS, f"A subscription needs an open run that may call {READ_RESOURCE}.")
         if uri not in self._sources:
             if len(self._sources) >= _MAX_URIS:
                 raise MCPError(types.INVALID_PARAMS, f"A key can subscribe to {_MAX_URIS} resources at most.")
-            self._sources[uri] = await self._watch_upstream(uri)
+            self._sources[uri] = await self._subscribe_upstream(uri)
         self._counts[uri] += 1
 
-    async def _watch_upstream(self, uri: str) -> Upstream:
+    async def _subscribe_upstream(self, uri: str) -> Upstream:
         failure: Exception = MCPError(types.INVALID_PARAMS, "No MCP server behind the gateway offers subscriptions.")
         for upstream in await self._catalogue.holders_of(uri):
             if upstream.offers_subscriptions:
                 try:
-                    await upstream.watch(uri)
+                    await upstream.subscribe(uri)
                     return upstream
                 except (UpstreamDown, MCPError) as error:
                     failure = error
         raise failure
 
-    async def _unwatch(self, uri: str) -> None:
+    async def _remove_subscriber(self, uri: str) -> None:
         self._counts -= Counter([uri])
         if not self._counts[uri]:
-            await self._sources.pop(uri).unwatch(uri)
+            await self._sources.pop(uri).unsubscribe(uri)
