@@ -6,6 +6,7 @@ import stat
 
 import pytest
 
+from approvals.content.calls import read_context
 from approvals.models import ApprovalRequest
 from secondkey_client import Client, ConfigurationError, Files, InvalidCall, OutcomeError, SecondkeyError
 
@@ -54,7 +55,7 @@ def tree(folder):
 
 def frozen(outcome):
     request = ApprovalRequest.objects.get(id=outcome.id)
-    return request.content.read() | (request.context.read() if request.context else {})
+    return request.content.read() | vars(read_context(request))
 
 
 def test_the_five_tools_do_their_work_and_a_second_run_of_the_script_replays_it(agent, desk, files, root):

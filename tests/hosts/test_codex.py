@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from approvals.content.calls import read_context
 from secondkey_client._execution.snapshots import Snapshot
 from secondkey_client._hosts.codex import patches
 from tests.hosts.codex import Codex, patch
@@ -28,7 +29,7 @@ def test_a_patch_of_many_files_is_reviewed_whole_and_one_that_cannot_apply_is_cl
         [patch(f"{body}\n*** Delete File: deleted\n*** Add File: ~\n+d")], [patch(f"*** Update File: x\n{update}")]
     )
     assert (endings("apply_patch"), codex.open_claims()) == (["succeeded", "not run"], [])
-    shown = {change["path"]: change["after"] for change in stored("apply_patch")[0].context.read()["changes"]}
+    shown = {change["path"]: change["after"] for change in read_context(stored("apply_patch")[0]).changes}
     expected = {"changed": "a\r\nc\r\n", "moved": None, "new/place": "a\r\nc\r\n", "deleted": None, "~": "d\n"}
     assert shown == {str(codex.project / name): text for name, text in expected.items()}
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import pytest
 
+from approvals.content.calls import read_context
 from tests.hosts.claude_code import ClaudeCode
 from tests.hosts.codex import Codex
 from tests.hosts.gemini import Gemini
@@ -54,7 +55,7 @@ def test_the_starter_lets_it_write_code_and_shows_a_reviewer_the_diff_of_configu
     agent.run([agent.write("app.py", "pass")], [agent.write("Jenkinsfile", "pipeline")], **agent.accepting_edits)
     assert (agent.files(), endings(tool), len(reviewer.asked)) == (["Jenkinsfile", "app.py"], ["succeeded"] * 2, 1)
     shown = {"path": str(agent.project / "Jenkinsfile"), "before": None, "after": "pipeline\n"}
-    assert stored(tool)[1].context.read()["changes"] == [shown]
+    assert read_context(stored(tool)[1]).changes == [shown]
 
 
 def test_a_call_that_nobody_decides_is_denied_before_the_host_gives_up_on_the_hook(agent, reviewer):

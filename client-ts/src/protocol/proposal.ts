@@ -4,6 +4,9 @@ import { types } from "node:util";
 import { checkOptionNames, InvalidCall } from "../base/errors.js";
 import { isObject, type Json, type JsonObject, NotJson, plain } from "../base/json.js";
 
+// The characters of `prompt` and of `reason` that the server keeps. More could take the request over its size limit.
+const MAX_CONTEXT = 1_100_000;
+
 type Strings = Record<string, string>;
 /** Text, bytes, or null for no file. */
 type Side = string | { base64: string } | null;
@@ -50,10 +53,17 @@ export function proposalOf(tool: string, args: unknown, options: CallOptions): P
     tool,
     arguments: objectCopy(args ?? {}, "arguments"),
     scope: objectCopy(options.scope ?? {}, "scope"),
-    context: objectCopy({ prompt, reason, changes }, "options"),
+    context: objectCopy({ prompt: kept(prompt), reason: kept(reason), changes }, "options"),
     preconditions:
       typeof preconditions === "function" ? preconditions : preconditions && objectCopy(preconditions, "preconditions"),
   };
+}
+
+function kept(text: unknown): unknown {
+  if (typeof text !== "string" || text.length <= MAX_CONTEXT) return text;
+  return Array.from(text.slice(0, 2 * MAX_CONTEXT))
+    .slice(0, MAX_CONTEXT)
+    .join("");
 }
 
 export function toolNameOf(tool: unknown, given: string | undefined): string {

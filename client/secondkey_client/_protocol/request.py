@@ -21,6 +21,9 @@ from . import kept_receipts
 
 Preconditions = Mapping[str, str] | Callable[[], Mapping[str, str] | Awaitable[Mapping[str, str]]]
 
+# The characters of `prompt` and of `reason` that the server keeps. More could take the request over its size limit.
+_MAX_CONTEXT = 1_100_000
+
 
 class Proposal(Record):
     """What a runner asks to do. Without a `call_id`, it joins an identical open request if there is one."""
@@ -65,7 +68,7 @@ class Request:
     def check(self) -> Steps[None]:
         """A dry run of `submit`: raises for an invalid call or a used id, and creates no request."""
         stated = None if callable(self.proposal.preconditions) else self.proposal.preconditions
-        body = vars(self.proposal) | {"preconditions": stated, "attempt": self._run.attempt}
+        body = self._submission() | {"preconditions": stated}
         yield from self._api.request("POST", f"/runs/{self._run.id}/check", body)
 
     def submit(self, *, claim: bool) -> Steps[RequestState]:
@@ -73,9 +76,8 @@ class Request:
         self._require_not_started()
         # Preconditions that can change must be read afresh for each try at a claim.
         claim = claim and not callable(self.proposal.preconditions)
-        body = vars(self.proposal) | {
+        body = self._submission() | {
             "preconditions": (yield from self._preconditions()),
-            "attempt": self._run.attempt,
             "claim_id": self.claim_id if claim else None,
         }
 
@@ -139,6 +141,10 @@ class Request:
         """In place of `submit`: go on with the request that an earlier process made for this call."""
         self._id = request_id
         return (yield from self.reread())
+
+    def _submission(self) -> Document:
+        body = vars(self.proposal) | {"attempt": self._run.attempt}
+        return body | {name: body[name][:_MAX_CONTEXT] for name in ("prompt", "reason") if isinstance(body[name], str)}
 
     def _require_not_started(self) -> None:
         # A claim with the same claim id gets the grant again, which would run the tool twice.

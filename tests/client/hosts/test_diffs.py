@@ -2,6 +2,7 @@
 
 import pytest
 
+from approvals.content.calls import read_context
 from approvals.models import ApprovalRequest
 from secondkey_client._execution.snapshots import Snapshot
 from secondkey_client._hosts import diffs
@@ -33,7 +34,7 @@ def test_a_file_that_differs_from_the_approved_diff_is_not_a_success(programs, d
     file, arguments = deletion
     hook = programs.hook(event("Edit", arguments))
     request = desk.await_pending()
-    assert ApprovalRequest.objects.get(id=request.id).context.read()["changes"][0]["after"] == "ab\n"
+    assert read_context(ApprovalRequest.objects.get(id=request.id)).changes[0]["after"] == "ab\n"
     desk.approve(request)
     decision_of(hook)
     file.write_text(written) if written else file.unlink()

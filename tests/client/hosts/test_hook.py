@@ -11,6 +11,7 @@ import threading
 
 import pytest
 
+from approvals.content.calls import read_context
 from approvals.models import ApprovalRequest
 from secondkey_client import ConfigurationError
 from tests.client import fault_proxy
@@ -27,8 +28,8 @@ def only(desk):
     return request
 
 
-def frozen(request, part):
-    return getattr(ApprovalRequest.objects.get(id=request.id), part).read()
+def stored(request):
+    return ApprovalRequest.objects.get(id=request.id)
 
 
 def test_a_call_that_policy_allows_leaves_the_decision_to_claude_code_and_is_released_once(programs, desk, acme):
@@ -133,7 +134,7 @@ def test_a_reviewer_sees_the_whole_change_and_a_file_that_changes_meanwhile_is_s
         file.write_bytes(before.encode())
     hook = programs.hook(event(tool, {"file_path": str(file), **arguments}))
     request = desk.await_pending()
-    context = frozen(request, "context")
+    context = vars(read_context(stored(request)))
     if after is None:
         assert not context["changes"]
         assert "more than once" in context["reason"]
@@ -150,7 +151,7 @@ def test_policy_sees_where_a_link_leads_and_a_link_that_is_redirected_makes_the_
     link.symlink_to(tmp_path / "first")
     hook = programs.hook(event("Write", {"file_path": "link", "content": ""}))
     request = desk.await_pending()
-    assert frozen(request, "content")["scope"]["path"] == str(tmp_path / "first")
+    assert stored(request).content.read()["scope"]["path"] == str(tmp_path / "first")
     link.unlink()
     link.symlink_to(tmp_path / "second")
     desk.approve(request)

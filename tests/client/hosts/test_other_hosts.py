@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from approvals.content.calls import read_context
 from approvals.models import ApprovalRequest
 from tests.client.programs import answer_of, denial_of, ended, event
 from tests.support.ports import free_port
@@ -109,7 +110,7 @@ def test_a_patch_shows_every_file_goes_stale_with_any_and_is_checked_afterwards(
     old.write_text("a\n")
     hook = codex.start(event("apply_patch", patch))
     request = desk.await_pending()
-    assert ApprovalRequest.objects.get(id=request.id).context.read()["changes"] == [
+    assert read_context(ApprovalRequest.objects.get(id=request.id)).changes == [
         {"path": str(old), "before": "a\n", "after": None},
         {"path": str(new), "before": None, "after": "b\n"},
     ]
