@@ -37,7 +37,8 @@ def require_known(environ: Environ) -> None:
 
 def token_of(environ: Environ) -> str:
     header: str = environ.get("HTTP_AUTHORIZATION", "")
-    return header.partition(" ")[2].strip()
+    scheme, _, token = header.partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
 
 
 class WaiterSlots:

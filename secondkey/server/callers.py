@@ -68,8 +68,8 @@ class Callers:
 def credential_of(environ: Environ) -> int:
     """A hash of what the request's door will authenticate, so that no token is kept."""
     if environ["PATH_INFO"].startswith("/api/v1/"):
-        return hash(token_of(environ))
-    return hash(parse_cookie(environ.get("HTTP_COOKIE", "")).get(settings.SESSION_COOKIE_NAME, ""))
+        return hash(("token", token_of(environ)))
+    return hash(("session", parse_cookie(environ.get("HTTP_COOKIE", "")).get(settings.SESSION_COOKIE_NAME)))
 
 
 def _route(environ: Environ) -> str:

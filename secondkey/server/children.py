@@ -4,6 +4,7 @@ In the web process, a request that computes for long would delay every other one
 interpreter back, which is dozens of times. A child starts when it is first needed, and ends with its parent.
 """
 
+import logging
 import os
 import pickle
 import signal
@@ -11,7 +12,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -25,8 +27,12 @@ from secondkey.web import waiting
 from secondkey.web.http import AUTHENTICATED
 
 COUNT = 2
+# Longer than the database's time-outs, and than a client waits for an answer.
+STUCK_SECONDS = 120
 _PROGRAM = f"from secondkey.asgi import application; from {__name__} import serve; serve(application.django)"
 _READY = b"+"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -58,23 +64,27 @@ class Children:
 
     def __init__(self) -> None:
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
+        self._has_stopped = False
 
     def start(self) -> None:
         """Make sure that this thread's child is running."""
         if (child := self._processes.get(threading.get_ident())) and child.poll() is None:
             return
         self._end(threading.get_ident())
-        with suppress(OSError):
+        try:
             self._processes[threading.get_ident()] = child = subprocess.Popen(
                 [sys.executable, "-P", "-c", _PROGRAM],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             )
-            if child.stdout and child.stdout.read(1) == _READY:
-                return
-        self._end(threading.get_ident())
-        raise Unavailable("The process that serves heavy requests could not start. Repeat the request.")
+        except OSError as error:
+            raise self._failure(f"could not start ({error.strerror})") from None
+        assert child.stdout
+        with _killed_if_stuck(child):
+            # `stop` may have missed a child that was just being made.
+            if self._has_stopped or child.stdout.read(1) != _READY:
+                raise self._failure("could not start")
 
     def call(self, environ: Environ, request_id: str) -> tuple[Answer | None, float]:
         """Call `start` first. Returns the answer, or None for a long poll that has to wait, and its processor time."""
@@ -82,26 +92,55 @@ class Children:
         assert child.stdin
         assert child.stdout
         sent = environ | {"wsgi.errors": None, waiting.ENVIRON_KEY: _Probe(waiter.seen, waiter.arrived)}
-        try:
-            pickle.dump((sent, request_id), child.stdin)
-            child.stdin.flush()
-            served: _Served = pickle.load(child.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            self._end(threading.get_ident())
-            raise Unavailable("The process that serves heavy requests died. Repeat the request.") from None
+        with _killed_if_stuck(child) as was_stuck:
+            try:
+                pickle.dump((sent, request_id), child.stdin)
+                child.stdin.flush()
+                served: _Served = pickle.load(child.stdout)
+            except (EOFError, OSError, pickle.UnpicklingError):
+                raise self._failure(f"gave no answer in {STUCK_SECONDS} s" if was_stuck.is_set() else "died") from None
         for listener in wakeups.listeners:
             listener(served.topics)
         environ[AUTHENTICATED] = served.authenticated
         return served.answer, served.seconds
 
     def stop(self) -> None:
+        """Kill them, which frees any thread that waits for one. The database rolls back what they had begun."""
+        self._has_stopped = True
+        for child in list(self._processes.values()):
+            child.kill()
+
+    def close(self) -> None:
+        """Call once no thread uses it."""
         for thread in list(self._processes):
             self._end(thread)
 
+    def _failure(self, what: str) -> Unavailable:
+        self._end(threading.get_ident())
+        log.error("The process that serves heavy requests %s.", what)
+        return Unavailable(f"The process that serves heavy requests {what}. Repeat the request.")
+
     def _end(self, thread: int) -> None:
         if child := self._processes.pop(thread, None):
-            with suppress(OSError), child:  # closing its input ends it
-                pass
+            with suppress(OSError), child:
+                child.kill()
+
+
+@contextmanager
+def _killed_if_stuck(child: subprocess.Popen[bytes]) -> Iterator[threading.Event]:
+    """Yields an event that is set if it was."""
+    was_stuck = threading.Event()
+
+    def kill() -> None:
+        was_stuck.set()
+        child.kill()
+
+    timer = threading.Timer(STUCK_SECONDS, kill)
+    timer.start()
+    try:
+        yield was_stuck
+    finally:
+        timer.cancel()
 
 
 def serve(django: Wsgi) -> None:

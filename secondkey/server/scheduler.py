@@ -4,10 +4,11 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from enum import Enum, auto
 from functools import partial
 
+from secondkey.operations import logs
 from secondkey.server import callers, children
 from secondkey.server.bridge import LARGE_BYTES, Answer, Disconnected, Environ, Receive
 from secondkey.server.callers import Caller
@@ -34,18 +35,20 @@ class Scheduler:
 
     def __init__(self, threads: Threads) -> None:
         self._threads, self._callers = threads, callers.Callers()
-        self._children = children.Children()
         # Each of these threads only waits for its child process.
         self.child_threads: Threads | None = None
 
     @asynccontextmanager
     async def using_children(self) -> AsyncIterator[None]:
-        try:
+        """Leave it only once requests have had their time to end."""
+        self._children = children.Children()
+        with closing(self._children):
             async with Threads(children.COUNT, lambda: None, "child") as self.child_threads:
-                yield
-        finally:
-            self.child_threads = None
-            await asyncio.to_thread(self._children.stop)
+                try:
+                    yield
+                finally:
+                    self.child_threads = None
+                    self._children.stop()
 
     def caller_of(self, environ: Environ) -> Caller | None:
         return self._callers.find(callers.credential_of(environ))
@@ -84,6 +87,7 @@ class Scheduler:
         self, environ: Environ, credential: int, receive: Receive, request_id: str
     ) -> Answer | _Requeue:
         def work() -> Answer | _Requeue:
+            logs.request_id.set(request_id)
             self._children.start()
             if gone.done() and not urgent:  # starting takes a while
                 raise Disconnected

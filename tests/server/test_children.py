@@ -16,25 +16,36 @@ from secondkey.server import callers, children
 from tests.support.ports import eventually
 
 LARGE = {"amount": 120, "note": "é" * 100_000}
+HUNG = 60  # only stops a test that would hang
 
 
 @pytest.fixture
-def here(application, server_url, monkeypatch):
-    """Turns the children on. Returns the last part of each path that the web process itself has served."""
+def stop_children(application, server_url, monkeypatch):
+    """Turns the children on. Returns a function that does to them what a shutdown does."""
     monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "secondkey.settings")  # the environment names the tests' store
+    stack, loop = AsyncExitStack(), application.hub.loop
+
+    def stop():
+        asyncio.run_coroutine_threadsafe(stack.aclose(), loop).result(HUNG)
+        assert running() == []
+
+    asyncio.run_coroutine_threadsafe(stack.enter_async_context(application.scheduler.using_children()), loop).result()
+    yield stop
+    stop()
+
+
+@pytest.fixture
+def here(application, stop_children, monkeypatch):
+    """The last part of each path that the web process itself has served."""
     monkeypatch.setattr(callers, "EXPENSIVE_SECONDS", 3600)  # whatever a busy machine makes a request cost
-    served, django, stack = [], application.django, AsyncExitStack()
+    served, django = [], application.django
 
     def noting(environ, start_response):
         served.append(environ["PATH_INFO"].rpartition("/")[2])
         return django(environ, start_response)
 
     monkeypatch.setattr(application, "django", noting)
-    starting = stack.enter_async_context(application.scheduler.using_children())
-    asyncio.run_coroutine_threadsafe(starting, application.hub.loop).result()
-    yield served
-    asyncio.run_coroutine_threadsafe(stack.aclose(), application.hub.loop).result()
-    assert running() == []
+    return served
 
 
 def running():
@@ -100,3 +111,26 @@ def test_a_call_whose_child_dies_or_whose_caller_goes_is_not_claimed_and_can_be_
         lost = first.result()
     assert (lost.problem, lost.response.headers["Retry-After"]) == ((503, "unavailable"), "1")
     assert acme.agent.submit(run, **call, claim_id="again").grant["arguments"] == LARGE
+
+
+@pytest.mark.once
+def test_a_stuck_child_is_replaced_and_holds_up_no_shutdown(acme, application, stop_children, monkeypatch, caplog):
+    run, queue = acme.agent.open_run(), application.scheduler.child_threads
+
+    def freeze_a_child():
+        assert acme.agent.submit(run, arguments=LARGE).status == "pending"
+        [child] = running()
+        child.suspend()
+
+    freeze_a_child()
+    with monkeypatch.context() as patch:
+        patch.setattr(children, "STUCK_SECONDS", 0.01)
+        assert acme.agent.submit(run, arguments=LARGE).problem == (503, "unavailable")
+    assert "The process that serves heavy requests gave no answer in 0.01 s." in caplog.messages
+
+    freeze_a_child()
+    with ThreadPoolExecutor() as pool:
+        last = pool.submit(acme.agent.submit, run, arguments=LARGE)
+        eventually(lambda: queue.unfinished == 1)
+        stop_children()
+        assert last.result().problem == (503, "unavailable")

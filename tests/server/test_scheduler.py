@@ -152,6 +152,19 @@ def test_made_up_tokens_and_sessions_share_one_turn_and_a_real_session_has_its_o
     assert "person" in server.order[1:3]
 
 
+def test_a_token_that_is_refused_under_another_scheme_keeps_its_place(acme, server):
+    """If a 401 made the server forget it, the token would start afresh, and here it would queue with the strangers."""
+    run = acme.agent.open_run()
+    refused = server.send("", "GET", "/api/v1/approvals", None, {"Authorization": f"Basic {acme.agent.token}"})
+    assert refused.getresponse().status == 401
+    server.hold()
+    for _ in range(3):
+        server.post("stranger", uuid4().hex, "/runs")
+    server.submit("runner", acme.agent, run)
+    server.finish()
+    assert "runner" in server.order[1:3]
+
+
 def test_a_runner_whose_requests_all_hang_leaves_threads_for_others_and_for_its_own_receipts(acme, server):
     run, started, asked = acme.agent.open_run(), running(acme), acme.other.ask()
     for _ in range(settings.THREADS):

@@ -8,6 +8,7 @@ from sqlglot import Token, TokenType, exp
 from sqlglot.dialects.dialect import Dialect
 
 from workspaces.policy.errors import CannotEvaluate
+from workspaces.policy.sandbox import TooCostly
 from workspaces.policy.sql import Statement, lexing, reading
 
 # It logs the text of whatever it does not know. A filter, as each `django.setup()` resets a logger's `disabled`.
@@ -57,7 +58,7 @@ def read(text: str, dialect: str) -> list[Statement]:
     try:
         groups = groupby(lexing.tokens(text, dialect), lambda token: token.token_type == TokenType.SEMICOLON)
         found = [_statement(list(tokens), text, dialect) for is_separator, tokens in groups if not is_separator]
-    except (CannotEvaluate, MemoryError):
+    except (CannotEvaluate, MemoryError, TooCostly):
         raise
     except RecursionError:
         raise CannotEvaluate("the SQL is nested too deeply") from None
