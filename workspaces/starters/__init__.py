@@ -1,4 +1,4 @@
-"""The workspace files that `secondkey init --starter` starts from. `examples/workspaces` has a copy of each."""
+"""The workspace files that `secondkey init --starter` starts from. `examples/workspaces` links to each."""
 
 from pathlib import Path
 

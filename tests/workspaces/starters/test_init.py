@@ -14,7 +14,7 @@ from workspaces.models import User, Workspace
 
 pytestmark = pytest.mark.once
 
-COPIES = {"coding": "coding-agent", "support": "support-agent", "files": "filesystem", "database": "database-agent"}
+LINKS = {"coding": "coding-agent", "support": "support-agent", "files": "filesystem", "database": "database-agent"}
 
 
 def run(*flags):
@@ -31,8 +31,8 @@ def agent_of(server_url, capsys):
 
 
 @pytest.mark.parametrize("name", starters.NAMES)
-def test_the_example_file_is_a_copy_of_the_starter_that_ships(name):
-    assert (EXAMPLES / "workspaces" / f"{COPIES[name]}.yaml").read_text() == starters.path(name).read_text()
+def test_the_example_file_is_the_starter_that_ships(name):
+    assert (EXAMPLES / "workspaces" / f"{LINKS[name]}.yaml").read_text() == starters.path(name).read_text()
 
 
 def test_a_starter_takes_the_operators_names_and_a_repeat_keeps_their_changes(agent_of):
