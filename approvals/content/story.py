@@ -112,14 +112,14 @@ class Story:
 
     @property
     def started_at(self) -> datetime | None:
-        """When the runner started the call. None if the server used up the claim after a database rollback."""
+        """When the runner started the call. None if the server used up the claim after a rewind."""
         claim = self._first(EventName.APPROVAL_RUNNING)
         is_spent = claim and claim.event["actor"]["type"] == "system"
         return None if is_spent or self.request.never_started else self.request.claimed_at
 
     @property
     def may_have_run(self) -> bool:
-        """Whether the call may have run in the time that a restore or a rollback of the database lost."""
+        """Whether the call may have run in the time that a restore or a rewind lost."""
         return messages.may_have_run(self.request) or any(each.is_lost_in_restore for each in self.entries)
 
     @property

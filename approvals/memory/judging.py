@@ -32,7 +32,7 @@ from workspaces.policy.questions import Addition, Question, Sighting
 from workspaces.policy.remembering import Earlier
 from workspaces.policy.snapshot import Policy
 
-# Past this, the rest of a stopped sweeper's backlog keeps its shares until the next call.
+# Past this, the remaining overdue calls keep their shares until the next submission.
 _MOST_SETTLING_SECONDS = 3.0
 
 
@@ -96,7 +96,7 @@ def prepare(call: Call, policy: Policy, run: Run, now: datetime) -> Judged:
 
 
 def settle_overdue(workspace_id: UUID) -> None:
-    """End the overdue calls of other runs, so that they stop counting even while the sweeper is stopped.
+    """End the overdue calls of other runs, so that they stop counting even while the sweeps are stopped.
 
     Merely leaving their shares out would not do: a claim that beat its deadline may be about to commit.
     """

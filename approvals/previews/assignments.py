@@ -7,8 +7,8 @@ import re
 import string
 from collections.abc import Iterator
 
+from approvals.previews.chunked_search import search
 from approvals.previews.names import STEMS, secret_kind
-from approvals.previews.searching import search
 from approvals.previews.shell import NEXT_OPTION, OPERATOR
 from approvals.previews.source_code import SourceCode
 from approvals.previews.values import Secrecy, looks_random, weigh

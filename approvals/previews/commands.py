@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from approvals.previews.assignments import read_word
-from approvals.previews.searching import search
+from approvals.previews.chunked_search import search
 from approvals.previews.shell import NEXT_OPTION
 from approvals.previews.values import Secrecy, is_placeholder
 

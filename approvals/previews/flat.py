@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from approvals.previews import words
+from approvals.previews import prompts
 from approvals.previews.binary import describe_binary
 from approvals.previews.context import ORDINARY, Context, arguments_context, entries, is_unremarkable, items
 from approvals.previews.redaction import (
@@ -62,8 +62,8 @@ def _text(text: str | None, repeats: Repeats, warnings: set[Caution], *, crlf: b
 
 
 def _words(text: str | None, repeats: Repeats, warnings: set[Caution]) -> str | None:
-    return text and as_text(*words.shown_part(text, repeats), warnings) + (
-        words.CUT_NOTICE if words.is_cut(text) else ""
+    return text and as_text(*prompts.shown_part(text, repeats), warnings) + (
+        prompts.CUT_NOTICE if prompts.is_cut(text) else ""
     )
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, TypeVar, overload
 
-from approvals.previews import words
+from approvals.previews import prompts
 from approvals.previews.binary import Binary, describe_binary
 from approvals.previews.context import ORDINARY, Context, arguments_context, entries, items
 from approvals.previews.redaction import (
@@ -194,7 +194,7 @@ def _node(value: Any, context: Context, address: str, repeats: Repeats) -> Node:
 def _words(text: str | None, address: str, repeats: Repeats) -> Text | None:
     if text is None:
         return None
-    return Text(as_spans(*words.shown_part(text, repeats), address), is_cut=words.is_cut(text))
+    return Text(as_spans(*prompts.shown_part(text, repeats), address), is_cut=prompts.is_cut(text))
 
 
 def _change(change: dict[str, Any], address: str, repeats: Repeats) -> Change:

@@ -10,7 +10,7 @@ from approvals.transaction.slow_work import outside_lock
 from core import limits
 from runs.models import Run
 from workspaces.models import Rule
-from workspaces.policy import timeliness
+from workspaces.policy import timed_rules
 from workspaces.policy.snapshot import Policy
 
 
@@ -35,10 +35,10 @@ def limit(request: ApprovalRequest, run: Run, policy: Policy) -> Limit:
 
 def timed_rule(request: ApprovalRequest, run: Run, policy: Policy, edited: Call | None = None) -> Rule | None:
     # Look at the rules first: if none goes by the clock, the call need not be decrypted.
-    if not timeliness.candidates(policy, request.tool, policy.runners[run.runner_id].name):
+    if not timed_rules.candidates(policy, request.tool, policy.runners[run.runner_id].name):
         return None
 
     def find() -> Rule | None:
-        return timeliness.timed_rule(policy, (edited or calls.read(request)).facts(policy, run, request.submitted_at))
+        return timed_rules.timed_rule(policy, (edited or calls.read(request)).facts(policy, run, request.submitted_at))
 
     return outside_lock(("timed rule", request.content_id, bool(edited), calls.judging_key(run, policy)), find)

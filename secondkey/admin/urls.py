@@ -10,7 +10,7 @@ from secondkey.admin import (  # noqa: F401
     records,
     tokens,
     totals,
-    workbench,
+    try_call,
 )
 from secondkey.admin.site import site
 

@@ -1,1 +1,1 @@
-"""What the doors share to answer an HTTP request: membership, view decorators and downloads."""
+"""What the doors share to answer an HTTP request, such as membership, view decorators, polls and waiting."""

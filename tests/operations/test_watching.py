@@ -102,7 +102,7 @@ def test_metrics_need_their_token_and_tell_how_the_database_stands(acme, globex,
 @pytest.mark.once
 def test_the_portal_warns_members_while_the_sweeper_is_stopped(acme, clock, settings):
     def warns(visitor):
-        return "The sweeper has stopped" in visitor.get("/").text
+        return "The sweeps have stopped" in visitor.get("/").text
 
     bo = Visitor(acme, "bo")
     settings.REDIS_URL = "redis://127.0.0.1"  # beat was never started; no page connects to it

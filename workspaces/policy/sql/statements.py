@@ -9,7 +9,7 @@ from sqlglot.dialects.dialect import Dialect
 
 from workspaces.policy.errors import CannotEvaluate
 from workspaces.policy.sandbox import TooCostly
-from workspaces.policy.sql import Statement, lexing, reading
+from workspaces.policy.sql import Statement, lexing, read_only
 
 # It logs the text of whatever it does not know. A filter, as each `django.setup()` resets a logger's `disabled`.
 logging.getLogger("sqlglot").addFilter(lambda record: False)
@@ -87,7 +87,7 @@ def _statement(tokens: list[Token], text: str, dialect: str) -> Statement:
         kinds=tuple(kinds),
         tables=tuple(dict.fromkeys(table for node in nodes if (table := _table(node, dialect)))),
         unbounded=tuple(dict.fromkeys(kind for node in nodes for kind in _unbounded(node))),
-        why_not_read_only=reading.why_not(kinds, nodes, tokens, dialect),
+        why_not_read_only=read_only.why_not(kinds, nodes, tokens, dialect),
     )
 
 

@@ -1,9 +1,9 @@
 from approvals import previews
-from approvals.previews import searching
+from approvals.previews import chunked_search
 
 
 def test_a_secret_is_masked_wherever_it_lies_among_the_steps_of_a_long_search(monkeypatch):
-    monkeypatch.setattr(searching, "_STEP", 16)
+    monkeypatch.setattr(chunked_search, "_STEP", 16)
     secrets = f"redis-cli -a hunter22\ndb_password:{' ' * 1100}hunter33\n"
     shown = previews.mask_text(secrets)
     assert "hunter" not in shown

@@ -1,4 +1,4 @@
-"""How much of the agent's words, its `prompt` and `reason`, is shown."""
+"""How much of a call's `prompt` and `reason` is shown."""
 
 from approvals.previews.context import ORDINARY
 from approvals.previews.redaction import Hidden, Repeats, find_hidden
