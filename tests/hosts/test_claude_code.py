@@ -2,6 +2,8 @@
 
 import json
 import random
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -201,6 +203,27 @@ def test_a_command_that_outlasts_its_time_limit_ends_by_its_exit_code(claude, ac
     lines = [f"python3 -c 'import time; time.sleep(3); exit({code})'" for code in (3, 0)]
     claude.run(*([("Bash", {"command": line, "timeout": 1000})] for line in lines), flags=["--allowedTools", "Bash"])
     assert (endings(), claude.open_claims()) == (["failed", "succeeded"], [])
+
+
+def test_an_exit_code_that_claude_code_excuses_is_no_success(claude, acme):
+    acme.apply(rules=ALLOW_ALL)
+    slow = {"command": "python3 -c 'import time; time.sleep(2); exit(1)' && grep a </dev/null", "timeout": 1000}
+    over = partial(eventually, lambda: "running" not in endings())
+    claude.run([bash("false && test -d .")], [("Bash", slow)], flags=["--allowedTools", "Bash"], before_exit=over)
+    assert endings() == ["failed", "failed"]
+
+
+def test_an_mcp_call_that_is_moved_to_the_background_ends_by_its_result(claude, acme):
+    acme.apply(rules=ALLOW_ALL)
+    claude.add("server.py", Path(__file__).with_name("slow_mcp_server.py").read_text())
+    claude.environ |= {"CLAUDE_AUTO_BACKGROUND_TASKS": "1", "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "1000"}
+    tool, servers = "mcp__slow__work", {"mcpServers": {"slow": {"command": "python3", "args": ["server.py"]}}}
+    told = claude.run(
+        *([(tool, {"fails": fails})] for fails in (True, False)),
+        flags=["--allowedTools", tool, "--mcp-config", json.dumps(servers)],
+        before_exit=partial(eventually, lambda: "running" not in endings(tool)),
+    )
+    assert ("moved to the background" in told, endings(tool)) == (True, ["failed", "succeeded"])
 
 
 def test_the_starter_policy_sees_where_a_glob_leads(claude, acme, reviewer):

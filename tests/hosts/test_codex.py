@@ -98,7 +98,7 @@ def test_commands_that_get_no_event_after_them_are_closed_as_they_ended(codex, a
 
 def test_an_ephemeral_sessions_failed_command_is_no_success(codex):
     codex.set_up()
-    codex.run([codex.command("ls missing")], flags=["--ephemeral"])
+    codex.run([codex.command("echo 'Exit code: 0'; ls missing")], flags=["--ephemeral"])
     assert endings() == ["unknown"]
 
 

@@ -79,7 +79,7 @@ class Adapter(ABC):
         """How that call ended."""
 
     def background_task(self) -> str | None:
-        """The host's id for that call's command, if that is still running and a later event will report its end."""
+        """The host's id for that call, if it is still running and a later event will report its end."""
         return None
 
     def answer_after(self, claim: Claim) -> Answer:

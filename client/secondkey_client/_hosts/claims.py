@@ -35,7 +35,7 @@ class Claim(Record):
     #: Where the host logs the call's result, and how long that file was at the claim.
     transcript: str | None = None
     transcript_size: int = 0
-    #: The host's id for the command, if it stopped waiting for it and left it running.
+    #: The host's id for the call, if it stopped waiting for it and left it running.
     background_task: str | None = None
     #: The outcome in its receipt, once there is one. The file then stays only if that is unsent or `unknown`.
     reported: str | None = None

@@ -17,7 +17,7 @@ REJECTED = "The user doesn't want to proceed with this tool use."
 def acme_keys():
     return {
         "rules": [
-            {"name": "lookups", "tools": ["lookup", "Skill"], "level": "allow"},
+            {"name": "lookups", "tools": ["lookup", "Skill", "mcp__db__*"], "level": "allow"},
             {"name": "listing", "tools": ["Bash"], "when": "args.command.startsWith('ls')", "level": "allow"},
             {"name": "make", "tools": ["Bash"], "when": "args.command == 'make'", "level": "review", "editable": True},
         ]
@@ -41,6 +41,10 @@ class Session:
 
     def end_batch(self, response, call_id="toolu_1"):
         self.send("PostToolBatch", tool_calls=[{"tool_use_id": call_id, "tool_response": response}])
+
+    def notify(self, task, status, summary, *more):
+        lines = [f"<task-id>{task}</task-id>", f"<status>{status}</status>", f"<summary>{summary}</summary>", *more]
+        self.send("UserPromptSubmit", prompt="\n".join(["<task-notification>", *lines, "</task-notification>"]))
 
     def log(self, *rows, file=None):
         with (file or self.transcript).open("a") as transcript:
@@ -184,11 +188,23 @@ def test_a_command_that_claude_code_moves_to_the_background_ends_as_it_later_rep
     desk.deny(desk.await_pending())
     decision_of(retry)
 
-    for name, status in [("a", "completed"), ("b", "failed")]:
-        lines = [f"<task-id>t{name}</task-id>", f"<tool-use-id>{name}</tool-use-id>", f"<status>{status}</status>"]
-        session.send("UserPromptSubmit", prompt="\n".join(["<task-notification>", *lines, "</task-notification>"]))
+    session.notify("ta", "completed", 'Background command "ls a" completed (exit code 0)')
+    session.notify("tb", "completed", 'Background command "ls (exit code 0)" completed (exit code 1: No matches found)')
     session.send("SessionEnd")
     assert session.endings() == {"a": "succeeded", "b": "failed", "c": "unknown", "d": "succeeded", "retry": "denied"}
+
+
+def test_an_mcp_call_that_claude_code_moves_to_the_background_ends_as_it_later_reports(session):
+    for name in "abc":
+        call = event("mcp__db__migrate", {"to": name}, tool_use_id=name)
+        text = f'MCP tool "db/migrate" is still running after 1s. It was moved to the background as task k{name} and'
+        session.release(call)
+        session.release(call | {"hook_event_name": "PostToolUse", "tool_response": [{"type": "text", "text": text}]})
+    session.notify("ka", "failed", "MCP task ka (db/migrate) failed.")
+    assert session.endings() == {"a": "failed", "b": "running", "c": "running"}
+    session.notify("kb", "completed", "MCP task kb (db/migrate) completed.")
+    session.notify("kc", "failed", "MCP task kc (db/migrate) failed.", "<result>", "Task failed: Connection closed")
+    assert session.endings() == {"a": "failed", "b": "succeeded", "c": "unknown"}
 
 
 def test_a_claim_file_of_the_first_release_still_gets_its_receipt(session, programs):

@@ -93,6 +93,7 @@ def test_an_edit_comes_back_whole_and_a_host_that_ignored_it_is_not_believed(pro
         ("PostToolUseFailure", {"error": "Stopped", "is_interrupt": True}, "unknown"),
         ("PostToolUseFailure", {"error": "Exit code 143\nCommand timed out after 2m 0s"}, "unknown"),
         ("PostToolUse", {"tool_response": {"stdout": "", "interrupted": True}}, "unknown"),
+        ("PostToolUse", {"tool_response": {"stdout": "", "returnCodeInterpretation": "No matches found"}}, "failed"),
         ("PostToolUse", {"tool_response": {"isError": True, "text": "password=hunter2"}}, "failed"),
     ],
 )

@@ -161,7 +161,7 @@ def test_a_command_that_outlives_its_turn_ends_by_its_exit_code_or_in_doubt_with
 def test_a_command_whose_exit_code_codex_does_not_log_is_no_success(codex):
     codex.log(item("another", status="completed", exit_code=0))
     for name, session in [
-        ("ephemeral", {"transcript_path": None}),
+        ("ephemeral", {"transcript_path": None, "tool_response": "Exit code: 0\n"}),
         ("missing", {"transcript_path": "missing.jsonl", "tool_response": None}),
         ("unlogged", {}),
     ]:

@@ -1,6 +1,7 @@
 """Translates Claude Code's events."""
 
 import os
+import re
 from typing import Any
 
 from ..._execution.receipts import Receipt
@@ -25,6 +26,8 @@ _PATHS = {
     "Grep": "path",
     "LS": "path",
 }
+# What Claude Code gives in place of an MCP tool's result.
+_MCP_IN_BACKGROUND = r'MCP tool ".{0,400}? was moved to the background as task ([\w-]+)'
 
 
 class ClaudeCode(Adapter):
@@ -97,13 +100,21 @@ class ClaudeCode(Adapter):
         if error := self._error():
             return in_doubt(error) if self.event.get("is_interrupt") else failed(error)
         response = self.event.get("tool_response")
-        if isinstance(response, dict) and response.get("interrupted") is True:
+        fields = response if isinstance(response, dict) else {}
+        if fields.get("interrupted") is True:
             return in_doubt("The tool was interrupted.")
+        # Claude Code excuses an exit code of 1 by the last program's name, even if `make && grep …` failed in `make`.
+        if meaning := text_in(fields, "returnCodeInterpretation"):
+            return failed(f"Exit code 1 ({meaning})\n{fields.get('stdout', '')}{fields.get('stderr', '')}")
         return Receipt.of_return(response)
 
     def background_task(self) -> str | None:
-        """Claude Code moves a command there at its time-out, or on Ctrl-B. One that asked for it had only to start."""
+        """Claude Code moves a call there if it is slow, or on Ctrl-B. A command that asked for it had only to start."""
         response = self.event.get("tool_response")
+        if self.use.tool.startswith("mcp__"):
+            first = response[0] if isinstance(response, list) and response else response
+            moved = re.match(_MCP_IN_BACKGROUND, str(first.get("text") if isinstance(first, dict) else first))
+            return moved[1] if moved else None
         if self.use.tool != "Bash" or self.use.arguments.get("run_in_background") is True:
             return None
         return text_in(response, "backgroundTaskId") if isinstance(response, dict) else None

@@ -20,11 +20,13 @@ _REFUSAL = (
     r"(?:permission|approval|denied|rejected|refused|blocked|plan mode"
     r"|not run|before it runs|want to proceed|hook error)"
 )
-# The prompt with which Claude Code tells the model that a background command has ended.
+# The prompt with which Claude Code tells the model that a call in the background has ended.
 _TASK_ENDED = (
-    r"<task-notification>\n<task-id>(?P<task>[^<]+)</task-id>\n(?:<[\w-]+>[^<]*</[\w-]+>\n)*?"
-    r"<status>(?P<status>\w+)</status>\n(?:<summary>(?P<summary>[^<]*))?"
+    r"(?s)<task-notification>\n<task-id>(?P<task>[^<]+)</task-id>\n(?:<[\w-]+>[^<]*</[\w-]+>\n)*?"
+    r"<status>(?P<status>\w+)</status>\n(?:<summary>(?P<summary>.*?)</summary>)?(?:\n<result>\n(?P<result>[^\n]*))?"
 )
+# How the summary of a command ends.
+_EXIT_CODE = r"\(exit code (\d+)[^()]*\)\Z"
 
 
 def unreported(event: Event, turn: Turn, until: float) -> Endings:
@@ -49,7 +51,7 @@ class _LaterEvent:
     def receipt(self, claim: Claim) -> Receipt | None:
         """None while the call may still be waiting or running."""
         if claim.background_task:
-            return self._background_command(claim)
+            return self._background_call(claim)
         look = self._inline_command if claim.inline_command else self._tool_call
         while not (receipt := look(claim)) and self._awaits_transcript(claim):
             time.sleep(0.05)
@@ -75,15 +77,12 @@ class _LaterEvent:
             return not_run(f"Claude Code refused it. {result.text}")
         return in_doubt("Claude Code started this call, and did not report how it ended.")
 
-    def _background_command(self, claim: Claim) -> Receipt | None:
+    def _background_call(self, claim: Claim) -> Receipt | None:
         ended = re.match(_TASK_ENDED, self._prompt)
         if ended and ended["task"] == claim.background_task:
-            summary = ended["summary"] or f"The background command's status is {ended['status']}."
-            if ended["status"] == "completed":
-                return Receipt("succeeded", {"note": summary})
-            return failed(summary) if ended["status"] == "failed" else in_doubt(summary)
+            return _of_notification(claim, ended)
         if self._name == "SessionEnd":
-            return in_doubt("Claude Code moved this command to the background, and did not report how it ended.")
+            return in_doubt("Claude Code moved this call to the background, and did not report how it ended.")
         return None
 
     def _inline_command(self, claim: Claim) -> Receipt | None:
@@ -97,3 +96,15 @@ class _LaterEvent:
         if went_on and (claim.subagent or claim.prompt == self.turn.prompt):
             return skills.receipt(claim, None)
         return None
+
+
+def _of_notification(claim: Claim, ended: re.Match[str]) -> Receipt:
+    status = ended["status"]
+    summary = ended["summary"] or f"The background call's status is {status}."
+    if status == "failed":
+        return failed(f"{summary} {ended['result'] or ''}".strip())
+    # A command is `completed` with an exit code of 1 too, if its last program is one like grep.
+    code = re.search(_EXIT_CODE, summary)
+    if status != "completed" or (claim.tool == "Bash" and not code):
+        return in_doubt(summary)
+    return failed(summary) if code and int(code[1]) else Receipt("succeeded", {"note": summary})

@@ -46,12 +46,13 @@ class _Log:
 
 def reported(claim: Claim, response: object) -> Receipt:
     """The receipt of a call that got a PostToolUse. A command gets one whatever its exit code."""
-    if claim.tool == "Bash" and (code := _logged_exit_code(claim)) is not None:
-        return _of_exit_code(code, response)
-    if claim.tool in ("Bash", "apply_patch") and (stated := re.match(_EXIT_CODE, str(response))):
-        return _of_exit_code(int(stated[1]), response)
-    if claim.tool == "Bash" and not (isinstance(response, dict) and isinstance(response.get("exit_code"), int)):
+    # A command's response is its own output, so nothing in it can be taken for its exit code.
+    if claim.tool == "Bash":
+        if (code := _logged_exit_code(claim)) is not None:
+            return _of_exit_code(code, response)
         return in_doubt(f"The command ended, but Codex logged no exit code for it. {response or ''}".strip())
+    if claim.tool == "apply_patch" and (stated := re.match(_EXIT_CODE, str(response))):
+        return _of_exit_code(int(stated[1]), response)
     return Receipt.of_return(response)
 
 
