@@ -72,9 +72,10 @@ def by_deadline(requests: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalRequest
     """The open ones, the soonest deadline first, for reading the first few of many.
 
     Written so, it walks the index of deadlines. SQLite would otherwise read and sort all of the workspace's requests.
+    It breaks no ties, which would mean reading all that share a deadline, as those of a run near its own deadline do.
     """
     is_among = Exists(requests.filter(pk=OuterRef("pk")))
-    return ApprovalRequest.objects.filter(OPEN_ANYWHERE, is_among).order_by("due_at", "id")
+    return ApprovalRequest.objects.filter(OPEN_ANYWHERE, is_among).order_by("due_at")
 
 
 def with_status(requests: QuerySet[ApprovalRequest], status: Status, now: datetime) -> QuerySet[ApprovalRequest]:

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
+from django.db.models.lookups import IsNull
 
 from approvals.models import ApprovalRequest
 from approvals.models.request import has_digest
@@ -53,11 +54,12 @@ def with_lookalikes(requests: Iterable[ApprovalRequest]) -> set[UUID]:
     """Which of these pending requests have any `lookalikes`, in one query."""
     own: Any = Coalesce(OuterRef("edited_fingerprint"), OuterRef("fingerprint"))
     others = ApprovalRequest.objects.filter(_worth_knowing()).exclude(pk=OuterRef("pk"))
-    # Each of the two stops at its first find, however many identical calls wait.
-    has_any = Exists(others.filter(has_digest("fingerprint", own))) | Exists(others.filter(edited_fingerprint=own))
-    return set(
-        ApprovalRequest.objects.filter(has_any, pk__in=[each.id for each in requests]).values_list("pk", flat=True)
-    )
+    # Each subquery stops at its first match, however many identical calls wait. This one asks for the order of its
+    # index: if most calls are the same, PostgreSQL would answer an EXISTS by scanning the table.
+    first = Subquery(others.filter(has_digest("fingerprint", own)).order_by("status").values("status")[:1])
+    has_any = Q(IsNull(first, False)) | Exists(others.filter(edited_fingerprint=own))
+    found = ApprovalRequest.objects.filter(has_any, pk__in=[each.id for each in requests])
+    return set(found.values_list("pk", flat=True))
 
 
 def contradicted(requests: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalRequest]:
