@@ -115,10 +115,11 @@ def next_escalation(workspace_id: UUID, now: datetime) -> datetime | None:
     # The CASE keeps the planner on the index of escalations, and off all that is pending.
     ours = Case(When(workspace_id=workspace_id, status=Status.PENDING, then=1))
     escalating = ApprovalRequest.objects.alias(ours=ours).filter(ours=1, due_at__isnull=False).order_by("escalate_at")
-    times = list(escalating.filter(escalate_at__gt=now).values_list("escalate_at", flat=True)[:1])
     # While the sweeps are stopped, `escalate_at` stays at a request's first escalation, and hides its later ones.
+    # Read these first: a sweep between the two queries moves a request from this one's rows to the next one's.
     unrecorded = list(escalating.filter(escalate_at__lte=now)[:_MOST_UNRECORDED])
     if len(unrecorded) == _MOST_UNRECORDED:
         return now + timedelta.resolution
+    times = list(escalating.filter(escalate_at__gt=now).values_list("escalate_at", flat=True)[:1])
     times += [at for each in unrecorded for at, _ in escalation.steps(each) if at > now]
     return min(filter(None, times), default=None)

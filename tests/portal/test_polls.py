@@ -1,5 +1,6 @@
 """An unchanged poll is answered without its view, and must still notice all that its page shows."""
 
+from datetime import timedelta
 from functools import partial
 
 import pytest
@@ -12,7 +13,9 @@ from playwright.sync_api import expect
 from approvals.actions import standing
 from approvals.models import ApprovalRequest, InboxCounter
 from approvals.queries import probes
-from approvals.queries.inbox import inbox_of
+from approvals.queries.inbox import inbox_of, next_escalation
+from approvals.rules import escalation
+from approvals.transaction.lock import locked
 from audit.events import COMMAND_LINE
 from secondkey.portal import live
 from secondkey.portal.views import notifications
@@ -21,7 +24,7 @@ from tests.support.accounts import enrol
 from tests.support.personal import agent_of, members_with
 from tests.support.portal import Html, Visitor
 from tests.support.rows_read import rows_read
-from tests.support.workspace import RUNNERS
+from tests.support.workspace import MEMBERS, RUNNERS
 from workspaces import accounts
 from workspaces.policy import snapshot
 
@@ -129,6 +132,22 @@ def test_polls_notice_what_the_clock_alone_changes_with_the_sweeps_stopped(acme,
     assert "Succeeded" in call.news()
 
 
+def test_a_sweep_that_records_one_escalation_during_a_poll_does_not_hide_the_next(acme, clock):
+    asked, queries = ApprovalRequest.objects.get(pk=acme.agent.ask("up").id), []
+    clock.advance(11)
+
+    def sweep_before_the_second(execute, *query):
+        queries.append(query)
+        if len(queries) == 2:
+            with locked(asked) as (tx, request):
+                escalation.record_due(tx, request)
+        return execute(*query)
+
+    with connection.execute_wrapper(sweep_before_the_second):
+        assert next_escalation(acme.workspace.id, clock.now()) == asked.created_at + timedelta(seconds=40)
+    assert "review.escalated" in acme.event_names()
+
+
 def test_a_request_s_page_follows_its_twins_also_where_many_wait(acme, tab, monkeypatch):
     monkeypatch.setattr(probes, "_FEW_LOOKALIKES", 0)
     page = tab(Visitor(acme, "bo"), acme.agent.ask().url)
@@ -192,6 +211,22 @@ def test_a_poll_is_for_its_own_session_and_ends_with_it(acme, tab, clock):
         inbox = tab(Visitor(acme, "bo"), "/")
         end()
         assert inbox.poll().status_code == 401
+
+
+def test_no_poll_is_answered_after_a_sign_out_a_removal_or_a_new_sign_in_rule(acme, tab):
+    asked, notices = acme.agent.ask(), "/notifications/?workspace=acme"
+    endings = {
+        "bo": lambda visitor: visitor.post("/accounts/logout/"),
+        "cy": lambda _: acme.apply(members=[each for each in MEMBERS if each["email"] != "cy@example.com"]),
+        "ana": lambda _: acme.apply(require_totp=True),
+    }
+    for name, end in endings.items():
+        visitor = Visitor(acme, name)
+        addresses = [notices, *(tab(visitor, page).address for page in ("/", asked.url, f"/runs/{asked.run}/"))]
+        assert visitor.get(notices, headers=HTMX).json()["waiting"]
+        headers = HTMX | {"Cookie": f"secondkey_session={visitor.http.cookies['secondkey_session']}"}
+        end(visitor)
+        assert {visitor.get(each, headers=headers).status_code for each in addresses} <= {401, 403, 404}, name
 
 
 def test_notifications_are_read_again_only_after_a_change(acme, monkeypatch):
