@@ -2,9 +2,10 @@
 
     python -m benchmarks.fairness [--embedded] [--seconds 2] [LOAD ...]
 
-For each load in `benchmarks/loads.py`, it times another runner's small call and its receipt, a decision in the API and
-in the portal, and a pause: first alone, then under the load. It prints each as "median ratio (worst ratio)", where the
-first compares the medians, and the second the slowest under load with the median alone.
+For each load in `benchmarks/loads.py`, it times another runner's small call, its receipt, a receipt of 200 KB, a
+decision in the API and in the portal, and a pause: first alone, then under the load. It prints the ratios of the
+medians. As a median hides a stall, it also prints the ratio of the means of all these requests, and the slowest of
+them.
 """
 
 import asyncio
@@ -15,10 +16,11 @@ import re
 import time
 from argparse import ArgumentParser
 from collections import defaultdict
+from collections.abc import Callable
 from http.client import HTTPConnection
 from multiprocessing.connection import Connection as Pipe
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import Any
 from urllib.parse import urlencode
 from uuid import uuid4
@@ -32,9 +34,12 @@ from benchmarks.stack import REVIEWER, Stack
 
 STARTER = Path(__file__).parent.parent / "examples/workspaces/coding-agent.yaml"
 PASSWORD = "only for this benchmark"
-MEASURES = ("call", "receipt", "decision", "portal", "pause")
+MEASURES = ("call", "receipt", "large", "decision", "portal", "pause")
+LARGE_RESULT = "word " * 40_000
 GAP_SECONDS = 0.005
-PAUSES = 3
+PAUSES = 5
+# A load is timed until this many of its requests have ended, so that the others meet every step of one.
+LEAST_SERVED = 2
 
 
 def heavy_tokens(stack: Stack) -> tuple[str, str]:
@@ -66,9 +71,9 @@ class Others:
             self._csrf = _csrf(browser, "/")
             self._cookies = "; ".join(f"{name}={value}" for name, value in browser.cookies.items())
 
-    def measure(self, seconds: float) -> dict[str, list[float]]:
+    def measure(self, seconds: float, has_met_load: Callable[[], bool] = lambda: True) -> dict[str, list[float]]:
         self._times, stop_at = defaultdict(list), time.monotonic() + seconds
-        while time.monotonic() < stop_at:
+        while time.monotonic() < stop_at or not has_met_load():
             self._round()
         for _ in range(PAUSES):  # last, as each makes every process read the policy again
             made = self._api(self._stack.reviewer, "/pauses", "pause", reason="Timing", tool="unused")
@@ -86,7 +91,9 @@ class Others:
         form = urlencode({"decision": "approve", "digest": asked["digest"], "csrfmiddlewaretoken": self._csrf})
         headers = {"Cookie": self._cookies, "Content-Type": "application/x-www-form-urlencoded"}
         self._post(f"/requests/{asked['id']}/decide/", form, headers, "portal")
-        assert self._api(runner, f"/approvals/{asked['id']}/claim", claim_id=uuid4().hex)["grant"]
+        path, claim_id = f"/approvals/{asked['id']}", uuid4().hex
+        assert self._api(runner, f"{path}/claim", claim_id=claim_id)["grant"]
+        self._api(runner, f"{path}/receipt", "large", claim_id=claim_id, outcome="succeeded", result=LARGE_RESULT)
 
     def _submit(self, amount: int, measure: str = "", **more: str) -> Any:
         call = {"call_id": uuid4().hex, "tool": "refund", "arguments": {"amount": amount, "order": uuid4().hex}}
@@ -119,13 +126,13 @@ def _send_load(name: str, port: int, token: str, pipe: Pipe) -> None:
         pipe.send("prepared")
         pipe.recv()
         running = asyncio.gather(*loops)
-        await asyncio.to_thread(pipe.recv)
-        if running.done():
-            running.result()
+        while await asyncio.to_thread(pipe.recv) != "stop":
+            if running.done():
+                running.result()
+            pipe.send(sender.served)
         running.cancel()
         await asyncio.wait([running])
         running.exception()
-        pipe.send(dict(sender.statuses))
 
     os.nice(5)
     uvloop.run(main())
@@ -149,17 +156,28 @@ def compare(stack: Stack, others: Others, name: str, tokens: tuple[str, str], se
     theirs.close()
     pipe.recv()
     _wait_until_idle(stack)
-    alone = {measure: median(times) for measure, times in others.measure(seconds / 4).items()}
+    alone = others.measure(seconds / 4)
+
+    def served() -> int | None:
+        pipe.send("count")
+        return pipe.recv()
+
     pipe.send("start")
     time.sleep(0.1)
-    loaded = others.measure(seconds)
+    loaded = others.measure(seconds, lambda: (count := served()) is None or count >= LEAST_SERVED)
+    count = served()
     pipe.send("stop")
-    statuses = pipe.recv()
     load.join()
-    ratios = [(median(loaded[each]) / alone[each], max(loaded[each]) / alone[each]) for each in MEASURES]
-    cells = "".join(f"{f'{middle:.1f} ({worst:.0f})':>13}" for middle, worst in ratios)
-    print(f"{name:16}{cells}{1000 * alone['call']:9.1f}   {statuses}", flush=True)
-    return max(middle for middle, _ in ratios)
+    ratios = [median(loaded[each]) / median(alone[each]) for each in MEASURES]
+    means = [sum(mean(times[each]) for each in MEASURES) for times in (loaded, alone)]
+    slowest = max(max(loaded[each]) for each in MEASURES)
+    figures = [*ratios, means[0] / means[1]]
+    _print_row(name, *(f"{each:.1f}" for each in figures), f"{1000 * slowest:.0f} ms", str(count or 0))
+    return max(ratios)
+
+
+def _print_row(name: str, *cells: str) -> None:
+    print(f"{name:16}{''.join(f'{cell:>9}' for cell in cells)}", flush=True)
 
 
 def main() -> None:
@@ -174,7 +192,7 @@ def main() -> None:
     with Stack(workers=1, embedded=arguments.embedded) as stack:
         tokens, others = heavy_tokens(stack), Others(stack)
         others.measure(0.5)
-        print(f"{'load':16}{''.join(f'{each:>13}' for each in MEASURES)} alone ms   the load's answers")
+        _print_row("load", *MEASURES, "mean", "slowest", "served")
         worst = max([compare(stack, others, name, tokens, arguments.seconds) for name in arguments.loads or LOADS])
     print(f"The largest median ratio is {worst:.1f}.")
 

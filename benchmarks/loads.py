@@ -6,7 +6,6 @@ Bodies are encoded once and answers are not parsed, so that a load takes little 
 import asyncio
 import json
 import random
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -16,7 +15,8 @@ from benchmarks.wire import Connection, read_message
 from core import limits
 
 ROOM = limits.ARGUMENTS_BYTES - 1000
-PENDING = 1000
+# The default for `max_pending_per_run`.
+PENDING = 100
 
 
 def encoded(**fields: Any) -> bytes:
@@ -42,7 +42,8 @@ class Sender:
     def __init__(self, port: int, token: str) -> None:
         self._port, self._token = port, token
         self._api = Connection(port, token)
-        self.statuses: Counter[int] = Counter()
+        #: How many of its requests were served. None for a load that never finishes one.
+        self.served: int | None = 0
 
     async def calls(self, at_once: int, *, runs: int | None = None, **fields: Any) -> list[Awaitable[None]]:
         opened, rest = [await self._run() for _ in range(runs or at_once)], encoded(**fields)[1:]
@@ -77,19 +78,35 @@ class Sender:
             "list": ("GET", f"/approvals?run={run.removeprefix('/runs/')}"),
         }[what]
         if not reads:
+            self.served = None
             return [self._stall(self._head(*request, 0)) for _ in range(at_once)]
         return [self._repeat(lambda send: send(*request)) for _ in range(at_once)]
 
     async def ending(self) -> list[Awaitable[None]]:
-        run = await self._run()
-        for n in range(PENDING):
-            await self._api.post(f"{run}/approvals", tool="refund", arguments={"amount": 5000 + n})
+        """Ends full runs, one after another. Once those that it filled beforehand are gone, it fills more."""
+
+        async def filled() -> str:
+            run = await self._run()
+            for n in range(PENDING):
+                await self._api.post(f"{run}/approvals", tool="refund", arguments={"amount": 5000 + n})
+            return run
+
+        full = [await filled() for _ in range(10)]
 
         async def end(send: Callable[..., Awaitable[bytes]]) -> None:
-            await asyncio.sleep(0.3)
-            await send("POST", f"{run}/end", encoded(status="cancelled"))
+            await send("POST", f"{full.pop() if full else await filled()}/end", encoded(status="cancelled"))
 
         return [self._repeat(end)]
+
+    async def waiters(self) -> list[Awaitable[None]]:
+        """Their waits are as short as can be, so they keep ending and starting."""
+        asked = await self._api.post(f"{await self._run()}/approvals", tool="refund", arguments={"amount": 5000})
+        return [self._repeat(lambda send: send("GET", f"/approvals/{asked['id']}?wait=1")) for _ in range(900)]
+
+    async def heartbeats(self) -> list[Awaitable[None]]:
+        """They go first, as decisions do."""
+        run = await self._run(heartbeat_seconds=3600)
+        return [self._repeat(lambda send: send("POST", f"{run}/heartbeat")) for _ in range(300)]
 
     async def cheap_requests(self) -> list[Awaitable[None]]:
         run = await self._run()
@@ -100,10 +117,11 @@ class Sender:
 
     async def slow_senders(self) -> list[Awaitable[None]]:
         start = self._head("POST", f"{await self._run()}/approvals", limits.BODY_BYTES) + b" " * 1000
+        self.served = None
         return [self._stall(start) for _ in range(300)]
 
-    async def _run(self) -> str:
-        return f"/runs/{(await self._api.post('/runs', key=uuid4().hex))['id']}"
+    async def _run(self, **options: Any) -> str:
+        return f"/runs/{(await self._api.post('/runs', key=uuid4().hex, **options))['id']}"
 
     def _head(self, method: str, path: str, size: int, token: str = "") -> bytes:
         headers = f"Host: 127.0.0.1\r\nAuthorization: Bearer {token or self._token}\r\nContent-Length: {size}"
@@ -115,7 +133,9 @@ class Sender:
         async def send(method: str, path: str, *parts: bytes, token: str = "") -> bytes:
             writer.writelines([self._head(method, path, sum(map(len, parts)), token), *parts])
             head, body = await read_message(reader)
-            self.statuses[int(head[9:12])] += 1
+            if head[9:12] not in ((b"401",) if token else (b"200", b"201")):  # a refused load would be a light one
+                raise RuntimeError(f"The load got {head[9:12].decode()}: {body[:500].decode()}")
+            self.served = (self.served or 0) + 1
             return body
 
         try:
@@ -145,6 +165,10 @@ def _allowed(**more: Any) -> dict[str, Any]:
 LOADS: dict[str, Callable[[Sender], Awaitable[list[Awaitable[None]]]]] = {
     "24-of-250-KB": lambda by: by.calls(24, **_allowed(rows=rows(250_000))),
     "24-of-100-KB": lambda by: by.calls(24, **_allowed(text="word " * 20_000)),
+    # These three keep under the server's thresholds for a flood, for a large body and for an expensive request.
+    "16-small": lambda by: by.calls(16, **_allowed()),
+    "16-of-15-KB": lambda by: by.calls(16, **_allowed(text=secrets(15_000))),
+    "16-of-30-KB": lambda by: by.calls(16, **_allowed(rows=rows(30_000))),
     "long-string": lambda by: by.calls(8, **_allowed(text="word " * (ROOM // 5))),
     "many-rows": lambda by: by.calls(8, **_allowed(rows=rows(ROOM))),
     "secrets": lambda by: by.calls(8, **_allowed(text=secrets(ROOM))),
@@ -156,9 +180,11 @@ LOADS: dict[str, Callable[[Sender], Awaitable[list[Awaitable[None]]]]] = {
     "get-large": lambda by: by.reading("get"),
     "claim-large": lambda by: by.reading("claim"),
     "list-large": lambda by: by.reading("list"),
-    "end-a-full-run": Sender.ending,
+    "end-full-runs": Sender.ending,
     "small-flood": lambda by: by.calls(300, **_allowed()),
     "one-run-flood": lambda by: by.calls(300, runs=1, **_allowed()),
+    "heartbeats": Sender.heartbeats,
+    "waiters": Sender.waiters,
     "cheap-flood": Sender.cheap_requests,
     "made-up-tokens": Sender.made_up_tokens,
     "slow-senders": Sender.slow_senders,
