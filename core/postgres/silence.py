@@ -8,11 +8,13 @@ gets no answer either, waits end, and new work fails at once until a probe is an
 import logging
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
+from queue import SimpleQueue
 from typing import Any
 
 from psycopg import Connection, Error, OperationalError, errors
+from psycopg.conninfo import conninfo_attempts
 from psycopg_pool import ConnectionPool
 
 TICK_SECONDS = 1.0
@@ -53,13 +55,13 @@ class Probe:
         if self.is_silent:
             raise NoAnswer("PostgreSQL does not answer.")
         seems_down = self.pool_is_starved and self._was_refused and not self._pool.get_stats()["pool_available"]
-        if seems_down and (failure := self._ask()):  # a refusal takes no time, and says why
+        if seems_down and (failure := self.ask()):  # a refusal takes no time, and says why
             raise failure
         self.pool_is_starved = False
 
     def _repeat_until_answered(self) -> None:
         try:
-            while not self._pool.closed and isinstance(self._ask(), _SILENCE):
+            while not self._pool.closed and isinstance(self.ask(), _SILENCE):
                 if not self.is_silent:
                     log.error("PostgreSQL does not answer, not even a new connection.")
                 self.is_silent = True
@@ -70,16 +72,39 @@ class Probe:
         finally:
             self._running.release()
 
-    def _ask(self) -> Error | None:
+    def ask(self) -> Error | None:
+        """Why a new connection cannot be had, if it cannot."""
         try:
-            with WatchedConnection.connect(**self._parameters, autocommit=True) as connection:
-                connection.watch = Watch(_PROBE_QUERY_SECONDS)
-                connection.execute("SELECT 1")  # a pooler lets clients in without asking its server
-        except Error as failure:
-            self._was_refused = not isinstance(failure, _SILENCE)
-            return failure
-        self._was_refused = False
-        return None
+            failure = _ask_each(conninfo_attempts(self._parameters))
+        except Error as unknown_host:
+            failure = unknown_host
+        self._was_refused = failure is not None and not isinstance(failure, _SILENCE)
+        return failure
+
+
+def _ask_each(addresses: Sequence[dict[str, Any]]) -> Error | None:
+    """All at once: psycopg would wait out each address in turn, and raise only the last one's error."""
+    results: SimpleQueue[Error | None] = SimpleQueue()
+    for address in addresses:
+        threading.Thread(target=_ask_one, args=(address, results), name="postgres-probe", daemon=True).start()
+    failures = []
+    for _ in addresses:
+        if (failure := results.get()) is None:
+            return None
+        failures.append(failure)
+    return next((each for each in failures if isinstance(each, _SILENCE)), failures[0])
+
+
+def _ask_one(address: dict[str, Any], results: SimpleQueue[Error | None]) -> None:
+    failure = None
+    try:
+        with WatchedConnection.connect(**address, autocommit=True) as connection:
+            connection.watch = Watch(_PROBE_QUERY_SECONDS)
+            connection.execute("SELECT 1")  # a pooler lets clients in without asking its server
+    except Error as error:
+        failure = error
+    finally:
+        results.put(failure)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A server or pooler that stops answering ends every wait, and service returns with it. Slow work is left alone."""
 
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -7,13 +8,15 @@ from contextlib import nullcontext
 import psutil
 import pytest
 from django.db import OperationalError, connection, connections, transaction
+from psycopg.errors import ConnectionTimeout
 
 from approvals import sweeps
+from core.postgres.silence import Probe
 from tests.support import services
 from tests.support.api import Api
 from tests.support.gate import approved, stored
 from tests.support.pooling import through_pgbouncer
-from tests.support.ports import eventually
+from tests.support.ports import eventually, free_port
 
 pytestmark = pytest.mark.postgresql
 UNAVAILABLE = (503, "unavailable")
@@ -174,3 +177,16 @@ def test_a_server_that_is_down_refuses_later_callers_at_once_until_it_is_back(po
         assert "refused" in str(outcome(by_cursor))
         pooler.start()
         eventually(is_back)
+
+
+def test_a_host_with_several_addresses_is_frozen_if_one_is_silent_and_none_answers(postgres, db):
+    """Even `localhost` has two."""
+
+    def ask(*ports):
+        addresses = {"host": ",".join(["127.0.0.1"] * len(ports)), "port": ",".join(map(str, ports))}
+        return Probe(connection.pool, connection.get_connection_params() | addresses | {"connect_timeout": 2}).ask()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        silent = listener.getsockname()[1]
+        assert isinstance(ask(silent, free_port()), ConnectionTimeout)
+        assert ask(silent, postgres.port) is None
