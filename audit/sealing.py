@@ -6,7 +6,7 @@ A batch is read, hashed and signed outside any transaction. It is stored only if
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from uuid import UUID
 
 from django.db import connection, transaction
@@ -89,7 +89,7 @@ def _seal_batch(workspace_id: UUID, *, wait: bool) -> int | None:
     tree, is_current = _resume(workspace_id, head)
     queue = Unsealed.objects.filter(workspace_id=workspace_id)
     taken, size = list(queue.order_by("pk").values_list("pk", flat=True)[:BATCH]), tree.size
-    made = seals.grow(workspace_id, tree, ((position, leaf) for position, leaf in leaves.at(taken) if leaf))
+    made = seals.grow(workspace_id, tree, _leaves_to_seal(workspace_id, taken))
     if not taken and is_current:
         return 0
     note = signing.sign(workspace_id, tree.size, tree.root)
@@ -105,6 +105,15 @@ def _seal_batch(workspace_id: UUID, *, wait: bool) -> int | None:
         # Writers poll for SQLite's one lock, so a backlog must leave it free for as long as it held it.
         time.sleep(min(time.monotonic() - locked_at, 0.05))
     return len(taken)
+
+
+def _leaves_to_seal(workspace_id: UUID, positions: list[int]) -> Iterator[tuple[int, bytes]]:
+    """A damaged one is sealed as it is, so that it holds up no other. The verifier refuses it."""
+    for position, leaf in leaves.at(positions):
+        if leaf and not leaf.endswith(b"}"):
+            log.error("Workspace %s: the audit event at position %s is damaged.", workspace_id, position)
+        if leaf:
+            yield position, leaf
 
 
 def _resume(workspace_id: UUID, head: Checkpoint | None) -> tuple[Frontier, bool]:

@@ -107,3 +107,12 @@ def test_a_changed_part_of_a_packed_event_is_reported_and_breaks_no_page(acme, c
     assert b"approval.succeeded" in body(acme.au, "events.csv")
     assert fetch(acme.au, f"evidence/{calls[0].id}").status_code == 503
     assert Visitor(acme, "au").get("/audit/").status_code == 200
+
+
+def test_a_call_whose_shared_text_was_changed_earlier_is_reported_when_it_is_sealed(acme, calls, refusal, caplog):
+    export(acme.au)
+    with without_triggers():
+        SharedText.objects.update(text='"level":"deny"')
+    later = Event.objects.get(approval_id=allowed(acme).id, name="approval.requested")
+    assert refusal(**export(acme.au))
+    assert f"event at position {later.pk} is damaged" in caplog.text
