@@ -1,11 +1,15 @@
 """How many bytes the database grows by for each allowed call, by table and index.
 
-    python -m benchmarks.storage CALLS.jsonl [--calls 100000] [--store postgresql] [--store sqlite]
+    python -m benchmarks.storage CALLS.jsonl [--calls 100000] [--calls-a-second 20] [--store postgresql|sqlite]
 
 The file is the one that `benchmarks.reviews` takes. The hook's own code works out each call's scope and diff. The calls
 that the coding starter allows are then stored over and over, in runs as long as the file's, each under a home folder
 of its own so that no two are the same. The server's actions run in this process, with no HTTP and no fsync.
 PostgreSQL's autovacuum has its default settings, and nothing else vacuums.
+
+Two things add to the figure in real use. The file has no results, so each call gets a stand-in of 47 bytes, where a
+hook sends the tool's whole response. And each second that has an event gets a checkpoint, which that second's calls
+share: `--calls-a-second 1` shows what a lone agent pays.
 """
 
 import json
@@ -26,15 +30,14 @@ import django
 
 from benchmarks.reviews import laid_out
 from benchmarks.stack import Stack
+from secondkey.cli.parser import whole
 from secondkey_client._hosts import dialects, diffs
 from secondkey_client._hosts.adapter import adapter_for
 from tests.support.services import Postgres
 from workspaces import starters
 
 STORES = ("postgresql", "sqlite")
-# The file has no results. A longer one adds its own length.
 RESULT = {"stdout": "ok", "stderr": "", "interrupted": False}
-CALLS_A_CHECKPOINT = 20
 SIZES = {
     "postgresql": """
         SELECT relname, relname, pg_table_size(relid) FROM pg_stat_user_tables
@@ -108,7 +111,7 @@ def sizes() -> Counter[tuple[str, str]]:
         return Counter({(table, name): size for table, name, size in cursor.fetchall()})
 
 
-def measure(name: str, calls: list[dict[str, Any]], total: int) -> None:
+def measure(name: str, calls: list[dict[str, Any]], total: int, calls_a_second: int) -> None:
     with ExitStack() as cleanup:
         stack = Stack(embedded=True)
         stack.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="secondkey-bench-"))).resolve()
@@ -131,7 +134,7 @@ def measure(name: str, calls: list[dict[str, Any]], total: int) -> None:
             connection.cursor().execute("PRAGMA synchronous = OFF")
         steps, before, stored = store(as_the_hook_sends(calls, stack.folder / "disk")), sizes(), 0
         for stored, _ in enumerate(islice(steps, total), 1):
-            if stored % CALLS_A_CHECKPOINT == 0 or stored == total:
+            if stored % calls_a_second == 0 or stored == total:
                 sealing.sweep()
             if stored % 10_000 == 0:
                 print(f"{stored:,} calls: {(sizes() - before).total() / stored:,.0f} bytes each", flush=True)
@@ -149,13 +152,15 @@ def report(name: str, growth: Counter[tuple[str, str]], stored: int) -> None:
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    parser.add_argument("--calls", type=int, default=100_000, help="how many to store (default: %(default)s)")
+    parser.add_argument("--calls", type=whole(1, 10**9), default=100_000, help="default: %(default)s")
+    parser.add_argument("--calls-a-second", type=whole(1, 1000), default=20, help="default: %(default)s")
     parser.add_argument("--store", action="append", choices=STORES, help="by default, both")
     options = parser.parse_args()
     calls = [json.loads(line) for line in options.file.read_text().splitlines() if line.strip()]
     for name in options.store or STORES:
+        arguments = name, calls, options.calls, options.calls_a_second
         # A process for each, as Django reads its settings once.
-        process = multiprocessing.get_context("fork").Process(target=measure, args=(name, calls, options.calls))
+        process = multiprocessing.get_context("fork").Process(target=measure, args=arguments)
         process.start()
         process.join()
         if process.exitcode:
