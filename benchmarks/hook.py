@@ -1,6 +1,6 @@
 """The CPU time of the two hook processes of an allowed call, against that of one `python -c pass`.
 
-    python -m benchmarks.hook [--turns 15] [--host codex] [--https]
+    python -m benchmarks.hook [--turns 15] [--host codex] [--https [file|folder]] [--python /usr/bin/python3]
 
 The client is installed as users get it: not editable, in a new environment, with bytecode. A development environment's
 `.pth` files would slow the baseline, and so flatter the ratio. The hook's commands are those that `setup` writes, run
@@ -46,25 +46,17 @@ CALLS = {
 class Machine:
     """A developer's home, project and installed client."""
 
-    def __init__(self, folder: Path, variables: dict[str, str]) -> None:
+    def __init__(self, folder: Path, python: str, variables: dict[str, str]) -> None:
         self.project, self.transcript, self.bin = folder / "project", folder / "transcript.jsonl", folder / "venv/bin"
         (self.project / "src").mkdir(parents=True)
         self.transcript.touch()
         self._environ = {"HOME": str(folder), "PATH": os.defpath, **variables}
-        uv, pins = ROOT / ".tools/bin/uv", ROOT / "constraints.txt"
-        subprocess.run([uv, "venv", "-q", "--python", sys.executable, self.bin.parent], check=True)
-        install = [
-            uv,
-            "pip",
-            "install",
-            "-q",
-            "--python",
-            self.bin.parent,
-            "--compile-bytecode",
-            "--refresh-package",
-            "secondkey-client",
-        ]
-        subprocess.run([*install, "--constraint", pins, ROOT / "client"], check=True)
+        # Without pip, whose setuptools would bring a `.pth` file.
+        subprocess.run([python, "-m", "venv", "--without-pip", self.bin.parent], check=True)
+        install = [ROOT / ".tools/bin/uv", "pip", "install", "--quiet", "--python", self.bin.parent]
+        install += ["--compile-bytecode", "--refresh-package", "secondkey-client"]
+        subprocess.run([*install, "--constraint", ROOT / "constraints.txt", ROOT / "client"], check=True)
+        assert not list(self.bin.parent.glob("lib/*/site-packages/*.pth"))
 
     def run(self, *command: Any, stdin: str = "") -> tuple[float, str]:
         """The CPU seconds of the command and its children, and its output."""
@@ -106,10 +98,19 @@ class Host:
         return seconds
 
 
-def behind_tls(stack: Stack) -> dict[str, str]:
-    """Starts a TLS proxy, and gives the hook's variables for it. The hook loads the system's certificates too."""
-    port, certificate, bundle = free_port(), self_signed(stack.folder), stack.folder / "bundle.pem"
+def trusting(certificate: Path, store: str) -> dict[str, str]:
+    """OpenSSL reads the whole of a file, so it gets the system's certificates too. From a folder it reads only one."""
+    if store == "folder":
+        subprocess.run(["openssl", "rehash", certificate.parent], check=True)
+        return {"SSL_CERT_DIR": str(certificate.parent)}
+    bundle = certificate.with_name("bundle.pem")
     bundle.write_bytes(Path(ssl.get_default_verify_paths().cafile).read_bytes() + certificate.read_bytes())
+    return {"SSL_CERT_FILE": str(bundle)}
+
+
+def behind_tls(stack: Stack, store: str) -> dict[str, str]:
+    """Starts a TLS proxy, and gives the hook's variables for it."""
+    port, certificate = free_port(), self_signed(stack.folder)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate)
 
@@ -128,7 +129,7 @@ def behind_tls(stack: Stack) -> dict[str, str]:
 
     threading.Thread(target=asyncio.run, args=[serve()], daemon=True).start()
     eventually(lambda: is_listening(port))
-    return {"SECONDKEY_URL": f"https://127.0.0.1:{port}", "SSL_CERT_FILE": str(bundle)}
+    return {"SECONDKEY_URL": f"https://127.0.0.1:{port}", **trusting(certificate, store)}
 
 
 def measure(machine: Machine, names: list[str], turns: int) -> None:
@@ -154,13 +155,15 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=15)
     parser.add_argument("--host", choices=CALLS, action="append", help="default: all")
-    parser.add_argument("--https", action="store_true")
+    parser.add_argument("--https", nargs="?", const="file", choices=["file", "folder"], help="the certificate store")
+    parser.add_argument("--python", default=sys.executable, help="the interpreter of the hook and of the baseline")
     options = parser.parse_args()
     with Stack(embedded=True, workers=1) as stack:
         stack.run("apply", str(starters.path("coding")))
         token = stack.run("token", "create", "--workspace", "coding", "--runner", "coding-agent")
-        address = behind_tls(stack) if options.https else {"SECONDKEY_URL": f"http://127.0.0.1:{stack.port}"}
-        machine = Machine(stack.folder / "home", {"SECONDKEY_TOKEN": token, **address})
+        plain = {"SECONDKEY_URL": f"http://127.0.0.1:{stack.port}"}
+        address = behind_tls(stack, options.https) if options.https else plain
+        machine = Machine(stack.folder / "home", options.python, {"SECONDKEY_TOKEN": token, **address})
         measure(machine, options.host or list(CALLS), options.turns)
         asyncio.run(require_receipts(stack.port, token))
 
