@@ -1,7 +1,8 @@
 """`Record`, which takes the place of a frozen dataclass in the modules that the coding agents' hook imports.
 
 The hook starts twice for each tool call. Importing `dataclasses`, and the code that it generates for each class,
-would add half to that time.
+would add a third to that time. A `NamedTuple` is quick too, but its `repr` shows every field, and code that meets one
+in a tool's result takes it for a sequence.
 """
 
 from typing import Any, ClassVar, NoReturn, Self, dataclass_transform

@@ -1,6 +1,6 @@
 """The hook's direct connection to the server: a socket, whose responses httptools parses.
 
-`http.client` would do, but importing it, with the `email` package that it needs, adds a third to the hook's time.
+`http.client` would do, but importing it, with the `email` and `ssl` that it needs, adds a quarter to the hook's time.
 """
 
 import os
@@ -98,9 +98,10 @@ def tls_context() -> "SSLContext":
     """As in httpx2: the certificates that the environment names, or else the operating system's."""
     import ssl
 
-    cafile = os.environ.get("SSL_CERT_FILE") or None
-    if cafile or os.environ.get("SSL_CERT_DIR"):
+    if cafile := os.environ.get("SSL_CERT_FILE"):
         return ssl.create_default_context(cafile=cafile)
+    if capath := os.environ.get("SSL_CERT_DIR"):
+        return ssl.create_default_context(capath=capath)
     import truststore
 
     return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
