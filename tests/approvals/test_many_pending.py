@@ -9,7 +9,7 @@ import pytest
 from django.db import connection
 
 from approvals import sweeps
-from approvals.actions import claim, decide, receipts, submit
+from approvals.actions import claim, decide, receipts, resumes, submit
 from approvals.content.calls import Call
 from approvals.models import ApprovalRequest, PendingCount, SweeperClock
 from approvals.queries import current, spot_checks
@@ -82,6 +82,15 @@ def test_both_read_few_even_if_postgresql_took_its_statistics_of_one_repeated_ca
     pile_up(acme.other.ask(), MANY)
     for work in (one_cycle, sweeps.run_pass):
         assert min(rows_read(work) for _ in range(6)) < MANY / 2
+
+
+def test_a_wait_for_resume_commands_finds_its_deadline_without_reading_every_suspended_call(acme):
+    asked = acme.agent.submit(acme.agent.open_run(resumable=True))
+    pile_up(asked, MANY)
+    analyse()
+    first = ApprovalRequest.objects.select_related("runner").get(pk=asked.id)
+    assert resumes.next_expiry(first.runner) == first.expires_at
+    assert min(rows_read(partial(resumes.next_expiry, first.runner)) for _ in range(3)) < MANY / 3
 
 
 @pytest.mark.parametrize("cap", ["max_pending_per_runner", "max_pending_per_run"])
