@@ -157,6 +157,32 @@ export const particulars: Record<string, (options: { client: Client; run: string
     assert.deepEqual(called, ["lookup"]);
   },
 
+  async "an MCP server's error is a failure, and reaches the model as it is"(options) {
+    const content = [{ type: "text", text: "No such file." }];
+    const server = {
+      name: "files",
+      listTools: async () => [{ name: "lookup", inputSchema: { type: "object" } }],
+      callTool: async () => Object.assign([...content], { isError: true }),
+      callToolResult: async () => ({ content, isError: true }),
+    };
+    for (const useStructuredContent of [false, true]) {
+      const mcpServers = [{ ...server, useStructuredContent } as unknown as MCPServer];
+      const model = openaiModel(calling("lookup", { useStructuredContent }, { id: `id-${useStructuredContent}` }));
+      const result = await new Runner().run(openai.gate(new Agent({ name: "A", model, mcpServers }), options), "Go.");
+      assert.deepEqual(JSON.parse(String(result.finalOutput)), [{ type: "input_text", text: "No such file." }]);
+    }
+  },
+
+  async "an exception that an inner agent gets over does not fail the call that it runs in"(options) {
+    const tools = [openai.tool({ ...lookup, execute: () => Promise.reject(new Error("It timed out.")) })];
+    const model = openaiModel((results) =>
+      results.length ? "Got over it." : calling("lookup", { n: 1 })(results, []),
+    );
+    const inner = new Agent({ name: "Inner", model, tools }).asTool({ toolName: "lookup", toolDescription: "Asks." });
+    const agent = new Agent({ name: "A", model: openaiModel(calling("lookup", { input: "Go." })), tools: [inner] });
+    assert.equal((await new Runner().run(openai.gate(agent, options), "Go.")).finalOutput, "Got over it.");
+  },
+
   async "an agent suspends inside a larger graph"(options) {
     const tools = [langchainTool(() => assert.fail(), { ...lookup, name: "refund", schema: lookup.parameters })];
     const middleware = [secondkeyMiddleware({ ...options, suspend: true })];

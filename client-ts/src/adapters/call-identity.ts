@@ -26,6 +26,7 @@ export class CallIdentity {
   readonly #run: RunProtocol;
   readonly #position: Position;
   readonly #signal: AbortSignal | undefined;
+  readonly #outer: string | null;
   readonly #conversation: string | null;
 
   constructor(run: RunProtocol, position: Position, signal: AbortSignal | undefined) {
@@ -34,8 +35,8 @@ export class CallIdentity {
     this.#position = position;
     this.#signal = signal;
     // Without a turn id, a state that is resumed from inside another call would pass for a new conversation.
-    const outer = position.turnId ? outerCall.getStore() : undefined;
-    this.#conversation = position.prompts && digest([outer ?? null, position.prompts]);
+    this.#outer = position.turnId ? (outerCall.getStore() ?? null) : null;
+    this.#conversation = position.prompts && this.#nameOf(position.prompts);
   }
 
   /** For the receipt, which only the runner can read. */
@@ -86,9 +87,20 @@ export class CallIdentity {
     if (origin.conversation !== this.#conversation) return !origin.turn || origin.turn !== turnId;
     if (!previousItem || previousItem === origin.previousItem) return false;
     // Either the history was trimmed and the holder is an earlier call, or this is a rerun, whose items all have new
-    // names. Only in the first case did the previous item really run.
+    // names. Only in the first case did the previous item really run, after prompts that this history has lost.
     const ranIt = (request: JsonObject) => originOf(readRequest(request))?.item === previousItem;
-    return (await this.#run.findWhere(ranIt, this.#signal)) !== null;
+    const previous = await this.#run.findWhere(ranIt, this.#signal);
+    return previous !== null && !this.#continues(originOf(previous)?.conversation);
+  }
+
+  /** Whether this conversation's prompts start with all of that one's. */
+  #continues(conversation: unknown): boolean {
+    const prompts = this.#position.prompts ?? [];
+    return prompts.some((_, count) => this.#nameOf(prompts.slice(0, count)) === conversation);
+  }
+
+  #nameOf(prompts: string[]): string {
+    return digest([this.#outer, prompts]);
   }
 }
 

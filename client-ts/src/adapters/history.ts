@@ -18,7 +18,7 @@ export interface Position {
   readonly prompts: string[] | null;
   /** The framework's name for the model's response, which is the same again on a resume. */
   readonly turnId?: string;
-  /** Where no count can be saved: the provider's names for this call, and for the last one with the same id. */
+  /** Where no count can be saved: the provider's names for this call, and for one before the current prompt. */
   readonly item?: string;
   readonly previousItem?: string;
 }

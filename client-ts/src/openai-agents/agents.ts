@@ -7,6 +7,7 @@ import { ConfigurationError } from "../base/errors.js";
 import type { Run } from "../client.js";
 import { NotSuspended, type Resume } from "../resumes.js";
 import { remember, rememberState } from "./history.js";
+import { noticingErrors } from "./mcp.js";
 import { GatedTool } from "./tools.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: the SDK's own bound for an agent of any context and output
@@ -76,6 +77,7 @@ function gatedCopy(gate: Gate, agent: AnyAgent, copies: Map<AnyAgent, AnyAgent>)
   copy.tools = agent.tools.map((tool) =>
     tool.type === "function" ? GatedTool.of(tool as FunctionTool, gate).tool : tool,
   );
+  copy.mcpServers = agent.mcpServers.map(noticingErrors);
   copy.clone = (config) => gatedCopy(gate, clone.call(copy, config), new Map());
   // The SDK asks for the tools before each turn, and only then lists those of MCP servers.
   copy.getAllTools = async (...parameters) => {

@@ -5,7 +5,6 @@
  * trace span tells that there was one.
  */
 
-import { AsyncLocalStorage } from "node:async_hooks";
 import { getCurrentTraceContext, NoopSpan, NoopTrace, tool as sdkTool, withTraceContext } from "@openai/agents";
 
 export interface ErrorCapture {
@@ -15,7 +14,8 @@ export interface ErrorCapture {
   error?: unknown;
 }
 
-const captures = new AsyncLocalStorage<ErrorCapture>();
+// A key of the call's details. Unlike an async context, those do not reach the tools of an agent inside this tool.
+const CAPTURE = Symbol("secondkey.errorCapture");
 
 /** The SDK's `tool`, with which Secondkey can tell a plain failure from one that leaves the effect in doubt. */
 export const tool: typeof sdkTool = (options) => {
@@ -23,14 +23,16 @@ export const tool: typeof sdkTool = (options) => {
     try {
       return await (options.execute as (...parameters: unknown[]) => unknown)(...parameters);
     } catch (error) {
-      Object.assign(captures.getStore() ?? {}, { hasCaught: true, error });
+      const details = parameters[2] as { [CAPTURE]?: ErrorCapture } | undefined;
+      Object.assign(details?.[CAPTURE] ?? {}, { hasCaught: true, error });
       throw error;
     }
   };
   return sdkTool({ ...options, name: options.name ?? options.execute.name, execute } as typeof options);
 };
 
-export function capturingError<T>(capture: ErrorCapture, invoke: () => Promise<T>): Promise<T> {
+export function capturingError<T>(capture: ErrorCapture, details: object, invoke: () => Promise<T>): Promise<T> {
+  Object.assign(details, { [CAPTURE]: capture });
   const context = getCurrentTraceContext();
   // With tracing off there is no span, and otherwise parallel calls may share one. So the call gets one of its own.
   const real = context?.span ?? new NoopSpan({ type: "custom", name: "secondkey", data: {} }, undefined as never);
@@ -46,7 +48,7 @@ export function capturingError<T>(capture: ErrorCapture, invoke: () => Promise<T
       };
     },
   });
-  return withTraceContext({ trace: context?.trace ?? new NoopTrace(), span }, () => captures.run(capture, invoke));
+  return withTraceContext({ trace: context?.trace ?? new NoopTrace(), span }, invoke);
 }
 
 function isCaughtMark(mark: unknown): boolean {

@@ -3,7 +3,7 @@
  *
  * The SDK keeps only the latest call with each id, and lets a model use an id once for each prompt. So a reused id is
  * numbered by the count of prompts. An application that trims its history keeps that count down, and an item has no
- * field in which to save it, so a position also names the previous item with its id.
+ * field in which to save it, so a position also names an earlier call: the last with its id, or else the last of all.
  */
 
 import type { AgentInputItem, RunContext, RunState } from "@openai/agents";
@@ -17,12 +17,15 @@ class Conversation {
   readonly #answered = new Map<string, number>();
   /** For each id, the provider's name for the last call with it before the current prompt. */
   readonly #previousItems = new Map<string, string | undefined>();
+  readonly #lastItem: string | undefined;
 
   /** `input` is the start of `items`, where a later call with the same id has not yet replaced an earlier one. */
   constructor(items: AgentInputItem[], input: AgentInputItem[]) {
     const lastPrompt = input.findLastIndex((item) => "role" in item && item.role === "user");
     for (const item of input.slice(0, lastPrompt + 1)) {
-      if (item.type === "function_call") this.#previousItems.set(item.callId, item.id);
+      if (item.type !== "function_call") continue;
+      this.#previousItems.set(item.callId, item.id);
+      this.#lastItem = item.id;
     }
     for (const item of items) {
       if (item.type === "function_call_result") this.#answered.set(numbered(item.callId, 1), this.#number);
@@ -32,7 +35,8 @@ class Conversation {
 
   positionOf(modelId: string): Position {
     const use = this.#answered.has(numbered(modelId, 1)) ? this.#number : 1;
-    return { callId: numbered(modelId, use), prompts: this.#prompts, previousItem: this.#previousItems.get(modelId) };
+    const previousItem = this.#previousItems.get(modelId) ?? this.#lastItem;
+    return { callId: numbered(modelId, use), prompts: this.#prompts, previousItem };
   }
 
   hasAnswered(callId: string | null): boolean {

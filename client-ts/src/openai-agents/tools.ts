@@ -16,6 +16,7 @@ import { currentGrant } from "../execution/grant.js";
 import { reportsError } from "../execution/receipts.js";
 import { capturingError, type ErrorCapture } from "./exceptions.js";
 import { positionOf } from "./history.js";
+import { mcpFailures } from "./mcp.js";
 
 type Details = NonNullable<Parameters<FunctionTool["invoke"]>[2]>;
 
@@ -84,7 +85,7 @@ export class GatedTool {
           throw new NotStarted("its arguments hold an integer past 2^53, which the SDK would round.");
         }
         const { value, cause } = await invoke(original, context, text, details, note !== null);
-        const failed = cause !== undefined || reportsError(value);
+        const failed = cause !== undefined || reportsError(value) || mcpFailures.has(currentGrant());
         const dump = () => explained(original, failed ? maskedError(value) : value, note);
         return { answer: () => explained(original, value, note), dump, failed, cause };
       },
@@ -113,7 +114,9 @@ async function invoke(tool: FunctionTool, runContext: RunContext, input: string,
   const capture: ErrorCapture = { hasCaught: false };
   const strict = copyOf(tool, { timeoutBehavior: "raise_exception" });
   try {
-    const value = await capturingError(capture, () => invokeFunctionTool({ tool: strict, runContext, input, details }));
+    const value = await capturingError(capture, details, () =>
+      invokeFunctionTool({ tool: strict, runContext, input, details }),
+    );
     if (!capture.hasCaught) return { value };
     if ("error" in capture) return { value, cause: capture.error ?? null };
     if (!hasEntered()) throw new NotStarted("its arguments do not fit its schema.");

@@ -181,6 +181,24 @@ def test_a_reused_id_in_a_trimmed_history_runs_each_time_but_not_on_a_retry(agen
     assert (node.ran[6:], len(desk.requests())) == ([{"n": 2}], 7)
 
 
+@pytest.mark.parametrize("framework", ["ai", "openai-agents"])
+def test_a_reused_id_runs_although_its_last_use_has_been_trimmed_away(agent, node):
+    saved = [agent([call("lookup", "call_0")]).do().saved]
+    for number in (1, 0, 1, 0, 1):
+        asking = agent([call("lookup", f"call_{number}")])
+        saved.append(asking.do(saved=saved[-1], inOrder=True, trims=True).saved)
+    asking.do(saved=saved[-2], inOrder=True, trims=True)  # a retry
+    assert len(node.ran) == 6
+
+
+@pytest.mark.parametrize("framework", ["ai", "openai-agents"])
+def test_a_rerun_that_takes_another_way_to_the_same_call_does_not_repeat_it(agent, node):
+    for first in "ab":
+        saved = agent([call("lookup", first, way=first)]).do().saved
+        agent([call("lookup", "last")]).do(saved=saved, inOrder=True)
+    assert node.ran == [{"way": "a"}, {}, {"way": "b"}]
+
+
 @pytest.mark.parametrize("framework", ["ai", "langgraph", "tool-node"])  # the OpenAI SDK refuses such a turn
 def test_calls_that_share_an_id_in_one_turn_each_run_as_without_the_gate(agent, node):
     turn = [call("lookup", "call_0", n=n) for n in (1, 2, 2)]
@@ -241,6 +259,8 @@ PARTICULARS = {
     "a tool's own time limit leaves its call unknown": ["unknown"],
     "handoffs and clones stay behind the gate": ["denied", "denied"],
     "an MCP server's tools are gated": ["denied", "succeeded"],
+    "an MCP server's error is a failure, and reaches the model as it is": ["failed", "failed"],
+    "an exception that an inner agent gets over does not fail the call that it runs in": ["succeeded"],
     "an agent suspends inside a larger graph": ["pending"],
     "a later middleware cannot change what was granted": ["failed"],
     "a tool can interrupt, and its command replays": ["succeeded", "failed"],
