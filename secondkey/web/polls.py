@@ -34,8 +34,8 @@ class _Poll:
     until: datetime
     probes: list[tuple[prepared[..., Any], tuple[Any, ...]]] = field(default_factory=list)
     digests: list[bytes] = field(default_factory=list)
-    #: The query string of the polls to answer. None if the view is not a live one.
-    query: str | None = None
+    #: The digest of the query string of the polls to answer. None if the view is not a live one.
+    query: bytes | None = None
     json: bytes = b""
 
     def holds(self, now: datetime) -> bool:
@@ -46,8 +46,8 @@ class _Poll:
         return self.digests == [_digest(probe(*values, now)) for probe, values in self.probes]
 
 
-# By a digest of the session, path and query string, the oldest first.
-_remembered: OrderedDict[bytes, _Poll] = OrderedDict()
+# By session, path and `query`, the oldest first.
+_remembered: OrderedDict[tuple[str, str, bytes], _Poll] = OrderedDict()
 _lock = threading.Lock()
 
 
@@ -59,7 +59,7 @@ def shortcut(get_response: Handler) -> Handler:
         if not is_script or not (cookie := request.COOKIES.get(settings.SESSION_COOKIE_NAME)):
             return get_response(request)
         page, now = (row_key(cookie), request.path), clock.now()
-        asked = _digest([*page, request.META.get("QUERY_STRING", "")])
+        asked = (*page, _digest([request.META.get("QUERY_STRING", "")]))
         if (known := _remembered.get(asked)) and known.holds(now):
             return HttpResponse(known.json, status=200 if known.json else 204, headers=_HEADERS)
         poll = vars(request)["_poll"] = _Poll(now, now + _LIFE)
@@ -67,7 +67,7 @@ def shortcut(get_response: Handler) -> Handler:
         with _lock:
             _remembered.pop(asked, None)
             if poll.query is not None and response.status_code in (200, 204):
-                _remembered[_digest([*page, poll.query])] = poll
+                _remembered[(*page, poll.query)] = poll
             if len(_remembered) > _MOST_REMEMBERED:
                 _remembered.popitem(last=False)
         return response
@@ -108,7 +108,7 @@ def changes_at(request: HttpRequest, moments: Iterable[datetime | None]) -> None
 def remember(request: HttpRequest, query: str, json: bytes = b"") -> None:
     """Answer later polls that have this query string with this JSON, or else with 204."""
     if poll := _of(request):
-        poll.query, poll.json = query, json
+        poll.query, poll.json = _digest([query]), json
 
 
 def _of(request: HttpRequest) -> _Poll | None:
