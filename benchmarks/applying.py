@@ -52,6 +52,8 @@ def main() -> None:
         measure(stack, "first", members=members, rules=rules)
         measure(stack, "unchanged", members=members, rules=rules)
         measure(stack, "one rule", members=members, rules=[rules[0] | {"when": "args.amount > -1"}, *rules[1:]])
+        measure(stack, "every rule", members=members, rules=[each | {"quorum": 2} for each in rules])
+        measure(stack, "all gone")
 
 
 if __name__ == "__main__":
