@@ -92,7 +92,8 @@ class Folder:
         if isinstance(node, Object):
             return f'<dl class="tree">{rows}</dl>' if rows else '<div class="value literal">{}</div>'
         is_words = all(isinstance(each, Text) and not _is_long(str(each), 80) for each in islice(node.items, count))
-        return f'<ol class="{"words" if is_words else "items"}">{rows}</ol>' if rows else _EMPTY_LIST
+        size = f'<p class="size">{len(node.items):,} items</p>' if 0 < count < len(node.items) else ""
+        return f'{size}<ol class="{"words" if is_words else "items"}">{rows}</ol>' if rows else _EMPTY_LIST
 
     def _children(self, node: Object | Array, place: str, room: int, start: int = 0) -> tuple[str, int]:
         """The rows from `start` on, and the number of the first that is left out."""

@@ -45,6 +45,13 @@
     document.dispatchEvent(new CustomEvent("refused", { detail: why }));
   }
 
+  // The first folded part can be many screens down.
+  document.addEventListener("click", ({ target }) => {
+    if (target.id !== "to-unseen") return;
+    $(".unseen").scrollIntoView({ block: "center" });
+    $(".unseen").focus({ preventScroll: true });
+  });
+
   // What counts as a change
 
   // A change of size that a key caused cannot put a button under a finger, so `a` and Enter need no pause between them.

@@ -120,6 +120,9 @@ def test_approve_waits_until_the_folded_arguments_are_opened(acme, visit):
     asked = acme.agent.ask(arguments={"rows": ROWS[:1500], "text": "word " * 50_000 + "the end"})
     page = visit("bo", asked.url)
     expect(page.locator("#approve")).to_have_attribute("aria-disabled", "true")
+    expect(page.locator("#arguments .size").first).to_have_text("1,500 items")
+    page.get_by_role("button", name="Go there").click()
+    expect(page.locator(".gap").first).to_be_in_viewport()
     while count := page.locator(".gap").count():
         gap = page.locator(".gap").first.element_handle()
         gap.click()
