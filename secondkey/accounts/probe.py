@@ -9,6 +9,7 @@ from django.contrib.sessions.models import Session
 from django.db.models import CharField, Exists, F, Func, QuerySet, Subquery
 from django.http import HttpRequest
 
+from approvals.models import DatabaseIdentity
 from core.statements import prepared
 from secondkey.accounts import sessions
 from secondkey.web import polls
@@ -27,7 +28,8 @@ def watch(request: HttpRequest) -> None:
 def _account(session_key: str, user_id: int, now: datetime) -> QuerySet[Any, Any]:
     """All that Django and `AccountGuard` check, in a row for each membership. None once the session has ended.
 
-    A workspace's revision covers its roles, teams, policy and pauses.
+    A workspace's revision covers its roles, teams, policy and pauses. The time of the last rewind is here because every
+    poll runs this probe: the counts that the others read go back in a rewind, and can then reach an old value again.
     """
     session = Session.objects.filter(pk=session_key, expire_date__gt=now)
     return (
@@ -37,6 +39,7 @@ def _account(session_key: str, user_id: int, now: datetime) -> QuerySet[Any, Any
             Subquery(session.values("session_data")),
             _ids(Authenticator.objects.filter(user_id=user_id)),
             _ids(Passkey.confirmed_for.through.objects.filter(passkey__user_id=user_id)),
+            Subquery(DatabaseIdentity.objects.values("voided_at")[:1]),
             Exists(Invitation.objects.filter(unproven_account_id=user_id)),
             *("password", "memberships__active", "memberships__workspace__revision"),
         )

@@ -15,6 +15,7 @@ from approvals.models import ApprovalRequest, InboxCounter
 from approvals.queries import probes
 from approvals.queries.inbox import inbox_of, next_escalation
 from approvals.rules import escalation
+from approvals.transaction import rewinds
 from approvals.transaction.lock import locked
 from audit.events import COMMAND_LINE
 from secondkey.portal import live
@@ -227,6 +228,16 @@ def test_no_poll_is_answered_after_a_sign_out_a_removal_or_a_new_sign_in_rule(ac
         headers = HTMX | {"Cookie": f"secondkey_session={visitor.http.cookies['secondkey_session']}"}
         end(visitor)
         assert {visitor.get(each, headers=headers).status_code for each in addresses} <= {401, 403, 404}, name
+
+
+def test_a_rewind_is_noticed_though_the_inbox_s_count_of_changes_is_back_where_it_was(acme, tab):
+    asked, inbox = acme.agent.ask(), tab(Visitor(acme, "bo"), "/")
+    counted = list(InboxCounter.objects.all())
+    acme.cy.deny(asked)
+    InboxCounter.objects.all().delete()
+    InboxCounter.objects.bulk_create(counted)
+    rewinds.accept(voided=True)
+    assert "refund" not in inbox.news()
 
 
 def test_notifications_are_read_again_only_after_a_change(acme, monkeypatch):
