@@ -43,16 +43,17 @@ class FileRenderer:
         parts = lay_out(self._diff, self._context.room, within)
         return SafeString("".join(self._gap(part) if isinstance(part, Gap) else self._block(part) for part in parts))
 
-    def rest_of_line(self, side: str, number: int, start: int) -> SafeString:
-        return SafeString(self._code(side, number, self._spans(side, number), set(), start))
+    def rest_of_line(self, side: str, number: int, start: int, *, unchanged: bool) -> SafeString:
+        return SafeString(self._code(side, number, self._spans(side, number), set(), start, unchanged=unchanged))
 
     def _gap(self, gap: Gap) -> str:
         query = {"start": gap.start, "stop": gap.stop, "unchanged": int(gap.unchanged)}
         if gap.unchanged:
-            return self._button("gap", query, f"Show {len(gap):,} unchanged line{'s' if len(gap) > 1 else ''}")
-        return self._button("gap unseen", query, f"More changes follow: show the next of {len(gap):,} rows")
+            return self._button(query, f"Show {len(gap):,} unchanged line{'s' if len(gap) > 1 else ''}")
+        return self._button(query, f"More changes follow: show the next of {len(gap):,} rows")
 
-    def _button(self, classes: str, query: Mapping[str, object], label: str) -> str:
+    def _button(self, query: Mapping[str, object], label: str) -> str:
+        classes = "gap" if query["unchanged"] else "gap unseen"  # Approve waits for every `unseen` gap
         template = '<button type="button" class="{}" hx-get="{}" hx-target="this" hx-swap="outerHTML">{}</button>'
         return format_html(template, classes, f"{self._url}?{urlencode(query)}", label)
 
@@ -60,7 +61,7 @@ class FileRenderer:
         """Old lines, then new ones. The stylesheet either stacks the two, or sets them side by side."""
         old = {number: self._spans("before", number) for number in block.old}
         if block.same:
-            codes = [self._code("before", number, spans, set()) for number, spans in old.items()]
+            codes = [self._code("before", number, spans, set(), unchanged=True) for number, spans in old.items()]
             lines = [_line("old", "same", *each) for each in zip(block.old, block.new, codes, strict=True)]
             lines += [_line("new", "same", None, *each) for each in zip(block.new, codes, strict=True)]
         else:
@@ -74,7 +75,16 @@ class FileRenderer:
         lines: Lines = getattr(self._diff.change, side)
         return tuple(piece for span in lines[number].spans for piece in _broken_up(span))
 
-    def _code(self, side: str, number: int, spans: tuple[Span, ...], changed: set[int], start: int = 0) -> str:
+    def _code(
+        self,
+        side: str,
+        number: int,
+        spans: tuple[Span, ...],
+        changed: set[int],
+        start: int = 0,
+        *,
+        unchanged: bool = False,
+    ) -> str:
         text = colours.flat(spans)
         stop = min(len(text), start + LINE_CHARACTERS, *islice(_marks(spans, start), LINE_MARKS, LINE_MARKS + 1))
         lexer = self._lexer if time.monotonic() < self._context.colour_until else None
@@ -88,7 +98,7 @@ class FileRenderer:
             html.append(f'<span class="{names}">{inner}</span>' if names else inner)
         if stop < len(text):
             label = f"This line goes on: show the next of {len(text) - stop:,} characters"
-            html.append(self._button("gap unseen", {"side": side, "line": number, "start": stop}, label))
+            html.append(self._button({"side": side, "line": number, "start": stop, "unchanged": int(unchanged)}, label))
         return "".join(html)
 
 

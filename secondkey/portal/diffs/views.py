@@ -86,11 +86,12 @@ def part(request: HttpRequest, id: UUID, index: int) -> HttpResponse:
         found, context = _compare(approval, member)
         if index < len(found) and form.is_valid():
             asked, renderer = form.cleaned_data, _renderer(approval, found, index, context)
+            start, unchanged = asked["start"], bool(asked["unchanged"])
             if not asked["side"]:
-                return HttpResponse(renderer.rows(Gap(asked["start"], asked["stop"] or 0, bool(asked["unchanged"]))))
+                return HttpResponse(renderer.rows(Gap(start, asked["stop"] or 0, unchanged)))
             side, line = getattr(found[index].change, asked["side"]), asked["line"] or 0
             if isinstance(side, Lines) and line < len(side):
-                return HttpResponse(renderer.rest_of_line(asked["side"], line, asked["start"]))
+                return HttpResponse(renderer.rest_of_line(asked["side"], line, start, unchanged=unchanged))
         raise NotFound("There is no such part of this call's changes.")
 
     return _in_turn(request, approval, answer)

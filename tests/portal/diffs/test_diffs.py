@@ -100,6 +100,15 @@ def test_folded_context_and_what_does_not_fit_are_announced_and_all_can_be_opene
     assert sorted(set(lines(page, "same"))) == sorted(before[:50])
 
 
+@pytest.mark.once
+def test_the_rest_of_a_long_line_holds_up_approve_only_if_the_line_changed(acme, bo):
+    long = "word " * 9000
+    for after, is_unseen in ((f"{long}\nnew\n", False), (f"{long}!\nold\n", True)):
+        page = bo.get(ask(acme, f"{long}\nold\n", after, "notes.txt").url).text
+        rest = bo.get(html.unescape(GAP.search(page)[2])).text
+        assert [("This line goes on" in each, "gap unseen" in each) for each in (page, rest)] == [(True, is_unseen)] * 2
+
+
 def test_large_changes_load_after_the_page_and_wait_their_turn_without_a_thread(acme, bo, monkeypatch):
     monkeypatch.setattr(views, "LARGE_BYTES", 10)
     request = ask(acme, "old\n", "new\n")
