@@ -41,6 +41,13 @@ class Folder:
 
     def __init__(self, approval: ApprovalRequest, preview: StructuredPreview, *, revealable: bool = False) -> None:
         self._approval, self._preview, self._revealable = approval, preview, revealable
+        #: Whether what it has rendered so far folds away any of the arguments or the scope.
+        self.has_unseen = False
+
+    def parts(self) -> dict[str, SafeString]:
+        """What the request's page shows of the call, by the name of each part."""
+        sides = {name: self.whole(name, SIDE_ROOM) for name in ("scope", *_WORDS) if getattr(self._preview, name)}
+        return sides | {"arguments": self.whole("arguments", ROOM)}
 
     def whole(self, place: str, room: int) -> SafeString:
         """A value, with its container or its box."""
@@ -155,7 +162,15 @@ class Folder:
         query |= {} if self._revealable else {"plain": 1}  # the page may have no form to reveal with
         # Approve waits for every `unseen` gap. The agent's words are not among what runs.
         classes = "gap" if place in _WORDS else "gap unseen"
+        self.has_unseen |= place not in _WORDS
         return format_html(_BUTTON, classes, reverse("folded", args=[self._approval.id], query=query), target, label)
+
+
+def is_folded(approval: ApprovalRequest, preview: StructuredPreview) -> bool:
+    """Whether Approve, on the request's page, waits for a part of the arguments or the scope to be opened."""
+    folder = Folder(approval, preview, revealable=True)
+    folder.parts()
+    return folder.has_unseen
 
 
 def _children_of(node: Object | Array) -> Sequence[Any]:

@@ -1,6 +1,7 @@
 """Calls that are too large for a page."""
 
 import html
+import json
 import re
 from functools import reduce
 
@@ -95,6 +96,19 @@ def test_a_gap_never_loads_part_of_another_version_and_an_edit_is_shown_where_it
     acme.cy.edit(acme.cy.read(asked), {"rows": ROWS[::-1]})
     page = bo.get(asked.url).text
     assert ("More was changed" in page, len(page) < 700_000) == (True, True)
+
+
+def test_an_edit_cannot_approve_what_the_request_s_page_folds_away(acme):
+    def steps_for(**call):
+        asked = acme.agent.ask(**{"arguments": {"amount": 1}} | call)
+        typed = json.dumps(call.get("arguments", {}) | {"amount": 2})
+        page = Html(bo.post(f"{asked.url}edit/", digest=asked.digest, arguments=typed, step="compare"))
+        return {each["value"] for _, each in page.tags if each.get("name") == "step"}
+
+    bo = Visitor(acme, "bo")
+    assert steps_for(prompt="word " * 9000) == {"approve", "save", "change"}
+    assert steps_for(scope={"note": "word " * 9000}) == {"save", "change"}
+    assert steps_for(arguments={"amount": 1, "rows": ROWS[:1500]}) == {"save", "change"}
 
 
 def test_a_long_prompt_is_cut_without_halving_a_secret_and_the_page_says_so(acme):

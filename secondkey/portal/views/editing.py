@@ -16,12 +16,13 @@ from approvals.actions import edit as edit_action
 from approvals.actions.decide import decide
 from approvals.content import calls, masking
 from approvals.models import ApprovalRequest
-from approvals.queries import current
+from approvals.queries import current, display
 from approvals.rules.permissions import Permissions, require
 from approvals.states import Decision, Status
 from approvals.transaction.lock import RequestConflict
 from core import json_size, limits, strict_json
 from core.errors import Forbidden, InvalidRequest, TooLarge
+from secondkey.portal import folding
 from secondkey.portal.differences import differences
 from secondkey.portal.views.actions import confirmed, explained
 from secondkey.web.decorators import signed_in
@@ -62,7 +63,13 @@ class Editor:
             raise InvalidRequest("arguments", "are the same as before.")
         evaluation = edit_action.forecast(self.approval, replace(self.call, arguments=arguments), self.policy)
         added = set(evaluation.requirements) - set(requirements.load(self.approval.requirements))
-        return {"differences": changed, "added": sorted(added), "must_sign": self._must_sign(added)}
+        return {
+            "differences": changed,
+            "added": sorted(added),
+            "must_sign": self._must_sign(added),
+            # Only the request's page can tell whether they have opened what is folded, so they must approve there.
+            "is_folded": folding.is_folded(self.approval, display.show(self.approval, self.policy).preview),
+        }
 
     def save(self, text: str, *, approve: bool) -> str:
         seen = self.approval

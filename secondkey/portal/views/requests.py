@@ -88,10 +88,7 @@ def _the_call(review: Review) -> dict[str, Any]:
         context["revision"] = revision_of(approval, review.member, review.policy)
         shown = display.show(approval, review.policy)
         context |= {"shown": shown, "explanation": explanations.explain(approval, shown.preview, review.policy)}
-        folder = folding.Folder(approval, shown.preview, revealable=review.is_on_panel)
-        sides = [name for name in ("scope", "prompt", "reason") if getattr(shown.preview, name)]
-        context["parts"] = {name: folder.whole(name, folding.SIDE_ROOM) for name in sides}
-        context["parts"]["arguments"] = folder.whole("arguments", folding.ROOM)
+        context["parts"] = folding.Folder(approval, shown.preview, revealable=review.is_on_panel).parts()
     except Unavailable as error:
         # Nobody approves what they could not read, also after a live update.
         context["unreadable"], review.seen_digest = error.detail, ""
