@@ -105,8 +105,9 @@ class Seal(models.Model):
     event = models.OneToOneField(Event, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="+")
     workspace_id = models.UUIDField()
     index = models.PositiveBigIntegerField()
-    # How many events it covers. Null in rows from before a seal could cover more than one.
-    count = models.SmallIntegerField(null=True)
+    # How many events it covers. It has no default, so that a process of 0.1.0 that outlives an upgrade cannot seal:
+    # it would take a packed event's `body` for the leaf, and the log would never verify again.
+    count = models.SmallIntegerField()
     hashes = Bytes()
 
     class Meta:
@@ -117,11 +118,11 @@ class Seal(models.Model):
 
     @property
     def positions(self) -> range:
-        return range(self.event_id, self.event_id + (self.count or 1))
+        return range(self.event_id, self.event_id + self.count)
 
     @property
     def indexes(self) -> range:
-        return range(self.index, self.index + (self.count or 1))
+        return range(self.index, self.index + self.count)
 
 
 class Checkpoint(models.Model):

@@ -60,7 +60,7 @@ def positions(workspace_id: UUID, start: int, stop: int) -> list[int]:
     return [
         first + offset
         for first, index, count in seals.order_by("index").values_list("pk", "index", "count")
-        for offset in range(max(start - index, 0), min(count or 1, stop - index))
+        for offset in range(max(start - index, 0), min(count, stop - index))
     ]
 
 

@@ -1,4 +1,4 @@
-"""Adds only nullable columns, so no stored event or seal is rewritten."""
+"""Adds only nullable columns to events, so that none is rewritten. Each stored seal covers one event."""
 
 import django.db.models.deletion
 from django.db import migrations, models
@@ -54,5 +54,5 @@ class Migration(migrations.Migration):
                 to="audit.sharedtext",
             ),
         ),
-        migrations.AddField("seal", "count", models.SmallIntegerField(null=True)),
+        migrations.AddField("seal", "count", models.SmallIntegerField(default=1), preserve_default=False),
     ]

@@ -47,7 +47,7 @@ def test_every_event_has_its_proof_however_the_log_falls_into_seals(log):
     written, tree = write(log, 5), merkle.Frontier()
     for event in Event.objects.order_by("pk"):  # as the last release sealed them
         index, hashes = tree.size, b"".join(tree.append(event.leaf))
-        Seal.objects.create(event=event, workspace_id=log, index=index, hashes=hashes)
+        Seal.objects.create(event=event, workspace_id=log, index=index, count=1, hashes=hashes)
     Checkpoint.objects.create(workspace_id=log, size=5, note=signing.sign(log, 5, tree.root), at=event.at)
     Unsealed.objects.all().delete()
     for count in (1, 70, 3, 2, 21):
@@ -59,6 +59,16 @@ def test_every_event_has_its_proof_however_the_log_falls_into_seals(log):
     for after, size in [(0, 102), (4, 7), (31, 33), (40, 41), (75, 99)]:
         assert list(leaves.sealed(log, size, after)) == written[after:size]
     assert seals.indexes(log, Event.objects.exclude(workspace_id=log).values_list("pk", flat=True)) == {}
+
+
+def test_the_last_release_cannot_store_a_seal_as_it_would_misread_packed_events(log):
+    as_released = """
+        INSERT INTO audit_seal (event_id, workspace_id, "index", hashes) SELECT position, workspace_id, 0, leaf
+        FROM audit_event
+    """
+    write(log)
+    with pytest.raises(IntegrityError, match="count"), transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(as_released)
 
 
 def test_an_empty_log_has_a_checkpoint(log):
