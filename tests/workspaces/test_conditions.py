@@ -14,7 +14,7 @@ from tests.support.gate import rule
 from workspaces.file import exporting, reading
 from workspaces.file.nodes import FileError
 from workspaces.models import Rule, Workspace
-from workspaces.policy import conditions
+from workspaces.policy import conditions, snapshot
 
 pytestmark = pytest.mark.once
 
@@ -279,5 +279,6 @@ def test_the_upgrade_voids_only_the_waiting_requests_that_a_condition_now_judges
         earlier_version.setattr(conditions, "is_true", lambda when, facts: facts["args"]["id"] == 900)
         missed, other = acme.agent.ask("refund", {"id": "900"}), acme.agent.ask("refund", {"id": 5})
     import_module("workspaces.migrations.0009_recheck_open_requests").replace_revisions(apps, None)
+    monkeypatch.setattr(snapshot, "_latest", {})  # the new version is a new process
     assert acme.bo.approve(missed).approval["status"] == "stale"
     assert acme.bo.approve(other).status == "approved"

@@ -161,7 +161,7 @@ CYCLE["order"] = CYCLE
         (refund, {"order": 1, "amonut": 2}, {}, "do not fit refund.*amonut"),
         (logged_refund, {"order": 1, "amonut": 2}, {}, "do not fit refund.*amonut"),
         (refund, {"order": "x" * 2**21}, {}, "too_large"),
-        (refund, {"order": 1}, {"prompt": "x" * 2**24}, "16 MiB"),
+        (refund, {"order": "x" * 2**24}, {}, "16 MiB"),
         (refund, {"order": 1}, {"tool": "two words"}, "tool"),
         (refund, {"order": 1}, {"wait": -1}, "wait must be"),
         (lambda: None, {}, {}, "tool="),
@@ -172,6 +172,11 @@ def test_a_call_that_cannot_work_is_refused_before_anyone_is_asked(agent, desk, 
     with pytest.raises(InvalidCall, match=says):
         agent.call(function, arguments, **{"wait": 0} | options)
     assert desk.requests() == []
+
+
+def test_a_prompt_too_large_to_send_is_cut_and_the_call_goes_on(agent, desk):
+    assert agent.call(refund, {"order": 1}, prompt="x " * 2**23, wait=0).status == "pending"
+    assert len(desk.requests()) == 1
 
 
 def test_a_misspelt_option_is_named(agent):
