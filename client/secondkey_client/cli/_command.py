@@ -22,6 +22,7 @@ class Command:
         self.exit_code: int | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._signals: list[int] = []
+        self._unsent: list[int] = []
 
     def plan(self, argv: list[str], cwd: str) -> Plan:
         missing = None if shutil.which(argv[0]) else f"{argv[0]!r} is not a program that can be run here."
@@ -38,14 +39,11 @@ class Command:
         }
         # A signal that is ignored, as under nohup, stays so for the program.
         passed = [number for number in _PASSED if signal.getsignal(number) != signal.SIG_IGN]
-        before = {number: signal.signal(number, self._pass_on) for number in passed}
+        before = {number: signal.signal(number, self._note) for number in passed}
         try:
             # Descriptors that the caller opened for the program, such as `<(...)`, must reach it.
-            process = subprocess.Popen(argv, cwd=str(cwd), env=environment, close_fds=False)
-            self._process, early = process, list(self._signals)
-            for number in early:
-                process.send_signal(number)
-            status = process.wait()
+            self._process = subprocess.Popen(argv, cwd=str(cwd), env=environment, close_fds=False)
+            status = self._wait(self._process)
             self.exit_code = status if status >= 0 else 128 - status
         finally:
             for number, handler in before.items():
@@ -54,10 +52,18 @@ class Command:
         result = {"exit_code": self.exit_code}
         return Receipt("unknown", result) if interrupted else Receipt.of_return(result)
 
-    def _pass_on(self, number: int, _: object) -> None:
+    def _note(self, number: int, _: object) -> None:
         self._signals.append(number)
-        if self._process and not _came_from_keyboard(number):
-            self._process.send_signal(number)
+        if not (self._process and _came_from_keyboard(number)):
+            self._unsent.append(number)
+
+    def _wait(self, process: subprocess.Popen[bytes]) -> int:
+        # In short waits: if a signal arrives just before a blocking call, Python runs its handler only after the call.
+        while True:
+            while self._unsent:
+                process.send_signal(self._unsent.pop(0))
+            with suppress(subprocess.TimeoutExpired):
+                return process.wait(timeout=0.1)
 
 
 def _came_from_keyboard(number: int) -> bool:
