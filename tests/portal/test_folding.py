@@ -132,7 +132,9 @@ def test_arguments_past_those_that_can_be_unpinned_stay_pinned(acme):
 def test_approve_waits_until_the_folded_arguments_are_opened(acme, visit):
     acme.apply(rules=RULES)
     asked = acme.agent.ask(arguments={"rows": ROWS[:1500], "text": "word " * 50_000 + "the end"})
-    page = visit("bo", asked.url)
+    page = visit("bo", asked.url, viewport={"width": 360, "height": 740})
+    page.get_by_role("link", name="Skip to the decision").click()
+    expect(page.locator("#deny")).to_be_in_viewport()
     expect(page.locator("#approve")).to_have_attribute("aria-disabled", "true")
     expect(page.locator("#arguments .size").first).to_have_text("1,500 items")
     page.get_by_role("button", name="Go there").click()
