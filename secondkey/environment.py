@@ -16,6 +16,7 @@ from core.errors import SetupError
 from core.keys import Kind
 
 PREFIX = "SECONDKEY_"
+DEFAULT_PUBLIC_URL = "http://127.0.0.1:8000"
 NAMES = {
     "ALLOWED_HOSTS",
     "DATABASE_URL",
@@ -140,7 +141,7 @@ def redis_url() -> str:
 
 
 def public_url() -> str:
-    parts = urlsplit(url("PUBLIC_URL", "https", "http", default="http://127.0.0.1:8000"))
+    parts = urlsplit(url("PUBLIC_URL", "https", "http", default=DEFAULT_PUBLIC_URL))
     if parts.path.strip("/") or parts.query or parts.fragment or re.search(r"[@\s]", parts.netloc):
         raise SetupError(f"{PREFIX}PUBLIC_URL must be a scheme and a host, with no path.")
     return f"{parts.scheme}://{parts.netloc}"

@@ -4,7 +4,7 @@ import fcntl
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -74,6 +74,13 @@ def ensure_keys() -> None:
             )
         if ring[0].id not in recorded:
             KeyRecord.objects.get_or_create(kind=kind.label, key_id=ring[0].id)
+
+
+def missing_key(kind: keys.Kind, needed: set[str], held: Iterable[keys.Key]) -> str | None:
+    """A sentence that names a key whose id is `needed`, if one is not `held`."""
+    if lacking := needed - {key.id for key in held}:
+        return f"The data needs the {kind.label} key {min(lacking)}, which {keys.source(kind)} lacks."
+    return None
 
 
 def release_connections() -> None:

@@ -13,11 +13,11 @@ from audit.events import COMMAND_LINE
 from core.errors import Conflict, InvalidRequest
 from core.text import storable
 from secondkey.cli.starter import Starter
+from secondkey.environment import DEFAULT_PUBLIC_URL
 from workspaces import accounts, changes, invitations, tokens
 from workspaces.models import Member, Role, Runner, User, Workspace
 from workspaces.policy import advice
 
-_DEFAULT_URL = "http://127.0.0.1:8000"
 _FIRST_CALLS = {
     None: "Then try a call, and approve it in the inbox:\n\n     secondkey-client exec -- echo hello",
     "coding": "Then put the hook into your agent:\n\n     secondkey-client setup claude-code    # or codex, gemini",
@@ -56,7 +56,8 @@ def first_step() -> str | None:
     if Workspace.objects.exists():
         return None
     # `serve` may have taken its address from its flags, which `init` cannot see.
-    address = "" if settings.PUBLIC_URL == _DEFAULT_URL else f"SECONDKEY_PUBLIC_URL={shlex.quote(settings.PUBLIC_URL)} "
+    url = settings.PUBLIC_URL
+    address = "" if url == DEFAULT_PUBLIC_URL else f"SECONDKEY_PUBLIC_URL={shlex.quote(url)} "
     return f"There is no workspace yet. In another terminal, run:\n\n  {address}secondkey init\n"
 
 

@@ -11,6 +11,7 @@ from typing import IO, Any, Self
 
 from core import clock, keys
 from core.errors import SetupError
+from secondkey import startup
 from secondkey.models import KeyRecord
 from secondkey.operations import tables
 from secondkey.operations.tables import Migration, Record
@@ -34,10 +35,8 @@ class Manifest:
         needed = {kind: KeyRecord.ids(kind, database) for kind in keys.Kind}
         rings = {kind: list(keys.ring(kind, fresh=True)) for kind in keys.Kind if with_keys}
         for kind, ring in rings.items():
-            if lacking := needed[kind] - {key.id for key in ring}:
-                raise SetupError(
-                    f"The data needs the {kind.label} key {min(lacking)}, which {keys.source(kind)} lacks."
-                )
+            if problem := startup.missing_key(kind, needed[kind], ring):
+                raise SetupError(problem)
         return cls(str(clock.rfc3339(clock.now())), migrations, needed, rings)
 
     def as_json(self) -> dict[str, Any]:

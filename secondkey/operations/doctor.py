@@ -19,6 +19,7 @@ from audit.models import Unsealed
 from core import clock, keys, limits
 from core.errors import SetupError, Unavailable
 from core.triggers import Trigger
+from secondkey import startup
 from secondkey.channels import health
 from secondkey.channels.models import CourierLease, Progress
 from secondkey.models import KeyRecord
@@ -116,12 +117,12 @@ def _keys(store_usable: bool) -> Iterator[Finding]:
         recorded = KeyRecord.ids(kind) if store_usable else set()
         fix = f"Put the key back in {kind.file} from a backup, or set {kind.value}. A new database makes its own."
         try:
-            held = [key.id for key in keys.ring(kind, fresh=True)]
+            held = keys.ring(kind, fresh=True)
         except (SetupError, OSError) as error:
             yield Finding("problem", str(error), fix)
             continue
-        if lacking := recorded - set(held):
-            yield Finding("problem", f"The data needs the {kind.label} key {min(lacking)}, which {source} lacks.", fix)
+        if problem := startup.missing_key(kind, recorded, held):
+            yield Finding("problem", problem, fix)
         elif kind is keys.Kind.DIGEST and len(held) > 1:
             yield Finding(
                 "problem", f"{source} holds several keys.", "Keep only the one that the data was written with."
@@ -129,7 +130,7 @@ def _keys(store_usable: bool) -> Iterator[Finding]:
         elif source != kind.value and kind.file.stat().st_mode & 0o077:
             yield Finding("warning", f"Other users have access to {source}.", f"Run `chmod 600 {source}`.")
         else:
-            yield Finding("ok", f"The {kind.label} key is {held[0]}, from {source}.")
+            yield Finding("ok", f"The {kind.label} key is {held[0].id}, from {source}.")
     if store_usable and (blob := ContentBlob.objects.filter(erased_at=None).first()):
         try:
             blob.read_bytes()

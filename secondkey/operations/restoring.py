@@ -26,7 +26,7 @@ _SOURCE = "source"
 
 def restore(file: IO[bytes]) -> tuple[Manifest, int, Voided]:
     manifest, records = archive.read(file)
-    rows = _fill(manifest, records, closed=True)
+    rows = _fill(manifest, records, out_of_service=True)
     startup.prepare(migrate=True)
     return manifest, rows, void(manifest.taken_at)
 
@@ -70,7 +70,7 @@ def move(path: Path) -> int:
         with transaction.atomic(_SOURCE):
             OutOfService.objects.using(_SOURCE).create(reason=OutOfService.Reason.MOVED)
             manifest = Manifest.of(_SOURCE, with_keys=False)
-            rows = _fill(manifest, tables.dump(manifest.migrations, _SOURCE), closed=False)
+            rows = _fill(manifest, tables.dump(manifest.migrations, _SOURCE), out_of_service=False)
     finally:
         connections[_SOURCE].close()
     startup.prepare(migrate=True)
@@ -88,7 +88,7 @@ def _shut_others_out(path: Path) -> None:
         raise SetupError(f"Cannot have {path} to itself ({error}). Stop the server first.") from None
 
 
-def _fill(manifest: Manifest, records: Iterable[tables.Record], *, closed: bool) -> int:
+def _fill(manifest: Manifest, records: Iterable[tables.Record], *, out_of_service: bool) -> int:
     tables.models_at(manifest.migrations)  # refuses a newer version's data before anything changes
     _require_empty(manifest)
     wanted = [kind for kind in keys.Kind if _lacks_keys(kind, manifest)]
@@ -103,7 +103,7 @@ def _fill(manifest: Manifest, records: Iterable[tables.Record], *, closed: bool)
     try:
         with transaction.atomic():
             rows = tables.load(manifest.migrations, records)
-            if closed:
+            if out_of_service:
                 OutOfService.objects.get_or_create(reason=OutOfService.Reason.RESTORING)
             connection.check_constraints()
             for kind in wanted:
@@ -125,16 +125,15 @@ def _require_empty(manifest: Manifest) -> None:
 
 def _lacks_keys(kind: keys.Kind, manifest: Manifest) -> bool:
     """Whether the backup's keys of this kind must be installed. Refuses where they cannot be."""
-    held = {key.id for key in keys.ring(kind, fresh=True)} if keys.exists(kind) else set()
-    if not (lacking := manifest.needed[kind] - held):
+    held = keys.ring(kind, fresh=True) if keys.exists(kind) else ()
+    if not (problem := startup.missing_key(kind, manifest.needed[kind], held)):
         return False
-    problem = f"The data needs the {kind.label} key {min(lacking)}, which {keys.source(kind)} lacks."
     if kind not in manifest.rings:
         raise SetupError(f"{problem} Put it there.")
     if keys.source(kind) == kind.value:
         raise SetupError(f"{problem} Put it there, or unset the variable to take the backup's keys.")
     migrated = KeyRecord._meta.db_table in connection.introspection.table_names()
-    if held and not (migrated and KeyRecord.objects.filter(key_id__in=held).exists()):
+    if held and not (migrated and KeyRecord.objects.filter(key_id__in=[key.id for key in held]).exists()):
         raise SetupError(f"{problem} That file may belong to another database: use an empty data folder.")
     return True
 

@@ -93,7 +93,7 @@ def _portal_only(subject: Subject) -> bool:
     in_turn = [each for each in panel.missing(approvers) if each.stage == panel.open_stage(approvers)]
     if in_turn and all(each.passkey for each in in_turn):
         return True
-    return is_portal_only(request, calls.read(request).judge(policy, request.run, request), policy)
+    return is_portal_only(request, calls.evaluation(request, request.run, policy), policy)
 
 
 def _needs(subject: Subject) -> str:
