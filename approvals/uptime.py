@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 
-from approvals.models.sweeper import SweeperClock, WebClock
+from approvals.models import SweeperClock, WebClock
 from approvals.transaction import dump_loading
 from core import clock
 

@@ -7,7 +7,7 @@ from approvals.models.pending import PendingCount
 from approvals.models.records import AskedTeam, Edit, EffectReceipt, Vote
 from approvals.models.request import ApprovalRequest
 from approvals.models.standing import StandingApproval
-from approvals.models.sweeper import Postponement, SweeperClock
+from approvals.models.sweeper import Postponement, SweeperClock, WebClock
 
 __all__ = [
     "ApprovalRequest",
@@ -29,4 +29,5 @@ __all__ = [
     "Total",
     "Trace",
     "Vote",
+    "WebClock",
 ]

@@ -1,1 +1,1 @@
-"""Reads for the doors. Some first store a deadline that has passed; none changes anything else."""
+"""Reads for the doors. They write only a deadline that has passed, or the audit event of the read itself."""

@@ -47,13 +47,13 @@ def page(requests: QuerySet[ApprovalRequest], *, size: int, before: ApprovalRequ
 def lookalikes(request: ApprovalRequest) -> QuerySet[ApprovalRequest]:
     """Identical calls that a reviewer of this one should know of: recent ones, and any still waiting or unknown."""
     others = repeats.identical(request.edited_fingerprint or request.fingerprint).exclude(pk=request.pk)
-    return others.filter(_worth_knowing()).order_by("-created_at")
+    return others.filter(_worth_knowing_now()).order_by("-created_at")
 
 
 def with_lookalikes(requests: Iterable[ApprovalRequest]) -> set[UUID]:
     """Which of these pending requests have any `lookalikes`, in one query."""
     own: Any = Coalesce(OuterRef("edited_fingerprint"), OuterRef("fingerprint"))
-    others = ApprovalRequest.objects.filter(_worth_knowing()).exclude(pk=OuterRef("pk"))
+    others = ApprovalRequest.objects.filter(_worth_knowing_now()).exclude(pk=OuterRef("pk"))
     # Each subquery stops at its first match, however many identical calls wait. This one asks for the order of its
     # index: if most calls are the same, PostgreSQL would answer an EXISTS by scanning the table.
     first = Subquery(others.filter(has_digest("fingerprint", own)).order_by("status").values("status")[:1])
@@ -72,5 +72,5 @@ def worth_knowing(since: datetime, now: datetime) -> Q:
     return recent | Q(status=Status.UNKNOWN) | Q(status=Status.PENDING, due_at__gt=now)
 
 
-def _worth_knowing() -> Q:
+def _worth_knowing_now() -> Q:
     return worth_knowing(clock.now() - RECENT, clock.now())

@@ -209,6 +209,21 @@ class Permissions:
             return RequestConflict("still_running", detail, request)
         return None
 
+    def why_not_open_result(self) -> DomainError | None:
+        """Whoever could have denied a call may see why it failed. Any other result needs `results: reviewers`."""
+        request = self.request
+        if refusal := self.why_not_stop():
+            return refusal
+        if request.erased_at:
+            detail = "The call's content was erased, as the workspace's retention period had passed."
+        elif not request.result_id:
+            detail = "The runner has sent no result or error to store for this call."
+        elif request.status == Status.FAILED or self.panel.policy.shares_results(request.tool):
+            return None
+        else:
+            return Forbidden("This tool's results are for its runner alone, unless it has `results: reviewers`.")
+        return RequestConflict("no_result", detail, request)
+
     def _why_not_review(self, digest: str | None) -> DomainError | None:
         if refusal := self.why_not_an_approver():
             return refusal
@@ -226,21 +241,6 @@ class Permissions:
     @cached_property
     def _is_kept_for_later(self) -> bool:
         return self.panel.is_kept_for_later(self.member, self.counts_for, self.approvers)
-
-    def why_not_open_result(self) -> DomainError | None:
-        """Whoever could have denied a call may see why it failed. Any other result needs `results: reviewers`."""
-        request = self.request
-        if refusal := self.why_not_stop():
-            return refusal
-        if request.erased_at:
-            detail = "The call's content was erased, as the workspace's retention period had passed."
-        elif not request.result_id:
-            detail = "The runner has sent no result or error to store for this call."
-        elif request.status == Status.FAILED or self.panel.policy.shares_results(request.tool):
-            return None
-        else:
-            return Forbidden("This tool's results are for its runner alone, unless it has `results: reviewers`.")
-        return RequestConflict("no_result", detail, request)
 
     @property
     def _not_yet_counted(self) -> set[requirements.Requirement]:

@@ -22,4 +22,4 @@ def named_or_only_workspace(name: str | None, *, question: str) -> Workspace:
 
 def _choices() -> str:
     known = ", ".join(Workspace.objects.values_list("name", flat=True))
-    return f"There are: {known}." if known else "Make one with `secondkey apply`."
+    return f"There are: {known}." if known else "Make one with `secondkey init` or `secondkey apply`."

@@ -8,7 +8,7 @@ from pathlib import Path
 from django.db import OperationalError, connection
 from psycopg.errors import ConfigurationLimitExceeded
 
-from approvals.models.sweeper import WebClock
+from approvals.models import WebClock
 from approvals.transaction import dump_loading
 from core import clock, limits
 from core.errors import Unavailable

@@ -106,7 +106,17 @@ class Survey(Pass):
     def policy(self) -> Policy:
         """As much of the file's policy as its examples need."""
         tools, rules = (sorted(self.parts[model], key=str) for model in (Tool, Rule))
-        return Policy(self.workspace, {}, dict(enumerate(self.parts[Runner])), tools, rules, False, [], [])
+        runners = dict(enumerate(self.parts[Runner]))  # a new one has no id yet
+        return Policy(
+            self.workspace,
+            members={},
+            runners=runners,
+            tools=tools,
+            rules=rules,
+            has_channels=False,
+            former_secrets=[],
+            pauses=[],
+        )
 
     def _check(self, part: Part, entry: Entry) -> None:
         with _blaming(entry, part):

@@ -21,7 +21,7 @@ from workspaces.policy.shell import Command
 
 KIND = "commands"
 
-# Policy is asked about each command in each folder that it may run in, under the run's lock.
+# Policy is asked about each command in each folder that it may run in, and these limits bound that work.
 _MOST_CHARACTERS = 20_000
 _MOST_QUESTIONS = 32
 _IGNORED_BETWEEN_COMMANDS = re.compile(r"#[^\n]*|\\\n|[ \t]+")

@@ -18,17 +18,8 @@ KIND = "folder"
 #: What file tools call the text that they write, and the part of a file that they act on.
 CONTENT = (
     *("content", "contents", "text", "file_text", "edits", "replace_all", "expected_replacements", "instruction"),
-    *(
-        "old_string",
-        "new_string",
-        "old_text",
-        "new_text",
-        "old_str",
-        "new_str",
-        "allow_multiple",
-        "start_line",
-        "end_line",
-    ),
+    *("old_string", "new_string", "old_text", "new_text", "old_str", "new_str"),
+    *("allow_multiple", "start_line", "end_line"),
     *("new_source", "cell_id", "cell_type", "edit_mode", "offset", "limit", "head", "tail"),
 )
 _HOME = re.compile(r"/root|/(?:home|Users)/[^/]+")

@@ -11,6 +11,7 @@ from .._base.request_state import OPEN
 from .._execution import tools
 from .._execution.receipts import Receipt
 from .._http.effects import Steps
+from .._http.responses import read_request, unexpected
 from .._http.wire import Document
 from . import stop_conditions
 from .pauses import PauseWait
@@ -32,6 +33,14 @@ class Call(Request):
         self._has_started = True
         withdrawn = stop_conditions.until_withdrawn(self._api, self._run, self.outcome.id, self.grant)
         return (yield from tools.execute(function, self.grant, [withdrawn]))
+
+    def record_continuation(self, number: int, kinds: list[str], answer_digest: str) -> Steps[None]:
+        """Audit the answer to the running tool's question. If this raises, the tool must not be given the answer."""
+        body = {"claim_id": self.claim_id, "attempt": self._run.attempt}
+        body |= {"question": number, "kinds": kinds, "answer_digest": answer_digest}
+        request = read_request((yield from self._api.request("POST", f"/approvals/{self._id}/continue", body)))
+        if (request.id, request.status) != (self._id, "running"):
+            raise unexpected("does not confirm the continuation")
 
     def record(self, receipt: Receipt) -> Steps[Outcome]:
         """Send the receipt, then re-raise any interruption. The caller gets the result even if sending fails."""

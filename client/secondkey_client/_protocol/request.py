@@ -120,14 +120,6 @@ class Request:
             raise unexpected("to a claim holds no grant")
         return self.grant
 
-    def record_continuation(self, number: int, kinds: list[str], answer_digest: str) -> Steps[None]:
-        """Audit the answer to the running tool's question. If this raises, the tool must not be given the answer."""
-        body = {"claim_id": self.claim_id, "attempt": self._run.attempt}
-        body |= {"question": number, "kinds": kinds, "answer_digest": answer_digest}
-        request = read_request((yield from self._api.request("POST", f"/approvals/{self._id}/continue", body)))
-        if (request.id, request.status) != (self._id, "running"):
-            raise unexpected("does not confirm the continuation")
-
     def reread(self) -> Steps[RequestState]:
         self._accept((yield from self._api.request("GET", f"/approvals/{self._id}")))
         return self.state
