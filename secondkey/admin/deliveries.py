@@ -57,9 +57,9 @@ class DeliveryAdmin(RecordAdmin):
 
     def problem(self, delivery: Delivery) -> str:
         """The stored error outlasts a later success, as `failures` needs it to tell whether a failure is news."""
-        wait = health.pause(delivery.channel) if delivery.state == State.OWED else ""
-        paused = f"The channel is paused for another {wait}, as the service asked." if wait else ""
-        return f"{delivery.error if delivery.failing else ''} {paused}".strip()
+        wait = health.rate_limit_left(delivery.channel) if delivery.state == State.OWED else ""
+        waits = f"The channel waits another {wait}, as the service asked." if wait else ""
+        return f"{delivery.error if delivery.failing else ''} {waits}".strip()
 
     def about(self, delivery: Delivery) -> str | None:
         request = delivery.request

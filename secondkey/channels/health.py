@@ -9,8 +9,8 @@ from secondkey.channels.models import FAILING, Delivery, Progress, Purpose, Stat
 from secondkey.channels.transport import transport_of
 from workspaces.models import Channel, Workspace
 
-# Shorter pauses are a channel's ordinary pacing.
-_NOTABLE_PAUSE = timedelta(seconds=5)
+# Shorter waits are a channel's ordinary pacing.
+_NOTABLE_WAIT = timedelta(seconds=5)
 _OVERDUE = timedelta(minutes=5)
 
 
@@ -33,15 +33,15 @@ def obstacle(channel: Channel) -> str:
         return missing
     if Progress.is_disabled(channel):
         return "It is disabled, as its endpoint answered 410 Gone. Give it a new URL, or send a test to enable it."
-    if wait := pause(channel):
-        return f"It is paused for another {wait}, as the service asked. Send a test to end the pause."
+    if wait := rate_limit_left(channel):
+        return f"It waits another {wait}, as the service asked. Send a test to end the wait."
     return ""
 
 
-def pause(channel: Channel) -> str:
+def rate_limit_left(channel: Channel) -> str:
     """How long the service's rate limit still holds the channel back, in words. Empty if it does not."""
     progress = getattr(channel, "progress", None)
-    if not progress or not progress.paused_until or (left := progress.paused_until - clock.now()) < _NOTABLE_PAUSE:
+    if not progress or not progress.paused_until or (left := progress.paused_until - clock.now()) < _NOTABLE_WAIT:
         return ""
     seconds = math.ceil(left.total_seconds())
     return f"{seconds} seconds" if seconds < 120 else f"{math.ceil(seconds / 60)} minutes"

@@ -109,8 +109,8 @@ def test_retry_now_and_a_test_go_out_during_a_pause_which_admin_shows(acme, hook
     acme.agent.ask()
     deliver_due()
     clock.advance(5)
-    assert "paused" in text_of(ana.get(address(Channel)))
-    assert text_of(ana.get(address(Delivery))).count("for another 60 minutes") == 2
+    assert "It waits another 60 minutes" in text_of(ana.get(address(Channel)))
+    assert text_of(ana.get(address(Delivery))).count("waits another 60 minutes") == 2
 
     send_test(ana)
     assert [post.json["type"] for post in hook.posts] == ["run.opened", "channel.test"]
