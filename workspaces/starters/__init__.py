@@ -1,4 +1,4 @@
-"""The workspace files that `secondkey init --starter` starts from. `examples/workspaces` links to each."""
+"""The workspace files that `secondkey init --starter` starts from. `examples/workspaces` links to three."""
 
 from pathlib import Path
 

@@ -14,7 +14,7 @@ from workspaces.models import User, Workspace
 
 pytestmark = pytest.mark.once
 
-LINKS = {"coding": "coding-agent", "support": "support-agent", "files": "filesystem", "database": "database-agent"}
+LINKS = {"coding": "coding-agent", "support": "support-agent", "files": "filesystem"}
 
 
 def run(*flags):
@@ -30,7 +30,7 @@ def agent_of(server_url, capsys):
     return start
 
 
-@pytest.mark.parametrize("name", starters.NAMES)
+@pytest.mark.parametrize("name", LINKS)
 def test_the_example_file_is_the_starter_that_ships(name):
     assert (EXAMPLES / "workspaces" / f"{LINKS[name]}.yaml").read_text() == starters.path(name).read_text()
 

@@ -1,1 +1,0 @@
-../../workspaces/starters/database.yaml
