@@ -104,7 +104,7 @@ def test_a_new_address_enables_a_channel_whose_endpoint_was_gone(acme, hook, new
     assert len(successor.posts) == 1
 
 
-def test_retry_now_and_a_test_go_out_during_a_pause_which_admin_shows(acme, hook, ana, clock):
+def test_retry_now_and_a_test_go_out_during_a_rate_limit_which_admin_shows(acme, hook, ana, clock):
     hook.answer = (429, {"Retry-After": "3600"})
     acme.agent.ask()
     deliver_due()
