@@ -19,7 +19,7 @@ from workspaces.file import applying, exporting, json_schema, keys, reading
 from workspaces.models import Channel, Example, Member, User
 from workspaces.models.channel import SETTINGS
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 SECTIONS = (keys.WORKSPACE, *keys.LISTS)
 # Editable columns that the file sets in another way: by listing the part, or by keys that depend on its kind.
 INDIRECT = {Member: {"user", "active"}, Channel: {"options"}}
