@@ -223,8 +223,8 @@ def the_storm_was_hard_enough(record: Record) -> Iterator[str]:
         granted = {
             failover.known_as(call) for call in failover.rewound_calls if failover.primary.requests[call].is_claimed
         }
-        for state in sorted({"approved", "pending", "nothing"} - granted):
-            yield f"a failover lost no grant of a call that the survivor knew as {state}"
+        for state in sorted({"claimed", "approved", "pending", "nothing"} - granted):
+            yield f"a failover took back no granted call that the survivor knew as {state}"
     if record.failovers and all(len(each) == 1 for each in record.effects_by_call().values()):
         yield "no call was repeated after a failover"
 

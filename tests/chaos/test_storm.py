@@ -122,6 +122,7 @@ def lose_nothing(record):
 def test_the_checks_notice_a_forged_failover(record):
     forgeries = {
         "ran 2 times": lambda record: record.effects.append(ran(record, "approved")),
+        f"{ran(record, 'claimed')['call']} ran 2 times": lambda record: record.effects.append(ran(record, "claimed")),
         "ran 3 times": lambda record: record.effects.append(ran(record, "nothing", times=2)),
         "ran under 2 keys": lambda record: ran(record, "nothing", times=2).update(key="another"),
         "was approved on the survivor": lambda record: record.by_call()[ran(record, "approved")["call"]].update(
@@ -130,7 +131,7 @@ def test_the_checks_notice_a_forged_failover(record):
         "0 rewinds, after 1": lambda record: record.events.remove(
             next(each for each in record.events if each["event"] == "store.rewound")
         ),
-        "lost no grant": lose_nothing,
+        "no granted call that the survivor knew as claimed": lose_nothing,
     }
     for complaint, forge in forgeries.items():
         assert complaint in complaints(record, forge)
