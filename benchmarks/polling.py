@@ -4,6 +4,9 @@
 
 Each poll is the one that its page names, with a browser's headers and cookies. A figure is the CPU of the web process
 and of the database, in milliseconds, as the median of the rounds. Each round takes every measure in turn.
+
+The first of a tab's polls runs its view, as one in 300 does in an idle tab. Pages and changed polls come from a second
+session: so many in a burst move that session's later polls to a child process, which is measured too.
 """
 
 import html
@@ -50,11 +53,8 @@ class Site:
         self.stack, address = stack, f"http://127.0.0.1:{stack.port}"
         token = {"Authorization": f"Bearer {stack.runner}"}
         self.runner = httpx2.Client(base_url=f"{address}/api/v1", headers=token, trust_env=False, timeout=60)
-        self.browser = httpx2.Client(base_url=address, headers=BROWSER, trust_env=False, timeout=60)
         stack.run("password", REVIEWER, input=PASSWORD)
-        self.browser.get("/accounts/login/")
-        form = {"login": REVIEWER, "password": PASSWORD, "csrfmiddlewaretoken": self.browser.cookies["secondkey_csrf"]}
-        self.browser.post("/accounts/login/", data=form)
+        self.browser, self.busy_browser = _signed_in(address), _signed_in(address)
 
     def post(self, path: str, **body: object) -> dict:
         return self.runner.post(path, json=body).raise_for_status().json()
@@ -89,8 +89,8 @@ class Site:
 
 
 class Tab:
-    def __init__(self, site: Site, page: str) -> None:
-        self._browser, self._page = site.browser, page
+    def __init__(self, browser: httpx2.Client, page: str) -> None:
+        self._browser, self._page = browser, page
         self.load()
 
     def load(self) -> None:
@@ -108,6 +108,14 @@ class Tab:
         self._poll = html.unescape(re.findall(r'id="poll" hidden hx-get="([^"]*)"', answer.text)[0])
 
 
+def _signed_in(address: str) -> httpx2.Client:
+    browser = httpx2.Client(base_url=address, headers=BROWSER, trust_env=False, timeout=60)
+    browser.get("/accounts/login/")
+    form = {"login": REVIEWER, "password": PASSWORD, "csrfmiddlewaretoken": browser.cookies["secondkey_csrf"]}
+    browser.post("/accounts/login/", data=form)
+    return browser
+
+
 def _cpu_ms(process: subprocess.Popen) -> float:
     """From each process's own clock, as `psutil` counts only in steps of 10 ms. Linux only."""
     total = 0
@@ -119,7 +127,8 @@ def _cpu_ms(process: subprocess.Popen) -> float:
 
 def one_round(site: Site, asked: dict, polls: int) -> dict[str, list[float]]:
     run, some = site.open_run(), max(polls // 30, 3)
-    inbox, request, timeline = (Tab(site, page) for page in ("/", asked["url"], f"/runs/{asked['run']}/"))
+    inbox, request, timeline = (Tab(site.browser, page) for page in ("/", asked["url"], f"/runs/{asked['run']}/"))
+    busy = Tab(site.busy_browser, "/")
 
     def notifications() -> None:
         site.browser.get("/notifications/?workspace=bench", headers={"HX-Request": "true"}).raise_for_status()
@@ -130,8 +139,9 @@ def one_round(site: Site, asked: dict, polls: int) -> dict[str, list[float]]:
         "run poll": site.cost(timeline.poll, polls),
         "notifications": site.cost(notifications, polls),
         "inbox poll after an allowed call": site.cost(inbox.poll, 3 * some, lambda: site.submit(run, amount=5)),
-        "changed inbox poll": site.cost(lambda: inbox.poll(200), some, lambda: site.submit(run)),
-        "inbox page": site.cost(inbox.load, some),
+        "changed inbox poll": site.cost(lambda: busy.poll(200), some, lambda: site.submit(run)),
+        "inbox page": site.cost(busy.load, some),
+        "inbox poll after that burst": site.cost(busy.poll, polls),
         "submission": site.cost(lambda: site.submit(run), polls // 4),
     }
     site.post(f"/runs/{run}/end", status="cancelled")
