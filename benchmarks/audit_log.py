@@ -52,13 +52,15 @@ def fill(count: int) -> None:
         while len(batch) < min(5000, count - start):
             ids = {"workspace_id": workspace, "run_id": uuid4(), "approval_id": uuid4()}
             call = {"tool": "refund", "digest": os.urandom(32).hex()}
-            asked = {"level": "review", "rules": [rule], "call_id": uuid4().hex, "preview_hash": os.urandom(32).hex()}
+            asked = {"tool": "refund", "call_id": uuid4().hex, "attempt": 1, **call, "level": "review", "rules": [rule]}
+            asked |= {"repeats": None, "preview_hash": os.urandom(32).hex(), "expires_at": "2030-01-31T12:00:00Z"}
+            ended = {"outcome": "succeeded", "result": os.urandom(32).hex(), "result_omitted": False}
             batch += [
-                events.build("approval.requested", call | asked, by=runner, **ids),
+                events.build("approval.requested", asked, by=runner, **ids),
                 events.build("vote.cast", call | {"decision": "approve", "reason": "Checked."}, by=person, **ids),
                 events.build("approval.approved", call | {"approvers": [person.name]}, by=person, **ids),
                 events.build("approval.running", call | {"finish_by": "2030-01-31T12:00:00Z"}, by=runner, **ids),
-                events.build("approval.succeeded", call | {"result": os.urandom(32).hex()}, by=runner, **ids),
+                events.build("approval.succeeded", call | ended, by=runner, **ids),
             ]
         with transaction.atomic():
             events.store(batch)
