@@ -3,9 +3,9 @@
     python -m benchmarks.fairness [--embedded] [--seconds 2] [LOAD ...]
 
 For each load in `benchmarks/loads.py`, it times another runner's small call, its receipt, a receipt of 200 KB, a
-decision in the API and in the portal, and a pause: first alone, then under the load. It prints the ratios of the
+decision in the API and in the portal, and a pause: alone, under the load, and alone again. It prints the ratios of the
 medians. As a median hides a stall, it also prints the ratio of the means of all these requests, and the slowest of
-them.
+them. Both child processes are started beforehand.
 """
 
 import asyncio
@@ -38,19 +38,21 @@ MEASURES = ("call", "receipt", "large", "decision", "portal", "pause")
 LARGE_RESULT = "word " * 40_000
 GAP_SECONDS = 0.005
 PAUSES = 5
+LEAST_ROUNDS = 7
 # A load is timed until this many of its requests have ended, so that the others meet every step of one.
 LEAST_SERVED = 2
 
 
 def heavy_tokens(stack: Stack) -> tuple[str, str]:
-    """A second runner's, and one for the coding starter with 150 more conditions.
+    """A second runner's, and one for the coding starter with 150 more conditions and one on SQL.
 
     Those rules have a workspace of their own, or they would slow the small calls too, and flatter the ratios.
     """
     stack.apply(runners=[{"name": name, "tools": ["*"]} for name in ("agent", "heavy")])
     starter = yaml.safe_load(STARTER.read_text())
     ruled = [{"name": f"r{n}", "tools": ["ruled"], "when": f"args.amount > {n}", "level": "review"} for n in range(150)]
-    stack.apply(**starter | {"rules": [*starter["rules"], *ruled]})
+    reads = {"name": "reads", "tools": ["query"], "when": "sql(args.text, 'postgres').read_only", "level": "allow"}
+    stack.apply(**starter | {"rules": [*starter["rules"], *ruled, reads]})
     return (
         stack.run("token", "create", "--workspace", "bench", "--runner", "heavy"),
         stack.run("token", "create", "--workspace", "coding", "--runner", "coding-agent"),
@@ -73,7 +75,7 @@ class Others:
 
     def measure(self, seconds: float, has_met_load: Callable[[], bool] = lambda: True) -> dict[str, list[float]]:
         self._times, stop_at = defaultdict(list), time.monotonic() + seconds
-        while time.monotonic() < stop_at or not has_met_load():
+        while time.monotonic() < stop_at or len(self._times["call"]) < LEAST_ROUNDS or not has_met_load():
             self._round()
         for _ in range(PAUSES):  # last, as each makes every process read the policy again
             made = self._api(self._stack.reviewer, "/pauses", "pause", reason="Timing", tool="unused")
@@ -147,9 +149,11 @@ def _wait_until_idle(stack: Stack) -> None:
             return
 
 
-def compare(stack: Stack, others: Others, name: str, tokens: tuple[str, str], seconds: float) -> float:
-    """Prints the load's row, and returns its largest median ratio."""
-    token = tokens[name in ("shell", "150-conditions")]
+def compare(
+    stack: Stack, others: Others, name: str, tokens: tuple[str, str], seconds: float
+) -> tuple[float, list[str]]:
+    """Returns the largest median ratio, and the load's row."""
+    token = tokens[name in ("shell", "16-shell", "16-sql", "150-conditions")]
     pipe, theirs = multiprocessing.Pipe()
     load = multiprocessing.Process(target=_send_load, args=[name, stack.port, token, theirs], daemon=True)
     load.start()
@@ -168,12 +172,13 @@ def compare(stack: Stack, others: Others, name: str, tokens: tuple[str, str], se
     count = served()
     pipe.send("stop")
     load.join()
+    _wait_until_idle(stack)
+    alone = {each: alone[each] + times for each, times in others.measure(seconds / 4).items() if each in MEASURES}
     ratios = [median(loaded[each]) / median(alone[each]) for each in MEASURES]
     means = [sum(mean(times[each]) for each in MEASURES) for times in (loaded, alone)]
     slowest = max(max(loaded[each]) for each in MEASURES)
     figures = [*ratios, means[0] / means[1]]
-    _print_row(name, *(f"{each:.1f}" for each in figures), f"{1000 * slowest:.0f} ms", str(count or 0))
-    return max(ratios)
+    return max(ratios), [name, *(f"{each:.1f}" for each in figures), f"{1000 * slowest:.0f} ms", str(count or 0)]
 
 
 def _print_row(name: str, *cells: str) -> None:
@@ -191,9 +196,13 @@ def main() -> None:
     # One web process, so that the load and the others always meet in it.
     with Stack(workers=1, embedded=arguments.embedded) as stack:
         tokens, others = heavy_tokens(stack), Others(stack)
-        others.measure(0.5)
+        compare(stack, others, "24-of-250-KB", tokens, 0.5)  # starts the children
         _print_row("load", *MEASURES, "mean", "slowest", "served")
-        worst = max([compare(stack, others, name, tokens, arguments.seconds) for name in arguments.loads or LOADS])
+        worst = 0.0
+        for name in arguments.loads or LOADS:
+            ratio, row = compare(stack, others, name, tokens, arguments.seconds)
+            _print_row(*row)
+            worst = max(worst, ratio)
     print(f"The largest median ratio is {worst:.1f}.")
 
 

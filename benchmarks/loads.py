@@ -32,6 +32,11 @@ def secrets(size: int) -> str:
     return "".join(f"password={draw.randbytes(12).hex()} " for _ in range(size // 34))
 
 
+def commands(size: int) -> list[list[str]]:
+    """Masking these costs more for each byte than almost anything else."""
+    return [["mysql", "-px"]] * (size // 16)
+
+
 def lines(size: int, word: str) -> str:
     return "".join(f"{word} {n:08} = compute(a, b, c) + 1\n" for n in range(size // 40))
 
@@ -52,6 +57,21 @@ class Sender:
             await send("POST", f"{run}/approvals", b'{"call_id":"%s",' % uuid4().hex.encode(), rest)
 
         return [self._repeat(partial(submit, run=opened[n % len(opened)])) for n in range(at_once)]
+
+    async def in_tiny_chunks(self) -> list[Awaitable[None]]:
+        """As a client sends a call that it encodes bit by bit."""
+        path = f"{await self._run()}/approvals"
+        parts = json.JSONEncoder(separators=(",", ":")).iterencode(_allowed(rows=rows(ROOM)))
+        chunks = b"".join(b"%x\r\n%s\r\n" % (len(part), part.encode()) for part in [*parts, ""])
+        return [self._repeat(lambda send: send("POST", path, chunks, chunked=True)) for _ in range(8)]
+
+    async def in_a_run_with_many_tools(self) -> list[Awaitable[None]]:
+        """The requests are tiny, and the run's patterns make them expensive."""
+        run = await self._run(tools=[*(f"{'*' * 120}x{n}*" for n in range(999)), "refund"])
+        return [
+            self._repeat(lambda send: send("POST", f"{run}/approvals", encoded(call_id=uuid4().hex, **_allowed())))
+            for _ in range(16)
+        ]
 
     async def results(self) -> list[Awaitable[None]]:
         run, receipt = await self._run(), encoded(claim_id="c" * 32, outcome="succeeded", result=rows(4 * ROOM))
@@ -123,15 +143,16 @@ class Sender:
     async def _run(self, **options: Any) -> str:
         return f"/runs/{(await self._api.post('/runs', key=uuid4().hex, **options))['id']}"
 
-    def _head(self, method: str, path: str, size: int, token: str = "") -> bytes:
-        headers = f"Host: 127.0.0.1\r\nAuthorization: Bearer {token or self._token}\r\nContent-Length: {size}"
+    def _head(self, method: str, path: str, size: int | None, token: str = "") -> bytes:
+        framing = "Transfer-Encoding: chunked" if size is None else f"Content-Length: {size}"
+        headers = f"Host: 127.0.0.1\r\nAuthorization: Bearer {token or self._token}\r\n{framing}"
         return f"{method} /api/v1{path} HTTP/1.1\r\n{headers}\r\n\r\n".encode()
 
     async def _repeat(self, step: Callable[..., Awaitable[object]]) -> None:
         reader, writer = await asyncio.open_connection("127.0.0.1", self._port, limit=2**20)
 
-        async def send(method: str, path: str, *parts: bytes, token: str = "") -> bytes:
-            writer.writelines([self._head(method, path, sum(map(len, parts)), token), *parts])
+        async def send(method: str, path: str, *parts: bytes, token: str = "", chunked: bool = False) -> bytes:
+            writer.writelines([self._head(method, path, None if chunked else sum(map(len, parts)), token), *parts])
             head, body = await read_message(reader)
             if head[9:12] not in ((b"401",) if token else (b"200", b"201")):  # a refused load would be a light one
                 raise RuntimeError(f"The load got {head[9:12].decode()}: {body[:500].decode()}")
@@ -165,16 +186,23 @@ def _allowed(**more: Any) -> dict[str, Any]:
 LOADS: dict[str, Callable[[Sender], Awaitable[list[Awaitable[None]]]]] = {
     "24-of-250-KB": lambda by: by.calls(24, **_allowed(rows=rows(250_000))),
     "24-of-100-KB": lambda by: by.calls(24, **_allowed(text="word " * 20_000)),
-    # These three keep under the server's thresholds for a flood, for a large body and for an expensive request.
+    # These keep under the server's thresholds for a flood, for a large body and for an expensive request.
     "16-small": lambda by: by.calls(16, **_allowed()),
     "16-of-15-KB": lambda by: by.calls(16, **_allowed(text=secrets(15_000))),
+    "16-dense-3-KB": lambda by: by.calls(16, **_allowed(rows=commands(3000))),
+    "16-dense-5-KB": lambda by: by.calls(16, **_allowed(rows=commands(5000))),
+    "16-dense-14-KB": lambda by: by.calls(16, **_allowed(rows=commands(14_000))),
     "16-of-30-KB": lambda by: by.calls(16, **_allowed(rows=rows(30_000))),
+    "16-sql": lambda by: by.calls(16, tool="query", arguments={"text": "select a from b where c = 1; " * 270}),
+    "16-shell": lambda by: by.calls(16, tool="Bash", arguments={"command": "ls -l a | wc -l; " * 60}),
+    "many-tools": Sender.in_a_run_with_many_tools,
     "long-string": lambda by: by.calls(8, **_allowed(text="word " * (ROOM // 5))),
     "many-rows": lambda by: by.calls(8, **_allowed(rows=rows(ROOM))),
     "secrets": lambda by: by.calls(8, **_allowed(text=secrets(ROOM))),
     "shell": lambda by: by.calls(8, tool="Bash", arguments={"command": "ls -l a | wc -l; " * (ROOM // 17)}),
     "150-conditions": lambda by: by.calls(8, tool="ruled", arguments={"amount": 1, "rows": rows(ROOM)}),
     "changes": lambda by: by.calls(8, tool="Write", arguments={}, changes=_changes()),
+    "tiny-chunks": Sender.in_tiny_chunks,
     "prompt": lambda by: by.calls(8, **_allowed(), prompt="word " * 3_000_000),
     "results": Sender.results,
     "get-large": lambda by: by.reading("get"),

@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 
 from django.core.wsgi import get_wsgi_application
 
@@ -16,3 +17,5 @@ application = Application(with_direct_routes(_django))
 # What start-up made stays for good, and each waiter adds objects that a full collection would have to walk.
 gc.freeze()
 gc.set_threshold(20_000, 20, 20)
+# A request needs the interpreter back dozens of times. By default, one that computes would keep it for 5 ms each time.
+sys.setswitchinterval(0.001)

@@ -5,6 +5,7 @@ An observed runner is spared policy's rules, and nothing else.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from approvals.content import error_masking
@@ -12,11 +13,15 @@ from approvals.models import ApprovalRequest
 from approvals.rules.repeats import denies_repeats, earlier_call
 from approvals.states import Refusal
 from approvals.transaction.lock import Locked
+from approvals.transaction.slow_work import outside_lock
 from runs.models import Run
 from workspaces.models import Level, Runner
 from workspaces.policy import allowlists, observing, requirements
 from workspaces.policy.evaluation import Evaluation
 from workspaces.policy.requirements import Requirement
+
+# A runner chooses its run's patterns. Up to this many `*` are matched in well under a millisecond.
+_FEW_WILDCARDS = 1000
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,11 @@ def same_review(sent_back: ApprovalRequest, run: Run, evaluation: Evaluation) ->
 
 
 def barred(tool: str, run: Run, runner: Runner) -> allowlists.Barred | None:
-    return allowlists.barred(runner, tool, run.runtime, run.tools)
+    check, run_tools = partial(allowlists.barred, runner, tool, run.runtime, run.tools), " ".join(run.tools or ())
+    if run_tools.count("*") <= _FEW_WILDCARDS:
+        return check()
+    of_runner = runner.enabled, runner.allows_runtime(run.runtime), tuple(runner.tools)
+    return outside_lock(("barred", tool, run_tools, of_runner), check)
 
 
 def refused(tool: str, run: Run, runner: Runner, evaluation: Evaluation) -> Ruling | None:

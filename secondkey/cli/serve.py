@@ -11,7 +11,7 @@ from secondkey import startup
 from secondkey.cli.init import first_step
 from secondkey.cli.ports import listen
 from secondkey.operations.models import require_in_service
-from secondkey.server import open_files
+from secondkey.server import protocol
 
 APPLICATION = "secondkey.asgi:application"
 
@@ -34,7 +34,7 @@ def serve(arguments: Namespace) -> None:
 def server_options() -> dict[str, Any]:
     return {
         "lifespan": "on",
-        "http": open_files.Protocol,
+        "http": protocol.Protocol,
         "ws": "none",
         "log_config": None,
         "access_log": False,

@@ -10,11 +10,11 @@ from django.http import parse_cookie
 from secondkey.server.bridge import Answer, Environ
 from secondkey.server.caller_limits import token_of
 
-# A request that takes more processor time than this is expensive.
-EXPENSIVE_SECONDS = 0.01
-# One with a small body and answer is usually expensive by chance: it was the first to need new policy, or the machine
-# is busy. So only its time beyond 25 ms counts, and no more than 40 ms of that.
-_SMALL_BYTES, _SMALL_FREE_SECONDS, _SMALL_MOST_SECONDS = 16_384, 0.025, 0.04
+# A request that takes more processor time than the first is CPU-bound, and than the second, expensive.
+CPU_BOUND_SECONDS, EXPENSIVE_SECONDS = 0.004, 0.01
+# One with a small body and answer is usually slow by chance: it was the first to need new policy, or the machine is
+# busy. So it is CPU-bound only if it is expensive, only its time beyond 25 ms counts, and no more than 40 ms of that.
+_SMALL_BYTES, _SMALL_FREE_SECONDS, _SMALL_MOST_SECONDS = 4096, 0.025, 0.04
 # One caller's expensive requests to one route may take this share of a web process's time, after this much at once.
 EXPENSIVE_SHARE = 0.05
 BURST_SECONDS = 0.25
@@ -28,15 +28,25 @@ class Caller:
 
     def __init__(self) -> None:
         self._empty_at: dict[str, float] = {}
+        self._cpu_bound: set[str] = set()
 
     def charge(self, environ: Environ, answer: Answer, seconds: float) -> None:
+        is_small = int(environ["CONTENT_LENGTH"]) + len(answer.body) <= _SMALL_BYTES
+        if seconds > (EXPENSIVE_SECONDS if is_small else CPU_BOUND_SECONDS):
+            self._cpu_bound.add(_route(environ))
+        elif self._cpu_bound:
+            self._cpu_bound.discard(_route(environ))
         if seconds <= EXPENSIVE_SECONDS:
             return
-        if int(environ["CONTENT_LENGTH"]) + len(answer.body) <= _SMALL_BYTES:
+        if is_small:
             seconds = min(max(seconds - _SMALL_FREE_SECONDS, 0), _SMALL_MOST_SECONDS)
         now, route = time.monotonic(), _route(environ)
         level = max(self._empty_at.get(route, now) - now, 0) * EXPENSIVE_SHARE + seconds
         self._empty_at[route] = now + min(level, _MOST_OWED_SECONDS) / EXPENSIVE_SHARE
+
+    def was_cpu_bound(self, environ: Environ) -> bool:
+        """Whether its latest request to this route was."""
+        return bool(self._cpu_bound) and _route(environ) in self._cpu_bound
 
     def has_overspent(self, environ: Environ) -> bool:
         if not self._empty_at:

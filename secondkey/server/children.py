@@ -25,6 +25,7 @@ from secondkey.server import connections
 from secondkey.server.bridge import Answer, Environ, Wsgi
 from secondkey.web import waiting
 from secondkey.web.http import AUTHENTICATED
+from workspaces.policy import sandbox
 
 COUNT = 2
 # Longer than the database's time-outs, and than a client waits for an answer.
@@ -160,7 +161,7 @@ def serve(django: Wsgi) -> None:
 
 
 def _answer(django: Wsgi, environ: Environ, request_id: str) -> _Served:
-    began = time.thread_time()
+    began = sandbox.thread_time()
     logs.request_id.set(request_id)
     connections.drop_if_broken()
     head: list[Any] = []
@@ -173,4 +174,4 @@ def _answer(django: Wsgi, environ: Environ, request_id: str) -> _Served:
     finally:
         getattr(response, "close", lambda: None)()
     would_park, authenticated = environ[waiting.ENVIRON_KEY].would_park, environ.get(AUTHENTICATED, False)
-    return _Served(None if would_park else answer, authenticated, topics, time.thread_time() - began)
+    return _Served(None if would_park else answer, authenticated, topics, sandbox.thread_time() - began)

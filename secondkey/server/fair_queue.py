@@ -1,16 +1,23 @@
 """Decides whose request runs next: callers take turns, and urgent requests go first."""
 
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 # Or a flood of receipts would stop everything else.
 URGENT_IN_A_ROW = 3
-# A caller with more than this waiting in a lane is flooding it.
+# A caller with more than this waiting in a lane is flooding it. With requests that are CPU-bound, two are enough.
 FLOOD = 16
 
-T = TypeVar("T")
+
+class Item(Protocol):
+    caller: Hashable
+    #: It is expected to compute for longer than an ordinary request takes in all.
+    is_cpu_bound: bool
+
+
+T = TypeVar("T", bound=Item)
 
 
 class FairQueue(Generic[T]):
@@ -24,20 +31,20 @@ class FairQueue(Generic[T]):
         self._most_running = {True: max(1, threads * 3 // 4), False: max(1, threads * 5 // 8)}
         self._urgent_in_a_row = 0
 
-    def put(self, item: T, caller: Hashable, *, urgent: bool) -> int:
-        """Returns how many items the caller now has waiting in that lane."""
+    def put(self, item: T, *, urgent: bool) -> int:
+        """Returns how many items its caller now has waiting in that lane."""
         lane = self._lanes[urgent]
-        if (items := lane.get(caller)) is None:
-            items = lane[caller] = deque()
+        if (items := lane.get(item.caller)) is None:
+            items = lane[item.caller] = deque()
         items.append(item)
         return len(items)
 
-    def take(self, working: list[Hashable]) -> T | None:
+    def take(self, working: list[Hashable], in_slots: Iterable[T]) -> T | None:
         """The next item to run, if any may. Call `done` when it has. `working` has the caller of each item at work."""
         for urgent in (True, False) if self._urgent_in_a_row < URGENT_IN_A_ROW else (False, True):
             if not (lane := self._lanes[urgent]):
                 continue
-            ready = (caller for caller in lane if self._may_run(caller, urgent, working))
+            ready = (caller for caller in lane if self._may_run(caller, urgent, working, in_slots))
             # Whoever has least at work goes first. One more caller than `working` holds is enough to find them.
             if nearest := list(islice(ready, len(working) + 1)):
                 caller = min(nearest, key=working.count)
@@ -56,7 +63,12 @@ class FairQueue(Generic[T]):
         """Each caller's newest urgent item that still waits."""
         return [items[-1] for items in self._lanes[True].values()]
 
-    def _may_run(self, caller: Hashable, urgent: bool, working: list[Hashable]) -> bool:
+    def _may_run(self, caller: Hashable, urgent: bool, working: list[Hashable], in_slots: Iterable[T]) -> bool:
+        items = self._lanes[urgent][caller]
+        # Two that compute at once end no sooner, and others would wait for the interpreter behind both.
+        if items[0].is_cpu_bound and any(each.is_cpu_bound and each.caller == caller for each in in_slots):
+            return False
+        is_flood = len(items) > (1 if items[0].is_cpu_bound else FLOOD)
         # A flood stands still for someone else's lone request. Giving way to several, it could wait for ever.
-        gives_way = len(self._lanes[urgent][caller]) > FLOOD and len(working) - working.count(caller) == 1
+        gives_way = is_flood and len(working) - working.count(caller) == 1
         return not gives_way and self._running.get(caller, 0) < self._most_running[urgent]

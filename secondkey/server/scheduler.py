@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 from enum import Enum, auto
@@ -14,6 +13,7 @@ from secondkey.server.bridge import LARGE_BYTES, Answer, Disconnected, Environ, 
 from secondkey.server.callers import Caller
 from secondkey.server.threads import Threads
 from secondkey.web.http import AUTHENTICATED
+from workspaces.policy import sandbox
 
 # Whatever decides a call, stops one, or says how one that has started is doing. Each is a POST.
 _URGENT = re.compile(
@@ -64,7 +64,10 @@ class Scheduler:
                 outcome = await self._in_child(environ, credential, receive, request_id)
             else:
                 work, caller = partial(self._here, view, environ, credential, may_move), self._callers.find(credential)
-                outcome = await self._threads.run(work, caller=caller, urgent=is_urgent(environ), gone=receive)
+                urgent, is_cpu_bound = is_urgent(environ), bool(caller and caller.was_cpu_bound(environ))
+                outcome = await self._threads.run(
+                    work, caller=caller, urgent=urgent, is_cpu_bound=is_cpu_bound, gone=receive
+                )
             if not isinstance(outcome, _Requeue):
                 return outcome
             may_move = outcome is _Requeue.HEAVY
@@ -78,9 +81,9 @@ class Scheduler:
     ) -> Answer | _Requeue | None:
         if may_move and self._is_heavy(environ, credential):
             return _Requeue.HEAVY
-        began = time.thread_time()
+        began = sandbox.thread_time()
         if answer := view():  # a stream cannot move to a child, so it is not charged
-            self._learn(environ, credential, answer, time.thread_time() - began)
+            self._learn(environ, credential, answer, sandbox.thread_time() - began)
         return answer
 
     async def _in_child(

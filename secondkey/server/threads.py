@@ -35,6 +35,7 @@ T = TypeVar("T")
 class _Job:
     work: Callable[[], Any] | None  # None once it has begun, or was dropped
     caller: Hashable
+    is_cpu_bound: bool
     future: asyncio.Future[Any]
 
 
@@ -88,13 +89,14 @@ class Threads:
         *,
         caller: Hashable = None,
         urgent: bool = False,
+        is_cpu_bound: bool = False,
         gone: Callable[[], Awaitable[object]] | None = None,
     ) -> asyncio.Future[T]:
         """If `gone()` completes while the job is queued, it never runs, and the future raises `Disconnected`."""
-        job = _Job(work, caller, self._loop.create_future())
+        job = _Job(work, caller, is_cpu_bound, self._loop.create_future())
         self._unfinished.add(job.future)
         with self._lock:
-            waiting = self._queue.put(job, caller, urgent=urgent)
+            waiting = self._queue.put(job, urgent=urgent)
             if gone and (not urgent or waiting > URGENT_KEPT):
                 self._unwatched[job] = time.monotonic(), gone
             self._dispatch()
@@ -113,7 +115,7 @@ class Threads:
     def _dispatch(self) -> None:
         """Call it holding the lock."""
         while self._idle and len(self._slots) < SLOTS and self._undelivered < _MOST_UNDELIVERED:
-            if not (job := self._queue.take([each.caller for each in self._working])):
+            if not (job := self._queue.take([each.caller for each in self._working], self._slots)):
                 return
             self._unwatched.pop(job, None)
             work, job.work = job.work, None

@@ -1,4 +1,6 @@
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
+from types import SimpleNamespace
 
 import pytest
 from django.db import OperationalError, connection, transaction
@@ -40,3 +42,12 @@ def test_a_writer_that_has_queued_too_long_goes_on_to_sqlites_own_lock(db, monke
         with transaction.atomic():
             assert connection.connection.in_transaction
         assert base._turn.locked()
+
+
+def test_a_writer_gets_in_once_another_process_has_committed_and_keeps_its_time_out(db, monkeypatch):
+    with closing(sqlite3.connect(connection.settings_dict["NAME"], isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        monkeypatch.setattr(base, "time", SimpleNamespace(monotonic=lambda: 0, sleep=lambda _: other.commit()))
+        with transaction.atomic():
+            assert (connection.connection.in_transaction, other.in_transaction) == (True, False)
+    assert connection.connection.execute("PRAGMA busy_timeout").fetchone() == (20_000,)

@@ -14,6 +14,7 @@ from django.conf import settings
 from approvals.transaction import wakeups
 from secondkey.server import callers, children
 from tests.support.ports import eventually
+from workspaces.policy import sandbox
 
 LARGE = {"amount": 120, "note": "é" * 100_000}
 HUNG = 60  # only stops a test that would hang
@@ -88,6 +89,19 @@ def test_large_calls_and_expensive_routes_are_served_whole_by_a_child(acme, here
             acme.bo.deny(waiting)
             assert answer.result().status == "denied"
     assert running() == [child]
+
+
+@pytest.mark.once
+def test_time_in_the_policy_sandbox_makes_a_route_expensive(acme, here, monkeypatch):
+    branch = {"properties": {"a": {"$ref": "#"}}, "required": ["never"]}
+    acme.apply(tools=[{"name": "nest", "schema": {"anyOf": [branch, {**branch, "minProperties": 1}]}}])
+    monkeypatch.setattr(callers, "EXPENSIVE_SECONDS", sandbox.SECONDS * 0.9)
+    monkeypatch.setattr(callers, "EXPENSIVE_SHARE", 1e-9)
+    monkeypatch.setattr(callers, "BURST_SECONDS", 0)
+    run = acme.agent.open_run()
+    endless = acme.agent.submit(run, tool="nest", arguments=json.loads('{"a":' * 50 + "{}" + "}" * 50))
+    assert "too much time or memory" in endless.message
+    assert (acme.agent.submit(run).http, here) == (201, ["runs", "approvals"])
 
 
 @pytest.mark.once

@@ -12,7 +12,7 @@ import pytest
 from django.conf import settings
 
 from core import limits
-from secondkey.server import buffers, fair_queue, threads
+from secondkey.server import buffers, callers, fair_queue, threads
 from tests.support.portal import Visitor
 from tests.support.ports import eventually
 
@@ -229,4 +229,16 @@ def test_a_flood_stands_still_while_someone_elses_lone_request_runs(acme, server
     server.submit("flood", acme.agent, flooded)
     assert server.send("", "GET", "/healthz", None, {}).getresponse().status == 200
     assert eventually(lambda: server.order) == ["held"]
+    assert server.finish() == [201, 201]
+
+
+def test_one_callers_cpu_bound_requests_run_one_at_a_time(acme, server, monkeypatch):
+    monkeypatch.setattr(threads, "PATIENCE_SECONDS", 3600)
+    monkeypatch.setattr(callers, "EXPENSIVE_SECONDS", 0)
+    mine, theirs = acme.agent.open_run(), acme.other.open_run()
+    acme.agent.submit(mine)  # from which the server learns what this caller's submissions cost
+    server.submit("held", acme.agent, mine)
+    server.submit("second", acme.agent, mine)
+    assert acme.other.submit(theirs).http == 201
+    assert server.order == ["held"]
     assert server.finish() == [201, 201]

@@ -10,6 +10,8 @@ import resource
 import signal
 import subprocess
 import sys
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -37,6 +39,18 @@ os.register_at_fork(after_in_child=_idle.clear)
 
 class TooCostly(Exception):
     pass
+
+
+class _Usage(threading.local):
+    seconds = 0.0
+
+
+_usage = _Usage()
+
+
+def thread_time() -> float:
+    """As `time.thread_time`, plus the processor time of the checks that children have run for this thread."""
+    return time.thread_time() + _usage.seconds
 
 
 class _Child(subprocess.Popen[bytes]):
@@ -97,13 +111,15 @@ def run(function: Callable[..., T], *arguments: Any, imports: Sequence[str] = ()
             child.stdin.write(_ALONE)
             pickle.dump(job, child.stdin)
         child.stdin.flush()
-        error, value = pickle.load(child.stdout)
+        error, value, seconds = pickle.load(child.stdout)
     except (EOFError, OSError, pickle.UnpicklingError):
         # Out of time, or an allocation failed. Any other death says nothing about the call.
         if _end(child) in (-signal.SIGPROF, -signal.SIGABRT, -signal.SIGSEGV):
+            _usage.seconds += SECONDS
             raise TooCostly from None
         raise Unavailable("The process that checks costly calls died. Repeat the request.") from None
     _idle.append(child)
+    _usage.seconds += seconds
     if error:
         raise TooCostly if isinstance(error, MemoryError) else error
     result: T = value
@@ -174,11 +190,12 @@ def serve() -> None:
         function, arguments, imports = pickle.load(jobs) if kind == _ALONE else session.load()
         for name in imports:
             import_module(name)
+        began = time.thread_time()
         signal.setitimer(signal.ITIMER_PROF, SECONDS)  # its signal kills, even inside a library
         try:
             outcome = None, function(*arguments)
         except Exception as error:
             outcome = error, None  # type: ignore[assignment]
         signal.setitimer(signal.ITIMER_PROF, 0)
-        pickle.dump(outcome, answers)
+        pickle.dump((*outcome, time.thread_time() - began), answers)
         answers.flush()

@@ -14,7 +14,7 @@ from core import crypto, strict_json
 from core.errors import Forbidden
 from tests.support.gate import rule
 from workspaces import changes
-from workspaces.policy import conditions, snapshot
+from workspaces.policy import conditions, patterns, snapshot
 
 TEXT = "word " * 10_000
 CALL = {"text": TEXT, "amount": 5}
@@ -152,3 +152,19 @@ def test_a_rule_that_is_saved_while_a_large_call_is_read_still_stops_its_approva
     monkeypatch.setattr(ContentBlob, "read", read_then_change)
     with pytest.raises(Forbidden, match="only in the portal"):
         decide(stored, Decision.APPROVE, by=acme.member("bo"), digest=request.digest, in_chat=True)
+
+
+def test_a_runs_many_patterns_are_matched_outside_the_lock(acme, monkeypatch):
+    costly, matches, locked = "*" * 100 + "x", patterns.matches, []
+
+    def watched(pattern, name):
+        locked.extend([connection.in_atomic_block] if pattern == costly else [])
+        return matches(pattern, name)
+
+    monkeypatch.setattr(patterns, "matches", watched)
+    run = acme.agent.open_run(tools=[*[costly] * 20, "pay"])
+    assert acme.agent.submit(run, "look", {"text": "a", "amount": 5}).status == "denied"
+    request = acme.agent.submit(run, "pay", {"amount": 5})
+    acme.bo.approve(request)
+    assert acme.agent.claim(request).status == "running"
+    assert set(locked) == {False}
