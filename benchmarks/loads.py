@@ -67,9 +67,10 @@ class Sender:
 
     async def in_a_run_with_many_tools(self) -> list[Awaitable[None]]:
         """The requests are tiny, and the run's patterns make them expensive."""
-        run = await self._run(tools=[*(f"{'*' * 120}x{n}*" for n in range(999)), "refund"])
+        call = {"tool": "a" * limits.TOOL_CHARS, "arguments": {}}
+        run = await self._run(tools=[f"{'a*' * 62}{n}*" for n in range(1000)])
         return [
-            self._repeat(lambda send: send("POST", f"{run}/approvals", encoded(call_id=uuid4().hex, **_allowed())))
+            self._repeat(lambda send: send("POST", f"{run}/approvals", encoded(call_id=uuid4().hex, **call)))
             for _ in range(16)
         ]
 

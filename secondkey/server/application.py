@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any
 
 from django.conf import settings
+from django.db import connection
 
 from approvals import uptime
 from approvals.transaction import wakeups
@@ -25,7 +26,7 @@ from secondkey.server import background, bridge, caller_limits, connections, ope
 from secondkey.server.bridge import Answer, Receive, Scope, Send
 from secondkey.server.buffers import Buffers, Room
 from secondkey.server.scheduler import Scheduler
-from secondkey.server.threads import Threads
+from secondkey.server.threads import SLOTS, Threads
 from secondkey.server.tracing import Trace
 from secondkey.web.waiting import ENVIRON_KEY, Hub, Waiter
 
@@ -138,7 +139,9 @@ class Application:
     async def _running(self) -> AsyncIterator[None]:
         self.hub = Hub()
         self._waiter_slots = caller_limits.WaiterSlots(open_files.connection_limit())
-        self.threads = Threads(settings.THREADS, connections.adopt_thread)
+        # SQLite has no server to wait for, and gives up the interpreter at each step, so a second slot only contends.
+        slots = 1 if connection.vendor == "sqlite" else SLOTS
+        self.threads = Threads(settings.THREADS, connections.adopt_thread, slots=slots)
         self.scheduler, self._buffers = Scheduler(self.threads), Buffers()
         async with self.threads, AsyncExitStack() as stack:
             if self._use_children:

@@ -68,7 +68,8 @@ class FairQueue(Generic[T]):
         # Two that compute at once end no sooner, and others would wait for the interpreter behind both.
         if items[0].is_cpu_bound and any(each.is_cpu_bound and each.caller == caller for each in in_slots):
             return False
-        is_flood = len(items) > (1 if items[0].is_cpu_bound else FLOOD)
-        # A flood stands still for someone else's lone request. Giving way to several, it could wait for ever.
-        gives_way = is_flood and len(working) - working.count(caller) == 1
+        own, is_flood = working.count(caller), len(items) > (1 if items[0].is_cpu_bound else FLOOD)
+        # Beside someone else's lone request, a caller runs one of its own, and a flood none. Giving way to several, it
+        # could wait for ever.
+        gives_way = len(working) - own == 1 and (own > 0 or is_flood)
         return not gives_way and self._running.get(caller, 0) < self._most_running[urgent]

@@ -42,7 +42,8 @@ class _Job:
 class Threads:
     """Use it from the event loop."""
 
-    def __init__(self, count: int, prepare: Callable[[], None], name: str = "request") -> None:
+    def __init__(self, count: int, prepare: Callable[[], None], name: str = "request", slots: int = SLOTS) -> None:
+        self.slots = slots
         self._loop = asyncio.get_running_loop()
         self._inboxes: list[SimpleQueue[tuple[_Job, Callable[[], Any]] | None]] = [SimpleQueue() for _ in range(count)]
         self._threads = [
@@ -57,7 +58,7 @@ class Threads:
         # A stack, so that a thread that ends a job takes the next one itself, without a switch.
         self._idle = self._inboxes.copy()
         # The jobs that hold a slot, and since when.
-        self._slots: dict[_Job, float] = {}
+        self._in_slots: dict[_Job, float] = {}
         # The jobs that a flood gives way to, and since when: from their start until their answer is sent.
         self._working: dict[_Job, float] = {}
         # How many results the event loop has yet to take.
@@ -114,13 +115,13 @@ class Threads:
 
     def _dispatch(self) -> None:
         """Call it holding the lock."""
-        while self._idle and len(self._slots) < SLOTS and self._undelivered < _MOST_UNDELIVERED:
-            if not (job := self._queue.take([each.caller for each in self._working], self._slots)):
+        while self._idle and len(self._in_slots) < self.slots and self._undelivered < _MOST_UNDELIVERED:
+            if not (job := self._queue.take([each.caller for each in self._working], self._in_slots)):
                 return
             self._unwatched.pop(job, None)
             work, job.work = job.work, None
             if work:
-                self._slots[job] = self._working[job] = time.monotonic()
+                self._in_slots[job] = self._working[job] = time.monotonic()
                 self._idle.pop().put((job, work))
             else:
                 self._queue.done(job.caller)
@@ -128,7 +129,7 @@ class Threads:
     def _watch(self) -> None:
         now, waited = time.monotonic(), []
         with self._lock:
-            self._slots = {job: began for job, began in self._slots.items() if now - began < PATIENCE_SECONDS}
+            self._in_slots = {job: began for job, began in self._in_slots.items() if now - began < PATIENCE_SECONDS}
             self._working = {job: began for job, began in self._working.items() if now - began < GIVE_WAY_SECONDS}
             self._dispatch()
             for job, (queued_at, gone) in self._unwatched.items():
@@ -166,7 +167,7 @@ class Threads:
         except BaseException as error:
             outcome = future.set_exception, error
         with self._lock:
-            self._slots.pop(job, None)
+            self._in_slots.pop(job, None)
             self._queue.done(job.caller)
             self._idle.append(inbox)
             self._undelivered += 1

@@ -40,10 +40,11 @@ class Server(ExitStack):
             return django(environ, start_response)
 
         monkeypatch.setattr(application, "django", noting)
+        monkeypatch.setattr(self._threads, "slots", threads.SLOTS)
 
     def hold(self):
         """From now on requests run one at a time, and none before `finish`."""
-        self._monkeypatch.setattr(threads, "SLOTS", 1)
+        self._monkeypatch.setattr(self._threads, "slots", 1)
         self._monkeypatch.setattr(threads, "GIVE_WAY_SECONDS", 0)
         self._monkeypatch.setattr(threads, "PATIENCE_SECONDS", 3600)
         eventually(lambda: self._threads.unfinished == 0)
@@ -230,6 +231,18 @@ def test_a_flood_stands_still_while_someone_elses_lone_request_runs(acme, server
     assert server.send("", "GET", "/healthz", None, {}).getresponse().status == 200
     assert eventually(lambda: server.order) == ["held"]
     assert server.finish() == [201, 201]
+
+
+def test_a_caller_runs_one_request_beside_someone_elses_lone_one(acme, server, monkeypatch):
+    monkeypatch.setattr(threads, "GIVE_WAY_SECONDS", 3600)
+    monkeypatch.setattr(threads, "PATIENCE_SECONDS", 3600)
+    busy, lone = acme.agent.open_run(), acme.other.open_run()
+    server.submit("held", acme.other, lone)
+    server.submit("held", acme.agent, busy)
+    server.submit("second", acme.agent, busy)
+    assert server.send("", "GET", "/healthz", None, {}).getresponse().status == 200
+    assert eventually(lambda: server.order[1:]) == ["held"]
+    assert server.finish() == [201] * 3
 
 
 def test_one_callers_cpu_bound_requests_run_one_at_a_time(acme, server, monkeypatch):

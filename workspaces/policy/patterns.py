@@ -18,7 +18,7 @@ def matches(pattern: str, name: str) -> bool:
     start, end = len(head), len(name) - len(tail)
     if start > end or not name.startswith(head) or not name.endswith(tail):
         return False
-    for part in middle:
+    for part in filter(None, middle):
         found = name.find(part, start, end)
         if found < 0:
             return False
