@@ -89,6 +89,7 @@ def verdict_still_applies(request: ApprovalRequest, evaluation: Evaluation, run:
 
 def prepare(request: ApprovalRequest, run: Run, policy: Policy, *, claiming: bool) -> None:
     """Do the slow part of `recheck` ahead of it. This writes nothing."""
+    admission.barred(request.tool, run, policy.runners[run.runner_id])
     _why_lost(request, calls.read(request), run, policy, claiming=claiming)
     if claiming and request.standing:
         prepare_standing(request.standing, policy)

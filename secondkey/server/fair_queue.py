@@ -69,7 +69,8 @@ class FairQueue(Generic[T]):
         if items[0].is_cpu_bound and any(each.is_cpu_bound and each.caller == caller for each in in_slots):
             return False
         own, is_flood = working.count(caller), len(items) > (1 if items[0].is_cpu_bound else FLOOD)
-        # Beside someone else's lone request, a caller runs one of its own, and a flood none. Giving way to several, it
-        # could wait for ever.
-        gives_way = len(working) - own == 1 and (own > 0 or is_flood)
+        # Beside someone else's lone request, a caller runs one of its own, and a flood none. Giving way to several, or
+        # to one that others are queued behind, it could wait for ever.
+        is_lone = len(working) - own == 1 and all(lane.keys() <= {caller} for lane in self._lanes.values())
+        gives_way = is_lone and (own > 0 or is_flood)
         return not gives_way and self._running.get(caller, 0) < self._most_running[urgent]

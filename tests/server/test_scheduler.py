@@ -255,3 +255,15 @@ def test_one_callers_cpu_bound_requests_run_one_at_a_time(acme, server, monkeypa
     assert acme.other.submit(theirs).http == 201
     assert server.order == ["held"]
     assert server.finish() == [201, 201]
+
+
+def test_a_flood_gets_its_turns_between_the_queued_requests_of_others(acme, server, monkeypatch):
+    monkeypatch.setattr(fair_queue, "FLOOD", 0)
+    flooded, busy = acme.agent.open_run(), acme.other.open_run()
+    server.hold()
+    for _ in range(3):
+        server.submit("other", acme.other, busy)
+        server.submit("flood", acme.agent, flooded)
+    monkeypatch.setattr(threads, "GIVE_WAY_SECONDS", 3600)
+    assert server.finish() == [200, *[201] * 6]
+    assert server.order[1:] == ["other", "flood"] * 3

@@ -168,3 +168,11 @@ def test_a_runs_many_patterns_are_matched_outside_the_lock(acme, monkeypatch):
     acme.bo.approve(request)
     assert acme.agent.claim(request).status == "running"
     assert set(locked) == {False}
+
+
+def test_the_sweep_rechecks_many_tools_of_a_run_with_many_patterns(acme):
+    run = acme.agent.open_run(tools=["*" * 100] * 20)
+    waiting = [acme.agent.submit(run, f"tool{n}", {"amount": 5}) for n in range(40)]
+    acme.apply(rules=[rule("none", "deny", ["*"])])
+    sweeps.run_pass()
+    assert {ApprovalRequest.objects.get(pk=each.id).status for each in waiting} == {"stale"}
