@@ -163,7 +163,7 @@ def _abandon(tx: Locked) -> bool:
 
 def _cancel_orphans(tx: Locked) -> bool:
     if not tx.run.is_open:
-        tx.close_all(Status.CANCELLED, by=POLICY, cause="its run has ended")
+        tx.close_batch(Status.CANCELLED, by=POLICY, cause="its run has ended")
     return True
 
 

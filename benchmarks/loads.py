@@ -103,16 +103,16 @@ class Sender:
             return [self._stall(self._head(*request, 0)) for _ in range(at_once)]
         return [self._repeat(lambda send: send(*request)) for _ in range(at_once)]
 
-    async def ending(self) -> list[Awaitable[None]]:
+    async def ending(self, amount: int, size: int, runs: int) -> list[Awaitable[None]]:
         """Ends full runs, one after another. Once those that it filled beforehand are gone, it fills more."""
 
         async def filled() -> str:
             run = await self._run()
-            for n in range(PENDING):
-                await self._api.post(f"{run}/approvals", tool="refund", arguments={"amount": 5000 + n})
+            for n in range(size):
+                await self._api.post(f"{run}/approvals", tool="refund", arguments={"amount": amount, "n": n})
             return run
 
-        full = [await filled() for _ in range(10)]
+        full = [await filled() for _ in range(runs)]
 
         async def end(send: Callable[..., Awaitable[bytes]]) -> None:
             await send("POST", f"{full.pop() if full else await filled()}/end", encoded(status="cancelled"))
@@ -209,7 +209,8 @@ LOADS: dict[str, Callable[[Sender], Awaitable[list[Awaitable[None]]]]] = {
     "get-large": lambda by: by.reading("get"),
     "claim-large": lambda by: by.reading("claim"),
     "list-large": lambda by: by.reading("list"),
-    "end-full-runs": Sender.ending,
+    "end-full-runs": lambda by: by.ending(5000, PENDING, runs=10),
+    "end-huge-runs": lambda by: by.ending(1, 2000, runs=2),  # allowed calls, which no cap counts
     "small-flood": lambda by: by.calls(300, **_allowed()),
     "one-run-flood": lambda by: by.calls(300, runs=1, **_allowed()),
     "heartbeats": Sender.heartbeats,

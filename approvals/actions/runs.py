@@ -48,26 +48,28 @@ def cancel_run(run: Run, *, by: Member) -> Run:
 
 
 def restart_run(run: Run, *, by: Runner, attempt: int, runtime: str = "", deadline: datetime | None = None) -> Run:
-    with locked_run(run.id) as tx:
-        if attempt > 1 and attempt == tx.run.attempt:
+    while True:
+        with locked_run(run.id) as tx:
+            if attempt > 1 and attempt == tx.run.attempt:
+                return tx.run
+            if not tx.run.restartable:
+                raise Conflict("run_ended", "A person stopped this run, so it cannot be restarted.")
+            if attempt != tx.run.attempt + 1:
+                raise Conflict("stale_attempt", f"The next attempt is {tx.run.attempt + 1}, not {attempt}.")
+            runtime = runtime or tx.run.runtime
+            require_runtime(tx.current(by), runtime)
+            if not tx.close_batch(Status.STALE, by=by.actor, cause="its run was restarted"):
+                continue  # the next attempt begins only once nothing of this one is open
+            _reopen(tx, attempt, runtime, deadline)
+            tx.record(
+                EventName.RUN_RESTARTED,
+                by=by.actor,
+                attempt=attempt,
+                runtime=runtime,
+                deadline=clock.rfc3339(tx.run.deadline),
+            )
+            tx.settle()
             return tx.run
-        if not tx.run.restartable:
-            raise Conflict("run_ended", "A person stopped this run, so it cannot be restarted.")
-        if attempt != tx.run.attempt + 1:
-            raise Conflict("stale_attempt", f"The next attempt is {tx.run.attempt + 1}, not {attempt}.")
-        runtime = runtime or tx.run.runtime
-        require_runtime(tx.current(by), runtime)
-        tx.close_all(Status.STALE, by=by.actor, cause="its run was restarted")
-        _reopen(tx, attempt, runtime, deadline)
-        tx.record(
-            EventName.RUN_RESTARTED,
-            by=by.actor,
-            attempt=attempt,
-            runtime=runtime,
-            deadline=clock.rfc3339(tx.run.deadline),
-        )
-        tx.settle()
-        return tx.run
 
 
 def heartbeat(run: Run, *, attempt: int) -> Run:

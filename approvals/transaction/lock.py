@@ -13,13 +13,15 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.functional import cached_property
 
 from approvals.models import ApprovalRequest, ResumeCommand
 from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.states import AWAITED, MOVES, Status, closed_as
 from approvals.transaction import counting, outbox, prefetch, prepared_queries, rewind_recovery, rewinds, wakeups
-from approvals.transaction.slow_work import outside_lock
+from approvals.transaction.prepared_queries import CLOSED_AT_ONCE
+from approvals.transaction.slow_work import outside_lock, retrying
 from audit import events
 from audit.events import CLOCK, Actor
 from audit.models import Event
@@ -150,12 +152,15 @@ class Locked:
         """Cut an open request short."""
         self.move(request, closed_as(request.status, unclaimed), by=by, data={"cause": cause}, cause=cause)
 
-    def close_all(self, unclaimed: Status, *, by: Actor, cause: str) -> None:
-        for request in self.open_requests():
+    def close_batch(self, unclaimed: Status, *, by: Actor, cause: str) -> bool:
+        """Close the run's open requests, up to `CLOSED_AT_ONCE`. Returns whether that was all of them."""
+        found = list(self.open_requests()[: CLOSED_AT_ONCE + 1])
+        for request in found[:CLOSED_AT_ONCE]:
             self.close(request, unclaimed, by=by, cause=cause)
+        return len(found) <= CLOSED_AT_ONCE
 
-    def open_requests(self) -> list[ApprovalRequest]:
-        return list(ApprovalRequest.objects.filter(run=self.run, due_at__isnull=False).order_by("due_at"))
+    def open_requests(self) -> QuerySet[ApprovalRequest]:
+        return ApprovalRequest.objects.filter(run=self.run, due_at__isnull=False).order_by("due_at")
 
     def update_run(self, **fields: Any) -> None:
         for name, value in fields.items():
@@ -165,20 +170,23 @@ class Locked:
     def end_run(self, status: RunStatus, *, by: Actor, cause: str, restartable: bool = True) -> None:
         self.update_run(status=status, ended_at=self.now, restartable=restartable)
         self.record(EventName(f"run.{status}"), by=by, attempt=self.run.attempt, cause=cause)
-        self.close_all(Status.CANCELLED, by=by, cause=cause)
+        if not self.close_batch(Status.CANCELLED, by=by, cause=cause):
+            # Meanwhile none can be decided or claimed, and after a crash the `orphans` sweep closes them.
+            transaction.on_commit(partial(_cancel_the_rest, self.run.id, by, cause), robust=True)
 
-    def settle(self) -> None:
-        """Apply every deadline that has passed in the run."""
-        run = self.run
-        overdue = prepared_queries.overdue_in_run(run.id, self.now)
+    def settle(self) -> bool:
+        """Apply the deadlines that have passed in the run, up to `CLOSED_AT_ONCE`. Returns whether that was all."""
+        run, found = self.run, prepared_queries.overdue_in_run(self.run.id, self.now)
+        overdue, is_all = found[:CLOSED_AT_ONCE], len(found) <= CLOSED_AT_ONCE
         # An expiry that the run's own deadline brought about abandons the run, and does not fail it.
         expired = any(each.status != Status.RUNNING and each.due_at != run.deadline for each in overdue)
         for request in overdue:
             self.close(request, Status.EXPIRED, by=CLOCK, cause=OVERDUE[request.status])
         if expired and run.is_open and run.on_deny == OnDeny.FAIL:
             self.end_run(RunStatus.FAILED, by=CLOCK, cause="a request of its run expired")
-        elif run.is_overdue(self.now):
+        elif is_all and run.is_overdue(self.now):
             self.end_run(RunStatus.ABANDONED, by=CLOCK, cause="the run passed its deadline")
+        return is_all
 
     def keep(self) -> None:
         """Commit what has been written so far even if the transition goes on to refuse, which undoes the rest.
@@ -240,16 +248,26 @@ def locked_runs_within(run_ids: Collection[UUID]) -> Iterator[Locked]:
         tx = Locked(run, run.workspace.revision)
         if is_rewound:  # or closing an approved call would record that it never ran
             rewind_recovery.void_run(tx)
-        tx.settle()
+        while not tx.settle():
+            pass
         yield tx
         tx.flush()
+
+
+@retrying
+def _cancel_the_rest(run_id: UUID, by: Actor, cause: str) -> None:
+    is_done = False
+    while not is_done:
+        with locked_run(run_id) as tx:
+            is_done = tx.run.is_open or tx.close_batch(Status.CANCELLED, by=by, cause=cause)
 
 
 @contextmanager
 def _transaction(
     run_id: UUID, lock: statements.prepared[[UUID], Run], prefetch_more: Callable[[], None] = lambda: None
 ) -> Iterator[Locked]:
-    for _ in range(_TRIES):
+    tries = 0
+    while tries < _TRIES:
         refusal, marks = None, rewinds.marks()
         # Durable: inside an outer transaction, the refusal raised below would undo what it reports.
         with transaction.atomic(durable=True):
@@ -264,7 +282,9 @@ def _transaction(
             if (database := rewinds.inspect(marks)).is_sound:
                 tx = Locked(runs[0], revision, database)
                 if (first_due and first_due <= tx.now) or tx.run.is_overdue(tx.now):
-                    tx.settle()
+                    if not tx.settle():
+                        tx.flush()
+                        continue  # which commits this batch, and lets others have the lock before the next
                     tx.keep()
                 try:
                     yield tx
@@ -278,6 +298,7 @@ def _transaction(
         if database.is_sound:
             return
         _recover_from_rewind()
+        tries += 1
     raise Unavailable("The database keeps changing its identity. Do its connections lead to different servers?")
 
 

@@ -17,6 +17,8 @@ from runs.models import Run
 SMALL_BLOB_BYTES = 32 * 1024
 #: Up to this many pending requests are cheap to count.
 FEW = 25
+#: The most requests that a transaction closes together, which takes about 0.1 s. A run can have any number open.
+CLOSED_AT_ONCE = 200
 _COUNT = Func(template="COUNT(*)", output_field=IntegerField())
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
@@ -92,7 +94,8 @@ def next_deadline_in_same_run(request_id: UUID) -> QuerySet[Any, Any]:
 
 @prepared
 def overdue_in_run(run_id: UUID, now: datetime) -> QuerySet[ApprovalRequest]:
-    return ApprovalRequest.objects.filter(run_id=run_id, due_at__lte=now)
+    """One more than are closed at once, which shows that some are left."""
+    return ApprovalRequest.objects.filter(run_id=run_id, due_at__lte=now).order_by("due_at")[: CLOSED_AT_ONCE + 1]
 
 
 @prepared
