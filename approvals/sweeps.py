@@ -135,7 +135,8 @@ def _runs_due_too_late(now: datetime) -> QuerySet[Run]:
     horizon, too_late = clock.horizon(now), Q(pk__in=[])
     ahead = Run.objects.filter(ended_at=None, heartbeat_due__gt=horizon)
     # All are read only if the sweeps saw the clock step, or one of the latest shows that it did.
-    last = ahead.order_by("-heartbeat_due").values_list("heartbeat_due", "heartbeat_seconds")[: spot_checks.SAMPLE]
+    periods: QuerySet[Any, Any] = ahead.values_list("heartbeat_due", "heartbeat_seconds")
+    last = periods.order_by("-heartbeat_due")[: spot_checks.SAMPLE]
     is_steady = SweeperClock.objects.filter(steady_since__lt=now - uptime.GAP)
     if not last or (all(due <= horizon + timedelta(seconds=each) for due, each in last) and is_steady.exists()):
         return _open_runs().none()
@@ -168,7 +169,7 @@ def _cancel_orphans(tx: Locked) -> bool:
 
 
 def _batch_of_calls(rows: QuerySet[Row], blob: str) -> list[Row]:
-    weighed = list(rows.annotate(weight=F(f"{blob}__size"))[:_MOST_CALLS])
+    weighed: list[Any] = list(rows.annotate(weight=F(f"{blob}__size"))[:_MOST_CALLS])
     return weighed[: max(1, sum(total <= _MOST_CALL_BYTES for total in accumulate(each.weight for each in weighed)))]
 
 

@@ -56,7 +56,7 @@ class Event(QuickRows, models.Model):
     # The whole leaf, unless the event has a `layout`. See `audit/packing.py`.
     body = Bytes(db_column="leaf")
     layout = models.SmallIntegerField(null=True)
-    digests = Bytes(null=True)
+    digests = Bytes(null=True)  # type: ignore[misc]
     shared = models.ForeignKey(
         SharedText, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
     )
@@ -81,7 +81,8 @@ class Event(QuickRows, models.Model):
         with suppress(SharedText.DoesNotExist):
             shared = self.shared.checked if self.shared else None
         opening = packing.opening(*(getattr(self, name) for name in self.OPENING))
-        return packing.unpack(opening, packing.Packed(self.layout, bytes(self.body), self.digests or b"", shared))
+        packed = packing.Packed(self.layout, bytes(self.body), bytes(self.digests or b""), shared)
+        return packing.unpack(opening, packed)
 
     @property
     def data(self) -> dict[str, Any]:

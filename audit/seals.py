@@ -30,7 +30,8 @@ def grow(workspace_id: UUID, tree: Frontier, leaves: Iterable[tuple[int, bytes]]
         seal = made[-1]
         completed = tree.append(leaf)
         seal.count = tree.size - seal.index
-        seal.hashes += b"".join(completed[height] for height in _kept_heights(tree.size - 1, seal.index))
+        kept = [completed[height] for height in _kept_heights(tree.size - 1, seal.index)]
+        seal.hashes = b"".join([seal.hashes, *kept])
     return made
 
 

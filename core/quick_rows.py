@@ -12,7 +12,8 @@ class QuickRows:
     """For a model's bases. `Model(**values)` gives the same instance, at a fraction of the cost for a wide table."""
 
     def __init__(self, *ordered: Any, **named: Any) -> None:
-        layout = _layout(type(self))
+        model: type = type(self)
+        layout = _layout(model)
         if ordered or not named.keys() <= layout.names:
             super().__init__(*ordered, **named)
             return

@@ -1,9 +1,11 @@
+from typing import Any
+
 from django.db import migrations, models
 
 from approvals.models.expressions import DigestStart, Unsuccessful
 
 
-def analyse(apps, schema_editor):
+def analyse(apps: Any, schema_editor: Any) -> None:
     """Until then, PostgreSQL cannot tell that an index of an expression is selective."""
     requests = apps.get_model("approvals", "ApprovalRequest").objects.using(schema_editor.connection.alias)
     if schema_editor.connection.vendor == "postgresql" and requests.exists():

@@ -12,7 +12,6 @@ import hashlib
 import select
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any
 
 from psycopg import OperationalError, abc, adapters, errors, pq
@@ -24,7 +23,7 @@ from core.postgres.silence import TICK_SECONDS, WatchedConnection
 
 _DONE = (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK)
 _END = pq.ExecStatus.PIPELINE_SYNC
-_FORMATS = {bytes: PyFormat.BINARY}
+_BINARY, _TEXT = PyFormat.BINARY, PyFormat.TEXT
 
 
 @dataclass(slots=True)
@@ -55,7 +54,7 @@ class Pipeline:
     def statement(self, sql: str, parameters: Sequence[Any] = ()) -> Statement:
         """`sql` has `%s` for each parameter."""
         command, converter = self._known.get(sql) or self._prepare(sql, len(parameters))
-        formats = list(map(_FORMATS.get, map(type, parameters), repeat(PyFormat.TEXT)))
+        formats = [_BINARY if type(each) is bytes else _TEXT for each in parameters]
         values = converter.dump_sequence(parameters, formats)
         return Statement(command, converter, values, converter.formats)
 

@@ -128,6 +128,8 @@ class Watch:
 
 class WatchedConnection(Connection[Any]):
     watch = Watch(SET_UP_SECONDS)
+    #: Its `Pipeline`, which stays with it in the pool.
+    statements: Any
 
     def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
         """psycopg does all of a connection's I/O through this method."""

@@ -18,7 +18,7 @@ def refuse(fields: dict[str, msgspec.Raw]) -> None:
     for name, raw in fields.items():
         limit = _LIMITS.get(name, limits.ARGUMENTS_BYTES)
         # One string is quick to parse, and its own field knows its limit.
-        if len(raw) > limit and memoryview(raw)[:1] != b'"' and json_size.at_least(bytes(raw)) > limit:
+        if len(raw) > limit and memoryview(raw)[0] != ord('"') and json_size.at_least(bytes(raw)) > limit:
             raise TooLarge(name, limit)
 
 

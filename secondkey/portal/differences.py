@@ -31,7 +31,8 @@ MORE = Difference("", None, None)
 
 
 def differences(before: Any, after: Any) -> list[Difference]:
-    found, room = [], _ROOM
+    found: list[Difference] = []
+    room = _ROOM
     for each in _differences(before, after, ()):
         if room <= 0:
             return [*found, MORE]

@@ -39,7 +39,7 @@ def spans_within(
     text: Text, room: int, start: int = 0, *, revealable: bool = False, stress: re.Pattern[str] | None = None
 ) -> tuple[SafeString, int | None]:
     """The text from character `start` on, in about `room` characters of HTML. Also where it was cut, if it was."""
-    parts = []
+    parts: list[str] = []
     for position, span in _pieces(text, start):
         if room <= 0:
             return SafeString("".join(parts)), position

@@ -256,7 +256,7 @@ class Review:
             polls.watch(request, summary.probe, approval.id)
         escalations = [at for at, _ in escalation.steps(approval)]
         deadlines = [each.due_at for each in self.lookalikes]
-        standing_until = self.made_standing and self.made_standing.expires_at
+        standing_until = self.made_standing.expires_at if self.made_standing else None
         polls.changes_at(request, [self.held_until, approval.finish_by, standing_until, *escalations, *deadlines])
 
     def _need(self, need: Requirement) -> Need:

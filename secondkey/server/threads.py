@@ -157,10 +157,10 @@ class Threads:
     def _work(self, prepare: Callable[[], None], inbox: SimpleQueue[Any]) -> None:
         prepare()
         while taken := inbox.get():
-            self._do(*taken, inbox)
+            self._do(inbox, *taken)
             del taken  # an idle thread must not keep a large body or answer alive
 
-    def _do(self, job: _Job, work: Callable[[], Any], inbox: SimpleQueue[Any]) -> None:
+    def _do(self, inbox: SimpleQueue[Any], job: _Job, work: Callable[[], Any]) -> None:
         future = job.future
         try:
             outcome = future.set_result, None if future.cancelled() else work()

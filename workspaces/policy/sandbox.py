@@ -101,7 +101,7 @@ def run(function: Callable[..., T], *arguments: Any, imports: Sequence[str] = ()
     """
     if _is_child:
         return function(*arguments)
-    child, job = _take(session and session.child), (function, arguments, imports)
+    child, job = _take(session.child if session else None), (function, arguments, imports)
     assert child.stdin
     assert child.stdout
     try:

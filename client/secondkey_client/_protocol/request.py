@@ -135,7 +135,7 @@ class Request:
         return (yield from self.reread())
 
     def _submission(self) -> Document:
-        body = vars(self.proposal) | {"attempt": self._run.attempt}
+        body: Document = vars(self.proposal) | {"attempt": self._run.attempt}
         return body | {name: body[name][:_MAX_CONTEXT] for name in ("prompt", "reason") if isinstance(body[name], str)}
 
     def _require_not_started(self) -> None:
