@@ -27,7 +27,7 @@ from approvals.states import Status
 from approvals.transaction.lock import Busy, Locked, check_for_rewind, locked_run
 from approvals.transaction.slow_work import along_with, retrying
 from audit import sealing
-from audit.events import CLOCK, POLICY
+from audit.events import CLOCK
 from core import clock, limits
 from core.errors import Unavailable
 from runs.models import Run, RunStatus
@@ -164,7 +164,7 @@ def _abandon(tx: Locked) -> bool:
 
 def _cancel_orphans(tx: Locked) -> bool:
     if not tx.run.is_open:
-        tx.close_batch(Status.CANCELLED, by=POLICY, cause="its run has ended")
+        tx.cancel_open_requests()
     return True
 
 

@@ -10,7 +10,7 @@ from django.db import transaction
 
 from approvals.models import StandingApproval
 from approvals.rules import authority
-from approvals.transaction.lock import locked_runs_within
+from approvals.transaction.lock import after_commit, locked_runs_within
 from audit.events import Actor
 from audit.names import EventName
 from core import clock
@@ -25,7 +25,7 @@ def on_leaving(*, workspace_id: UUID, leavers: Leavers, by: Actor, **_: Any) -> 
     """Receives `workspaces.leaving.left`."""
     _close(workspace_id, leavers, by)
     # Opening a run takes no lock, so the agent can open one until the change commits. After that it can submit nothing.
-    transaction.on_commit(partial(_close, workspace_id, leavers, by), robust=True)
+    after_commit(partial(_close, workspace_id, leavers, by))
 
 
 @transaction.atomic

@@ -32,6 +32,8 @@ def end_run(run: Run, status: RunStatus, *, by: Runner, attempt: int) -> Run:
         tx.require_attempt(attempt)
         if tx.run.is_open:
             tx.end_run(status, by=by.actor, cause="the runner ended its run")
+        else:
+            tx.cancel_open_requests()  # a crash may have cut the first end short
         return tx.run
 
 
@@ -58,8 +60,10 @@ def restart_run(run: Run, *, by: Runner, attempt: int, runtime: str = "", deadli
                 raise Conflict("stale_attempt", f"The next attempt is {tx.run.attempt + 1}, not {attempt}.")
             runtime = runtime or tx.run.runtime
             require_runtime(tx.current(by), runtime)
-            if not tx.close_batch(Status.STALE, by=by.actor, cause="its run was restarted"):
-                continue  # the next attempt begins only once nothing of this one is open
+            if tx.has_many_open():  # the next attempt begins only once nothing of this one is open
+                tx.close_batch(Status.STALE, by=by.actor, cause="its runner began to restart its run")
+                continue
+            tx.close_batch(Status.STALE, by=by.actor, cause="its run was restarted")
             _reopen(tx, attempt, runtime, deadline)
             tx.record(
                 EventName.RUN_RESTARTED,

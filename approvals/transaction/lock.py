@@ -23,7 +23,7 @@ from approvals.transaction import counting, outbox, prefetch, prepared_queries, 
 from approvals.transaction.prepared_queries import CLOSED_AT_ONCE
 from approvals.transaction.slow_work import outside_lock, retrying
 from audit import events
-from audit.events import CLOCK, Actor
+from audit.events import CLOCK, POLICY, Actor
 from audit.models import Event
 from audit.names import EventName
 from core import clock, statements
@@ -69,6 +69,7 @@ class Locked:
         self._resumes: list[ResumeCommand] = []
         self._topics: set[str] = set()
         self._kept: str | None = None
+        self._cancel_later: Callable[[], None] | None = None
 
     @cached_property
     def policy(self) -> snapshot.Policy:
@@ -156,8 +157,17 @@ class Locked:
         """Close the run's open requests, up to `CLOSED_AT_ONCE`. Returns whether that was all of them."""
         found = list(self.open_requests()[: CLOSED_AT_ONCE + 1])
         for request in found[:CLOSED_AT_ONCE]:
-            self.close(request, unclaimed, by=by, cause=cause)
+            if request.status_at(self.now) == request.status:
+                self.close(request, unclaimed, by=by, cause=cause)
+            else:
+                self._expire(request)
         return len(found) <= CLOSED_AT_ONCE
+
+    def has_many_open(self) -> bool:
+        return self.open_requests()[CLOSED_AT_ONCE:].exists()
+
+    def _expire(self, request: ApprovalRequest) -> None:
+        self.close(request, Status.EXPIRED, by=CLOCK, cause=OVERDUE[request.status])
 
     def open_requests(self) -> QuerySet[ApprovalRequest]:
         return ApprovalRequest.objects.filter(run=self.run, due_at__isnull=False).order_by("due_at")
@@ -170,9 +180,12 @@ class Locked:
     def end_run(self, status: RunStatus, *, by: Actor, cause: str, restartable: bool = True) -> None:
         self.update_run(status=status, ended_at=self.now, restartable=restartable)
         self.record(EventName(f"run.{status}"), by=by, attempt=self.run.attempt, cause=cause)
+        self.cancel_open_requests(by=by, cause=cause)
+
+    def cancel_open_requests(self, *, by: Actor = POLICY, cause: str = "its run has ended") -> None:
+        """For an ended run. Those that do not fit into one batch follow the commit, and cannot be claimed meanwhile."""
         if not self.close_batch(Status.CANCELLED, by=by, cause=cause):
-            # Meanwhile none can be decided or claimed, and after a crash the `orphans` sweep closes them.
-            transaction.on_commit(partial(_cancel_the_rest, self.run.id, by, cause), robust=True)
+            self._cancel_later = partial(_cancel_the_rest, self.run.id, by, cause)
 
     def settle(self) -> bool:
         """Apply the deadlines that have passed in the run, up to `CLOSED_AT_ONCE`. Returns whether that was all."""
@@ -181,7 +194,7 @@ class Locked:
         # An expiry that the run's own deadline brought about abandons the run, and does not fail it.
         expired = any(each.status != Status.RUNNING and each.due_at != run.deadline for each in overdue)
         for request in overdue:
-            self.close(request, Status.EXPIRED, by=CLOCK, cause=OVERDUE[request.status])
+            self._expire(request)
         if expired and run.is_open and run.on_deny == OnDeny.FAIL:
             self.end_run(RunStatus.FAILED, by=CLOCK, cause="a request of its run expired")
         elif is_all and run.is_overdue(self.now):
@@ -210,8 +223,15 @@ class Locked:
         if self._resumes:
             statements.insert(self._resumes)
         if self._topics:
-            transaction.on_commit(partial(wakeups.announce, self._topics), robust=True)
-        self._events, self._resumes, self._topics = [], [], set()
+            after_commit(partial(wakeups.announce, self._topics))
+        if self._cancel_later:  # last, as it takes a while
+            after_commit(self._cancel_later)
+        self._events, self._resumes, self._topics, self._cancel_later = [], [], set(), None
+
+
+def after_commit(work: Callable[[], object]) -> None:
+    """A failure is only logged, as the change stands."""
+    transaction.on_commit(lambda: work(), robust=True)  # to log it, Django needs a name, which a partial lacks
 
 
 def locked_run(run_id: UUID, *, wait: bool = True) -> AbstractContextManager[Locked]:

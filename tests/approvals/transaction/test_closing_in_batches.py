@@ -54,11 +54,20 @@ def test_a_claim_waits_until_all_that_are_overdue_have_expired(acme, batches, cl
     assert run_status(acme.agent, run) == "abandoned"
 
 
-def test_what_a_crash_leaves_open_cannot_be_claimed_and_is_swept(acme, batches, monkeypatch):
-    monkeypatch.setattr(lock, "_cancel_the_rest", lambda *_: None)
+def test_an_expiry_that_fails_the_run_cancels_none_that_are_overdue(acme, batches, clock):
+    _, requests = filled(acme, on_deny="fail")
+    clock.advance(10**6)
+    sweeps.run_pass()
+    assert stored(*requests) == ["expired"] * OPEN
+
+
+@pytest.mark.parametrize("finisher", ["sweep", "repeat"])
+def test_what_a_failure_leaves_open_cannot_be_claimed_and_is_closed_later(acme, batches, monkeypatch, finisher):
     run, requests = filled(acme)
-    on_run(acme.agent, run, "end", status="cancelled")
+    with monkeypatch.context() as patch:
+        patch.setattr(lock, "_cancel_the_rest", lambda *_: 1 / 0)
+        assert on_run(acme.agent, run, "end", status="cancelled").http == 200
     assert stored(*requests) == ["cancelled"] * 3 + ["approved"] * 4
     assert acme.agent.claim(requests[-1]).problem == (409, "not_claimable")
-    sweeps.run_pass()
+    sweeps.run_pass() if finisher == "sweep" else on_run(acme.agent, run, "end", status="cancelled")
     assert stored(*requests) == ["cancelled"] * OPEN
