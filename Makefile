@@ -28,7 +28,7 @@ help:
 	@echo "make test-fast    Run the quick tests of the gate, the API, the portal and the client, with no services"
 	@echo "make test-hosts   Run the hook inside the real Claude Code, Codex and Gemini CLI, offline (Linux; needs npm, unshare and ip)"
 	@echo "make test-conformance  Run MCP's conformance suite through the gateway (needs Node 22 or micromamba)"
-	@echo "make bench        Measure the production stack (needs PostgreSQL and Redis; about eight minutes)"
+	@echo "make bench        Measure the production stack (needs PostgreSQL and Redis; about ten minutes)"
 	@echo "make lint         Check style, types, layers and migrations"
 	@echo "make chaos        Kill every part of the production stack under load, and check the promises"
 	@echo "make constraints  Pin new dependencies in constraints.txt (UPGRADE=1 also moves the old pins)"
