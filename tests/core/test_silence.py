@@ -46,8 +46,8 @@ def committing(freeze, send):
 
 
 def checking_out(freeze):
-    connection.close()
     freeze()
+    connection.close()  # only now, or another thread could take it, and leave the pool with none to check
     by_cursor()
 
 
