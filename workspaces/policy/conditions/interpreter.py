@@ -6,15 +6,14 @@ Each node becomes a Python closure once, so a loop over thousands of entries doe
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import lru_cache
 from itertools import count
 from typing import Any
 
 from core.clock import rfc3339
-from workspaces.policy import paths, sandbox
-from workspaces.policy.conditions import cost, library, optionals, parsers, values
+from workspaces.policy import paths
+from workspaces.policy.conditions import cost, library, operations, optionals, parsers, values
 from workspaces.policy.conditions.syntax import Call, Constant, Has, Loop, Name, Node, walk
-from workspaces.policy.conditions.values import Optional, Record, Time, TypeName
+from workspaces.policy.conditions.values import Optional, Record, TypeName
 from workspaces.policy.errors import CannotEvaluate
 
 MOST_ITERATIONS = 10_000
@@ -27,23 +26,6 @@ _ON_TWO_TEXTS: dict[str, Callable[[str, str], Any]] = {
     "contains": str.__contains__,
     "_+_": operator.add,
     "within": paths.within,
-}
-# They copy a text, and many rules may ask for the same copy.
-_COPYING = {"lowerAscii", "upperAscii", "trim", "split", "replace"}
-_LONG = sandbox.SMALL
-_NUMBERS = (int, float)
-_TYPE_NAMES = {
-    type(None): "null_type",
-    bool: "bool",
-    int: "int",
-    float: "double",
-    str: "string",
-    bytes: "bytes",
-    list: "list",
-    dict: "map",
-    TypeName: "type",
-    Optional: "optional_type",
-    Record: "map",
 }
 # The call's facts and the variables of the loops around a node. No variable can have the names below.
 _Scope = dict[str, Any]
@@ -116,7 +98,7 @@ def _has(container: Step, field: str) -> Step:
 def _has_person(run: Step) -> Step:
     """`run.person` is null in a run without one. Were `has` true of that, a rule for people would cover every run."""
     has = _has(run, "person")
-    return lambda scope: has(scope) and _entry(run(scope), "person", key_is_written=True) is not None
+    return lambda scope: has(scope) and operations.entry(run(scope), "person", key_is_written=True) is not None
 
 
 def _bind(name: str, start: Step, result: Step) -> Step:
@@ -185,10 +167,10 @@ def _special_form(node: Call) -> Step | None:
             return lambda scope: scope[_PARSED].membership.contains(container(scope), value(scope))
         case "_[_]", (_, written):
             (container, key), is_written = map(build, node.arguments), isinstance(written, Constant)
-            return lambda scope: _entry(container(scope), key(scope), is_written)
+            return lambda scope: operations.entry(container(scope), key(scope), is_written)
         case "_?._" | "_[?_]", _:
             container, key = map(build, node.arguments)
-            return lambda scope: _optional_entry(container(scope), key(scope))
+            return lambda scope: operations.optional_entry(container(scope), key(scope))
         case "or" | "orValue", _:
             return _fallback(node.function, *map(build, node.arguments))
         case "matches", (text, Constant(str(pattern))) if matcher := library.matcher(pattern):
@@ -216,7 +198,7 @@ def _quadratic(node: Call, steps: list[Step]) -> Step:
         arguments = [step(scope) for step in steps]
         if budget := scope[_BUDGET]:
             budget.multiply(arguments)
-        return _apply(node, arguments)
+        return operations.apply(node, arguments)
 
     return quadratic
 
@@ -320,17 +302,17 @@ def _compared(node: Node) -> Step:
 
 def _function(node: Call, steps: list[Step]) -> Step:
     if len(steps) != 2 or node.function in ("[]", "{}"):
-        return lambda scope: _apply(node, [step(scope) for step in steps])
+        return lambda scope: operations.apply(node, [step(scope) for step in steps])
     first, second = steps
     on_texts, on_numbers = _ON_TWO_TEXTS.get(node.function), _on_two_numbers(node)
 
     def binary(scope: _Scope) -> Any:
         left, right = first(scope), second(scope)
-        if on_numbers and type(left) in _NUMBERS and type(right) in _NUMBERS:
+        if on_numbers and type(left) in operations.NUMBERS and type(right) in operations.NUMBERS:
             return on_numbers(left, right)
         if on_texts and type(left) is type(right) is str:
             return on_texts(left, right)
-        return _apply(node, [left, right])
+        return operations.apply(node, [left, right])
 
     return binary
 
@@ -350,96 +332,3 @@ def _is_written_as_decimal(node: Node) -> bool:
     if isinstance(node, Constant):
         return isinstance(node.value, float)
     return isinstance(node, Call) and node.function == "double"
-
-
-def _apply(node: Call, arguments: list[Any]) -> Any:
-    if node.function in _COPYING and set(map(type, arguments)) == {str} and len(arguments[0]) > _LONG:
-        return _apply_to_long_text(node, *arguments)
-    return _compute(node, arguments)
-
-
-@lru_cache(maxsize=4)
-def _apply_to_long_text(node: Call, *texts: str) -> Any:
-    return _compute(node, list(texts))
-
-
-def _compute(node: Call, arguments: list[Any]) -> Any:
-    match node.function, arguments:
-        case "[]", _:
-            return arguments
-        case "{}", _:
-            return _mapping(arguments[::2], arguments[1::2])
-        case "[?]", _:
-            return [entry for each in arguments for entry in optionals.content("?", each)]
-        case "{?}", _:
-            pairs = zip(arguments[::2], arguments[1::2], strict=True)
-            present = [(key, entry) for key, each in pairs for entry in optionals.content("?", each)]
-            return _mapping([key for key, _ in present], [entry for _, entry in present])
-        case function, _ if function in optionals.FUNCTIONS:
-            return optionals.FUNCTIONS[function](*arguments)
-        case "only" | "runs", [line, argument]:
-            return parsers.ask_command_line(node.function, line, argument)
-        case "within", _:
-            raise values.mismatch("within", *arguments)
-        case "dyn", [value]:
-            return value
-        case "type", [value]:
-            return _type_of(value)
-        case "size", [list() | dict() | str() as value]:
-            return len(value)
-        case "-_", [value]:
-            if type(value) not in _NUMBERS:
-                raise values.mismatch("-", value)
-            return values.read(-value)
-        case "_+_", [list() as left, list() as right]:
-            return left + right
-        # Shortcuts for loops, in the cases where Python and the library cannot differ.
-        case "string", [value] if type(value) in (str, int):
-            return str(value)
-        case "double", [value] if type(value) in _NUMBERS:
-            return float(value)
-        case "int", [value] if type(value) in _NUMBERS and abs(value) < 2**53:
-            return int(value)
-        case "lowerAscii", [str(text)] if text.isascii():
-            return text.lower()
-        case "split", [str(text), str(separator)] if separator:
-            return text.split(separator)
-        case "replace", [str(text), str(old), str(new)] if old:
-            return text.replace(old, new)
-    return library.call(node.function, arguments, is_method=node.is_method)
-
-
-def _entry(container: Any, key: Any, key_is_written: bool) -> Any:
-    if isinstance(container, dict):
-        if not values.has_key(container, key):
-            raise CannotEvaluate(f"`{key}` is missing" if key_is_written else "a key is missing")
-        return values.read(container[key])
-    if isinstance(container, Record):
-        return parsers.field(container, key)
-    if isinstance(container, Optional):
-        return _optional_entry(container, key)
-    if not isinstance(container, list) or values.kind(key) != "number":
-        raise CannotEvaluate(f"the types do not fit: it looks for an entry in {values.kind(container)}")
-    if not 0 <= key < len(container) or key != int(key):
-        raise CannotEvaluate("a list has no such entry")
-    return values.read(container[int(key)])
-
-
-def _optional_entry(container: Any, key: Any) -> Optional:
-    if isinstance(container, Optional):
-        return _optional_entry(container.content[0], key) if container.content else optionals.NONE
-    if isinstance(container, dict) and not values.has_key(container, key):
-        return optionals.NONE
-    if isinstance(container, list) and values.kind(key) == "number" and not 0 <= key < len(container):
-        return optionals.NONE
-    return optionals.of(_entry(container, key, key_is_written=False))
-
-
-def _mapping(keys: list[Any], entries: list[Any]) -> dict[Any, Any]:
-    if not all(isinstance(key, str | int) for key in keys) or len(set(keys)) < len(keys):
-        raise CannotEvaluate("it builds an object with a repeated or unusable key")
-    return dict(zip(keys, entries, strict=True))
-
-
-def _type_of(value: Any) -> TypeName:
-    return TypeName(f"google.protobuf.{value.kind.title()}" if isinstance(value, Time) else _TYPE_NAMES[type(value)])

@@ -2,10 +2,13 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from workspaces.policy.shell import scripts, table
-from workspaces.policy.shell.table import LAUNCHING, Effect, Flag, Kind, Row
+from workspaces.policy.shell.flags import GivenFlag, read_flags
+from workspaces.policy.shell.guesses import can_run_anything, guess_paths, guess_prefix_length, starts_with_subcommand
+from workspaces.policy.shell.table import LAUNCHING, Effect, Kind, Row
+from workspaces.policy.shell.usage import Launch, Usage
 from workspaces.policy.shell.words import Word
 
 _EFFECTS = {
@@ -32,109 +35,8 @@ _FORMS = {
 }
 _PLAIN_GIT_CONFIG = re.compile(r"(?:user|color|advice|init|commit|push|pull)\.|core\.quotepath|core\.pager=cat$", re.I)
 _COMMIT = re.compile(r"HEAD(?:[~^][0-9]*)*+")
-_SUBCOMMAND = re.compile(r"[a-z][a-z:-]*")
-_LAUNCHING_SUBCOMMANDS = {"run", "exec", "x", "shell", "repl", "console"}
 _NOT_A_SCRIPT = re.compile(r"[-+]|.*\b(?:dev|proc)/")  # the input, by one of its names
-_NUMERIC_FLAG = re.compile(r"-[0-9]+")
 _VERSIONED = re.compile(r"(?:python|pip)[23](?:\.[0-9]+)?")
-_URL = re.compile(r"(?!file:)[a-z][a-z+]*://")
-
-GivenFlag = tuple[Flag, list[Word]]
-
-
-@dataclass
-class Launch:
-    words: list[Word]
-    assignments: list[Word] = field(default_factory=list)
-    is_script: bool = False  # the words, joined, are a command line
-
-
-@dataclass
-class Usage:
-    """What a command's words say that it does. Paths are still relative."""
-
-    row: Row | None = None
-    reason: str | None = None  # why it is not read-only
-    understood: bool = True
-    hides_commands: bool = False
-    hides_paths: bool = False
-    uses_network: bool = False
-    prints_environment: bool = False
-    follows_links: bool = False
-    reads: list[Word] = field(default_factory=list)
-    writes: list[Word] = field(default_factory=list)
-    filters: list[Word] = field(default_factory=list)
-    folders: list[Word] = field(default_factory=list)
-    sets: list[Word] = field(default_factory=list)
-    launches: list[Launch] = field(default_factory=list)
-    prefix_length: int = 0  # how many words say what is run, or 0 if more words could make it run anything
-
-    def not_read_only(self, reason: str) -> None:
-        self.reason = self.reason or reason
-
-    def not_understood(self, reason: str) -> None:
-        self.not_read_only(reason)
-        self.understood = False
-
-
-def read_flags(row: Row, words: list[Word], index: int) -> tuple[list[GivenFlag], int] | None:
-    """The flags in one word, with their values, and the index after them. None if they are not all known."""
-    word = words[index]
-    text = word.start
-    if word.value is not None and (flag := row.flags.get(text)):
-        return _separate_values(row, [], flag, words, index + 1)
-    if word.value is not None and "-NUM" in row.flags and _NUMERIC_FLAG.fullmatch(text):
-        return [], index + 1
-    if text.startswith("--") or not row.clusters:
-        name, equals, _ = text.partition("=")
-        flag = row.flags.get(name)
-        if not (equals and flag and len(flag.values) == 1 and row.attached):
-            return None
-        return [(flag, [_after(word, len(name) + 1)])], index + 1
-    given: list[GivenFlag] = []
-    for position, letter in enumerate(text[1:], 2):
-        if not (flag := row.flags.get(f"-{letter}")):
-            return None
-        if not flag.values:
-            given.append((flag, []))
-        elif position < len(text):
-            return ([*given, (flag, [_after(word, position)])], index + 1) if row.attached else None
-        else:
-            return _separate_values(row, given, flag, words, index + 1) if word.value is not None else None
-    return (given, index + 1) if given and word.value is not None else None
-
-
-def _separate_values(
-    row: Row, given: list[GivenFlag], flag: Flag, words: list[Word], index: int
-) -> tuple[list[GivenFlag], int] | None:
-    if flag.optional:
-        return [*given, (flag, [])], index
-    if flag.values == (Kind.COMMAND,):
-        for end in range(index + 1, len(words)):
-            if words[end].value == ";" or (words[end].value == "+" and words[end - 1].value == "{}"):
-                return [*given, (flag, words[index:end])], end + 1
-        return None
-    values = words[index : index + len(flag.values)]
-    if len(values) < len(flag.values):
-        return None
-    for kind, value in zip(flag.values, values, strict=True):
-        if not value.single or _may_be_taken_for_flag(row, kind, value):
-            return None
-    return [*given, (flag, values)], index + len(values)
-
-
-def _may_be_taken_for_flag(row: Row, kind: Kind, value: Word) -> bool:
-    """Some programs read their arguments twice. `git log -S -q -S --output=f` drops the `-q` first, and writes f."""
-    if kind in (Kind.PATTERN, Kind.NUMBER) or value.value == "-":
-        return False
-    is_strict = row.effect is Effect.NONE and not row.harmless and kind not in (Kind.FOLDER, Kind.READ)
-    return value.may_be_flag if is_strict else value.start.startswith("-")
-
-
-def _after(word: Word, length: int) -> Word:
-    if word.value is not None:
-        return word.with_value(word.value[length:])
-    return replace(word, pattern=None, start=word.start[length:])
 
 
 def interpret(words: list[Word]) -> Usage:
@@ -144,8 +46,8 @@ def interpret(words: list[Word]) -> Usage:
         usage.hides_commands = usage.hides_paths = True
     elif not (row := table.find(program.text)):
         usage.not_understood("the program is not a known one")
-        _guess_paths(usage, words[1:])
-        usage.prefix_length = _guess_prefix_length(words, words[1:])
+        guess_paths(usage, words[1:])
+        usage.prefix_length = guess_prefix_length(words, words[1:])
     elif row.name in ("test", "[", "[["):
         _read_test(usage, words)
     elif any([word.value for word in words[1:]] == form.split() for form in row.exact_forms):
@@ -157,27 +59,6 @@ def interpret(words: list[Word]) -> Usage:
     elif usage.row and program.text not in table.programs() and not _VERSIONED.fullmatch(program.text):
         usage.not_understood("the program is not a known one")
     return usage
-
-
-def _starts_with_subcommand(words: list[Word]) -> bool:
-    return bool(words and words[0].literal and _SUBCOMMAND.fullmatch(words[0].text))
-
-
-def _guess_paths(usage: Usage, words: list[Word]) -> None:
-    """With no knowledge of the arguments, whatever could be a path counts as read and as written."""
-    for word in words:
-        if word.value is None:
-            candidates = [word]
-        else:
-            texts = [word.value.partition("=")[2]]
-            if not word.value.startswith("-"):
-                texts.append(word.value)
-            elif not word.value.startswith("--") and re.search(r"[./]", word.value):
-                texts += [word.value[2:], word.value.lstrip("-abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")]
-            texts = [text.removeprefix("@").removeprefix("file://") for text in texts if not _URL.match(text)]
-            candidates = [word.unknown() if text[0] == "~" else word.with_value(text) for text in texts if text]
-        usage.reads += candidates
-        usage.writes += candidates
 
 
 def _read_test(usage: Usage, words: list[Word]) -> None:
@@ -286,7 +167,7 @@ class _Reader:
         usage.hides_commands |= bool(row.subcommands and len(self.unread) > 1 and self.unread[0].may_be_flag)
         if usage.hides_commands or (row.effect in (Effect.NONE, Effect.WRITES) and not row.subcommands):
             usage.hides_paths = True
-        _guess_paths(usage, self.unread)
+        guess_paths(usage, self.unread)
 
     def _use_operands(self) -> str | None:
         row, operands, usage = self.row, self.operands, self.usage
@@ -336,7 +217,7 @@ class _Reader:
             case Kind.CODE:
                 usage.hides_paths = True
             case Kind.GUESS:
-                _guess_paths(usage, [word])
+                guess_paths(usage, [word])
             case Kind.REVISION:
                 self._use_revision(word)
             case Kind.NEW_NAME:
@@ -436,26 +317,13 @@ class _Reader:
         if row.prefix_operands:
             named = self.operands[row.prefix_operands - 1 : row.prefix_operands]
             return self.words.index(named[0]) + 1 if named and not _NOT_A_SCRIPT.match(named[0].text) else 0
-        if _can_run_anything(row):
+        if can_run_anything(row):
             return 0
         if row.subcommands:
-            return _guess_prefix_length(self.words, self.unread) if _starts_with_subcommand(self.unread) else 0
+            return guess_prefix_length(self.words, self.unread) if starts_with_subcommand(self.unread) else 0
         if " " not in row.name and not row.operands and not row.flags:  # such as `ruff`
-            return _guess_prefix_length(self.words, self.words[1:])
+            return guess_prefix_length(self.words, self.words[1:])
         return self.after_name
-
-
-def _can_run_anything(row: Row) -> bool:
-    return row.launcher or row.effect is Effect.HIDES or bool(LAUNCHING.intersection(row.operands))
-
-
-def _guess_prefix_length(words: list[Word], rest: list[Word]) -> int:
-    """Up to `rest`, and with its first word if that looks like a subcommand, but not like one that launches."""
-    known = len(words) - len(rest)
-    if not _starts_with_subcommand(rest):
-        return known
-    row = table.find(rest[0].text)
-    return 0 if rest[0].text in _LAUNCHING_SUBCOMMANDS or (row and _can_run_anything(row)) else known + 1
 
 
 def _with_input(word: Word, placeholder: str | None) -> Word:

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from workspaces.policy.shell import paths, syntax, variables
-from workspaces.policy.shell.arguments import Launch, Usage, interpret
+from workspaces.policy.shell.arguments import interpret
 from workspaces.policy.shell.limits import Budget
 from workspaces.policy.shell.paths import Path
 from workspaces.policy.shell.results import Command, Redirection
 from workspaces.policy.shell.table import Kind
 from workspaces.policy.shell.tokens import unsupported
+from workspaces.policy.shell.usage import Launch, Usage
 from workspaces.policy.shell.words import Span, Word
 
 # The folders that a command may run in. None is one that is not known.

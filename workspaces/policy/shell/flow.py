@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from workspaces.policy.errors import CannotEvaluate
 from workspaces.policy.shell import paths, syntax, variables
-from workspaces.policy.shell.arguments import Launch, Usage
 from workspaces.policy.shell.commands import Folders, Setting, describe, merge, redirection
 from workspaces.policy.shell.limits import Budget, TooComplex
 from workspaces.policy.shell.results import Command
 from workspaces.policy.shell.tokens import Substitution, Text, Token, Variable, tokenize, unsupported
+from workspaces.policy.shell.usage import Launch, Usage
 from workspaces.policy.shell.words import Variables, Word, expand
 
 _MAX_FOLDERS = 8

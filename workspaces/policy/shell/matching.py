@@ -2,7 +2,7 @@
 
 from workspaces.policy.errors import CannotEvaluate
 from workspaces.policy.shell import table
-from workspaces.policy.shell.arguments import read_flags
+from workspaces.policy.shell.flags import read_flags
 from workspaces.policy.shell.table import Effect, Row
 from workspaces.policy.shell.words import Word
 
