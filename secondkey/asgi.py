@@ -16,6 +16,5 @@ application = Application(with_direct_routes(_django))
 
 # What start-up made stays for good, and each waiter adds objects that a full collection would have to walk.
 gc.freeze()
-gc.set_threshold(20_000, 20, 20)
 # A request needs the interpreter back dozens of times. By default, one that computes would keep it for 5 ms each time.
 sys.setswitchinterval(0.001)

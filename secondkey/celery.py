@@ -12,9 +12,6 @@ from django.db import close_old_connections
 
 from core.errors import SetupError
 
-# As in the web process. At the default, much of start-up goes on searching modules for garbage.
-gc.set_threshold(20_000, 20, 20)
-
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "secondkey.settings")
 try:
     if not settings.REDIS_URL:

@@ -1,5 +1,6 @@
 """Django's settings. Operators change them through the variables in docs/reference/settings.md."""
 
+import gc
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,6 +11,8 @@ from core import crypto, limits
 from secondkey import environment as env
 from secondkey.accounts import configuration
 
+# Here, as every kind of process loads the settings first. At the default, collecting is a sixth of starting up.
+gc.set_threshold(20_000, 20, 20)
 django_stubs_ext.monkeypatch()
 env.check_names()
 

@@ -22,7 +22,7 @@ from core import clock as real_clock
 from secondkey import startup
 from secondkey.api.direct import with_direct_routes
 from secondkey.server.application import Application
-from tests.support import services, store
+from tests.support import scheduling, services, store
 from tests.support.api import CountingTool
 from tests.support.installation import Installation
 from tests.support.ports import eventually
@@ -30,7 +30,7 @@ from tests.support.workspace import Tenant
 from workspaces.models import User
 
 # Fixtures that start a service, a browser or a process of their own.
-SLOW_FIXTURES = {"postgres", "redis", "browser", "installation", "elsewhere", "programs", "release"}
+SLOW_FIXTURES = {"postgres", "redis", "browser", "installation", "elsewhere", "programs", "release", "record"}
 # Pages here live for a second or two, which is too short for optimising compilers and more processes to pay.
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--in-process-gpu", "--js-flags=--no-opt --no-maglev"]
 
@@ -42,6 +42,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    scheduling.run_as_batch()
     config.addinivalue_line("markers", "postgresql: needs real concurrency, so it runs in the PostgreSQL pass")
     config.addinivalue_line("markers", "once: slow and the same on either database, so it runs in the SQLite pass")
 
@@ -62,6 +63,12 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_collection_finish():
     gc.freeze()  # the modules that the tests import would otherwise slow every full collection
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if settings.TEST_DATABASE == "sqlite":  # the other pass has the races, which need every core
+        scheduling.use_cores(only_one=not SLOW_FIXTURES & {*item.fixturenames})
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """The real settings, pointed at a scratch folder and at the database that TEST_DATABASE names."""
 
 import atexit
-import gc
 import os
 import shutil
 import sys
@@ -15,8 +14,6 @@ for name in [name for name in os.environ if name.startswith("SECONDKEY_")]:
 # Without cached bytecode, compiling would be most of the cost of each process that the tests start.
 sys.dont_write_bytecode = False
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-
-gc.set_threshold(20_000, 20, 20)  # as in the real server, which this process stands in for
 
 TEST_DATABASE = os.environ.get("TEST_DATABASE", "sqlite")
 assert TEST_DATABASE in ("sqlite", "postgresql"), "TEST_DATABASE is sqlite or postgresql"

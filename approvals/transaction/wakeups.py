@@ -5,12 +5,13 @@ import logging
 import time
 from collections.abc import Callable, Collection
 from functools import cache
+from typing import TYPE_CHECKING
 from uuid import UUID
 
-import redis
 from django.conf import settings
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+
+if TYPE_CHECKING:
+    from redis import Redis
 
 CHANNEL = "secondkey:wakeups"
 _PAUSE_SECONDS = 2.0
@@ -38,17 +39,22 @@ def announce(topics: Collection[str]) -> None:
 
 
 def _publish(message: str) -> None:
+    from redis import RedisError  # slow to import, and an embedded installation never needs it
+
     global _paused_until
     if time.monotonic() < _paused_until:
         return
     try:
         _client(settings.REDIS_URL).publish(CHANNEL, message)
-    except redis.RedisError as error:
+    except RedisError as error:
         # Without the pause, every decision would wait out the time-out of a Redis that hangs.
         _paused_until = time.monotonic() + _PAUSE_SECONDS
         log.warning("Redis is unreachable, so waiters wake more slowly: %s", error)
 
 
 @cache
-def _client(url: str) -> redis.Redis:
-    return redis.Redis.from_url(url, socket_timeout=0.25, socket_connect_timeout=0.25, retry=Retry(NoBackoff(), 1))
+def _client(url: str) -> "Redis":
+    from redis import Redis, backoff, retry
+
+    once_more = retry.Retry(backoff.NoBackoff(), 1)
+    return Redis.from_url(url, socket_timeout=0.25, socket_connect_timeout=0.25, retry=once_more)

@@ -64,5 +64,4 @@ def _loading() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
-        gc.set_threshold(20_000, 20, 20)  # at the default, collecting is a sixth of a first migration
         gc.enable()

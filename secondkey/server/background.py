@@ -8,7 +8,6 @@ from concurrent.futures import Executor
 from functools import partial
 from typing import Any, TypeVar
 
-import redis.asyncio
 from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
 from django.db import close_old_connections
@@ -107,6 +106,8 @@ async def recheck(hub: Hub, threads: Executor) -> None:
 
 async def listen(hub: Hub) -> None:
     """Pass other processes' hints on to this one's waiters."""
+    import redis.asyncio  # slow to import, and an embedded installation never needs it
+
     while True:
         client = redis.asyncio.from_url(settings.REDIS_URL, socket_connect_timeout=2, socket_keepalive=True)
         try:

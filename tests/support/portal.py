@@ -35,7 +35,8 @@ class Visitor:
         self.get("/accounts/login/")
         if name:
             email, password = tenant.credentials(name)
-            assert self.post("/accounts/login/", login=email, password=password).url.path == "/"
+            signed_in = self.post("/accounts/login/", login=email, password=password, follow_redirects=False)
+            assert signed_in.headers.get("location") == "/"
 
     def post(self, path, /, *, headers=None, follow_redirects=True, **fields):
         fields["csrfmiddlewaretoken"] = self.http.cookies["secondkey_csrf"]

@@ -29,8 +29,9 @@ def is_listening(port):
 
 def eventually(check, *, seconds=60):
     """Poll until `check` gives something true, and return that. The limit only stops a test that would hang."""
-    stop_at = time.monotonic() + seconds
+    began = time.monotonic()
     while not (found := check()):
-        assert time.monotonic() < stop_at, f"gave up waiting for {check.__name__} after {seconds} s"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"gave up waiting for {check.__name__} after {seconds} s"
+        time.sleep(min(max(waited / 10, 0.02), 0.1))  # asking often would slow the process that we wait for
     return found

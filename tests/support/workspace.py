@@ -23,7 +23,7 @@ RUNNERS = [{"name": "agent", "tools": ["*"]}, {"name": "other", "tools": ["*"]}]
 
 
 def workspace_file(name="acme", **keys):
-    return yaml.safe_dump({"workspace": name, "members": MEMBERS, "runners": RUNNERS, **keys})
+    return yaml.dump({"workspace": name, "members": MEMBERS, "runners": RUNNERS, **keys}, Dumper=yaml.CSafeDumper)
 
 
 class Tenant:

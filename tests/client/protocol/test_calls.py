@@ -161,7 +161,7 @@ CYCLE["order"] = CYCLE
         (refund, {"order": 1, "amonut": 2}, {}, "do not fit refund.*amonut"),
         (logged_refund, {"order": 1, "amonut": 2}, {}, "do not fit refund.*amonut"),
         (refund, {"order": "x" * 2**21}, {}, "too_large"),
-        (refund, {"order": "x" * 2**24}, {}, "16 MiB"),
+        (refund, {"order": "x" * 2**24}, {"call_id": "huge"}, "16 MiB"),
         (refund, {"order": 1}, {"tool": "two words"}, "tool"),
         (refund, {"order": 1}, {"wait": -1}, "wait must be"),
         (lambda: None, {}, {}, "tool="),
