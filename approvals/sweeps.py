@@ -200,7 +200,7 @@ def _escalating(now: datetime) -> QuerySet[ApprovalRequest]:
 
 
 def _escalate(tx: Locked) -> bool:
-    for request in tx.open_requests():
+    for request in _escalating(tx.now).filter(run=tx.run).order_by("due_at")[:_MOST_CALLS]:
         escalation.record_due(tx, request)
     return True
 
@@ -220,6 +220,7 @@ SWEEPS = (
     Sweep("deadlines", lambda now: _open_runs().filter(deadline__lte=now)),
     Sweep("clock", _runs_due_too_late, _restart_period),
     Sweep("heartbeats", _silent_runs, _abandon),
+    Sweep("closing", lambda now: Run.objects.filter(is_closing=True).annotate(target=F("id")), _cancel_orphans),
     Sweep("orphans", lambda now: spot_checks.orphans().annotate(target=F("run_id")), _cancel_orphans),
     Sweep("authority", lambda now: spot_checks.unchecked().annotate(target=F("run_id")), _recheck),
     Sweep("escalation", _escalating, _escalate),

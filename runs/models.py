@@ -58,6 +58,8 @@ class Run(models.Model):
     restartable = models.BooleanField(default=True)
     created_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True, blank=True)
+    # It has ended with more requests open than one transaction closes, and some of them still are.
+    is_closing = models.BooleanField(null=True, blank=True)
     deadline = models.DateTimeField(null=True, blank=True)
     heartbeat_seconds = models.PositiveIntegerField(null=True, blank=True)
     heartbeat_due = models.DateTimeField(null=True, blank=True)
@@ -77,6 +79,7 @@ class Run(models.Model):
         ]
         indexes = [
             models.Index(fields=["workspace", "created_at"], name="run_by_workspace"),
+            models.Index(fields=["runner"], condition=Q(is_closing=True), name="run_closing"),
             models.Index(
                 fields=["deadline"], condition=Q(ended_at=None, deadline__isnull=False), name="run_open_deadline"
             ),

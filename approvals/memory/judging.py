@@ -20,7 +20,7 @@ from approvals.memory.totals import Tally
 from approvals.models import ApprovalRequest
 from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.states import UNCOUNTED
-from approvals.transaction.lock import Locked, locked_run
+from approvals.transaction.lock import Locked, settle_one_batch
 from approvals.transaction.slow_work import outside_lock
 from core import clock, statements
 from core.statements import prepared
@@ -102,8 +102,7 @@ def settle_overdue(workspace_id: UUID) -> None:
     """
     stop_at = time.monotonic() + _MOST_SETTLING_SECONDS
     for run_id in dict.fromkeys(_overdue_runs_that_count(workspace_id, clock.now())):
-        with locked_run(run_id):
-            pass
+        settle_one_batch(run_id)
         if time.monotonic() > stop_at:
             return
 

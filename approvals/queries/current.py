@@ -11,7 +11,7 @@ from approvals.models.expressions import Unsuccessful
 from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.states import Status
 from approvals.transaction import prepared_queries
-from approvals.transaction.lock import OVERDUE, locked, locked_run
+from approvals.transaction.lock import OVERDUE, locked, locked_run, settle_one_batch
 from core import clock
 from runs.models import OnDeny, Run, RunStatus
 
@@ -64,8 +64,7 @@ def settle_some(requests: QuerySet[ApprovalRequest]) -> None:
     """Call before listing these requests."""
     overdue = by_deadline(requests).filter(due_at__lte=clock.now())
     for run_id in set(overdue.values_list("run_id", flat=True)[:_SETTLED_BY_A_LIST]):
-        with locked_run(run_id):
-            pass
+        settle_one_batch(run_id)
 
 
 def by_deadline(requests: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalRequest]:

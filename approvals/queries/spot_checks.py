@@ -1,8 +1,9 @@
 """Whether any open request has an ended run, or was last checked under an earlier policy.
 
-No index finds these, and reading every open request each second would cost too much. But the first takes a crash while
-a run with hundreds open ends, and the second follows a change of policy. So the sweeps look at a sample, and read them
-all only when that or a new revision gives them a reason. Until then, a decision or a claim checks for itself.
+No index finds these, and reading every open request each second would cost too much. But the first takes an edit of
+the database, unless the run `is_closing`, and the second follows a change of policy. So the sweeps look at a sample,
+and read them all only when that or a new revision gives them a reason. Until then, a decision or a claim checks for
+itself.
 """
 
 from collections import deque

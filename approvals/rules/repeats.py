@@ -19,7 +19,7 @@ def identical(fingerprint: str) -> QuerySet[ApprovalRequest]:
 def earlier_call(tx: Locked, tool: str, fingerprint: str, twin_group: str | None = None) -> ApprovalRequest | None:
     """An identical call that a person just denied or sent back in this run, or else one whose effect is in doubt."""
     found = prepared_queries.denied_or_in_doubt(*prepared_queries.repeat_search(tx.run, fingerprint, tx.now))
-    found = [each for each in found if _holds_now(tx, each) and not _is_awaited_twin(each, twin_group)]
+    found = [each for each in found if _holds_now(tx, each) and not _is_awaited_twin(tx, each, twin_group)]
     earlier = max(found, key=lambda each: (denies_repeats(each), each.holds_repeats, each.created_at), default=None)
     return earlier if earlier and (earlier.status == Status.DENIED or not tx.policy.is_idempotent(tool)) else None
 
@@ -40,12 +40,16 @@ def _holds_now(tx: Locked, earlier: ApprovalRequest) -> bool:
         return earlier.decided_at > tx.now - timedelta(seconds=tx.policy.workspace.repeat_seconds)
     if earlier.status == Status.RUNNING and earlier.run_id == tx.run.id:
         return True
-    # Another run's lapsed claim is unknown even if nothing has stored that yet.
+    # A claim that has lapsed, or whose run has ended, is unknown even if nothing has stored that yet.
     assert earlier.claimed_at
-    return earlier.status_at(tx.now) == Status.UNKNOWN and earlier.claimed_at > tx.now - UNKNOWN_WINDOW
+    is_unknown = earlier.status_at(tx.now) == Status.UNKNOWN or not earlier.run.is_open
+    return is_unknown and earlier.claimed_at > tx.now - UNKNOWN_WINDOW
 
 
-def _is_awaited_twin(earlier: ApprovalRequest, twin_group: str | None) -> bool:
+def _is_awaited_twin(tx: Locked, earlier: ApprovalRequest, twin_group: str | None) -> bool:
     """A call cannot be a retry of one whose caller is still waiting for it."""
-    may_be_running = earlier.status == Status.RUNNING or is_overdue(earlier)
-    return may_be_running and twin_group is not None and earlier.twin_group == twin_group
+    if twin_group is None or earlier.twin_group != twin_group:
+        return False
+    if earlier.status == Status.RUNNING:
+        return earlier.run_id == tx.run.id or earlier.run.is_open
+    return is_overdue(earlier)

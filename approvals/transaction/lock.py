@@ -5,9 +5,10 @@ policy and the request, and settles what is overdue. So whatever a transition ch
 """
 
 import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
@@ -43,6 +44,8 @@ OVERDUE: dict[str, str] = {
 }
 # Recovering from a rewind takes one more try. Needing a third means that something is wrong.
 _TRIES = 3
+# What the end of a run closes before it is answered, and what a sweep does for one run in a pass: about a second.
+_BATCHES_IN_A_ROW = 10
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +59,7 @@ class RequestConflict(Conflict):
 
 
 class Busy(Exception):
-    """Someone else holds the run's lock, and the caller chose not to wait."""
+    """Someone else holds the run's lock, or it has a backlog of overdue requests, and the caller chose not to wait."""
 
 
 class Locked:
@@ -161,7 +164,10 @@ class Locked:
                 self.close(request, unclaimed, by=by, cause=cause)
             else:
                 self._expire(request)
-        return len(found) <= CLOSED_AT_ONCE
+        is_all = len(found) <= CLOSED_AT_ONCE
+        if (is_closing := not (is_all or self.run.is_open)) != bool(self.run.is_closing):
+            self.update_run(is_closing=is_closing)
+        return is_all
 
     def has_many_open(self) -> bool:
         return self.open_requests()[CLOSED_AT_ONCE:].exists()
@@ -183,7 +189,7 @@ class Locked:
         self.cancel_open_requests(by=by, cause=cause)
 
     def cancel_open_requests(self, *, by: Actor = POLICY, cause: str = "its run has ended") -> None:
-        """For an ended run. Those that do not fit into one batch follow the commit, and cannot be claimed meanwhile."""
+        """For an ended run. More batches follow the commit, and then the sweeps. Meanwhile none can be claimed."""
         if not self.close_batch(Status.CANCELLED, by=by, cause=cause):
             self._cancel_later = partial(_cancel_the_rest, self.run.id, by, cause)
 
@@ -236,7 +242,15 @@ def after_commit(work: Callable[[], object]) -> None:
 
 def locked_run(run_id: UUID, *, wait: bool = True) -> AbstractContextManager[Locked]:
     """Lock a run. A domain error undoes every write since the last `tx.keep()`."""
-    return _transaction(run_id, prepared_queries.lock_run if wait else prepared_queries.lock_run_if_free)
+    if wait:
+        return _transaction(run_id, prepared_queries.lock_run)
+    return _transaction(run_id, prepared_queries.lock_run_if_free, most_batches=_BATCHES_IN_A_ROW)
+
+
+def settle_one_batch(run_id: UUID) -> None:
+    """Apply a run's deadlines for a bystander, who must not wait for thousands of its requests to be closed."""
+    with suppress(Busy), _transaction(run_id, prepared_queries.lock_run, most_batches=1):
+        pass
 
 
 @contextmanager
@@ -276,18 +290,25 @@ def locked_runs_within(run_ids: Collection[UUID]) -> Iterator[Locked]:
 
 @retrying
 def _cancel_the_rest(run_id: UUID, by: Actor, cause: str) -> None:
-    is_done = False
-    while not is_done:
-        with locked_run(run_id) as tx:
-            is_done = tx.run.is_open or tx.close_batch(Status.CANCELLED, by=by, cause=cause)
+    for _ in range(_BATCHES_IN_A_ROW - 1):
+        with suppress(Busy), _transaction(run_id, prepared_queries.lock_run, most_batches=1) as tx:
+            if tx.run.is_open or tx.close_batch(Status.CANCELLED, by=by, cause=cause):
+                return
 
 
 @contextmanager
 def _transaction(
-    run_id: UUID, lock: statements.prepared[[UUID], Run], prefetch_more: Callable[[], None] = lambda: None
+    run_id: UUID,
+    lock: statements.prepared[[UUID], Run],
+    prefetch_more: Callable[[], None] = lambda: None,
+    *,
+    most_batches: float = math.inf,
 ) -> Iterator[Locked]:
-    tries = 0
+    """Raises `Busy` if overdue requests are left after it has committed `most_batches` of them."""
+    tries = batches = 0
     while tries < _TRIES:
+        if batches >= most_batches:
+            raise Busy
         refusal, marks = None, rewinds.marks()
         # Durable: inside an outer transaction, the refusal raised below would undo what it reports.
         with transaction.atomic(durable=True):
@@ -304,6 +325,7 @@ def _transaction(
                 if (first_due and first_due <= tx.now) or tx.run.is_overdue(tx.now):
                     if not tx.settle():
                         tx.flush()
+                        batches += 1
                         continue  # which commits this batch, and lets others have the lock before the next
                     tx.keep()
                 try:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, Func, IntegerField, Q, QuerySet, Subquery, When
+from django.db.models import Case, Func, IntegerField, OuterRef, Q, QuerySet, Subquery, When
 
 from approvals.models import ApprovalRequest, ContentBlob, PendingCount, StandingApproval, Vote
 from approvals.models.request import has_digest, has_fingerprint
@@ -174,7 +174,11 @@ def denied_or_in_doubt(
     same = requests.alias(status_if_same=Case(When(has_fingerprint(fingerprint), then="status")))
     running = same.filter(status_if_same=Status.RUNNING, due_at__isnull=False)
     lapsed = running.filter(runner_id=runner_id, person=person, status=Status.RUNNING, due_at__range=(since, until))
-    return ended.union(running.filter(run_id=run_id), lapsed, all=True)
+    # Starting from the runs, which are nearly always none. For a join, PostgreSQL may read every open request.
+    latest = running.filter(run_id=OuterRef("pk")).order_by("-claimed_at").values("pk")[:1]
+    closing = Run.objects.filter(runner_id=runner_id, person=person, is_closing=True)
+    cut_short = requests.filter(pk__in=closing.values_list(Subquery(latest)))
+    return ended.union(running.filter(run_id=run_id), lapsed, cut_short, all=True)
 
 
 def _pending(now: datetime) -> QuerySet[ApprovalRequest]:

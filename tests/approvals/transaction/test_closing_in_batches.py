@@ -5,9 +5,13 @@ from datetime import timedelta
 import pytest
 
 from approvals import sweeps
-from approvals.transaction import lock, outbox
+from approvals.models import ApprovalRequest
+from approvals.queries import spot_checks
+from approvals.transaction import lock, outbox, prepared_queries
 from core.clock import rfc3339
-from tests.support.gate import on_run, run_status, stored
+from tests.support.gate import on_run, rule, run_status, running, stored
+from tests.support.memory import cap
+from tests.support.portal import Visitor
 
 OPEN = 7
 
@@ -71,3 +75,67 @@ def test_what_a_failure_leaves_open_cannot_be_claimed_and_is_closed_later(acme, 
     assert acme.agent.claim(requests[-1]).problem == (409, "not_claimable")
     sweeps.run_pass() if finisher == "sweep" else on_run(acme.agent, run, "end", status="cancelled")
     assert stored(*requests) == ["cancelled"] * OPEN
+
+
+@pytest.fixture
+def two_in_a_row(batches, monkeypatch):
+    """Also as if too many were open for the sweeps' sample to come upon these."""
+    monkeypatch.setattr(lock, "_BATCHES_IN_A_ROW", 2)
+    monkeypatch.setattr(spot_checks, "_sample", list)
+
+
+@pytest.mark.usefixtures("two_in_a_row")
+@pytest.mark.parametrize("way", ["cancel", "deny"])
+def test_a_reviewer_who_stops_a_huge_run_is_answered_early_and_the_next_pass_closes_the_rest(acme, batches, way):
+    acme.apply(rules=[rule(tools=["wire"])])
+    run, requests = filled(acme, on_deny="fail")
+    held = acme.agent.submit(run, "wire") if way == "deny" else None
+    assert (acme.bo.deny(held) if held else on_run(acme.bo, run, "end", status="cancelled")).http == 200
+    assert batches == [3, 3]
+    assert sweeps.run_pass()["closing"] == 1
+    assert (stored(*requests), sweeps.run_pass()["closing"]) == (["cancelled"] * OPEN, 0)
+
+
+@pytest.mark.usefixtures("two_in_a_row")
+@pytest.mark.parametrize("options", [{}, {"twin_group": "same"}])
+def test_a_running_call_is_in_doubt_from_the_moment_that_its_run_ends(acme, options):
+    run = acme.agent.open_run()
+    calls = [running(acme, run, "refund", {"amount": n}, **options) for n in range(OPEN)]
+    assert acme.agent.ask("refund", {"amount": OPEN - 1}).level == "allow"
+    on_run(acme.agent, run, "end", status="failed")
+    assert stored(*calls) == ["unknown"] * 6 + ["running"]
+    assert [acme.agent.ask("refund", {"amount": n}, **options).status for n in (0, OPEN - 1)] == ["pending"] * 2
+    assert acme.other.ask("refund", {"amount": OPEN - 1}).status == "approved"
+
+
+@pytest.mark.usefixtures("two_in_a_row")
+def test_a_restart_takes_over_from_an_unfinished_end_and_no_sweep_touches_the_new_attempt(acme):
+    run, requests = filled(acme)
+    on_run(acme.agent, run, "end", status="failed")
+    assert on_run(acme.agent, run, "restart", attempt=2).http == 200
+    new = acme.agent.submit(run, attempt=2)
+    assert sweeps.run_pass()["closing"] == 0
+    assert stored(*requests, new) == ["cancelled"] * 6 + ["stale", "approved"]
+
+
+@pytest.mark.usefixtures("two_in_a_row")
+def test_a_backlog_of_overdue_calls_costs_a_bystander_one_batch_and_a_pass_a_few(acme, batches, clock):
+    acme.apply(rules=[cap(per=[])])
+    bo, run = Visitor(acme, "bo"), acme.agent.open_run()
+    requests = [acme.agent.submit(run, arguments={"amount": n}) for n in range(14)]
+    clock.advance(7200)
+    assert (bo.get("/").status_code, batches) == (200, [3])
+    assert (acme.other.ask().status, batches) == ("approved", [3, 3])
+    sweeps.run_pass()
+    assert batches == [3, 3, 3, 3]
+    sweeps.run_pass()
+    assert stored(*requests) == ["expired"] * 14
+
+
+@pytest.mark.once
+def test_the_last_of_more_overdue_approvals_than_a_batch_holds_cannot_be_claimed(acme, clock):
+    run = acme.agent.open_run()
+    *_, last = (acme.agent.submit(run, arguments={"amount": n}) for n in range(prepared_queries.CLOSED_AT_ONCE + 1))
+    clock.advance(7200)
+    assert acme.agent.claim(last).problem == (409, "not_claimable")
+    assert set(ApprovalRequest.objects.values_list("status", flat=True)) == {"expired"}
