@@ -6,6 +6,7 @@ marked `once`. Tests marked `postgresql` belong to that pass alone.
 
 import asyncio
 import gc
+import re
 import threading
 from datetime import timedelta
 from pathlib import Path
@@ -31,6 +32,8 @@ from workspaces.models import User
 
 # Fixtures that start a service, a browser or a process of their own.
 SLOW_FIXTURES = {"postgres", "redis", "browser", "installation", "elsewhere", "programs", "release", "record"}
+# A test with such a name gets every core, as does the whole PostgreSQL pass.
+A_RACE = re.compile("rac(e|ing)|at_once|together|parallel|thread|twin")
 # Pages here live for a second or two, which is too short for optimising compilers and more processes to pay.
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--in-process-gpu", "--js-flags=--no-opt --no-maglev"]
 
@@ -67,8 +70,8 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    if settings.TEST_DATABASE == "sqlite":  # the other pass has the races, which need every core
-        scheduling.use_cores(only_one=not SLOW_FIXTURES & {*item.fixturenames})
+    if settings.TEST_DATABASE == "sqlite":
+        scheduling.use_cores(only_one=not (SLOW_FIXTURES & {*item.fixturenames} or A_RACE.search(item.nodeid)))
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,6 @@ def run(*flags):
     init.init(build_parser().parse_args(["init", *flags]))
 
 
-@pytest.mark.usefixtures("migrated")
 def test_an_operator_gets_from_serve_to_an_approved_call_with_one_command(installation):
     installation.serve()
     assert f"SECONDKEY_PUBLIC_URL={installation.url} secondkey init" in installation.log.read_text()

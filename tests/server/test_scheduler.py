@@ -139,7 +139,8 @@ def test_a_flood_of_receipts_holds_up_neither_a_decision_nor_a_call(acme, server
 
 
 def test_made_up_tokens_and_sessions_share_one_turn_and_a_real_session_has_its_own(acme, server):
-    session = Visitor(acme, "bo").http.cookies["secondkey_session"]
+    (bo := Visitor(acme, "bo")).get("/")  # a session is known from its first page on
+    session = bo.http.cookies["secondkey_session"]
     made_up = [uuid4().hex for _ in range(3)]
     for token in made_up:  # an answer from a route that asks for no token must not vouch for it
         answer = server.send("", "GET", "/api/v1/no-such-route", None, {"Authorization": f"Bearer {token}"})

@@ -12,7 +12,8 @@ _WORKER = os.environ.get("PYTEST_XDIST_WORKER") if _CORES else None
 def run_as_batch():
     """A thread that wakes no longer preempts a running one, whose caches it would empty. Children inherit this."""
     if _WORKER:
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+        with suppress(OSError):  # some sandboxes refuse
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def use_cores(*, only_one):
@@ -20,5 +21,5 @@ def use_cores(*, only_one):
     if _WORKER:
         own = _CORES[int(_WORKER.removeprefix("gw")) % len(_CORES)]
         for thread in threading.enumerate():
-            with suppress(ProcessLookupError):  # it has just ended
+            with suppress(OSError):  # as when the thread has just ended
                 os.sched_setaffinity(thread.native_id or 0, [own] if only_one else _CORES)
