@@ -170,7 +170,7 @@ class Permissions:
         if refusal := self._why_not_review(digest):
             return refusal
         if self.request.has_changes:
-            detail = "A call with `changes` cannot be edited: its diff would no longer be true."
+            detail = "A call that comes with a diff cannot be edited, as the diff would no longer be true."
         # Look at the rules first: if none is editable, the call need not be decrypted.
         elif not any(rule.editable for rule in self.panel.policy.rules) or not self._evaluation.editable:
             detail = "A call can be edited only if review rules match it, and all of them say `editable`."
