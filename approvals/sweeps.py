@@ -162,6 +162,13 @@ def _abandon(tx: Locked) -> bool:
     return True
 
 
+def _closing(now: datetime) -> QuerySet[Any]:
+    """Their requests, so that the sweep goes on while full batches are left. Else the runs, to clear `is_closing`."""
+    runs = list(Run.objects.filter(is_closing=True).values_list("pk", flat=True)[:BATCH])
+    left = ApprovalRequest.objects.filter(run_id__in=runs, due_at__isnull=False).annotate(target=F("run_id"))
+    return left if left.exists() else Run.objects.filter(pk__in=runs).annotate(target=F("id"))
+
+
 def _cancel_orphans(tx: Locked) -> bool:
     if not tx.run.is_open:
         tx.cancel_open_requests()
@@ -220,7 +227,7 @@ SWEEPS = (
     Sweep("deadlines", lambda now: _open_runs().filter(deadline__lte=now)),
     Sweep("clock", _runs_due_too_late, _restart_period),
     Sweep("heartbeats", _silent_runs, _abandon),
-    Sweep("closing", lambda now: Run.objects.filter(is_closing=True).annotate(target=F("id")), _cancel_orphans),
+    Sweep("closing", _closing, _cancel_orphans),
     Sweep("orphans", lambda now: spot_checks.orphans().annotate(target=F("run_id")), _cancel_orphans),
     Sweep("authority", lambda now: spot_checks.unchecked().annotate(target=F("run_id")), _recheck),
     Sweep("escalation", _escalating, _escalate),

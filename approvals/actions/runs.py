@@ -43,7 +43,10 @@ def cancel_run(run: Run, *, by: Member) -> Run:
         require_own_or_role(tx.current(by), tx.run, Role.REVIEWER, Role.ADMIN)
         if tx.run.is_open:
             tx.end_run(RunStatus.CANCELLED, by=by.actor, cause="a person cancelled its run", restartable=False)
-        elif tx.run.restartable:
+            return tx.run
+        if tx.run.is_closing:
+            tx.cancel_open_requests()
+        if tx.run.restartable:
             tx.update_run(restartable=False)
             tx.record(EventName.RUN_BARRED, by=by.actor, attempt=tx.run.attempt)
         return tx.run

@@ -102,7 +102,8 @@ def settle_overdue(workspace_id: UUID) -> None:
     """
     stop_at = time.monotonic() + _MOST_SETTLING_SECONDS
     for run_id in dict.fromkeys(_overdue_runs_that_count(workspace_id, clock.now())):
-        settle_one_batch(run_id)
+        while not settle_one_batch(run_id) and time.monotonic() <= stop_at:
+            pass
         if time.monotonic() > stop_at:
             return
 

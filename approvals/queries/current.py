@@ -30,12 +30,12 @@ def watch(request: ApprovalRequest) -> tuple[ApprovalRequest, datetime | None]:
     Another request's expiry can end its run, so the whole run counts.
     """
     while request.due_at:
-        for due, on_deny in prepared_queries.next_deadline_in_same_run(request.id):
+        for due, on_deny, is_closing in prepared_queries.next_deadline_in_same_run(request.id):
             # If the request was expired since it was read, `due` is another's, or there is none.
-            if min(due, request.due_at) > clock.now():
+            if min(due, request.due_at) > clock.now() and not is_closing:
                 return request, due if on_deny == OnDeny.FAIL else request.due_at
-        with locked(request) as (_, request):
-            pass
+        with locked(request) as (tx, request):
+            tx.cancel_if_run_ended(request)
     return request, None
 
 

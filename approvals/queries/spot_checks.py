@@ -1,9 +1,8 @@
-"""Whether any open request has an ended run, or was last checked under an earlier policy.
+"""Whether any open request has an ended run that is not `is_closing`, or was last checked under an earlier policy.
 
 No index finds these, and reading every open request each second would cost too much. But the first takes an edit of
-the database, unless the run `is_closing`, and the second follows a change of policy. So the sweeps look at a sample,
-and read them all only when that or a new revision gives them a reason. Until then, a decision or a claim checks for
-itself.
+the database, and the second follows a change of policy. So the sweeps look at a sample, and read them all only when
+that or a new revision gives them a reason. Until then, a decision or a claim checks for itself.
 """
 
 from collections import deque
@@ -25,7 +24,7 @@ _all_checked_at: deque[set[UUID]] = deque(maxlen=3)
 
 
 def orphans() -> QuerySet[ApprovalRequest]:
-    found = ApprovalRequest.objects.filter(OPEN_ANYWHERE, run__ended_at__isnull=False)
+    found = ApprovalRequest.objects.filter(OPEN_ANYWHERE, run__ended_at__isnull=False).exclude(run__is_closing=True)
     return found if any(ended_at for _, ended_at in _sample()) else found.none()
 
 
@@ -51,7 +50,7 @@ def _sample() -> list[tuple[UUID, Any]]:
 @prepared
 def _open_from(run_id: UUID) -> QuerySet[Any, Any]:
     # For a join, PostgreSQL may choose to read every run that there is.
-    ended_at = Subquery(Run.objects.filter(pk=OuterRef("run_id")).values("ended_at"))
+    ended_at = Subquery(Run.objects.filter(pk=OuterRef("run_id")).exclude(is_closing=True).values("ended_at"))
     still_open = ApprovalRequest.objects.filter(run_id__gte=run_id, due_at__isnull=False)
     return still_open.order_by("run_id", "due_at").values_list("checked_revision", ended_at)[:SAMPLE]
 

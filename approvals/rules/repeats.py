@@ -19,7 +19,7 @@ def identical(fingerprint: str) -> QuerySet[ApprovalRequest]:
 def earlier_call(tx: Locked, tool: str, fingerprint: str, twin_group: str | None = None) -> ApprovalRequest | None:
     """An identical call that a person just denied or sent back in this run, or else one whose effect is in doubt."""
     found = prepared_queries.denied_or_in_doubt(*prepared_queries.repeat_search(tx.run, fingerprint, tx.now))
-    found = [each for each in found if _holds_now(tx, each) and not _is_awaited_twin(tx, each, twin_group)]
+    found = [each for each in found if _holds_now(tx, each) and not _is_awaited_twin(each, twin_group)]
     earlier = max(found, key=lambda each: (denies_repeats(each), each.holds_repeats, each.created_at), default=None)
     return earlier if earlier and (earlier.status == Status.DENIED or not tx.policy.is_idempotent(tool)) else None
 
@@ -42,14 +42,16 @@ def _holds_now(tx: Locked, earlier: ApprovalRequest) -> bool:
         return True
     # A claim that has lapsed, or whose run has ended, is unknown even if nothing has stored that yet.
     assert earlier.claimed_at
-    is_unknown = earlier.status_at(tx.now) == Status.UNKNOWN or not earlier.run.is_open
+    is_unknown = earlier.status_at(tx.now) == Status.UNKNOWN or _run_has_ended(earlier)
     return is_unknown and earlier.claimed_at > tx.now - UNKNOWN_WINDOW
 
 
-def _is_awaited_twin(tx: Locked, earlier: ApprovalRequest, twin_group: str | None) -> bool:
+def _is_awaited_twin(earlier: ApprovalRequest, twin_group: str | None) -> bool:
     """A call cannot be a retry of one whose caller is still waiting for it."""
-    if twin_group is None or earlier.twin_group != twin_group:
-        return False
-    if earlier.status == Status.RUNNING:
-        return earlier.run_id == tx.run.id or earlier.run.is_open
-    return is_overdue(earlier)
+    may_be_running = (earlier.status == Status.RUNNING and not _run_has_ended(earlier)) or is_overdue(earlier)
+    return may_be_running and twin_group is not None and earlier.twin_group == twin_group
+
+
+def _run_has_ended(earlier: ApprovalRequest) -> bool:
+    """An annotation of `denied_or_in_doubt`."""
+    return bool(vars(earlier)["run_has_ended"])

@@ -42,9 +42,10 @@ OVERDUE: dict[str, str] = {
     Status.APPROVED: "the runner did not claim it in time",
     Status.RUNNING: "no receipt came in time",
 }
+_RUN_ENDED = "its run has ended"
 # Recovering from a rewind takes one more try. Needing a third means that something is wrong.
 _TRIES = 3
-# What the end of a run closes before it is answered, and what a sweep does for one run in a pass: about a second.
+# What the end of a run closes before it is answered, and what a sweep expires of one run in a pass: about a second.
 _BATCHES_IN_A_ROW = 10
 
 log = logging.getLogger(__name__)
@@ -65,8 +66,11 @@ class Busy(Exception):
 class Locked:
     """A locked run, and the only writer of its requests."""
 
-    def __init__(self, run: Run, revision: UUID, database: rewinds.Inspection | None = None) -> None:
-        self.run, self._revision, self._database = run, revision, database
+    def __init__(
+        self, run: Run, revision: UUID, database: rewinds.Inspection | None = None, *, is_hurried: bool = False
+    ) -> None:
+        """If it `is_hurried` and ends a huge run, it leaves all but the first batch to the sweeps."""
+        self.run, self._revision, self._database, self._is_hurried = run, revision, database, is_hurried
         self.now = clock.now()
         self._events: list[Event] = []
         self._resumes: list[ResumeCommand] = []
@@ -188,9 +192,13 @@ class Locked:
         self.record(EventName(f"run.{status}"), by=by, attempt=self.run.attempt, cause=cause)
         self.cancel_open_requests(by=by, cause=cause)
 
-    def cancel_open_requests(self, *, by: Actor = POLICY, cause: str = "its run has ended") -> None:
+    def cancel_if_run_ended(self, request: ApprovalRequest) -> None:
+        if request.is_open and not self.run.is_open:
+            self.close(request, Status.CANCELLED, by=POLICY, cause=_RUN_ENDED)
+
+    def cancel_open_requests(self, *, by: Actor = POLICY, cause: str = _RUN_ENDED) -> None:
         """For an ended run. More batches follow the commit, and then the sweeps. Meanwhile none can be claimed."""
-        if not self.close_batch(Status.CANCELLED, by=by, cause=cause):
+        if not self.close_batch(Status.CANCELLED, by=by, cause=cause) and not self._is_hurried:
             self._cancel_later = partial(_cancel_the_rest, self.run.id, by, cause)
 
     def settle(self) -> bool:
@@ -247,10 +255,13 @@ def locked_run(run_id: UUID, *, wait: bool = True) -> AbstractContextManager[Loc
     return _transaction(run_id, prepared_queries.lock_run_if_free, most_batches=_BATCHES_IN_A_ROW)
 
 
-def settle_one_batch(run_id: UUID) -> None:
-    """Apply a run's deadlines for a bystander, who must not wait for thousands of its requests to be closed."""
-    with suppress(Busy), _transaction(run_id, prepared_queries.lock_run, most_batches=1):
-        pass
+def settle_one_batch(run_id: UUID) -> bool:
+    """Apply a run's deadlines for a bystander, who must not wait for thousands. Returns whether that was all."""
+    try:
+        with _transaction(run_id, prepared_queries.lock_run, most_batches=1):
+            return True
+    except Busy:
+        return False
 
 
 @contextmanager
@@ -321,7 +332,7 @@ def _transaction(
             [(revision, first_due)] = prepared_queries.revision_and_next_deadline(run_id)
             # Before any deadline is applied, which would record that a call never ran.
             if (database := rewinds.inspect(marks)).is_sound:
-                tx = Locked(runs[0], revision, database)
+                tx = Locked(runs[0], revision, database, is_hurried=most_batches < math.inf)
                 if (first_due and first_due <= tx.now) or tx.run.is_overdue(tx.now):
                     if not tx.settle():
                         tx.flush()

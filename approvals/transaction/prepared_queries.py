@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, Func, IntegerField, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models import Case, Func, IntegerField, OuterRef, Q, QuerySet, Subquery, Value, When
 
 from approvals.models import ApprovalRequest, ContentBlob, PendingCount, StandingApproval, Vote
 from approvals.models.request import has_digest, has_fingerprint
@@ -86,10 +86,10 @@ def live_standing_approvals(runner_id: int, tool: str, now: datetime) -> QuerySe
 
 @prepared
 def next_deadline_in_same_run(request_id: UUID) -> QuerySet[Any, Any]:
-    """The earliest deadline among the open requests of this request's run, and the run's `on_deny`."""
+    """The earliest deadline among the open requests of this request's run, and its `on_deny` and `is_closing`."""
     run_id = ApprovalRequest.objects.filter(pk=request_id).values("run_id")[:1]
     open_requests = ApprovalRequest.objects.filter(run_id=Subquery(run_id), due_at__isnull=False)
-    return open_requests.order_by("due_at").values_list("due_at", "run__on_deny")[:1]
+    return open_requests.order_by("due_at").values_list("due_at", "run__on_deny", "run__is_closing")[:1]
 
 
 @prepared
@@ -159,10 +159,12 @@ def denied_or_in_doubt(
 
     A union, so that each part reads a few entries of one index however long the history is.
     """
-    requests = ApprovalRequest.objects.only(
+    rows = ApprovalRequest.objects.only(
         *("run", "status", "reason", "holds_repeats", "asks_for_changes", "requirements", "cause", "twin_group"),
         *("created_at", "decided_at", "claimed_at", "due_at"),
     )
+    # From this statement, as by the time of a later one the run may have been restarted.
+    requests, of_ended_runs = (rows.annotate(run_has_ended=Value(each)) for each in (False, True))
     # Ranges, which PostgreSQL expects few rows to match. For an equality it would read the whole table, if its
     # statistics say that one call is often repeated.
     denied, unknown = (Q(status__range=(each, each)) for each in (Status.DENIED, Status.UNKNOWN))
@@ -177,7 +179,7 @@ def denied_or_in_doubt(
     # Starting from the runs, which are nearly always none. For a join, PostgreSQL may read every open request.
     latest = running.filter(run_id=OuterRef("pk")).order_by("-claimed_at").values("pk")[:1]
     closing = Run.objects.filter(runner_id=runner_id, person=person, is_closing=True)
-    cut_short = requests.filter(pk__in=closing.values_list(Subquery(latest)))
+    cut_short = of_ended_runs.filter(pk__in=closing.values_list(Subquery(latest)))
     return ended.union(running.filter(run_id=run_id), lapsed, cut_short, all=True)
 
 

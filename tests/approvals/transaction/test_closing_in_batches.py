@@ -6,10 +6,9 @@ import pytest
 
 from approvals import sweeps
 from approvals.models import ApprovalRequest
-from approvals.queries import spot_checks
 from approvals.transaction import lock, outbox, prepared_queries
 from core.clock import rfc3339
-from tests.support.gate import on_run, rule, run_status, running, stored
+from tests.support.gate import on_run, rule, run_status, running, statuses, stored
 from tests.support.memory import cap
 from tests.support.portal import Visitor
 
@@ -65,7 +64,7 @@ def test_an_expiry_that_fails_the_run_cancels_none_that_are_overdue(acme, batche
     assert stored(*requests) == ["expired"] * OPEN
 
 
-@pytest.mark.parametrize("finisher", ["sweep", "repeat"])
+@pytest.mark.parametrize("finisher", ["sweep", "repeat", "cancel", "read"])
 def test_what_a_failure_leaves_open_cannot_be_claimed_and_is_closed_later(acme, batches, monkeypatch, finisher):
     run, requests = filled(acme)
     with monkeypatch.context() as patch:
@@ -73,15 +72,20 @@ def test_what_a_failure_leaves_open_cannot_be_claimed_and_is_closed_later(acme, 
         assert on_run(acme.agent, run, "end", status="cancelled").http == 200
     assert stored(*requests) == ["cancelled"] * 3 + ["approved"] * 4
     assert acme.agent.claim(requests[-1]).problem == (409, "not_claimable")
-    sweeps.run_pass() if finisher == "sweep" else on_run(acme.agent, run, "end", status="cancelled")
+    if finisher == "sweep":
+        monkeypatch.setattr(sweeps, "BATCH", 3)
+        sweeps.run_pass()
+    elif finisher == "read":
+        assert statuses(acme.agent, *requests) == ["cancelled"] * OPEN
+    else:
+        on_run(acme.agent if finisher == "repeat" else acme.bo, run, "end", status="cancelled")
     assert stored(*requests) == ["cancelled"] * OPEN
 
 
 @pytest.fixture
 def two_in_a_row(batches, monkeypatch):
-    """Also as if too many were open for the sweeps' sample to come upon these."""
     monkeypatch.setattr(lock, "_BATCHES_IN_A_ROW", 2)
-    monkeypatch.setattr(spot_checks, "_sample", list)
+    monkeypatch.setattr(sweeps, "BATCH", 3)
 
 
 @pytest.mark.usefixtures("two_in_a_row")
@@ -92,7 +96,8 @@ def test_a_reviewer_who_stops_a_huge_run_is_answered_early_and_the_next_pass_clo
     held = acme.agent.submit(run, "wire") if way == "deny" else None
     assert (acme.bo.deny(held) if held else on_run(acme.bo, run, "end", status="cancelled")).http == 200
     assert batches == [3, 3]
-    assert sweeps.run_pass()["closing"] == 1
+    counts = sweeps.run_pass()
+    assert (counts["closing"], counts["orphans"]) == (1, 0)
     assert (stored(*requests), sweeps.run_pass()["closing"]) == (["cancelled"] * OPEN, 0)
 
 
@@ -119,17 +124,30 @@ def test_a_restart_takes_over_from_an_unfinished_end_and_no_sweep_touches_the_ne
 
 
 @pytest.mark.usefixtures("two_in_a_row")
-def test_a_backlog_of_overdue_calls_costs_a_bystander_one_batch_and_a_pass_a_few(acme, batches, clock):
-    acme.apply(rules=[cap(per=[])])
+def test_a_backlog_of_overdue_calls_costs_a_list_one_batch_and_a_pass_a_few(acme, batches, clock):
     bo, run = Visitor(acme, "bo"), acme.agent.open_run()
     requests = [acme.agent.submit(run, arguments={"amount": n}) for n in range(14)]
     clock.advance(7200)
     assert (bo.get("/").status_code, batches) == (200, [3])
-    assert (acme.other.ask().status, batches) == ("approved", [3, 3])
     sweeps.run_pass()
-    assert batches == [3, 3, 3, 3]
+    assert batches == [3, 3, 3]
     sweeps.run_pass()
     assert stored(*requests) == ["expired"] * 14
+
+
+def test_a_list_that_comes_upon_the_expiry_that_fails_a_run_leaves_the_rest_to_the_sweeps(acme, batches, clock):
+    acme.apply(rules=[rule(tools=["wire"], review_seconds=60)])
+    run, requests = filled(acme, on_deny="fail")
+    acme.agent.submit(run, "wire")
+    clock.advance(61)
+    assert (acme.bo.pending(), stored(*requests)) == ([], ["cancelled"] * 3 + ["approved"] * 4)
+
+
+def test_no_total_counts_an_overdue_call_however_many_batches_they_fill(acme, batches, clock):
+    acme.apply(rules=[cap(per=[])])
+    filled(acme)
+    clock.advance(7200)
+    assert acme.other.ask("refund", {"amount": 500}).status == "approved"
 
 
 @pytest.mark.once

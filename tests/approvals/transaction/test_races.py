@@ -73,8 +73,8 @@ def race_expiry(race, clock, monkeypatch):
     def run(first, *others):
         locked = threading.Event()
 
-        def pass_the_deadline_once_locked(*arguments):
-            begin(*arguments)
+        def pass_the_deadline_once_locked(*arguments, **options):
+            begin(*arguments, **options)
             if not locked.is_set():
                 clock.advance(601)
                 locked.set()
