@@ -15,6 +15,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from core import keys
 from core.errors import SetupError, StoreUnreachable
+from secondkey import schema
 from secondkey.models import KeyRecord
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ def prepare(*, migrate: bool = False) -> None:
             if _unapplied_migrations():
                 if not migrate and connection.vendor != "sqlite":
                     raise SetupError("The database is not up to date. Run `secondkey migrate`.")
+                schema.create_if_empty(schema.known())
                 call_command("migrate", interactive=False, verbosity=0)
             ensure_keys()
     except DatabaseError as error:

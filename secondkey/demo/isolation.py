@@ -32,7 +32,7 @@ def configure(arguments: Namespace) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
     arguments.listener = listen(HOST, arguments.port) if arguments.port else _any_listener()
-    print("Setting up the demo ...", flush=True)  # the first migration takes a few seconds
+    print("Setting up the demo ...", flush=True)
     arguments.scratch = Path(tempfile.mkdtemp(prefix="secondkey-demo-"))
     atexit.register(shutil.rmtree, arguments.scratch, ignore_errors=True)
 

@@ -14,7 +14,8 @@ from core.errors import SetupError
 from secondkey import startup
 from secondkey.models import KeyRecord
 from secondkey.operations import tables
-from secondkey.operations.tables import Migration, Record
+from secondkey.operations.tables import Record
+from secondkey.schema import Migration
 
 FORMAT = "secondkey backup 1"
 _END = {"end": True}

@@ -11,7 +11,6 @@ import redis
 from django.apps import apps
 from django.conf import settings
 from django.db import Error, connection
-from django.db.migrations.loader import MigrationLoader
 
 from approvals.models import ContentBlob
 from approvals.transaction import rewinds
@@ -19,7 +18,7 @@ from audit.models import Unsealed
 from core import clock, keys, limits
 from core.errors import SetupError, Unavailable
 from core.triggers import Trigger
-from secondkey import startup
+from secondkey import schema, startup
 from secondkey.channels import health
 from secondkey.channels.models import CourierLease, Progress
 from secondkey.models import KeyRecord
@@ -69,7 +68,7 @@ def _reach() -> Iterator[Finding]:
         psycopg.connect(**connection.get_connection_params()).close()  # the pool would only say that it timed out
     applied = tables.applied()
     tables.models_at(applied)  # refuses a newer version's database
-    if set(MigrationLoader(None).graph.nodes) - applied:
+    if schema.known() - applied:
         yield Finding(
             "problem", f"The database is {'out of date' if applied else 'empty'}.", "Run `secondkey migrate`."
         )

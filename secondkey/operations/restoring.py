@@ -14,7 +14,7 @@ from approvals.actions.void import Voided, void_runs, void_workspaces
 from approvals.transaction import rewinds
 from core import keys
 from core.errors import SetupError
-from secondkey import startup
+from secondkey import schema, startup
 from secondkey.models import KeyRecord
 from secondkey.operations import archive, tables
 from secondkey.operations.archive import Manifest
@@ -92,6 +92,7 @@ def _fill(manifest: Manifest, records: Iterable[tables.Record], *, out_of_servic
     tables.models_at(manifest.migrations)  # refuses a newer version's data before anything changes
     _require_empty(manifest)
     wanted = [kind for kind in keys.Kind if _lacks_keys(kind, manifest)]
+    schema.create_if_empty(manifest.migrations)
     executor = MigrationExecutor(connection)
     nodes = executor.loader.graph.node_map
     last = [

@@ -18,9 +18,10 @@ from approvals.models import InboxCounter
 from audit.models import Unsealed
 from core import limits
 from core.errors import SetupError
+from secondkey import schema
 from secondkey.operations.models import OutOfService
+from secondkey.schema import Migration
 
-Migration = tuple[str, str]
 Record = dict[str, Any] | list[Any]
 
 _READ_ROWS = 50  # a row can take megabytes
@@ -49,11 +50,9 @@ def applied(database: str = "default") -> set[Migration]:
 
 def models_at(migrations: Collection[Migration]) -> dict[str, Any]:
     """The models by table, as these migrations leave them."""
-    loader = MigrationLoader(None)
-    if unknown := sorted(set(migrations) - set(loader.graph.nodes)):
+    if unknown := sorted(set(migrations) - schema.known()):
         raise SetupError(f"The data is from a newer Secondkey (it has had {'.'.join(unknown[0])}). Upgrade first.")
-    found = loader.graph.make_state(nodes=sorted(migrations)).apps.get_models(include_auto_created=True)
-    stored = [each for each in found if each._meta.managed and not each._meta.proxy]
+    stored = schema.stored_models(migrations, with_links=True)
     # Triggers write to these while events and requests are loaded, so their true rows must come later and replace that.
     last = (InboxCounter._meta.db_table, Unsealed._meta.db_table)
     stored.sort(key=lambda each: (each._meta.db_table in last, each._meta.db_table))

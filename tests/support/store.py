@@ -94,7 +94,8 @@ def load_schema(postgres, url):
 
 def _kept_schema(kind, make):
     """Migrating takes seconds, so the result is kept in the environment until something that shapes it changes."""
-    patterns = ("*/migrations/*.py", "secondkey/*/migrations/*.py", "core/triggers.py", "audit/queueing.py")
+    patterns = ("*/migrations/*.py", "secondkey/*/migrations/*.py", "secondkey/schema.py")
+    patterns += ("core/triggers.py", "audit/queueing.py")
     patterns += tuple(f"approvals/models/{name}.py" for name in ("inbox", "open_index", "expressions"))
     sources = b"".join(
         file.read_bytes() for pattern in (*patterns, "constraints.txt") for file in sorted(ROOT.glob(pattern))

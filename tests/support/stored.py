@@ -1,12 +1,15 @@
 """Looks into a separate installation's database, as reading through the API would apply deadlines itself."""
 
+import re
 import sqlite3
+import subprocess
 import uuid
 from contextlib import closing
 
 import psycopg
 
 from tests.support.ports import eventually
+from tests.support.services import postgres_folder
 
 
 def rows(installation, query):
@@ -16,6 +19,20 @@ def rows(installation, query):
         connection = sqlite3.connect(installation.folder / "data/secondkey.sqlite3", timeout=20)
     with closing(connection):
         return connection.execute(query).fetchall()
+
+
+def schema(installation):
+    """Every column, constraint, index and trigger. The order of a table's columns is left out."""
+    if url := installation.environ.get("SECONDKEY_DATABASE_URL"):
+        dump = subprocess.check_output([postgres_folder() / "pg_dump", "--schema-only", url], text=True)
+        dump = re.sub(r"^(--|\\).*", "", dump, flags=re.MULTILINE)
+        statements = [each.strip() for each in dump.split(";\n")]
+    else:
+        statements = [sql for (sql,) in rows(installation, "SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")]
+    tables = [each.partition("(") for each in statements if each.startswith("CREATE TABLE")]
+    return {each for each in statements if not each.startswith("CREATE TABLE")} | {
+        head + piece.strip() for head, _, body in tables for piece in body.removesuffix(")").split(",")
+    }
 
 
 def status(installation, request):

@@ -30,9 +30,9 @@ SCRIPT_WAITING = [["succeeded", 1], ["succeeded", 1], ["succeeded", 2], ["pendin
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.postgresql)])
 def installations(request, tmp_path):
-    """Two installations on this kind of database: one to upgrade, and one to restore its backup into."""
+    """Three installations on this kind of database: one to upgrade, one to restore its backup into, and a new one."""
     made = []
-    for name in ("upgraded", "restored"):
+    for name in ("upgraded", "restored", "new"):
         (tmp_path / name).mkdir()
         made.append(Installation(tmp_path / name))
         if request.param == "postgresql":
@@ -95,11 +95,13 @@ def assert_reads_as_before(old, names, url):
 
 
 def test_a_released_database_and_its_backup_open_whole(release, installations, tool, tmp_path):
-    upgraded, restored = installations
+    upgraded, restored, new = installations
     old = write_with_the_release(upgraded, release, tool)
     agent, bo, cy, calls = old.agent, old.bo, old.cy, old.calls
 
     upgraded.run("migrate")
+    new.run("migrate")  # which replays no migration
+    assert stored.schema(upgraded) == stored.schema(new)
     (upgraded.folder / "exported.yaml").write_text(old.exported)
     upgraded.run("apply", "exported.yaml")
     assert upgraded.run("export", "--workspace", "acme").stdout == old.exported
@@ -134,6 +136,7 @@ def test_a_released_database_and_its_backup_open_whole(release, installations, t
         assert effects(upgraded, key) == 4
 
     restored.run("restore", upgraded.folder / "backup")
+    assert stored.schema(restored) == stored.schema(new)
     restored.serve()
     assert_reads_as_before(old, ["finished", "denied", "unknown"], restored.url)
     after = {name: Api(restored.url, cy.token).read(calls[name]) for name in ("half", "edited", "approved", "running")}
