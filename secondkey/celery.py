@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from importlib import import_module
 from typing import Any
 
 from celery import Celery, concurrency, signals
@@ -13,6 +14,8 @@ from django.db import close_old_connections
 from core.errors import SetupError
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "secondkey.settings")
+# Django's checks would load every page, admin and the API, which no worker serves.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "true")
 try:
     if not settings.REDIS_URL:
         raise SetupError("Celery needs SECONDKEY_REDIS_URL. Without Redis, the server runs the sweeps itself.")
@@ -52,6 +55,8 @@ def _prepare(sender: Any, **_: Any) -> None:
     import django
 
     django.setup()
+    for module in ("approvals.sweeps", "secondkey.channels.courier"):  # once, and not in each forked process
+        import_module(module)
     from secondkey import startup
     from secondkey.operations.models import require_in_service
 
