@@ -3,7 +3,7 @@
 On PostgreSQL it goes through PgBouncer, and has a failover.
 """
 
-from copy import deepcopy
+import pickle
 from dataclasses import replace
 from functools import partial
 from unittest import mock
@@ -104,7 +104,7 @@ def test_the_checks_notice_a_forged_record(record, complaint):
 
 
 def complaints(record, forge):
-    forge(forged := deepcopy(record))
+    forge(forged := pickle.loads(pickle.dumps(record)))  # deepcopy is ten times slower
     return "\n".join(line for lines in checks.failures(forged).values() for line in lines)
 
 
