@@ -10,11 +10,13 @@ from uuid import UUID
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 
 from audit import events
 from audit.events import Actor
 from audit.names import EventName
 from core.errors import Forbidden, InvalidRequest
+from core.statements import prepared
 from workspaces import changes, tokens
 from workspaces.models import Invitation, Member, User
 
@@ -37,7 +39,12 @@ def change_password(user: User, password: str, *, by: Actor) -> None:
 
 def only_workspace(user: User) -> UUID | None:
     """The one workspace that an unproven account is good for."""
-    return Invitation.objects.filter(unproven_account=user).values_list("workspace_id", flat=True).first()
+    return next(iter(_invited_to(user.pk)), None)
+
+
+@prepared
+def _invited_to(user_id: int) -> QuerySet[Invitation, UUID]:
+    return Invitation.objects.filter(unproven_account_id=user_id).order_by("pk").values_list("workspace_id", flat=True)
 
 
 def needs_proof(user: User) -> bool:

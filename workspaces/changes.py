@@ -17,7 +17,7 @@ from audit.names import EventName
 from core import clock, crypto, strict_json
 from core.django_internals import is_stored
 from core.errors import Conflict, Forbidden, NotFound
-from workspaces import grants, leaving, tokens
+from workspaces import grants, leaving, listing, tokens
 from workspaces.models import Channel, Example, Invitation, Member, Role, Rule, Runner, Token, Tool, User, Workspace
 
 Removable: TypeAlias = Member | Runner | Tool | Rule | Channel | Example
@@ -130,7 +130,7 @@ def as_admin(user: User, workspace_id: UUID) -> Iterator[Member]:
 
 def admins(workspace: Workspace) -> list[Member]:
     """Ask under the lock, or two admins can each remove the other."""
-    return [member for member in workspace.members.filter(active=True).select_related("user") if member.has(Role.ADMIN)]
+    return [member for member in listing.members(workspace) if member.active and member.has(Role.ADMIN)]
 
 
 def is_last_admin(member: Member) -> bool:

@@ -6,21 +6,29 @@ encrypted with a key derived from it. The server's own keys play no part: a back
 session either, and rotating them signs nobody out.
 """
 
+from datetime import datetime
 from typing import Any
 
 from cryptography.fernet import InvalidToken
 from django.contrib.sessions.backends import db
+from django.contrib.sessions.models import Session
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from core import django_internals
+from core.statements import prepared
 from secondkey.web.cookie_crypto import decrypt, encrypt, row_key
+
+
+@prepared
+def _stored(key: str, now: datetime) -> QuerySet[Session, str]:
+    return Session.objects.filter(pk=key, expire_date__gt=now).values_list("session_data", flat=True)
 
 
 class SessionStore(db.SessionStore):
     def load(self) -> dict[str, Any]:
         cookie = self.session_key or ""
-        rows = self.model.objects.filter(pk=row_key(cookie), expire_date__gt=timezone.now())
-        stored = rows.values_list("session_data", flat=True).first() or ""
+        stored = next(iter(_stored(row_key(cookie), timezone.now())), "")
         try:
             return self.decode(decrypt(cookie, stored))
         except InvalidToken:

@@ -6,12 +6,14 @@ from typing import Any
 from allauth.mfa import signals
 from allauth.mfa.models import Authenticator
 from django.contrib.auth.signals import user_logged_in
+from django.db.models import QuerySet
 from django.dispatch import receiver
 from django.http import HttpRequest
 
 from audit.events import Actor
 from audit.names import EventName
 from core import clock
+from core.statements import prepared
 from workspaces import accounts, sign_in_rules
 from workspaces.models import Passkey, User
 
@@ -45,10 +47,13 @@ def mark_fresh(request: HttpRequest) -> None:
 
 
 def totp_id(user: User) -> int | None:
-    found: int | None = (
-        Authenticator.objects.filter(user=user, type=Authenticator.Type.TOTP).values_list("pk", flat=True).first()
-    )
-    return found
+    return next(iter(_totp_ids(user.pk)), None)
+
+
+@prepared
+def _totp_ids(user_id: int) -> QuerySet[Any, int]:
+    apps: QuerySet[Any] = Authenticator.objects.filter(user_id=user_id, type=Authenticator.Type.TOTP)
+    return apps.order_by("pk").values_list("pk", flat=True)
 
 
 def totp_shown(request: HttpRequest) -> int | None:

@@ -124,12 +124,12 @@ class PartAdmin(tenancy.TenantAdmin):
             yield
             return
         before = snapshot.current(workspace_id)
-        known = set(advice.warnings(before.workspace))
+        known = set(advice.warnings(before))
         with tenancy.acting_in(request, workspace_id):
             yield
         if getattr(request, "has_saved_a_part", False):
             policy = snapshot.current(workspace_id)
-            fresh = [warning for warning in advice.warnings(policy.workspace) if warning not in known]
+            fresh = [warning for warning in advice.warnings(policy) if warning not in known]
             for warning in [*trials.broken_examples(policy).values(), *fresh][:10]:
                 messages.warning(request, warning)
             for note in totals.fresh_starts(before, policy):

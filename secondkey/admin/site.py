@@ -91,12 +91,12 @@ class Site(admin.AdminSite):
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
         findings = [
-            (member.workspace, finding)
-            for pk, member in tenancy.memberships(request).items()
+            (policy.workspace, finding)
+            for policy in map(snapshot.current, tenancy.memberships(request))
             for finding in (
-                *trials.broken_examples(snapshot.current(pk)).values(),
-                *advice.warnings(member.workspace),
-                *health.warnings(member.workspace),
+                *trials.broken_examples(policy).values(),
+                *advice.warnings(policy),
+                *health.warnings(policy.workspace),
             )
         ]
         return super().index(request, {"findings": findings, "workspaces": tenancy.workspaces(request)})

@@ -16,7 +16,7 @@ from secondkey.cli.starter import Starter
 from secondkey.environment import DEFAULT_PUBLIC_URL
 from workspaces import accounts, changes, invitations, tokens
 from workspaces.models import Member, Role, Runner, User, Workspace
-from workspaces.policy import advice
+from workspaces.policy import advice, snapshot
 
 _FIRST_CALLS = {
     None: "Then try a call, and approve it in the inbox:\n\n     secondkey-client exec -- echo hello",
@@ -47,7 +47,7 @@ def init(arguments: Namespace) -> None:
     )
     if starter:
         print(f"\nTo change its policy, use admin, or edit and apply a copy of {starter.path}")
-        for warning in advice.warnings(workspace):
+        for warning in advice.warnings(snapshot.current(workspace.id)):
             print(f"Warning: {warning}", file=sys.stderr)
 
 

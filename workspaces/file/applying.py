@@ -13,7 +13,7 @@ from django.db import transaction
 
 from audit.events import Actor
 from core.django_internals import is_stored
-from workspaces import changes, leaving
+from workspaces import changes, leaving, listing
 from workspaces.changes import Change
 from workspaces.file import keys
 from workspaces.file.nodes import FileError
@@ -49,7 +49,7 @@ def apply(
     _match(survey, document, environ, prune)
     about_examples = _check_examples(survey.policy(), document, survey.parts[Example])
     if not survey.differs and (policy := snapshot.current(survey.workspace.id)).workspace.revision == survey.revision:
-        return Applied(survey.workspace, [], [*advice.warnings(survey.workspace), *about_examples], policy)
+        return Applied(survey.workspace, [], [*advice.warnings(policy), *about_examples], policy)
     with transaction.atomic():
         workspace = _workspace(document.workspace, lock=True)
         is_as_surveyed = survey.revision == (workspace.revision if is_stored(workspace) else None)
@@ -71,8 +71,8 @@ def apply(
 
 def _applied(workspace: Workspace, done: list[Change], warnings: list[str], about_examples: list[str]) -> Applied:
     workspace.refresh_from_db()
-    warnings = [*warnings, *advice.warnings(workspace), *about_examples]
-    return Applied(workspace, done, warnings, snapshot.current(workspace.id))
+    policy = snapshot.current(workspace.id)
+    return Applied(workspace, done, [*warnings, *advice.warnings(policy), *about_examples], policy)
 
 
 def _match(work: Pass, document: Document, environ: Mapping[str, str], prune: bool) -> list[str]:
@@ -87,8 +87,9 @@ def _match(work: Pass, document: Document, environ: Mapping[str, str], prune: bo
         for part, entry in work.pair(section, document[section]):
             work.save(part, entry, section)
         work.flush()
-    kept = [entry.values["name"] for entry in document[keys.CHANNELS]]
-    warnings = [warning for each in workspace.channels.exclude(name__in=kept) if (warning := each.removal_warning)]
+    kept = {entry.values["name"] for entry in document[keys.CHANNELS]}
+    removed = [each for each in listing.by_name(Channel, workspace) if each.name not in kept]
+    warnings = [warning for each in removed if (warning := each.removal_warning)]
     for channel, entry in work.pair(keys.CHANNELS, document[keys.CHANNELS]):
         _channel(work, channel, entry, environ)
     return warnings
@@ -121,7 +122,7 @@ def _check_examples(policy: Policy, document: Document, examples: list[Example] 
 
 
 def _members(work: Pass, entries: list[Entry], prune: bool) -> None:
-    stored = {member.email: member for member in work.workspace.members.select_related("user").order_by("pk")}
+    stored = {member.email: member for member in listing.members(work.workspace)}
     listed = {entry.values["email"]: entry for entry in entries}
     for email, member in stored.items():
         if email not in listed and not member.by_groups and (prune or not member.invited):

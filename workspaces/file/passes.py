@@ -12,7 +12,7 @@ from django.db import IntegrityError
 from audit.events import Actor
 from core import strict_json
 from core.django_internals import is_stored
-from workspaces import changes
+from workspaces import changes, listing
 from workspaces.changes import Change, Part, Removable
 from workspaces.file import value_types
 from workspaces.file.keys import Section
@@ -31,10 +31,9 @@ class Pass(ABC):
     def pair(self, section: Section, entries: list[Entry]) -> list[tuple[Any, Entry]]:
         """Each entry with its row, new or stored. Rows that the file no longer lists are removed."""
         model = section.model
-        rows = list(model.objects.filter(workspace=self.workspace).order_by("name"))
+        rows = listing.by_name(model, self.workspace)
         stored = {part.name: part for part in rows}
         for part in rows:
-            part.workspace = self.workspace
             # A name that is stored in another Unicode form is respelt, and keeps its row.
             if section.keys["name"].holds_names and (name := value_types.normal_name(part.name)) not in stored:
                 stored[name] = stored.pop(part.name)

@@ -7,11 +7,12 @@ from itertools import combinations
 
 from django.conf import settings
 
-from workspaces import sign_in_rules
-from workspaces.models import Level, Member, Rule, Runner, Workspace
+from workspaces import listing, sign_in_rules
+from workspaces.models import Channel, Level, Member, Rule, Runner
 from workspaces.passkeys import signatures, webauthn
 from workspaces.policy import conditions, patterns, staffing
 from workspaces.policy.requirements import Requirement
+from workspaces.policy.snapshot import Policy
 
 
 class _People:
@@ -34,9 +35,10 @@ class _People:
         return staffing.are_enough({need: need.quorum for need in needed}, people)
 
 
-def warnings(workspace: Workspace) -> list[str]:
-    members = list(workspace.members.filter(active=True).select_related("user"))
-    runners = list(workspace.runners.filter(enabled=True).order_by("name"))
+def warnings(policy: Policy) -> list[str]:
+    workspace, rules = policy.workspace, policy.rules
+    members = [member for member in policy.members.values() if member.active]
+    runners = [runner for runner in policy.runners.values() if runner.enabled]
     found = [f"Runner {runner} lists no tools, so it can call nothing." for runner in runners if not runner.tools]
     found += [observed_runner(runner) for runner in runners if runner.observe]
     idle = [member for member in members if not member.roles and all(each.why_not_for(member) for each in runners)]
@@ -48,14 +50,14 @@ def warnings(workspace: Workspace) -> list[str]:
         if runner.teams
         and not any(set(runner.teams) & set(gives.get("teams", [])) for gives in workspace.groups.values())
     ]
-    found += _about_people(workspace, members, runners)
+    found += _about_people(policy, members, runners)
     if workspace.default == Level.REVIEW and not any(map(Requirement().includes, members)):
         found.append("Nobody can meet the default's quorum of 1: no member has the role reviewer.")
-    rules, people = list(workspace.rules.order_by("name")), _People(members)
+    people = _People(members)
     for rule in rules:
         found += _about(rule, people, runners)
     found += _about_stages([rule for rule in rules if rule.level == Level.REVIEW and not rule.approvers], people)
-    channels = workspace.channels.order_by("name")
+    channels = listing.by_name(Channel, workspace)
     found += [f"Channel {each}: {problem}" for each in channels if (problem := each.secret_problem)]
     return found
 
@@ -64,8 +66,8 @@ def observed_runner(runner: Runner) -> str:
     return f"Runner {runner} is observed: calls that policy would hold or deny are allowed."
 
 
-def _about_people(workspace: Workspace, members: list[Member], runners: list[Runner]) -> Iterator[str]:
-    removed = set(workspace.members.filter(active=False).values_list("user__email", flat=True))
+def _about_people(policy: Policy, members: list[Member], runners: list[Runner]) -> Iterator[str]:
+    workspace, removed = policy.workspace, {member.email for member in policy.members.values() if not member.active}
     for runner in runners:
         if runner.owner in removed:
             yield (

@@ -12,7 +12,8 @@ from django.db.models import QuerySet
 
 from core.errors import Unavailable
 from core.statements import prepared
-from workspaces.models import FormerSecret, Member, Pause, Rule, Runner, Tool, Workspace
+from workspaces import listing
+from workspaces.models import Channel, FormerSecret, Member, Pause, Rule, Runner, Tool, Workspace
 from workspaces.models.policy import Results
 from workspaces.policy import patterns
 
@@ -108,21 +109,42 @@ def _revision(workspace_id: UUID) -> QuerySet[Workspace, UUID]:
     return Workspace.objects.filter(pk=workspace_id).order_by().values_list("revision", flat=True)
 
 
+@prepared
+def _workspace(workspace_id: UUID) -> QuerySet[Workspace]:
+    return Workspace.objects.filter(pk=workspace_id)
+
+
+@prepared
+def _former_secrets(workspace_id: UUID) -> QuerySet[FormerSecret]:
+    return FormerSecret.objects.filter(workspace_id=workspace_id)
+
+
+@prepared
+def _pause_ids(workspace_id: UUID) -> QuerySet[Pause, UUID]:
+    return Pause.objects.filter(workspace_id=workspace_id, lifted_at=None).values_list("pk", flat=True)
+
+
+def _pauses(workspace: Workspace) -> list[Pause]:
+    if not (ids := _pause_ids(workspace.id)):  # as usual, and the query below is costly to build
+        return []
+    pauses = workspace.pauses.filter(pk__in=ids).select_related("runner", "maker__user")
+    return list(pauses.order_by("created_at", "id"))
+
+
 def _load(workspace_id: UUID) -> Policy:
     # Each query sees the latest commit, so a change that lands between two of them would give half of
     # the old policy and half of the new. An unchanged revision shows that none did.
     for _ in range(10):
-        workspace = Workspace.objects.get(pk=workspace_id)
-        pauses = workspace.pauses.filter(lifted_at=None)
+        [workspace] = _workspace(workspace_id)
         policy = Policy(
             workspace=workspace,
-            members={member.pk: member for member in workspace.members.select_related("user")},
-            runners={runner.pk: runner for runner in workspace.runners.all()},
-            tools=list(workspace.tools.order_by("name")),
-            rules=list(workspace.rules.order_by("name")),
-            has_channels=workspace.channels.exists(),
-            former_secrets=list(workspace.former_secrets.all()),
-            pauses=list(pauses.select_related("runner", "maker__user").order_by("created_at", "id")),
+            members={member.pk: member for member in listing.members(workspace)},
+            runners={runner.pk: runner for runner in listing.by_name(Runner, workspace)},
+            tools=listing.by_name(Tool, workspace),
+            rules=listing.by_name(Rule, workspace),
+            has_channels=bool(listing.by_name(Channel, workspace)),
+            former_secrets=_former_secrets(workspace_id),
+            pauses=_pauses(workspace),
         )
         if _revision(workspace_id) == [workspace.revision]:
             return policy
