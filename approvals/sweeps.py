@@ -95,11 +95,14 @@ def run_sweep(sweep: Sweep) -> int:
 
 def _batch(sweep: Sweep, skipped: Collection[UUID]) -> list[UUID]:
     now = clock.now()
+    rows = sweep.find(now).exclude(target__in=_postponed(sweep.name, now)).exclude(target__in=skipped)
+    return list(rows.values_list("target", flat=True)[:BATCH])
+
+
+def _postponed(sweep: str, now: datetime) -> QuerySet[Any, Any]:
     # One that ends later than any could was stored before the clock went back.
     in_force = Q(until__gt=now, until__lte=clock.horizon(now) + POSTPONE)
-    postponed = Postponement.objects.filter(in_force, sweep=sweep.name).values("run_id")
-    rows = sweep.find(now).exclude(target__in=postponed).exclude(target__in=skipped)
-    return list(rows.values_list("target", flat=True)[:BATCH])
+    return Postponement.objects.filter(in_force, sweep=sweep).values("run_id")
 
 
 def _mend(sweep: Sweep, run_id: UUID) -> bool:
@@ -163,8 +166,12 @@ def _abandon(tx: Locked) -> bool:
 
 
 def _closing(now: datetime) -> QuerySet[Any]:
-    """Their requests, so that the sweep goes on while full batches are left. Else the runs, to clear `is_closing`."""
-    runs = list(Run.objects.filter(is_closing=True).values_list("pk", flat=True)[:BATCH])
+    """The open requests of closing runs, so that the sweep goes on while full batches are left.
+
+    Once there are none, the runs themselves, to clear `is_closing`.
+    """
+    closing = Run.objects.filter(is_closing=True).exclude(pk__in=_postponed("closing", now))
+    runs = list(closing.values_list("pk", flat=True)[:BATCH])
     left = ApprovalRequest.objects.filter(run_id__in=runs, due_at__isnull=False).annotate(target=F("run_id"))
     return left if left.exists() else Run.objects.filter(pk__in=runs).annotate(target=F("id"))
 

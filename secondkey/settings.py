@@ -11,7 +11,7 @@ from core import crypto, limits
 from secondkey import environment as env
 from secondkey.accounts import configuration
 
-# Here, as every kind of process loads the settings first. At the default, collecting is a sixth of an upgrade.
+# Here, as every kind of process loads the settings first. At the default, collecting garbage slows every start.
 gc.set_threshold(20_000, 20, 20)
 django_stubs_ext.monkeypatch()
 env.check_names()

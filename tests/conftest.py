@@ -14,12 +14,12 @@ from pathlib import Path
 import pytest
 import uvicorn
 from django.conf import settings
-from django.core.cache import cache
 from django.core.wsgi import get_wsgi_application
 from playwright.sync_api import expect, sync_playwright
 
 from approvals.transaction import rewinds
 from core import clock as real_clock
+from core import django_internals
 from secondkey import startup
 from secondkey.api.direct import with_direct_routes
 from secondkey.server.application import Application
@@ -45,6 +45,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    django_internals.keep_connections_in_thread_locals()  # as the server does
     scheduling.run_as_batch()
     config.addinivalue_line("markers", "postgresql: needs real concurrency, so it runs in the PostgreSQL pass")
     config.addinivalue_line("markers", "once: slow and the same on either database, so it runs in the SQLite pass")
@@ -114,7 +115,6 @@ def django_db_setup(request, django_db_blocker):
 def db(django_db_setup):
     """An empty database, with no transaction around the test."""
     django_db_setup()
-    cache.clear()
 
 
 @pytest.fixture(scope="session")

@@ -46,6 +46,11 @@ def has_recent_sso(member: Member) -> bool:
     return signed_in_at is not None and clock.now() < signed_in_at + SSO_LIFE
 
 
+def totp_id(user: User) -> int | None:
+    """The id of this account's authenticator app."""
+    return next(iter(_totp_ids(user.pk)), None)
+
+
 @prepared
 def _sso_at(user_id: int) -> QuerySet[User, datetime | None]:
     return User.objects.filter(pk=user_id).values_list("sso_at", flat=True)

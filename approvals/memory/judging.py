@@ -4,25 +4,24 @@
 are always taken in this order: the run, the runner, the totals by key, and last a standing approval.
 """
 
-import time
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
 from typing import Any
-from uuid import UUID
 
-from django.db.models import Case, OuterRef, QuerySet, Subquery, When
+from django.db.models import QuerySet
 
 from approvals.content import calls
 from approvals.content.calls import Call
-from approvals.memory import backfill, totals, traces
+from approvals.memory import backfill, backlog, totals, traces
 from approvals.memory.totals import Tally
 from approvals.models import ApprovalRequest
-from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.states import UNCOUNTED
-from approvals.transaction.lock import Locked, settle_one_batch
+from approvals.transaction.lock import Locked
 from approvals.transaction.slow_work import outside_lock
 from core import clock, statements
+from core.errors import Unavailable
 from core.statements import prepared
 from runs.models import Run
 from workspaces.models import Rule, Runner
@@ -31,9 +30,6 @@ from workspaces.policy.evaluation import Evaluation, Facts, Match, evaluate
 from workspaces.policy.questions import Addition, Question, Sighting
 from workspaces.policy.remembering import Earlier
 from workspaces.policy.snapshot import Policy
-
-# Past this, the remaining overdue calls keep their shares until the next submission.
-_MOST_SETTLING_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +41,8 @@ class Judged:
     evaluation: Evaluation
     questions: list[Question]
     sightings: list[Sighting]
+    #: Whether calls of other runs may count for it although they can no longer run.
+    has_backlog: bool = False
 
     @property
     def additions(self) -> list[Addition]:
@@ -91,21 +89,8 @@ def prepare(call: Call, policy: Policy, run: Run, now: datetime) -> Judged:
     for rule, earlier in judged.lookbacks:
         backfill.ensure(rule, earlier, run, policy)
     if judged.additions or any(each.across_runs for _, each in judged.lookbacks):
-        settle_overdue(run.workspace_id)
+        return replace(judged, has_backlog=backlog.exists(run.workspace_id))
     return judged
-
-
-def settle_overdue(workspace_id: UUID) -> None:
-    """End the overdue calls of other runs, so that they stop counting even while the sweeps are stopped.
-
-    Merely leaving their shares out would not do: a claim that beat its deadline may be about to commit.
-    """
-    stop_at = time.monotonic() + _MOST_SETTLING_SECONDS
-    for run_id in dict.fromkeys(_overdue_runs_that_count(workspace_id, clock.now())):
-        while not settle_one_batch(run_id) and time.monotonic() <= stop_at:
-            pass
-        if time.monotonic() > stop_at:
-            return
 
 
 def weigh(tx: Locked, call: Call, request: ApprovalRequest) -> Weighed:
@@ -117,11 +102,18 @@ def weigh(tx: Locked, call: Call, request: ApprovalRequest) -> Weighed:
         # Or two such calls in different runs could each miss the other.
         _lock_runner(tx.run.runner_id)
     counters = {_total_key(judged, each): each.counter for each in judged.additions}
-    return _weigh(judged, Tally.lock(tx.run.workspace_id, counters), tx.run, request, tx.now)
+    weighed = _weigh(judged, Tally.lock(tx.run.workspace_id, counters), tx.run, request, tx.now)
+    # A backlog can only make a rule match. So a call that matches none does not wait for another runner's.
+    is_in_doubt = judged.has_backlog and weighed.findings
+    if is_in_doubt and not outside_lock("backlog", partial(backlog.clear, tx.run.workspace_id)):
+        raise Unavailable("Calls that have ended still count against this one. Repeat the request.")
+    return weighed
 
 
 def forecast(judged: Judged, request: ApprovalRequest) -> Evaluation:
-    """What an edit would be told now. It locks nothing and stores nothing."""
+    """What an edit would be told now. It stores nothing of the edit."""
+    if judged.has_backlog:
+        backlog.clear(request.workspace_id)
     keys = {_total_key(judged, each) for each in judged.additions}
     return _weigh(judged, {key: Tally.read(key) for key in keys}, request.run, request, clock.now()).evaluation
 
@@ -170,14 +162,3 @@ def _total_key(judged: Judged, addition: Addition) -> str:
 @prepared
 def _lock_runner(runner_id: int) -> QuerySet[Runner, int]:
     return Runner.objects.select_for_update(no_key=True).filter(pk=runner_id).order_by().values_list("pk", flat=True)
-
-
-@prepared
-def _overdue_runs_that_count(workspace_id: UUID, now: datetime) -> QuerySet[ApprovalRequest, UUID]:
-    """The overdue call need not be the one that counts: its expiry can end its run, and so cancel the others."""
-    requests = ApprovalRequest.objects.all()
-    counting = requests.filter(run_id=OuterRef("run_id"), due_at__isnull=False, is_counted=True, claimed_at=None)
-    # The CASE keeps the planner on the index of deadlines: off the workspace's history, and off all that counts.
-    ours = Case(When(workspace_id=workspace_id, then=Subquery(counting.values("attempt")[:1])))
-    overdue = requests.alias(ours=ours).filter(OPEN_ANYWHERE, ours__isnull=False, due_at__lte=now)
-    return overdue.values_list("run_id", flat=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from approvals.memory import judging, wording
+from approvals.memory import backlog, wording
 from approvals.memory.totals import Tally
 from approvals.models import ApprovalRequest, Total
 from core import clock
@@ -34,7 +34,7 @@ class RuleTotals:
 
 def current(policy: Policy) -> list[RuleTotals]:
     """For each rule, the totals that were added to most recently."""
-    judging.settle_overdue(policy.workspace.id)
+    backlog.clear(policy.workspace.id)
     return [_of(rule, over, policy) for rule in policy.remembering if (over := rule.memory.over)]
 
 

@@ -255,13 +255,17 @@ def locked_run(run_id: UUID, *, wait: bool = True) -> AbstractContextManager[Loc
     return _transaction(run_id, prepared_queries.lock_run_if_free, most_batches=_BATCHES_IN_A_ROW)
 
 
-def settle_one_batch(run_id: UUID) -> bool:
-    """Apply a run's deadlines for a bystander, who must not wait for thousands. Returns whether that was all."""
-    try:
-        with _transaction(run_id, prepared_queries.lock_run, most_batches=1):
-            return True
-    except Busy:
-        return False
+def settle_one_batch(run_id: UUID) -> None:
+    """Apply a run's deadlines for a bystander, who must not wait for thousands."""
+    with suppress(Busy), _transaction(run_id, prepared_queries.lock_run, most_batches=1):
+        pass
+
+
+def close_one_batch(run_id: UUID, *, by: Actor = POLICY, cause: str = _RUN_ENDED) -> bool:
+    """As `settle_one_batch`, and cancel a batch of what an ended run left open. Returns whether that was all."""
+    with suppress(Busy), _transaction(run_id, prepared_queries.lock_run, most_batches=1) as tx:
+        return tx.run.is_open or tx.close_batch(Status.CANCELLED, by=by, cause=cause)
+    return False
 
 
 @contextmanager
@@ -302,9 +306,8 @@ def locked_runs_within(run_ids: Collection[UUID]) -> Iterator[Locked]:
 @retrying
 def _cancel_the_rest(run_id: UUID, by: Actor, cause: str) -> None:
     for _ in range(_BATCHES_IN_A_ROW - 1):
-        with suppress(Busy), _transaction(run_id, prepared_queries.lock_run, most_batches=1) as tx:
-            if tx.run.is_open or tx.close_batch(Status.CANCELLED, by=by, cause=cause):
-                return
+        if close_one_batch(run_id, by=by, cause=cause):
+            return
 
 
 @contextmanager

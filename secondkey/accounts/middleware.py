@@ -12,7 +12,7 @@ from secondkey.accounts import joining, probe, sessions
 from secondkey.forms import once
 from secondkey.web.http import is_htmx
 from secondkey.web.membership import memberships
-from workspaces import accounts
+from workspaces import accounts, sign_in_rules
 from workspaces.models import User
 
 # Enough to set an authenticator up, to recover the password that this asks for, or to leave.
@@ -33,7 +33,7 @@ class AccountGuard(MiddlewareMixin):
         user = request.user
         if not isinstance(user, User):
             return None
-        members, totp, home = memberships(request), sessions.totp_id(user), accounts.only_workspace(user)
+        members, totp, home = memberships(request), sign_in_rules.totp_id(user), accounts.only_workspace(user)
         is_outdated = totp != sessions.totp_shown(request) or sessions.lost_its_passkey(request, user)
         lacks_sso = any(each.workspace.require_sso for each in members) and not sessions.meets_require_sso(request)
         if is_outdated or lacks_sso or (home and any(each.workspace_id != home for each in members)):

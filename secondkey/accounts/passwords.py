@@ -14,7 +14,7 @@ from django.urls import reverse_lazy
 
 from core.errors import Unavailable
 from secondkey.accounts import adapter, proof, sessions, totp
-from workspaces import accounts, changes
+from workspaces import accounts, changes, sign_in_rules
 from workspaces.models import Member
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class _ChooseForm(allauth_forms.ResetPasswordKeyForm):  # type: ignore[misc]
             adapter.require_passwords_on(self.user)
         self.losses = proof.losses_of(self.user) if self.user else None
         self.guarded: Member | None = None
-        if self.user and (home := accounts.only_workspace(self.user)) and sessions.totp_id(self.user):
+        if self.user and (home := accounts.only_workspace(self.user)) and sign_in_rules.totp_id(self.user):
             self.guarded = self.user.memberships.get(workspace_id=home)
             label = f"I did not set this account up. Remove its authenticator app, and leave {self.guarded.workspace}."
             self.fields["disown"] = forms.BooleanField(label=label, required=False)

@@ -6,14 +6,12 @@ from typing import Any
 from allauth.mfa import signals
 from allauth.mfa.models import Authenticator
 from django.contrib.auth.signals import user_logged_in
-from django.db.models import QuerySet
 from django.dispatch import receiver
 from django.http import HttpRequest
 
 from audit.events import Actor
 from audit.names import EventName
 from core import clock
-from core.statements import prepared
 from workspaces import accounts, sign_in_rules
 from workspaces.models import Passkey, User
 
@@ -46,16 +44,6 @@ def mark_fresh(request: HttpRequest) -> None:
     request.session[_SIGNED_IN_AT] = clock.now().timestamp()
 
 
-def totp_id(user: User) -> int | None:
-    return next(iter(_totp_ids(user.pk)), None)
-
-
-@prepared
-def _totp_ids(user_id: int) -> QuerySet[Any, int]:
-    apps: QuerySet[Any] = Authenticator.objects.filter(user_id=user_id, type=Authenticator.Type.TOTP)
-    return apps.order_by("pk").values_list("pk", flat=True)
-
-
 def totp_shown(request: HttpRequest) -> int | None:
     """The authenticator that this session has shown a code of."""
     shown: int | None = request.session.get(_TOTP)
@@ -63,7 +51,7 @@ def totp_shown(request: HttpRequest) -> int | None:
 
 
 def note_totp(request: HttpRequest, user: User) -> None:
-    request.session[_TOTP] = totp_id(user)
+    request.session[_TOTP] = sign_in_rules.totp_id(user)
 
 
 def passkey_used(request: HttpRequest) -> str | None:

@@ -18,7 +18,7 @@ from audit.names import EventName
 from core import crypto
 from secondkey.accounts import sessions
 from secondkey.forms import pages
-from workspaces import accounts
+from workspaces import accounts, sign_in_rules
 from workspaces.models import User, Workspace
 from workspaces.passkeys import webauthn
 
@@ -87,7 +87,7 @@ class Activate(ActivateTOTPView):  # type: ignore[misc]
 
     @transaction.atomic
     def form_valid(self, form: Any) -> Any:
-        if sessions.totp_id(accounts.lock(self.request.user)):  # another tab was quicker
+        if sign_in_rules.totp_id(accounts.lock(self.request.user)):  # another tab was quicker
             return redirect("mfa_view_recovery_codes")
         sessions.mark_fresh(self.request)  # so that the recovery codes follow without a second code
         return _made_codes(self.request, EventName.TOTP_ENABLED, super().form_valid(form))

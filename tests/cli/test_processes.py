@@ -84,6 +84,12 @@ def test_a_short_command_imports_no_slow_library_that_it_does_not_use(installati
     assert packages & {"celery", "fido2", "psycopg", "redis", "requests", "slack_sdk", "sqlglot", "uvicorn"} == set()
 
 
+def test_a_new_database_replays_no_migration(installation):
+    code = "from django.db.migrations import Migration; del Migration.apply; from secondkey.cli import main; main()"
+    assert installation.start("python", "-c", code, "migrate").wait() == 0
+    assert installation.log.read_text() == "The database is up to date.\n"
+
+
 def test_a_misspelt_setting_stops_every_way_of_starting(installation):
     installation.environ["SECONDKEY_DATABSE_URL"] = "postgresql://localhost/secondkey"
     message = "secondkey: SECONDKEY_DATABSE_URL is not a setting. Did you mean SECONDKEY_DATABASE_URL?\n"

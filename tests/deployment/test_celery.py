@@ -78,7 +78,7 @@ def test_no_process_sends_its_password_to_a_redis_whose_certificate_is_for_anoth
 def test_a_run_outlasts_the_web_processes_and_beat_outlasts_a_step_of_the_clock(installation, redis):
     installation.environ["SECONDKEY_REDIS_URL"] = redis.url
     [agent] = installation.set_up()
-    installation.start(*CELERY, "worker", "--concurrency", 1)
+    installation.start(*CELERY, "worker", "--concurrency", 1, PYTHONPROFILEIMPORTTIME="1")
     installation.start("python", "-c", STEPPING_BEAT)
     web = installation.serve()
     passes = set()
@@ -88,6 +88,8 @@ def test_a_run_outlasts_the_web_processes_and_beat_outlasts_a_step_of_the_clock(
         eventually(lambda: passes.update(stored.rows(installation, LAST_PASS)) or len(passes) >= wanted)
 
     wait_for_passes(1)
+    imported = installation.log.read_text()
+    assert ("approvals.uptime" in imported, "secondkey.portal" in imported) == (True, False)
     agent.open_run(heartbeat_seconds=2)
     installation.kill(web)
     wait_for_passes(5)

@@ -221,7 +221,6 @@ class Model:
         return sum(each.arguments["amount"] for each in recent)
 
     def submit(self, number, call_id, arguments, attempt, claim_id):
-        self._free_overdue_shares(arguments)
         run = self._settle(number)
         self._require_attempt(run, attempt)
         if (found := self.find(number, call_id)) is not None:
@@ -314,8 +313,6 @@ class Model:
         return 200
 
     def edit(self, number, person, version, arguments):
-        if person in self.policy.reviewers and self.requests[number].status == "pending":
-            self._free_overdue_shares(arguments)
         request = self._for_reviewer(number, person)
         if request.editors[version : version + 1] == [person] and request.versions[version + 1] == arguments:
             return 200
@@ -431,11 +428,15 @@ class Model:
                 self._recheck_standing(standing)
 
     def _passes_cap(self, arguments, besides=None):
-        return isinstance(arguments["amount"], str) or self.total(besides) + arguments["amount"] > self.policy.cap
+        if isinstance(amount := arguments["amount"], str):
+            return True
+        if self.total(besides) + amount > self.policy.cap:
+            self._free_overdue_shares()
+        return self.total(besides) + amount > self.policy.cap
 
-    def _free_overdue_shares(self, arguments):
-        """A call that adds to the total first touches each run that holds a share and has a call past its deadline."""
-        for number in range(len(self.runs)) if not isinstance(arguments["amount"], str) else ():
+    def _free_overdue_shares(self):
+        """Touch each run that holds a share and has a call past its deadline."""
+        for number in range(len(self.runs)):
             requests = self._open(number)
             if any(each.status != "running" for each in requests) and any(each.due <= self.now for each in requests):
                 self._settle(number)

@@ -21,7 +21,7 @@ def run_as_batch():
     """
     if _WORKER and _SCHED_SETATTR:
         # size, policy, flags, nice, priority, runtime, deadline, period
-        attributes = struct.pack("IIQiIQQQ", 48, os.SCHED_BATCH, 0, 0, 0, _TURN_NANOSECONDS, 0, 0)
+        attributes = struct.pack("IIQiIQQQ", 48, os.SCHED_BATCH, 0, os.nice(0), 0, _TURN_NANOSECONDS, 0, 0)
         ctypes.CDLL(None).syscall(_SCHED_SETATTR, 0, attributes, 0)
 
 

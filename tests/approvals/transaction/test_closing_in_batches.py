@@ -1,13 +1,17 @@
 """A run can have any number of requests open. No one transaction closes them all, which would hold up everyone."""
 
 from datetime import timedelta
+from itertools import count
+from unittest.mock import Mock
 
 import pytest
 
 from approvals import sweeps
-from approvals.models import ApprovalRequest
+from approvals.memory import backlog
+from approvals.models import ApprovalRequest, Postponement
 from approvals.transaction import lock, outbox, prepared_queries
 from core.clock import rfc3339
+from runs.models import Run
 from tests.support.gate import on_run, rule, run_status, running, statuses, stored
 from tests.support.memory import cap
 from tests.support.portal import Visitor
@@ -148,6 +152,53 @@ def test_no_total_counts_an_overdue_call_however_many_batches_they_fill(acme, ba
     filled(acme)
     clock.advance(7200)
     assert acme.other.ask("refund", {"amount": 500}).status == "approved"
+
+
+@pytest.mark.usefixtures("two_in_a_row")
+@pytest.mark.parametrize("way", ["expiry", "list", "end"])
+def test_no_total_counts_the_calls_that_an_ended_run_has_left_open(acme, clock, way):
+    acme.apply(rules=[cap(level="deny", per=[], tools=["refund"]), rule(tools=["wire"], review_seconds=60)])
+    run, requests = filled(acme, on_deny="fail")
+    if way == "end":
+        on_run(acme.agent, run, "end", status="failed")
+    else:
+        acme.agent.submit(run, "wire")
+        clock.advance(61)
+    if way == "list":
+        acme.bo.pending()
+    assert "approved" in stored(*requests)
+    assert acme.other.ask("refund", {"amount": 500}).status == "approved"
+    assert stored(*requests) == ["cancelled"] * OPEN
+
+
+def test_a_call_that_fits_under_its_total_waits_for_no_other_runners_backlog(acme, batches, clock):
+    acme.apply(rules=[cap(per=[])])
+    filled(acme)
+    clock.advance(7200)
+    assert (acme.other.ask("refund", {"amount": 100}).status, batches) == ("approved", [])
+
+
+def test_a_backlog_that_takes_too_long_delays_a_call_and_never_denies_it(acme, batches, clock, monkeypatch):
+    acme.apply(rules=[cap(level="deny", per=[])])
+    filled(acme)
+    clock.advance(7200)
+    monkeypatch.setattr(backlog, "time", Mock(monotonic=count(step=2).__next__))  # time for one batch
+    run = acme.other.open_run()
+    answers = [acme.other.submit(run, "refund", {"amount": 500}, call_id="large") for _ in range(3)]
+    assert [each.problem for each in answers[:2]] == [(503, "unavailable")] * 2
+    assert (answers[2].status, batches) == ("approved", [3, 3, 1])
+
+
+@pytest.mark.usefixtures("two_in_a_row")
+def test_a_closing_run_that_is_postponed_keeps_no_other_from_being_finished(acme, clock):
+    (stuck, _), (emptied, requests) = filled(acme), filled(acme)
+    for run in (stuck, emptied):
+        on_run(acme.agent, run, "end", status="failed")
+    acme.agent.read(requests[-1])
+    Postponement.objects.create(sweep="closing", run_id=stuck.id, until=clock.now() + timedelta(seconds=50))
+    assert Run.objects.filter(is_closing=True).count() == 2
+    sweeps.run_pass()
+    assert [str(run.id) for run in Run.objects.filter(is_closing=True)] == [stuck.id]
 
 
 @pytest.mark.once
