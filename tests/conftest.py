@@ -112,9 +112,12 @@ def django_db_setup(request, django_db_blocker):
 
 
 @pytest.fixture
-def db(django_db_setup):
-    """An empty database, with no transaction around the test."""
+def db(request, django_db_setup, saved_acme):
+    """An empty database, with no transaction around the test. For `acme`, it goes straight to the file's copy."""
+    if saved_acme and "acme" in request.fixturenames:
+        return saved_acme[0]()
     django_db_setup()
+    return None
 
 
 @pytest.fixture(scope="session")
@@ -153,11 +156,13 @@ def acme_keys():
 
 
 @pytest.fixture
-def acme(server_url, acme_keys, saved_acme):
+def acme(db, server_url, acme_keys, saved_acme):
     """A workspace where every call needs one review. See `tests.support.workspace` for who is in it.
 
     Applying it takes longer than most tests, so a file's first test does that, and the others get a copy.
     """
+    if db:
+        return db
     if User.objects.exists():  # restoring would wipe what an earlier fixture made
         return Tenant(server_url, "acme", **acme_keys)
     if not saved_acme:

@@ -13,7 +13,7 @@ from django.db.models import Case, Exists, OuterRef, QuerySet, Subquery, When
 from approvals.models import ApprovalRequest
 from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.transaction.lock import close_one_batch
-from core import clock, statements
+from core import clock
 from core.statements import prepared
 from runs.models import Run
 
@@ -37,8 +37,8 @@ def clear(workspace_id: UUID) -> bool:
 
 
 def _runs(workspace_id: UUID, now: datetime) -> set[UUID]:
-    overdue, closing = statements.together([(_overdue, (workspace_id, now)), (_closing, (workspace_id,))])
-    return {*overdue, *closing}
+    _closing.prefetch(workspace_id)
+    return {*_overdue(workspace_id, now), *_closing(workspace_id)}
 
 
 def _counting_in(run: OuterRef) -> QuerySet[ApprovalRequest]:

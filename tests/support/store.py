@@ -51,10 +51,15 @@ def dump():
         pristine = sqlite3.connect(":memory:")
         connection.ensure_connection()
         connection.connection.backup(pristine)
+        schema = _schema(pristine)
 
         def restore():
             connection.ensure_connection()
-            pristine.backup(connection.connection)
+            live = connection.connection
+            [(version,)], is_alike = live.execute("PRAGMA schema_version"), _schema(live) == schema
+            pristine.backup(live)
+            if is_alike:  # or every connection would read the schema and compile its statements anew
+                live.execute(f"PRAGMA schema_version = {version}")
 
         return restore
 
@@ -74,6 +79,10 @@ def dump():
                 cursor.execute(f'INSERT INTO "{table}" SELECT * FROM unnest(%s::"{table}"[])', [rows])
 
     return refill
+
+
+def _schema(database):
+    return database.execute("SELECT * FROM sqlite_master").fetchall()
 
 
 def copy_schema(file):
