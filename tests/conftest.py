@@ -113,7 +113,10 @@ def django_db_setup(request, django_db_blocker):
 
 @pytest.fixture
 def db(request, django_db_setup, saved_acme):
-    """An empty database, with no transaction around the test. For `acme`, it goes straight to the file's copy."""
+    """An empty database, with no transaction around the test.
+
+    For a test that uses `acme`, it is the file's copy of that where there is one, and this gives the workspace.
+    """
     if saved_acme and "acme" in request.fixturenames:
         return saved_acme[0]()
     django_db_setup()

@@ -5,30 +5,42 @@ beat its deadline may be about to commit. So they are closed, each run under its
 """
 
 import time
+from collections.abc import Collection
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, Exists, OuterRef, QuerySet, Subquery, When
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
 
-from approvals.models import ApprovalRequest
+from approvals.models import ApprovalRequest, Share
 from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.transaction.lock import close_one_batch
-from core import clock
+from core import clock, statements
 from core.statements import prepared
 from runs.models import Run
 
+EVERYTHING = Q()
 _MOST_SECONDS = 3.0
-_FOUND_AT_ONCE = 20
+_RUNS_AT_ONCE = 200
 
 
-def exists(workspace_id: UUID) -> bool:
-    return bool(_runs(workspace_id, clock.now()))
+def may_exist(workspace_id: UUID) -> bool:
+    # In this order, as an expiry can turn an overdue run into a closing one between the two.
+    queries: list[Any] = [(_any_overdue, (workspace_id, clock.now())), (_any_closing, (workspace_id,))]
+    return any(statements.together(queries))
 
 
-def clear(workspace_id: UUID) -> bool:
-    """Call outside any transaction. Returns False if its time ran out first."""
-    now, stop_at = clock.now(), time.monotonic() + _MOST_SECONDS
-    while runs := _runs(workspace_id, now):
+def in_totals(keys: Collection[str]) -> Q:
+    return Q(Exists(Share.objects.filter(request=OuterRef("pk"), total_id__in=keys)))
+
+
+def clear(workspace_id: UUID, of: Q = EVERYTHING) -> bool:
+    """Close what is left `of` these calls, outside any transaction. Returns False if its time ran out first."""
+    stop_at = time.monotonic() + _MOST_SECONDS
+    # The overdue call need not be the one that counts: its expiry can end its run, and so cancel the others.
+    in_doubt = Q(run_id__in=_overdue(workspace_id, clock.now())) | Q(run_id__in=_closing(workspace_id))
+    counting = ApprovalRequest.objects.filter(OPEN_ANYWHERE, in_doubt, of, is_counted=True, claimed_at=None)
+    while runs := set(counting.values_list("run_id", flat=True)[:_RUNS_AT_ONCE]):
         for run_id in runs:
             if time.monotonic() > stop_at:
                 return False
@@ -36,27 +48,25 @@ def clear(workspace_id: UUID) -> bool:
     return True
 
 
-def _runs(workspace_id: UUID, now: datetime) -> set[UUID]:
-    _closing.prefetch(workspace_id)
-    return {*_overdue(workspace_id, now), *_closing(workspace_id)}
+def _is_in(workspace_id: UUID) -> Case:
+    """A plain filter would lead the planner through the workspace's whole history."""
+    return Case(When(workspace_id=workspace_id, then=Value(1)), default=Value(0))
 
 
-def _counting_in(run: OuterRef) -> QuerySet[ApprovalRequest]:
-    return ApprovalRequest.objects.filter(run_id=run, due_at__isnull=False, is_counted=True, claimed_at=None)
-
-
-@prepared
 def _overdue(workspace_id: UUID, now: datetime) -> QuerySet[ApprovalRequest, UUID]:
-    """The overdue call need not be the one that counts: its expiry can end its run, and so cancel the others."""
-    counting = _counting_in(OuterRef("run_id"))
-    # The CASE keeps the planner on the index of deadlines: off the workspace's history, and off all that counts.
-    ours = Case(When(workspace_id=workspace_id, then=Subquery(counting.values("attempt")[:1])))
-    overdue = ApprovalRequest.objects.alias(ours=ours).filter(OPEN_ANYWHERE, ours__isnull=False, due_at__lte=now)
-    return overdue.values_list("run_id", flat=True)[:_FOUND_AT_ONCE]
+    requests = ApprovalRequest.objects.alias(ours=_is_in(workspace_id))
+    return requests.filter(OPEN_ANYWHERE, ours=1, due_at__lte=now).values_list("run_id", flat=True)
+
+
+def _closing(workspace_id: UUID) -> QuerySet[Run, UUID]:
+    return Run.objects.alias(ours=_is_in(workspace_id)).filter(is_closing=True, ours=1).values_list("pk", flat=True)
 
 
 @prepared
-def _closing(workspace_id: UUID) -> QuerySet[Run, UUID]:
-    ours = Case(When(workspace_id=workspace_id, then=Exists(_counting_in(OuterRef("pk")))))  # for the planner, as above
-    closing = Run.objects.alias(ours=ours).filter(is_closing=True, ours=True)
-    return closing.values_list("pk", flat=True)[:_FOUND_AT_ONCE]
+def _any_overdue(workspace_id: UUID, now: datetime) -> QuerySet[Any, UUID]:
+    return _overdue(workspace_id, now)[:1]
+
+
+@prepared
+def _any_closing(workspace_id: UUID) -> QuerySet[Any, UUID]:
+    return _closing(workspace_id)[:1]

@@ -10,7 +10,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from approvals.content import calls
 from approvals.content.calls import Call
@@ -41,8 +41,8 @@ class Judged:
     evaluation: Evaluation
     questions: list[Question]
     sightings: list[Sighting]
-    #: Whether calls of other runs may count for it although they can no longer run.
-    has_backlog: bool = False
+    #: Whether calls that can no longer run may still count against it.
+    may_have_backlog: bool = False
 
     @property
     def additions(self) -> list[Addition]:
@@ -61,6 +61,8 @@ class Weighed:
     evaluation: Evaluation
     sightings: list[Sighting]
     findings: list[dict[str, Any]] = field(default_factory=list)
+    #: The questions that earlier calls made match.
+    matched: list[Question] = field(default_factory=list)
     amounts: dict[str, Decimal] = field(default_factory=dict)
     tallies: dict[str, Tally] = field(default_factory=dict)
 
@@ -89,7 +91,7 @@ def prepare(call: Call, policy: Policy, run: Run, now: datetime) -> Judged:
     for rule, earlier in judged.lookbacks:
         backfill.ensure(rule, earlier, run, policy)
     if judged.additions or any(each.across_runs for _, each in judged.lookbacks):
-        return replace(judged, has_backlog=backlog.exists(run.workspace_id))
+        return replace(judged, may_have_backlog=backlog.may_exist(run.workspace_id))
     return judged
 
 
@@ -103,19 +105,41 @@ def weigh(tx: Locked, call: Call, request: ApprovalRequest) -> Weighed:
         _lock_runner(tx.run.runner_id)
     counters = {_total_key(judged, each): each.counter for each in judged.additions}
     weighed = _weigh(judged, Tally.lock(tx.run.workspace_id, counters), tx.run, request, tx.now)
-    # A backlog can only make a rule match. So a call that matches none does not wait for another runner's.
-    is_in_doubt = judged.has_backlog and weighed.findings
-    if is_in_doubt and not outside_lock("backlog", partial(backlog.clear, tx.run.workspace_id)):
-        raise Unavailable("Calls that have ended still count against this one. Repeat the request.")
+    _require_no_backlog(judged, weighed.matched, tx.run)
     return weighed
 
 
 def forecast(judged: Judged, request: ApprovalRequest) -> Evaluation:
     """What an edit would be told now. It stores nothing of the edit."""
-    if judged.has_backlog:
-        backlog.clear(request.workspace_id)
-    keys = {_total_key(judged, each) for each in judged.additions}
-    return _weigh(judged, {key: Tally.read(key) for key in keys}, request.run, request, clock.now()).evaluation
+
+    def weighed() -> Weighed:
+        keys = {_total_key(judged, each) for each in judged.additions}
+        return _weigh(judged, {key: Tally.read(key) for key in keys}, request.run, request, clock.now())
+
+    if judged.may_have_backlog:
+        _require_no_backlog(judged, weighed().matched, request.run)
+    return weighed().evaluation
+
+
+def _require_no_backlog(judged: Judged, matched: list[Question], run: Run) -> None:
+    """A backlog can only make a rule match, so a call waits for none but that behind its own matches.
+
+    Under the lock, this starts the action again once the backlog is closed.
+    """
+    if judged.may_have_backlog:
+        is_observed = judged.policy.runners[run.runner_id].observe
+        if not _clear_backlog(judged, [each for each in matched if not (is_observed or each.rule.observe)], run):
+            raise Unavailable("Calls that have ended still count against this one. Try again.")
+        _clear_backlog(judged, matched, run)  # what is only observed refuses nothing
+
+
+def _clear_backlog(judged: Judged, matched: list[Question], run: Run) -> bool:
+    keys = frozenset(_total_key(judged, each.addition) for each in matched if each.addition)
+    looks_back = any(earlier.across_runs for each in matched for earlier in each.rule.memory.earlier.values())
+    if not (keys or looks_back):
+        return True
+    calls_in_question = backlog.in_totals(keys) | (Q(runner_id=run.runner_id) if looks_back else Q())
+    return outside_lock(("backlog", keys, looks_back), partial(backlog.clear, run.workspace_id, calls_in_question))
 
 
 def _judge(policy: Policy, facts: Facts) -> Judged:
@@ -142,6 +166,8 @@ def _weigh(judged: Judged, tallies: dict[str, Tally], run: Run, request: Approva
                 found = traces.latest(earlier, run, question.same[name], now=now, besides=request.id)
                 holds, call = traces.in_the_way(found) if name == "unless_after" else _any(found)
                 finding[name] = call and {"id": str(call.request_id), "is_doubtful": call.is_doubtful}
+        if holds and not question.error:
+            weighed.matched.append(question)
         if holds or question.error:
             matches.append(Match(rule, question.error))
             weighed.findings.append(

@@ -12,7 +12,7 @@ from approvals.models import ApprovalRequest
 from approvals.transaction.lock import check_for_rewind, locked
 from core.postgres.pipeline import Pipeline
 from secondkey.server import bridge
-from tests.support.factories import FinishedRequest
+from tests.support.factories import RequestCopy
 
 
 @pytest.fixture
@@ -130,6 +130,6 @@ def test_a_call_that_policy_allows_is_submitted_and_claimed_at_once(acme, count,
 def test_a_list_takes_the_same_number_however_many_rows_it_has(acme, count):
     like = ApprovalRequest.objects.get(pk=acme.bo.deny(acme.agent.ask()).id)
     _, few = count(acme.bo, "/approvals")
-    FinishedRequest.create_batch(30, like=like)
+    RequestCopy.create_batch(30, like=like)
     listed, many = count(acme.bo, "/approvals")
     assert (len(listed["results"]), many) == (31, few)

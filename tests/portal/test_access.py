@@ -172,7 +172,7 @@ def test_error_pages_are_styled_and_show_no_traceback(acme, monkeypatch):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("place", ["approvals.queries.current.settle_some", "secondkey.accounts.sessions.totp_id"])
+@pytest.mark.parametrize("place", ["approvals.queries.current.settle_some", "workspaces.sign_in_rules.totp_id"])
 def test_a_lost_read_only_or_corrupt_store_gives_503_in_a_view_and_before_one(acme, monkeypatch, place):
     def answer(error):
         monkeypatch.setattr(place, Mock(side_effect=error))

@@ -7,8 +7,8 @@ import factory
 from approvals.models import ApprovalRequest
 
 
-class FinishedRequest(factory.django.DjangoModelFactory):
-    """Another request `like` a finished one, in the same run."""
+class RequestCopy(factory.django.DjangoModelFactory):
+    """Another request `like` a stored one, in the same run."""
 
     class Meta:
         model = ApprovalRequest

@@ -21,7 +21,7 @@ from approvals.rules.permissions import Permissions, require
 from approvals.states import Decision, Status
 from approvals.transaction.lock import RequestConflict
 from core import json_size, limits, strict_json
-from core.errors import Forbidden, InvalidRequest, TooLarge
+from core.errors import Forbidden, InvalidRequest, TooLarge, Unavailable
 from secondkey.portal import folding
 from secondkey.portal.differences import differences
 from secondkey.portal.views.actions import confirmed, explained
@@ -115,6 +115,8 @@ def edit(request: HttpRequest, id: UUID) -> HttpResponse:
             context |= editor.forecast(text)
     except (InvalidRequest, TooLarge, previews.MaskError) as error:
         return render(request, "portal/edit.html", context | {"error": str(error)}, status=400)
+    except Unavailable as error:
+        return render(request, "portal/edit.html", context | {"error": error.detail}, status=error.status)
     except (RequestConflict, Forbidden) as error:
         if not step:
             # Back leads here after "Save and approve". The request's page then says all there is to say.

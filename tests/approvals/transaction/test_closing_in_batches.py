@@ -12,9 +12,12 @@ from approvals.models import ApprovalRequest, Postponement
 from approvals.transaction import lock, outbox, prepared_queries
 from core.clock import rfc3339
 from runs.models import Run
+from tests.support.factories import RequestCopy
 from tests.support.gate import on_run, rule, run_status, running, statuses, stored
 from tests.support.memory import cap
-from tests.support.portal import Visitor
+from tests.support.portal import Html, Visitor
+from tests.support.rows_read import rows_read
+from tests.support.workspace import RUNNERS
 
 OPEN = 7
 
@@ -171,18 +174,65 @@ def test_no_total_counts_the_calls_that_an_ended_run_has_left_open(acme, clock, 
     assert stored(*requests) == ["cancelled"] * OPEN
 
 
-def test_a_call_that_fits_under_its_total_waits_for_no_other_runners_backlog(acme, batches, clock):
-    acme.apply(rules=[cap(per=[])])
+@pytest.mark.parametrize(
+    ("tool", "amount", "status"), [("refund", 100, "approved"), ("refund", "lots", "pending"), ("wire", 900, "pending")]
+)
+def test_a_call_waits_for_no_backlog_that_cannot_decide_it(acme, batches, clock, tool, amount, status):
+    acme.apply(rules=[cap(name, per=[], tools=[name]) for name in ("refund", "wire")])
     filled(acme)
     clock.advance(7200)
-    assert (acme.other.ask("refund", {"amount": 100}).status, batches) == ("approved", [])
+    assert (acme.other.ask(tool, {"amount": amount}).status, batches) == (status, [])
 
 
-def test_a_backlog_that_takes_too_long_delays_a_call_and_never_denies_it(acme, batches, clock, monkeypatch):
+def test_no_lookback_finds_an_overdue_call_of_another_run(acme, batches, clock):
+    acme.apply(
+        rules=[rule("once", "deny", tools=["wire"], after={"tools": ["refund"], "across": "runner", "seconds": 86_400})]
+    )
+    filled(acme)
+    assert acme.agent.ask("wire").status == "denied"
+    clock.advance(7200)
+    assert acme.agent.ask("wire").status == "approved"
+
+
+@pytest.fixture
+def time_for_one_batch(batches, monkeypatch):
+    monkeypatch.setattr(backlog, "time", Mock(monotonic=count(step=2).__next__))
+
+
+@pytest.mark.usefixtures("time_for_one_batch")
+@pytest.mark.parametrize("observed", ["rule", "runner"])
+def test_a_backlog_that_takes_too_long_refuses_nothing_that_is_only_observed(acme, clock, observed):
+    runners = [RUNNERS[0], RUNNERS[1] | {"observe": observed == "runner"}]
+    acme.apply(rules=[cap(level="deny", per=[], observe=observed == "rule")], runners=runners)
+    filled(acme)
+    clock.advance(7200)
+    assert acme.other.ask("refund", {"amount": 500}).status == "approved"
+
+
+@pytest.mark.usefixtures("time_for_one_batch")
+def test_a_backlog_that_takes_too_long_delays_an_edit_and_keeps_what_was_typed(acme, clock):
+    review = rule(when="args.amount >= 100", editable=True, review_seconds=10_000)
+    acme.apply(rules=[cap(level="deny", per=[]), review])
+    filled(acme)
+    asked, bo = acme.other.ask("refund", {"amount": 100}), Visitor(acme, "bo")
+    clock.advance(7200)
+    form = {"digest": asked.digest, "arguments": '{"amount": 499}'}
+    answers = [bo.post(f"{asked.url}edit/", step=step, **form) for step in ("compare", "save", "compare")]
+    assert [(each.status_code, "499" in Html(each).text) for each in answers] == [(503, True), (503, True), (200, True)]
+
+
+def test_looking_for_a_backlog_reads_each_overdue_call_a_few_times_at_most(acme, clock):
+    run = acme.agent.open_run()
+    RequestCopy.create_batch(300, like=ApprovalRequest.objects.get(pk=acme.agent.submit(run).id))
+    clock.advance(7200)
+    assert rows_read(lambda: backlog.may_exist(acme.workspace.id) and backlog.clear(acme.workspace.id)) < 300 * 20
+
+
+@pytest.mark.usefixtures("time_for_one_batch")
+def test_a_backlog_that_takes_too_long_delays_a_call_and_never_denies_it(acme, batches, clock):
     acme.apply(rules=[cap(level="deny", per=[])])
     filled(acme)
     clock.advance(7200)
-    monkeypatch.setattr(backlog, "time", Mock(monotonic=count(step=2).__next__))  # time for one batch
     run = acme.other.open_run()
     answers = [acme.other.submit(run, "refund", {"amount": 500}, call_id="large") for _ in range(3)]
     assert [each.problem for each in answers[:2]] == [(503, "unavailable")] * 2
