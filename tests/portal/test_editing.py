@@ -1,6 +1,9 @@
+from unittest.mock import Mock
+
 import pytest
 
 from approvals import previews
+from core.errors import Unavailable
 from tests.portal.scene import RULES
 from tests.support.portal import Html, Visitor
 
@@ -61,6 +64,14 @@ def test_a_faulty_edit_says_why_and_keeps_what_was_typed(acme, asked, text, word
         page = Html(answer).text
         assert (answer.status_code, words in page, text in page) == (400, True, True)
     assert acme.event_names(asked) == ["approval.requested"]
+
+
+@pytest.mark.once
+def test_an_edit_whose_approval_must_be_repeated_is_not_called_unsaved(acme, asked, monkeypatch):
+    monkeypatch.setattr("secondkey.portal.views.editing.decide", Mock(side_effect=Unavailable("Try again.")))
+    answer = edit(Visitor(acme, "bo"), asked, '{"amount": 11}', "approve")
+    assert "Your edit is saved. It approves nothing. Try again." in Html(answer).text
+    assert acme.event_names(asked) == ["approval.requested", "call.edited"]
 
 
 @pytest.mark.once

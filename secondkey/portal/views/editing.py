@@ -81,7 +81,7 @@ class Editor:
             return "Your edit is saved. To approve it, sign it with your passkey."
         try:
             decide(saved, Decision.APPROVE, by=self.member, digest=saved.digest)
-        except Forbidden as error:  # as when their stage is not the first
+        except (Forbidden, Unavailable) as error:  # as when their stage is not the first
             return f"Your edit is saved. It approves nothing. {error.detail}"
         return f"Your edit is saved. {confirmed(Decision.APPROVE)}"
 
