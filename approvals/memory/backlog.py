@@ -21,7 +21,7 @@ from runs.models import Run
 
 EVERYTHING = Q()
 _MOST_SECONDS = 3.0
-_RUNS_AT_ONCE = 200
+_CALLS_AT_ONCE = 200
 
 
 def may_exist(workspace_id: UUID) -> bool:
@@ -34,17 +34,21 @@ def in_totals(keys: Collection[str]) -> Q:
     return Q(Exists(Share.objects.filter(request=OuterRef("pk"), total_id__in=keys)))
 
 
-def clear(workspace_id: UUID, of: Q = EVERYTHING) -> bool:
-    """Close what is left `of` these calls, outside any transaction. Returns False if its time ran out first."""
+def clear(workspace_id: UUID, matching: Q = EVERYTHING) -> bool:
+    """Close batches of overdue and closing runs until none of their `matching` calls still counts.
+
+    Call outside any transaction. Returns False if its time ran out first.
+    """
     stop_at = time.monotonic() + _MOST_SECONDS
-    # The overdue call need not be the one that counts: its expiry can end its run, and so cancel the others.
-    in_doubt = Q(run_id__in=_overdue(workspace_id, clock.now())) | Q(run_id__in=_closing(workspace_id))
-    counting = ApprovalRequest.objects.filter(OPEN_ANYWHERE, in_doubt, of, is_counted=True, claimed_at=None)
-    while runs := set(counting.values_list("run_id", flat=True)[:_RUNS_AT_ONCE]):
-        for run_id in runs:
-            if time.monotonic() > stop_at:
-                return False
-            close_one_batch(run_id)
+    counting = ApprovalRequest.objects.filter(matching, due_at__isnull=False, is_counted=True, claimed_at=None)
+    # By run, as an overdue call need not be the one that counts: its expiry can end its run, and so cancel the others.
+    # Two queries, as an OR would make the planner read every open request.
+    for backlog in (_overdue(workspace_id, clock.now()), _closing(workspace_id)):
+        while runs := set(counting.filter(run_id__in=backlog).values_list("run_id", flat=True)[:_CALLS_AT_ONCE]):
+            for run_id in runs:
+                if time.monotonic() > stop_at:
+                    return False
+                close_one_batch(run_id)
     return True
 
 

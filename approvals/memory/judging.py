@@ -21,6 +21,7 @@ from approvals.states import UNCOUNTED
 from approvals.transaction.lock import Locked
 from approvals.transaction.slow_work import outside_lock
 from core import clock, statements
+from core.django_internals import is_stored
 from core.errors import Unavailable
 from core.statements import prepared
 from runs.models import Run
@@ -54,6 +55,16 @@ class Judged:
         return [(each.rule, earlier) for each in asked for earlier in each.rule.memory.earlier.values()]
 
 
+@dataclass(frozen=True)
+class Matched:
+    """A rule that earlier calls made match."""
+
+    rule: Rule
+    total_key: str | None
+    #: Whether a lookback across runs found a call that has not been claimed.
+    found_unclaimed: bool
+
+
 @dataclass
 class Weighed:
     """The whole evaluation, and what must be stored so that later calls remember this one."""
@@ -61,8 +72,7 @@ class Weighed:
     evaluation: Evaluation
     sightings: list[Sighting]
     findings: list[dict[str, Any]] = field(default_factory=list)
-    #: The questions that earlier calls made match.
-    matched: list[Question] = field(default_factory=list)
+    matched: list[Matched] = field(default_factory=list)
     amounts: dict[str, Decimal] = field(default_factory=dict)
     tallies: dict[str, Tally] = field(default_factory=dict)
 
@@ -105,7 +115,8 @@ def weigh(tx: Locked, call: Call, request: ApprovalRequest) -> Weighed:
         _lock_runner(tx.run.runner_id)
     counters = {_total_key(judged, each): each.counter for each in judged.additions}
     weighed = _weigh(judged, Tally.lock(tx.run.workspace_id, counters), tx.run, request, tx.now)
-    _require_no_backlog(judged, weighed.matched, tx.run)
+    is_observed = tx.runner.observe and not is_stored(request)  # an edit can be refused on an observed runner too
+    _require_no_backlog(judged, weighed.matched, tx.run, is_observed=is_observed)
     return weighed
 
 
@@ -117,28 +128,28 @@ def forecast(judged: Judged, request: ApprovalRequest) -> Evaluation:
         return _weigh(judged, {key: Tally.read(key) for key in keys}, request.run, request, clock.now())
 
     if judged.may_have_backlog:
-        _require_no_backlog(judged, weighed().matched, request.run)
+        _require_no_backlog(judged, weighed().matched, request.run, is_observed=False)
     return weighed().evaluation
 
 
-def _require_no_backlog(judged: Judged, matched: list[Question], run: Run) -> None:
-    """A backlog can only make a rule match, so a call waits for none but that behind its own matches.
+def _require_no_backlog(judged: Judged, matched: list[Matched], run: Run, *, is_observed: bool) -> None:
+    """A backlog can only make a rule match, so a call waits only for the backlog of the rules that it matched.
 
     Under the lock, this starts the action again once the backlog is closed.
     """
     if judged.may_have_backlog:
-        is_observed = judged.policy.runners[run.runner_id].observe
-        if not _clear_backlog(judged, [each for each in matched if not (is_observed or each.rule.observe)], run):
+        if not _clear_backlog([each for each in matched if not (is_observed or each.rule.observe)], run):
             raise Unavailable("Calls that have ended still count against this one. Try again.")
-        _clear_backlog(judged, matched, run)  # what is only observed refuses nothing
+        # Observed rules too, so that their record is right. Running out of time for those refuses nothing.
+        _clear_backlog(matched, run)
 
 
-def _clear_backlog(judged: Judged, matched: list[Question], run: Run) -> bool:
-    keys = frozenset(_total_key(judged, each.addition) for each in matched if each.addition)
-    looks_back = any(earlier.across_runs for each in matched for earlier in each.rule.memory.earlier.values())
+def _clear_backlog(matched: list[Matched], run: Run) -> bool:
+    keys = frozenset(each.total_key for each in matched if each.total_key)
+    looks_back = any(each.found_unclaimed for each in matched)
     if not (keys or looks_back):
         return True
-    calls_in_question = backlog.in_totals(keys) | (Q(runner_id=run.runner_id) if looks_back else Q())
+    calls_in_question = backlog.in_totals(keys) | (Q(runner_id=run.runner_id, person=run.person) if looks_back else Q())
     return outside_lock(("backlog", keys, looks_back), partial(backlog.clear, run.workspace_id, calls_in_question))
 
 
@@ -154,7 +165,7 @@ def _weigh(judged: Judged, tallies: dict[str, Tally], run: Run, request: Approva
     for question in judged.questions:
         rule, memory = question.rule, question.rule.memory
         finding: dict[str, Any] = {"rule": rule.name, "signature": memory.signature, "error": question.error}
-        holds = True
+        holds, key, found_unclaimed = True, None, False
         if memory.over and question.addition:
             key, amount = _total_key(judged, question.addition), question.addition.amount
             weighed.amounts[key] = amount
@@ -166,8 +177,9 @@ def _weigh(judged: Judged, tallies: dict[str, Tally], run: Run, request: Approva
                 found = traces.latest(earlier, run, question.same[name], now=now, besides=request.id)
                 holds, call = traces.in_the_way(found) if name == "unless_after" else _any(found)
                 finding[name] = call and {"id": str(call.request_id), "is_doubtful": call.is_doubtful}
+                found_unclaimed |= bool(earlier.across_runs and call and not call.is_claimed)
         if holds and not question.error:
-            weighed.matched.append(question)
+            weighed.matched.append(Matched(rule, key, found_unclaimed))
         if holds or question.error:
             matches.append(Match(rule, question.error))
             weighed.findings.append(

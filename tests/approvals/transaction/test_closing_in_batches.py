@@ -14,7 +14,8 @@ from core.clock import rfc3339
 from runs.models import Run
 from tests.support.factories import RequestCopy
 from tests.support.gate import on_run, rule, run_status, running, statuses, stored
-from tests.support.memory import cap
+from tests.support.memory import cap, finished
+from tests.support.personal import KEYS, agent_of
 from tests.support.portal import Html, Visitor
 from tests.support.rows_read import rows_read
 from tests.support.workspace import RUNNERS
@@ -184,14 +185,44 @@ def test_a_call_waits_for_no_backlog_that_cannot_decide_it(acme, batches, clock,
     assert (acme.other.ask(tool, {"amount": amount}).status, batches) == (status, [])
 
 
+def looking_back(kind, tool):
+    return [rule("once", "deny", tools=["wire"], **{kind: {"tools": [tool], "across": "runner", "seconds": 86_400}})]
+
+
 def test_no_lookback_finds_an_overdue_call_of_another_run(acme, batches, clock):
-    acme.apply(
-        rules=[rule("once", "deny", tools=["wire"], after={"tools": ["refund"], "across": "runner", "seconds": 86_400})]
-    )
+    acme.apply(rules=looking_back("after", "refund"))
     filled(acme)
     assert acme.agent.ask("wire").status == "denied"
     clock.advance(7200)
     assert acme.agent.ask("wire").status == "approved"
+
+
+def test_no_overdue_call_stands_in_the_way_of_one_that_succeeded(acme, batches, clock):
+    acme.apply(rules=looking_back("unless_after", "refund"))
+    finished(acme.agent, "refund")
+    clock.advance(1)
+    filled(acme)
+    assert acme.agent.ask("wire").status == "denied"
+    clock.advance(7200)
+    assert acme.agent.ask("wire").status == "approved"
+
+
+@pytest.mark.parametrize(("kind", "tool"), [("after", "lookup"), ("unless_after", "backup")])
+def test_a_lookback_that_finds_no_unclaimed_call_waits_for_no_backlog(acme, batches, clock, kind, tool):
+    acme.apply(rules=[*looking_back(kind, tool), cap(per=[], tools=["refund"])])
+    finished(acme.agent, "lookup")
+    filled(acme)
+    clock.advance(7200)
+    assert (acme.agent.ask("wire").status, batches) == ("denied", [])
+
+
+def test_a_lookback_waits_for_no_backlog_of_another_person(acme, batches, clock):
+    acme.apply(**KEYS | {"default": "allow", "rules": looking_back("after", "refund")})
+    dees, elis = agent_of(acme, "dee"), agent_of(acme, "eli")
+    dees.ask("refund")
+    clock.advance(7200)
+    elis.ask("refund")
+    assert (elis.ask("wire").status, batches) == ("denied", [])
 
 
 @pytest.fixture
@@ -210,11 +241,13 @@ def test_a_backlog_that_takes_too_long_refuses_nothing_that_is_only_observed(acm
 
 
 @pytest.mark.usefixtures("time_for_one_batch")
-def test_a_backlog_that_takes_too_long_delays_an_edit_and_keeps_what_was_typed(acme, clock):
+@pytest.mark.parametrize("is_observed", [False, True])
+def test_a_backlog_that_takes_too_long_delays_an_edit_and_keeps_what_was_typed(acme, clock, is_observed):
     review = rule(when="args.amount >= 100", editable=True, review_seconds=10_000)
     acme.apply(rules=[cap(level="deny", per=[]), review])
     filled(acme)
     asked, bo = acme.other.ask("refund", {"amount": 100}), Visitor(acme, "bo")
+    acme.apply(runners=[RUNNERS[0], RUNNERS[1] | {"observe": is_observed}])
     clock.advance(7200)
     form = {"digest": asked.digest, "arguments": '{"amount": 499}'}
     answers = [bo.post(f"{asked.url}edit/", step=step, **form) for step in ("compare", "save", "compare")]
@@ -226,6 +259,16 @@ def test_looking_for_a_backlog_reads_each_overdue_call_a_few_times_at_most(acme,
     RequestCopy.create_batch(300, like=ApprovalRequest.objects.get(pk=acme.agent.submit(run).id))
     clock.advance(7200)
     assert rows_read(lambda: backlog.may_exist(acme.workspace.id) and backlog.clear(acme.workspace.id)) < 300 * 20
+
+
+def test_closing_a_backlog_reads_no_open_call_of_other_runs(acme, clock):
+    acme.apply(rules=[cap(per=[]), rule(tools=["wire"], review_seconds=10_000)])
+    waiting = ApprovalRequest.objects.get(pk=acme.other.ask("wire", {"amount": 1}).id)
+    RequestCopy.create_batch(1000, like=waiting)
+    overdue = acme.agent.ask("refund", {"amount": 1})
+    clock.advance(7200)
+    assert rows_read(lambda: backlog.clear(acme.workspace.id)) < 500
+    assert stored(overdue) == ["expired"]
 
 
 @pytest.mark.usefixtures("time_for_one_batch")
