@@ -3,6 +3,7 @@ from unittest.mock import Mock
 import pytest
 
 from approvals import previews
+from approvals.actions.decide import decide
 from core.errors import Unavailable
 from tests.portal.scene import RULES
 from tests.support.portal import Html, Visitor
@@ -72,6 +73,18 @@ def test_an_edit_whose_approval_must_be_repeated_is_not_called_unsaved(acme, ask
     answer = edit(Visitor(acme, "bo"), asked, '{"amount": 11}', "approve")
     assert "Your edit is saved. It approves nothing. Try again." in Html(answer).text
     assert acme.event_names(asked) == ["approval.requested", "call.edited"]
+
+
+@pytest.mark.once
+def test_an_edit_that_is_denied_before_its_approval_is_not_called_unsaved(acme, asked, monkeypatch):
+    def after_a_denial(*arguments, **named):
+        acme.cy.deny(acme.cy.read(asked))
+        return decide(*arguments, **named)
+
+    monkeypatch.setattr("secondkey.portal.views.editing.decide", after_a_denial)
+    text = Html(edit(Visitor(acme, "bo"), asked, '{"amount": 11}', "approve")).text
+    assert "Your edit is saved. It approves nothing. This request had already moved on." in text
+    assert acme.agent.read(asked).status == "denied"
 
 
 @pytest.mark.once

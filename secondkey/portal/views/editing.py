@@ -21,7 +21,7 @@ from approvals.rules.permissions import Permissions, require
 from approvals.states import Decision, Status
 from approvals.transaction.lock import RequestConflict
 from core import json_size, limits, strict_json
-from core.errors import Forbidden, InvalidRequest, TooLarge, Unavailable
+from core.errors import DomainError, Forbidden, InvalidRequest, TooLarge, Unavailable
 from secondkey.portal import folding
 from secondkey.portal.differences import differences
 from secondkey.portal.views.actions import confirmed, explained
@@ -81,8 +81,8 @@ class Editor:
             return "Your edit is saved. To approve it, sign it with your passkey."
         try:
             decide(saved, Decision.APPROVE, by=self.member, digest=saved.digest)
-        except (Forbidden, Unavailable) as error:  # as when their stage is not the first
-            return f"Your edit is saved. It approves nothing. {error.detail}"
+        except DomainError as error:  # their stage may not be the first, or someone else may just have decided
+            return f"Your edit is saved. It approves nothing. {explained(error)}"
         return f"Your edit is saved. {confirmed(Decision.APPROVE)}"
 
     def _must_sign(self, added: Iterable[requirements.Requirement]) -> bool:
