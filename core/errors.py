@@ -64,7 +64,7 @@ class TooManyPending(DomainError):
 
 
 class Unavailable(DomainError):
-    """The store could not be read or trusted. Whatever was under way is rolled back."""
+    """The server cannot answer safely now, as when the store is down. Whatever was under way is rolled back."""
 
     code, status = "unavailable", 503
 

@@ -64,8 +64,10 @@ def handle(error: Exception, context: Mapping[str, Any]) -> HttpResponse:
 
 def _as_domain_error(error: Exception) -> DomainError:
     store_failed = is_outage(error)
-    if store_failed or isinstance(error, Unavailable):
+    if store_failed:
         log.error("The store is unavailable: %s", error)
+    elif isinstance(error, Unavailable):
+        log.error("A request got 503: %s", error)
     match error:
         case DomainError():
             return error
