@@ -67,7 +67,7 @@ class Record:
 
     def rewound(self, known_as: str) -> list[str]:
         """The calls that a failover took back to this state."""
-        return [call for each in self.failovers for call in each.rewound_calls if each.known_as(call) == known_as]
+        return sorted(call for each in self.failovers for call in each.rewound_calls if each.known_as(call) == known_as)
 
     def success(self) -> float:
         in_doubt = {*self.rewound("approved"), *self.rewound("claimed")}  # a failover must leave these unknown
