@@ -5,12 +5,13 @@ beat its deadline may be about to commit. So they are closed, each run under its
 """
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
+from django.db.models.lookups import Exact
 
 from approvals.models import ApprovalRequest, Share
 from approvals.models.open_index import OPEN_ANYWHERE
@@ -21,7 +22,7 @@ from runs.models import Run
 
 EVERYTHING = Q()
 _MOST_SECONDS = 3.0
-_CALLS_AT_ONCE = 200
+_RUNS_AT_ONCE = 500
 
 
 def may_exist(workspace_id: UUID) -> bool:
@@ -40,30 +41,42 @@ def clear(workspace_id: UUID, matching: Q = EVERYTHING) -> bool:
     Call outside any transaction. Returns False if its time ran out first.
     """
     stop_at = time.monotonic() + _MOST_SECONDS
-    counting = ApprovalRequest.objects.filter(matching, due_at__isnull=False, is_counted=True, claimed_at=None)
+    counts = matching & Q(is_counted=True, claimed_at=None)
+    counting = ApprovalRequest.objects.filter(_without_index(counts), due_at__isnull=False)
     # By run, as an overdue call need not be the one that counts: its expiry can end its run, and so cancel the others.
-    # Two queries, as an OR would make the planner read every open request.
-    for backlog in (_overdue(workspace_id, clock.now()), _closing(workspace_id)):
-        while runs := set(counting.filter(run_id__in=backlog).values_list("run_id", flat=True)[:_CALLS_AT_ONCE]):
-            for run_id in runs:
-                if time.monotonic() > stop_at:
-                    return False
-                close_one_batch(run_id)
+    for run_id in _runs_with(counting, workspace_id):
+        while True:
+            if time.monotonic() > stop_at:
+                return False
+            if close_one_batch(run_id) or not counting.filter(run_id=run_id).exists():
+                break
     return True
 
 
-def _is_in(workspace_id: UUID) -> Case:
-    """A plain filter would lead the planner through the workspace's whole history."""
-    return Case(When(workspace_id=workspace_id, then=Value(1)), default=Value(0))
+def _runs_with(calls: QuerySet[ApprovalRequest], workspace_id: UUID) -> Iterator[UUID]:
+    """The overdue and closing runs that have any of these calls.
+
+    With a join or DISTINCT, old statistics would make PostgreSQL read every open request.
+    """
+    runs = list({*_overdue(workspace_id, clock.now()), *_closing(workspace_id)})
+    for start in range(0, len(runs), _RUNS_AT_ONCE):
+        in_these = calls.filter(run_id__in=runs[start : start + _RUNS_AT_ONCE])
+        yield from set(in_these.values_list("run_id", flat=True))
+
+
+def _without_index(condition: Q) -> Exact:
+    """As a plain filter, it could lead the planner through a workspace's history, or all of a runner's open calls."""
+    return Exact(Case(When(condition, then=Value(1)), default=Value(0)), 1)
 
 
 def _overdue(workspace_id: UUID, now: datetime) -> QuerySet[ApprovalRequest, UUID]:
-    requests = ApprovalRequest.objects.alias(ours=_is_in(workspace_id))
-    return requests.filter(OPEN_ANYWHERE, ours=1, due_at__lte=now).values_list("run_id", flat=True)
+    requests = ApprovalRequest.objects.filter(_without_index(Q(workspace_id=workspace_id)))
+    return requests.filter(OPEN_ANYWHERE, due_at__lte=now).values_list("run_id", flat=True)
 
 
 def _closing(workspace_id: UUID) -> QuerySet[Run, UUID]:
-    return Run.objects.alias(ours=_is_in(workspace_id)).filter(is_closing=True, ours=1).values_list("pk", flat=True)
+    runs = Run.objects.filter(_without_index(Q(workspace_id=workspace_id)))
+    return runs.filter(is_closing=True).values_list("pk", flat=True)
 
 
 @prepared

@@ -6,7 +6,6 @@ from functools import partial
 from uuid import UUID, uuid4
 
 import pytest
-from django.db import connection
 
 from approvals import sweeps
 from approvals.actions import claim, decide, receipts, resumes, submit
@@ -19,7 +18,7 @@ from approvals.transaction.prepared_queries import FEW
 from core import statements
 from runs.models import Run
 from tests.support.gate import at_once, rule, stored
-from tests.support.rows_read import rows_read
+from tests.support.rows_read import analyse, rows_read
 from workspaces.models import Runner
 
 MANY = 1500
@@ -45,12 +44,6 @@ def cycle(run, runner, reviewer):
     decide.decide(request, Decision.APPROVE, by=reviewer, digest=request.digest)
     claim.claim(request, "claim", by=runner, attempt=1, preconditions={})
     receipts.record(request, receipts.Receipt("claim", Outcome.SUCCEEDED), by=runner)
-
-
-def analyse():
-    if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute("ANALYZE")
 
 
 def test_a_cycle_and_a_pass_read_no_more_when_many_more_requests_and_runs_are_open(acme, clock):

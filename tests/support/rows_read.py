@@ -25,6 +25,20 @@ def rows_read(work):
     return len(ticks)
 
 
+def analyse():
+    """Give PostgreSQL's planner statistics of the tables as they are now."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("ANALYZE")
+
+
+def vacuum():
+    """Remove the index entries of earlier tests' rows, which the first scan to meet them would count as read."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("VACUUM (INDEX_CLEANUP ON) approvals_approvalrequest, runs_run")
+
+
 def _tuples():
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_stat_force_next_flush()")

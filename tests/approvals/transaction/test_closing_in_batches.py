@@ -5,11 +5,13 @@ from itertools import count
 from unittest.mock import Mock
 
 import pytest
+from django.db.models import Q
 
 from approvals import sweeps
 from approvals.memory import backlog
-from approvals.models import ApprovalRequest, Postponement
+from approvals.models import ApprovalRequest, Postponement, Total
 from approvals.transaction import lock, outbox, prepared_queries
+from core import statements
 from core.clock import rfc3339
 from runs.models import Run
 from tests.support.factories import RequestCopy
@@ -17,7 +19,7 @@ from tests.support.gate import on_run, rule, run_status, running, statuses, stor
 from tests.support.memory import cap, finished
 from tests.support.personal import KEYS, agent_of
 from tests.support.portal import Html, Visitor
-from tests.support.rows_read import rows_read
+from tests.support.rows_read import analyse, rows_read, vacuum
 from tests.support.workspace import RUNNERS
 
 OPEN = 7
@@ -255,19 +257,36 @@ def test_a_backlog_that_takes_too_long_delays_an_edit_and_keeps_what_was_typed(a
 
 
 def test_looking_for_a_backlog_reads_each_overdue_call_a_few_times_at_most(acme, clock):
+    vacuum()
     run = acme.agent.open_run()
     RequestCopy.create_batch(300, like=ApprovalRequest.objects.get(pk=acme.agent.submit(run).id))
     clock.advance(7200)
     assert rows_read(lambda: backlog.may_exist(acme.workspace.id) and backlog.clear(acme.workspace.id)) < 300 * 20
 
 
-def test_closing_a_backlog_reads_no_open_call_of_other_runs(acme, clock):
+@pytest.mark.parametrize("statistics_of", ["nothing open", "an overdue run", "the other run"])
+@pytest.mark.parametrize("in_question", ["all", "a total", "a runner"])
+def test_closing_a_backlog_reads_no_open_call_of_other_runs(acme, clock, statistics_of, in_question):
+    def reached(moment):
+        if moment == statistics_of:
+            analyse()
+
+    vacuum()
     acme.apply(rules=[cap(per=[]), rule(tools=["wire"], review_seconds=10_000)])
-    waiting = ApprovalRequest.objects.get(pk=acme.other.ask("wire", {"amount": 1}).id)
-    RequestCopy.create_batch(1000, like=waiting)
+    finished(acme.agent, "refund", amount=1)
+    reached("nothing open")
     overdue = acme.agent.ask("refund", {"amount": 1})
+    reached("an overdue run")
+    waiting = ApprovalRequest.objects.get(pk=acme.agent.ask("wire", {"amount": 1}).id)
+    statements.insert(RequestCopy.build_batch(1000, like=waiting))
+    reached("the other run")
     clock.advance(7200)
-    assert rows_read(lambda: backlog.clear(acme.workspace.id)) < 500
+    matching = {
+        "all": backlog.EVERYTHING,
+        "a total": backlog.in_totals([Total.objects.get().pk]),
+        "a runner": Q(runner_id=waiting.runner_id, person=""),
+    }
+    assert rows_read(lambda: backlog.clear(acme.workspace.id, matching[in_question])) < 500
     assert stored(overdue) == ["expired"]
 
 
