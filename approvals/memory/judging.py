@@ -61,7 +61,8 @@ class Matched:
 
     rule: Rule
     total_key: str | None
-    #: Whether a lookback across runs found a call that has not been claimed.
+    #: Whether a lookback across runs names an unclaimed call. Even if a claimed one would match too, the finding must
+    #: not name a call that is over.
     found_unclaimed: bool
 
 

@@ -218,13 +218,14 @@ def test_a_lookback_that_finds_no_unclaimed_call_waits_for_no_backlog(acme, batc
     assert (acme.agent.ask("wire").status, batches) == ("denied", [])
 
 
-def test_a_lookback_waits_for_no_backlog_of_another_person(acme, batches, clock):
+def test_a_lookback_waits_only_for_the_backlog_of_its_own_person(acme, batches, clock):
     acme.apply(**KEYS | {"default": "allow", "rules": looking_back("after", "refund")})
     dees, elis = agent_of(acme, "dee"), agent_of(acme, "eli")
     dees.ask("refund")
     clock.advance(7200)
     elis.ask("refund")
     assert (elis.ask("wire").status, batches) == ("denied", [])
+    assert (dees.ask("wire").status, batches) == ("approved", [1])
 
 
 @pytest.fixture
