@@ -95,8 +95,10 @@ def run_sweep(sweep: Sweep) -> int:
 
 def _batch(sweep: Sweep, skipped: Collection[UUID]) -> list[UUID]:
     now = clock.now()
-    rows = sweep.find(now).exclude(target__in=_postponed(sweep.name, now)).exclude(target__in=skipped)
-    return list(rows.values_list("target", flat=True)[:BATCH])
+    targets = sweep.find(now).values_list("target", flat=True)
+    if not targets[:BATCH]:  # as nearly always, and the exclusions are the larger part of building the query
+        return []
+    return list(targets.exclude(target__in=_postponed(sweep.name, now)).exclude(target__in=skipped)[:BATCH])
 
 
 def _postponed(sweep: str, now: datetime) -> QuerySet[Any, Any]:
