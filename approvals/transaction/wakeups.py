@@ -2,8 +2,10 @@
 
 import hashlib
 import logging
+import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 from uuid import UUID
@@ -19,6 +21,10 @@ _PAUSE_SECONDS = 2.0
 log = logging.getLogger(__name__)
 listeners: list[Callable[[Collection[str]], None]] = []
 _paused_until = 0.0
+# The topics that wait for this process's next message to Redis.
+_held: list[str] = []
+_held_lock = threading.Lock()
+_is_holding = False
 
 
 def request_topic(request_id: UUID) -> str:
@@ -31,11 +37,39 @@ def resumes_topic(runner_id: int, person: str) -> str:
     return f"resumes:{runner_id}{whose}"
 
 
-def announce(topics: Collection[str]) -> None:
+def announce(topics: Collection[str], *, is_urgent: bool) -> None:
+    """A message costs every web process some work, so a hint that is not urgent may wait for the next one."""
     for listener in listeners:
         listener(topics)
     if settings.REDIS_URL:
-        _publish(" ".join(topics))
+        with _held_lock:
+            _held.extend(topics)
+        if is_urgent or not _is_holding:
+            publish_held()
+
+
+@contextmanager
+def holding() -> Iterator[None]:
+    """Let hints wait, in a process that calls `publish_held` regularly meanwhile."""
+    global _is_holding
+    _is_holding = True
+    try:
+        yield
+    finally:
+        _is_holding = False
+        publish_held()
+
+
+def has_held() -> bool:
+    return bool(_held)
+
+
+def publish_held() -> None:
+    with _held_lock:
+        message = " ".join(_held)
+        _held.clear()
+    if message:
+        _publish(message)
 
 
 def _publish(message: str) -> None:

@@ -20,6 +20,7 @@ from secondkey.server.threads import Threads
 from secondkey.web.waiting import Hub
 
 RECHECK_SECONDS = 1.0
+HOLD_SECONDS = 0.1
 PURGE_SECONDS = 3600
 
 T = TypeVar("T")
@@ -119,6 +120,15 @@ async def listen(hub: Hub) -> None:
         except (redis.RedisError, OSError) as error:
             log.warning("Redis is unreachable, so waiters wake more slowly: %s", error)
             await asyncio.sleep(2)
+
+
+async def publish_held_hints() -> None:
+    """Send the hints that no urgent one has taken along."""
+    with wakeups.holding():
+        while True:
+            await asyncio.sleep(HOLD_SECONDS)
+            if wakeups.has_held():
+                await asyncio.to_thread(wakeups.publish_held)
 
 
 async def recheck_once(hub: Hub, threads: Executor) -> None:

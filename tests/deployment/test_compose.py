@@ -165,7 +165,8 @@ def test_the_files_commands_serve_sweep_and_outlast_redis(
         eventually(lambda: hints.pubsub_numsub(wakeups.CHANNEL)[0][1] == 4)  # two servers of two processes
         heard.subscribe(wakeups.CHANNEL)
         topic = wakeups.request_topic(review_across_processes().id).encode()
-        eventually(lambda: topic in (heard.get_message(timeout=1) or {}).get("data", b""))
+        for _ in ("decision", "receipt"):
+            eventually(lambda: topic in (heard.get_message(timeout=1) or {}).get("data", b""))
 
     eventually(lambda: stored.rows(installation, "SELECT 1 FROM approvals_approvalrequest WHERE due_at < now()"))
     assert not stack.is_healthy("beat")

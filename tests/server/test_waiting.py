@@ -240,3 +240,50 @@ def test_a_hint_from_another_process_arrives_through_redis_and_its_loss_costs_on
         assert acme.bo.approve(unhinted).status == waiting.answer()["status"] == "approved"
     finally:
         listening.cancel()
+
+
+@pytest.fixture
+def next_hints(redis, monkeypatch):
+    """Gives the topics of the next message to Redis."""
+    monkeypatch.setattr(settings, "REDIS_URL", redis.url)
+    monkeypatch.setattr(wakeups, "_paused_until", 0)  # another test may just have stopped its Redis
+    with Redis.from_url(redis.url) as client, client.pubsub(ignore_subscribe_messages=True) as heard:
+        heard.subscribe(wakeups.CHANNEL)
+        eventually(lambda: client.pubsub_numsub(wakeups.CHANNEL)[0][1])
+        yield lambda: set(eventually(lambda: heard.get_message(timeout=1))["data"].decode().split())
+
+
+def topics(*requests):
+    return {wakeups.request_topic(each.id) for each in requests}
+
+
+@pytest.mark.once
+def test_a_receipts_hint_waits_for_the_next_message_while_hints_are_held(acme, wait, no_recheck, next_hints):
+    first, second, third = running(acme), running(acme), running(acme)
+    assert [next_hints() for _ in range(3)] == [topics(first), topics(second), topics(third)]
+    pending, repeating = acme.agent.ask(), wait(acme.agent, first)
+    with wakeups.holding():
+        acme.agent.receipt(first)
+        assert repeating.answer()["status"] == "succeeded"  # in the same process, it needs no Redis
+        acme.bo.approve(pending)
+        assert next_hints() == topics(first, pending)
+        acme.agent.receipt(second)
+    assert next_hints() == topics(second)
+    acme.agent.receipt(third)
+    assert next_hints() == topics(third)
+
+
+@pytest.mark.once
+def test_a_held_hint_is_sent_when_no_decision_follows(acme, next_hints):
+    call = running(acme)
+    assert next_hints() == topics(call)
+
+    async def hints_after_the_receipt():
+        publishing = asyncio.create_task(background.publish_held_hints())
+        await asyncio.sleep(0)
+        await asyncio.to_thread(acme.agent.receipt, call)
+        heard = await asyncio.to_thread(next_hints)
+        publishing.cancel()
+        return heard
+
+    assert asyncio.run(hints_after_the_receipt()) == topics(call)
