@@ -96,7 +96,8 @@ def run_sweep(sweep: Sweep) -> int:
 def _batch(sweep: Sweep, skipped: Collection[UUID]) -> list[UUID]:
     now = clock.now()
     targets = sweep.find(now).values_list("target", flat=True)
-    if not targets[:BATCH]:  # as nearly always, and the exclusions are the larger part of building the query
+    # Most passes find nothing, so they skip building the exclusions. `exists()` would lose the order, and so the plan.
+    if not targets[:BATCH]:
         return []
     return list(targets.exclude(target__in=_postponed(sweep.name, now)).exclude(target__in=skipped)[:BATCH])
 

@@ -75,8 +75,8 @@ class Locked:
         self._events: list[Event] = []
         self._resumes: list[ResumeCommand] = []
         self._topics: set[str] = set()
-        # The topics of running calls, for which only a caller that has repeated the call waits.
-        self._running_topics: set[str] = set()
+        # The topics of calls that have finished. Nothing has to start or stop because of them, so they are not urgent.
+        self._finished_topics: set[str] = set()
         self._kept: str | None = None
         self._cancel_later: Callable[[], None] | None = None
 
@@ -130,12 +130,12 @@ class Locked:
     def update(self, request: ApprovalRequest, **fields: Any) -> None:
         """Set fields. A request that is being submitted is stored once, by its submission."""
         is_awaited = request.status in AWAITED
-        topics = self._running_topics if request.status == Status.RUNNING else self._topics
         for name, value in fields.items():
             setattr(request, name, value)
         request.changed_at, request.due_at = self.now, request.deadline
         if is_stored(request):
             statements.update(request, [*fields, "changed_at", "due_at"])
+            topics = self._finished_topics if request.status in (Status.SUCCEEDED, Status.FAILED) else self._topics
             topics.update([wakeups.request_topic(request.id)] if is_awaited else [])
         elif self.run.resumable:  # whoever waits for resume commands has a new deadline to wake at
             self._topics.add(wakeups.resumes_topic(request.runner_id, request.person))
@@ -239,12 +239,12 @@ class Locked:
                 self._database.mark(self._events[-1].id)
         if self._resumes:
             statements.insert(self._resumes)
-        if topics := self._topics | self._running_topics:
+        if topics := self._topics | self._finished_topics:
             after_commit(partial(wakeups.announce, topics, is_urgent=bool(self._topics)))
         if self._cancel_later:  # last, as it takes a while
             after_commit(self._cancel_later)
         self._events, self._resumes, self._cancel_later = [], [], None
-        self._topics, self._running_topics = set(), set()
+        self._topics, self._finished_topics = set(), set()
 
 
 def after_commit(work: Callable[[], object]) -> None:

@@ -22,9 +22,9 @@ log = logging.getLogger(__name__)
 listeners: list[Callable[[Collection[str]], None]] = []
 _paused_until = 0.0
 # The topics that wait for this process's next message to Redis.
-_held: list[str] = []
-_held_lock = threading.Lock()
-_is_holding = False
+_deferred: list[str] = []
+_deferred_lock = threading.Lock()
+_is_deferring = False
 
 
 def request_topic(request_id: UUID) -> str:
@@ -42,32 +42,32 @@ def announce(topics: Collection[str], *, is_urgent: bool) -> None:
     for listener in listeners:
         listener(topics)
     if settings.REDIS_URL:
-        with _held_lock:
-            _held.extend(topics)
-        if is_urgent or not _is_holding:
-            publish_held()
+        with _deferred_lock:
+            _deferred.extend(topics)
+        if is_urgent or not _is_deferring:
+            publish_deferred()
 
 
 @contextmanager
-def holding() -> Iterator[None]:
-    """Let hints wait, in a process that calls `publish_held` regularly meanwhile."""
-    global _is_holding
-    _is_holding = True
+def deferring() -> Iterator[None]:
+    """Let hints wait, in a process that calls `publish_deferred` regularly meanwhile."""
+    global _is_deferring
+    _is_deferring = True
     try:
         yield
     finally:
-        _is_holding = False
-        publish_held()
+        _is_deferring = False
+        publish_deferred()
 
 
-def has_held() -> bool:
-    return bool(_held)
+def has_deferred() -> bool:
+    return bool(_deferred)
 
 
-def publish_held() -> None:
-    with _held_lock:
-        message = " ".join(_held)
-        _held.clear()
+def publish_deferred() -> None:
+    with _deferred_lock:
+        message = " ".join(_deferred)
+        _deferred.clear()
     if message:
         _publish(message)
 

@@ -154,7 +154,7 @@ class Application:
             loops = [background.recheck(self.hub, background_threads), background.purge_sessions(background_threads)]
             loops += [background.sweep(background_threads)] if self._sweep else []
             if settings.REDIS_URL:
-                loops += [background.listen(self.hub), background.publish_held_hints()]
+                loops += [background.listen(self.hub), background.publish_deferred_hints()]
                 loops += [background.note_serving(self.hub, self.threads)]
             tasks = [background.start(loop) for loop in loops]
             courier = Courier()

@@ -20,7 +20,7 @@ from secondkey.server.threads import Threads
 from secondkey.web.waiting import Hub
 
 RECHECK_SECONDS = 1.0
-HOLD_SECONDS = 0.1
+DEFER_SECONDS = 0.1
 PURGE_SECONDS = 3600
 
 T = TypeVar("T")
@@ -122,13 +122,13 @@ async def listen(hub: Hub) -> None:
             await asyncio.sleep(2)
 
 
-async def publish_held_hints() -> None:
+async def publish_deferred_hints() -> None:
     """Send the hints that no urgent one has taken along."""
-    with wakeups.holding():
+    with wakeups.deferring():
         while True:
-            await asyncio.sleep(HOLD_SECONDS)
-            if wakeups.has_held():
-                await asyncio.to_thread(wakeups.publish_held)
+            await asyncio.sleep(DEFER_SECONDS)
+            if wakeups.has_deferred():
+                await asyncio.to_thread(wakeups.publish_deferred)
 
 
 async def recheck_once(hub: Hub, threads: Executor) -> None:

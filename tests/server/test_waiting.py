@@ -258,11 +258,11 @@ def topics(*requests):
 
 
 @pytest.mark.once
-def test_a_receipts_hint_waits_for_the_next_message_while_hints_are_held(acme, wait, no_recheck, next_hints):
+def test_a_receipts_hint_waits_for_the_next_message_while_hints_are_deferred(acme, wait, no_recheck, next_hints):
     first, second, third = running(acme), running(acme), running(acme)
     assert [next_hints() for _ in range(3)] == [topics(first), topics(second), topics(third)]
     pending, repeating = acme.agent.ask(), wait(acme.agent, first)
-    with wakeups.holding():
+    with wakeups.deferring():
         acme.agent.receipt(first)
         assert repeating.answer()["status"] == "succeeded"  # in the same process, it needs no Redis
         acme.bo.approve(pending)
@@ -274,12 +274,21 @@ def test_a_receipts_hint_waits_for_the_next_message_while_hints_are_held(acme, w
 
 
 @pytest.mark.once
-def test_a_held_hint_is_sent_when_no_decision_follows(acme, next_hints):
+def test_the_hint_that_stops_a_running_tool_is_never_deferred(acme, next_hints):
+    call = running(acme)
+    assert next_hints() == topics(call)
+    with wakeups.deferring():
+        assert acme.bo.act(call, "cancel").status == "unknown"
+        assert next_hints() == topics(call)
+
+
+@pytest.mark.once
+def test_a_deferred_hint_is_sent_when_no_decision_follows(acme, next_hints):
     call = running(acme)
     assert next_hints() == topics(call)
 
     async def hints_after_the_receipt():
-        publishing = asyncio.create_task(background.publish_held_hints())
+        publishing = asyncio.create_task(background.publish_deferred_hints())
         await asyncio.sleep(0)
         await asyncio.to_thread(acme.agent.receipt, call)
         heard = await asyncio.to_thread(next_hints)
