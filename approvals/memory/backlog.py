@@ -10,13 +10,13 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
-from django.db.models.lookups import Exact
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.models import ApprovalRequest, Share
 from approvals.models.open_index import OPEN_ANYWHERE
 from approvals.transaction.lock import close_one_batch
 from core import clock, statements
+from core.query_plans import without_index
 from core.statements import prepared
 from runs.models import Run
 
@@ -42,7 +42,8 @@ def clear(workspace_id: UUID, matching: Q = EVERYTHING) -> bool:
     """
     stop_at = time.monotonic() + _MOST_SECONDS
     counts = matching & Q(is_counted=True, claimed_at=None)
-    counting = ApprovalRequest.objects.filter(_without_index(counts), due_at__isnull=False)
+    # A plain filter could lead the planner through a workspace's history, or all of a runner's open calls.
+    counting = ApprovalRequest.objects.filter(without_index(counts), due_at__isnull=False)
     # By run, as an overdue call need not be the one that counts: its expiry can end its run, and so cancel the others.
     for run_id in _runs_with(counting, workspace_id):
         while True:
@@ -64,18 +65,13 @@ def _runs_with(calls: QuerySet[ApprovalRequest], workspace_id: UUID) -> Iterator
         yield from set(in_these.values_list("run_id", flat=True))
 
 
-def _without_index(condition: Q) -> Exact:
-    """As a plain filter, it could lead the planner through a workspace's history, or all of a runner's open calls."""
-    return Exact(Case(When(condition, then=Value(1)), default=Value(0)), 1)
-
-
 def _overdue(workspace_id: UUID, now: datetime) -> QuerySet[ApprovalRequest, UUID]:
-    requests = ApprovalRequest.objects.filter(_without_index(Q(workspace_id=workspace_id)))
+    requests = ApprovalRequest.objects.filter(without_index(Q(workspace_id=workspace_id)))
     return requests.filter(OPEN_ANYWHERE, due_at__lte=now).values_list("run_id", flat=True)
 
 
 def _closing(workspace_id: UUID) -> QuerySet[Run, UUID]:
-    runs = Run.objects.filter(_without_index(Q(workspace_id=workspace_id)))
+    runs = Run.objects.filter(without_index(Q(workspace_id=workspace_id)))
     return runs.filter(is_closing=True).values_list("pk", flat=True)
 
 

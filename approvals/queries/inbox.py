@@ -9,7 +9,7 @@ from operator import or_
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, When
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from approvals.models import ApprovalRequest, Vote
 from approvals.queries import current
@@ -17,6 +17,7 @@ from approvals.rules import access, escalation
 from approvals.rules.permissions import Permissions, could_approve, could_approve_all, could_be_kept_for_later
 from approvals.rules.quorum import Panel
 from approvals.states import Status
+from core.query_plans import without_index
 from workspaces.models import Member
 from workspaces.policy import staffing
 from workspaces.policy.snapshot import Policy
@@ -112,9 +113,9 @@ def _with_any(requirements: list[list[Any]]) -> Q:
 
 def next_escalation(workspace_id: UUID, now: datetime) -> datetime | None:
     """A time until which no escalation changes anyone's inbox."""
-    # The CASE keeps the planner on the index of escalations, and off all that is pending.
-    ours = Case(When(workspace_id=workspace_id, status=Status.PENDING, then=1))
-    escalating = ApprovalRequest.objects.alias(ours=ours).filter(ours=1, due_at__isnull=False).order_by("escalate_at")
+    # This keeps the planner on the index of escalations, and off all that is pending.
+    ours = without_index(Q(workspace_id=workspace_id, status=Status.PENDING))
+    escalating = ApprovalRequest.objects.filter(ours, due_at__isnull=False).order_by("escalate_at")
     # While the sweeps are stopped, `escalate_at` stays at a request's first escalation, and hides its later ones.
     # Read these first: a sweep between the two queries moves a request from this one's rows to the next one's.
     unrecorded = list(escalating.filter(escalate_at__lte=now)[:_MOST_UNRECORDED])

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, Exists, F, Func, IntegerField, QuerySet, Subquery, When
+from django.db.models import Exists, F, Func, IntegerField, Q, QuerySet, Subquery
 
 from approvals.models import ApprovalRequest, AskedTeam, InboxCounter
 from approvals.models.open_index import OPEN_ANYWHERE
@@ -16,6 +16,7 @@ from approvals.queries import history
 from approvals.rules import repeats
 from approvals.states import LAPSED, Status
 from audit.models import Event
+from core.query_plans import without_index
 from core.statements import prepared
 from runs.models import Run
 from workspaces.models import Workspace
@@ -31,8 +32,8 @@ def inbox(workspace_id: UUID, since: datetime, now: datetime) -> QuerySet[Any, A
     """Also the last deadline that has passed `since`, which may have made an allowed call's outcome unknown."""
     counters = InboxCounter.objects.filter(workspace_id=workspace_id)
     changes = counters.values(sum=Func(F("changes"), function="SUM", output_field=IntegerField()))
-    # The CASE keeps the planner on the index of deadlines, where few have passed, and off the workspace's history.
-    ours = ApprovalRequest.objects.alias(ours=Case(When(workspace_id=workspace_id, then=1))).filter(ours=1)
+    # This keeps the planner on the index of deadlines, where few have passed, and off the workspace's history.
+    ours = ApprovalRequest.objects.filter(without_index(Q(workspace_id=workspace_id)))
     passed = ours.filter(OPEN_ANYWHERE, due_at__gt=since, due_at__lte=now).order_by("-due_at").values("due_at")[:1]
     return Workspace.objects.filter(pk=workspace_id).order_by().values_list(Subquery(changes), Subquery(passed))
 
